@@ -1,0 +1,99 @@
+/**
+ * @file Graphs. A graph is a list of nodes over values that are assigned once. It belongs to no device until compiled.
+ *
+ * A shape is text, with axes separated by spaces or commas: "tokens 9 64". Each is a size or a symbol, and a symbol is
+ * one size throughout the graph, taken from the tensors of each run. "" is a scalar. Names of inputs, state and outputs
+ * are unique in their graph.
+ */
+#ifndef KEEL_GRAPH_H
+#define KEEL_GRAPH_H
+
+#include <keel/tensor.h>
+
+KEEL_BEGIN_DECLS
+
+/** A value of one graph: a positive number, with no lifetime of its own. */
+typedef int32_t keel_value;
+#define KEEL_VALUE_NONE 0   /**< An absent input, or an output that is not wanted. */
+#define KEEL_VALUE_NEW (-1) /**< As a target: a new value, in memory that Keel plans. */
+
+/** The most values in one graph. */
+#define KEEL_MAX_GRAPH_VALUES 1048576
+
+/** Creates an empty graph. @since 1.0 */
+KEEL_API keel_status keel_graph_create(keel_graph **out_graph) KEEL_NOEXCEPT;
+
+/** Adds the next input. @since 1.0 */
+KEEL_API keel_status keel_graph_input(keel_graph *graph, const char *name, keel_dtype dtype, const char *shape,
+                                      keel_value *out_value) KEEL_NOEXCEPT;
+
+/** Adds state: a tensor that the caller passes to each run, and that nodes read and update in place. @since 1.0 */
+KEEL_API keel_status keel_graph_state(keel_graph *graph, const char *name, keel_dtype dtype, const char *shape,
+                                      keel_value *out_value) KEEL_NOEXCEPT;
+
+/**
+ * Adds a constant, as keel_op_create() describes them. The graph keeps `tensor` alive; `name` is for messages.
+ * Use one value for every use of a tied weight, and it is stored once.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_constant(keel_graph *graph, const char *name, keel_tensor *tensor,
+                                         keel_value *out_value) KEEL_NOEXCEPT;
+
+/**
+ * Adds a node that runs the operator `op_name`, and gives a value for each of its first `output_count` outputs.
+ *
+ * `targets` says where each output goes: KEEL_VALUE_NEW, KEEL_VALUE_NONE, or the latest version of some state (or a
+ * view of it), which the node then updates in place. NULL means that all are new. An update gives a new version, and
+ * later nodes cannot use the earlier ones. Types and shapes are checked now, as far as symbols allow.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_node(keel_graph *graph, const char *op_name, const keel_attr *attrs, size_t attr_count,
+                                     const keel_value *inputs, size_t input_count, const keel_value *targets,
+                                     keel_value *out_values, size_t output_count) KEEL_NOEXCEPT;
+
+/**
+ * Adds the same elements with another shape, in which one axis may be -1, for "the rest". This is a view, unless it
+ * merges axes of a sliced or permuted value, which takes a copy.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_reshape(keel_graph *graph, keel_value value, const char *shape,
+                                        keel_value *out_value) KEEL_NOEXCEPT;
+
+/** Adds a view, as keel_tensor_slice() makes one. @since 1.0 */
+KEEL_API keel_status keel_graph_slice(keel_graph *graph, keel_value value, int32_t axis, int64_t start, int64_t end,
+                                      int64_t step, keel_value *out_value) KEEL_NOEXCEPT;
+
+/** Adds a view, as keel_tensor_permute() makes one. @since 1.0 */
+KEEL_API keel_status keel_graph_permute(keel_graph *graph, keel_value value, const int64_t *axes, size_t rank,
+                                        keel_value *out_value) KEEL_NOEXCEPT;
+
+/** Gives a value's type and shape. An axis whose size is known only at run time is -1. @since 1.0 */
+KEEL_API keel_status keel_graph_value_type(keel_graph *graph, keel_value value,
+                                           keel_tensor_type *out_type) KEEL_NOEXCEPT;
+
+/** Makes `value`, as it is at this point of the graph, the next output. @since 1.0 */
+KEEL_API keel_status keel_graph_output(keel_graph *graph, const char *name, keel_value value) KEEL_NOEXCEPT;
+
+/**
+ * Compiles the graph as it stands into an operator, which does not depend on the graph afterwards.
+ *
+ * The operator's inputs are the graph's. Its outputs are the graph's outputs and then its state, each in the order
+ * added. Nodes that reach neither are dropped. The one option is `fuse` (int, default 1); 0 runs each node by itself,
+ * which on the host gives the same bits.
+ *
+ * @retval KEEL_INVALID_ARGUMENT  The graph has no output and no state.
+ * @retval KEEL_UNSUPPORTED       The device's driver has no kernel for a node.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_compile(keel_graph *graph, keel_device *device, const keel_attr *options,
+                                        size_t option_count, keel_op **out_op) KEEL_NOEXCEPT;
+
+/** Adds a reference. @since 1.0 */
+KEEL_API keel_status keel_graph_retain(keel_graph *graph) KEEL_NOEXCEPT;
+
+/** Drops a reference. @since 1.0 */
+KEEL_API keel_status keel_graph_release(keel_graph *graph) KEEL_NOEXCEPT;
+
+KEEL_END_DECLS
+
+#endif

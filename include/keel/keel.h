@@ -1,0 +1,17 @@
+/** @file Keel's whole interface for applications. Drivers include <keel/driver.h> instead. */
+#ifndef KEEL_KEEL_H
+#define KEEL_KEEL_H
+
+#include <keel/attr.h>
+#include <keel/base.h>
+#include <keel/device.h>
+#include <keel/event.h>
+#include <keel/facts.h>
+#include <keel/graph.h>
+#include <keel/logger.h>
+#include <keel/op.h>
+#include <keel/queue.h>
+#include <keel/schema.h>
+#include <keel/tensor.h>
+
+#endif

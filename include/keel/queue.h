@@ -1,0 +1,91 @@
+/**
+ * @file Queues. A queue runs its commands in order, and owns the workspace that they need.
+ *
+ * A command that fails gives its status to the commands behind it, to keel_queue_synchronize() and to every new
+ * submission, until keel_queue_reset(). Every `out_event` may be NULL.
+ */
+#ifndef KEEL_QUEUE_H
+#define KEEL_QUEUE_H
+
+#include <keel/attr.h>
+
+KEEL_BEGIN_DECLS
+
+/**
+ * Runs in a queue's order, on one of Keel's threads, and holds back that queue alone.
+ *
+ * It is called exactly once. `status` is KEEL_OK, or says why the command was skipped, so that `user` can be freed
+ * either way. Returning a failure fails the command. It may call Keel, except to wait for its own queue.
+ */
+typedef keel_status (*keel_callback_fn)(void *user, keel_status status);
+
+/**
+ * Creates a queue. Options:
+ *  - `priority` (int, -1000 to 1000, default 0): work of a higher priority interrupts work of a lower one;
+ *  - `depth` (int, 1 to 1048576, default 4096): the most unfinished commands;
+ *  - `submit_timeout_ns` (int, default KEEL_FOREVER): how long a submission to a full queue waits before it gives
+ *    KEEL_WOULD_BLOCK.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_create(keel_device *device, const keel_attr *options, size_t option_count,
+                                       keel_queue **out_queue) KEEL_NOEXCEPT;
+
+/**
+ * Describes the queue, in ints: `priority`, `suspended`, `failed`, `submitted` and `completed` (commands so far),
+ * `interruptions` (times that a command stopped part-way, to go on later) and `workspace_bytes`.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_facts(keel_queue *queue, keel_facts **out_facts) KEEL_NOEXCEPT;
+
+/** Submits a command that does nothing, for its event. `out_event` is required. @since 1.0 */
+KEEL_API keel_status keel_queue_record(keel_queue *queue, keel_event **out_event) KEEL_NOEXCEPT;
+
+/**
+ * Holds later commands back until `event`, of any queue or device, has ended. The device serves other queues meanwhile.
+ * If the event fails or is cancelled, this queue fails with the same status.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_wait_event(keel_queue *queue, keel_event *event) KEEL_NOEXCEPT;
+
+/** Submits a call of `callback`, which is not called if this call fails. `user` may be NULL. @since 1.0 */
+KEEL_API keel_status keel_queue_callback(keel_queue *queue, keel_callback_fn callback, void *user,
+                                         keel_event **out_event) KEEL_NOEXCEPT;
+
+/**
+ * Waits for all that was submitted before the call. The caller may do some of the work.
+ *
+ * @retval KEEL_TIMEOUT        Work remains. Any other failure but the next is that of the queue.
+ * @retval KEEL_INVALID_STATE  Called from one of the queue's own callbacks.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_synchronize(keel_queue *queue, int64_t timeout_ns) KEEL_NOEXCEPT;
+
+/**
+ * Stops the queue, and waits until none of its work is running. It still accepts commands.
+ *
+ * The host stops in the middle of an operator; other devices finish what they were already given. The work later goes
+ * on from the same place and gives the same bits. Calls do not nest.
+ *
+ * @retval KEEL_TIMEOUT  The queue is suspended, and its work has not stopped yet.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_suspend(keel_queue *queue, int64_t timeout_ns) KEEL_NOEXCEPT;
+
+/** Lets a suspended queue go on. @since 1.0 */
+KEEL_API keel_status keel_queue_resume(keel_queue *queue) KEEL_NOEXCEPT;
+
+/** Does keel_event_cancel() for every unfinished command, also while suspended. The queue stays usable. @since 1.0 */
+KEEL_API keel_status keel_queue_cancel(keel_queue *queue) KEEL_NOEXCEPT;
+
+/** Clears the queue's failure. The commands that were behind the failed one stay failed. @since 1.0 */
+KEEL_API keel_status keel_queue_reset(keel_queue *queue) KEEL_NOEXCEPT;
+
+/** Adds a reference. @since 1.0 */
+KEEL_API keel_status keel_queue_retain(keel_queue *queue) KEEL_NOEXCEPT;
+
+/** Drops a reference. Submitted commands still run: the last release resumes a suspended queue. @since 1.0 */
+KEEL_API keel_status keel_queue_release(keel_queue *queue) KEEL_NOEXCEPT;
+
+KEEL_END_DECLS
+
+#endif
