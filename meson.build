@@ -1,0 +1,22 @@
+project(
+  'keel',
+  'c', 'cpp',
+  version: '1.0.0',
+  meson_version: '>=1.0.1',
+  default_options: ['buildtype=debugoptimized', 'warning_level=2', 'c_std=gnu11', 'cpp_std=c++20'],
+)
+
+public_include = include_directories('include')
+symbol_map = files('abi/keel.map')
+
+install_subdir('include/keel', install_dir: get_option('includedir'))
+
+subdir('src')
+
+if get_option('python')
+  subdir('bindings/python')
+endif
+if get_option('tests')
+  subdir('examples')
+  subdir('tests')
+endif
