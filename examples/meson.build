@@ -1,0 +1,1 @@
+# Example programs, each checked against the output that it should print.
