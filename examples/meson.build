@@ -1,1 +1,7 @@
-# Example programs, each checked against the output that it should print.
+# Strict C99, which is all that the headers ask for. tests/tool/ checks what they print.
+examples = {}
+foreach name : ['graph', 'softmax']
+  examples += {
+    name: executable(name, name + '.c', dependencies: keel_dep, override_options: ['c_std=c99', 'warning_level=3']),
+  }
+endforeach

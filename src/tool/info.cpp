@@ -1,0 +1,127 @@
+// keel info. The report is gathered as JSON, and the text is written from that, so the two cannot disagree.
+#include <fmt/format.h>
+
+#include "commands.h"
+#include "json.h"
+
+namespace keel::tool {
+namespace {
+
+// A device that will not open is a finding, not a failure of the report.
+Json describe_device(const std::string& name) {
+  keel_device* opened = nullptr;
+  if (keel_device_open(name.c_str(), nullptr, 0, &opened) != KEEL_OK) {
+    return {{"name", name}, {"error", keel_last_error()}};
+  }
+  const Owned<keel_device> device(opened);
+  keel_facts* facts = nullptr;
+  check(keel_device_facts(device.get(), &facts));
+  return facts_to_json(Owned<keel_facts>(facts).get());
+}
+
+// {"a": {...}} becomes [{"name": "a", ...}].
+Json to_named_list(const Json& object) {
+  Json list = Json::array();
+  for (const auto& [name, fields] : object.items()) {
+    Json item = {{"name", name}};
+    item.update(fields);
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+Json gather_report() {
+  keel_facts* facts = nullptr;
+  check(keel_driver_list(&facts));
+  const Json found = facts_to_json(Owned<keel_facts>(facts).get());
+
+  Json drivers = to_named_list(found.at("drivers"));
+  for (Json& driver : drivers) {
+    for (const char* flag : {"available", "run_on_hardware"}) driver[flag] = driver.value(flag, 0) != 0;
+
+    Json devices = Json::array();
+    for (int index = 0; index < driver.value("devices", 0); ++index) {
+      devices.push_back(describe_device(fmt::format("{}:{}", text_of(driver.at("name")), index)));
+    }
+    driver["devices"] = std::move(devices);
+
+    driver["libraries"] = to_named_list(driver.value("libraries", Json::object()));
+    for (Json& library : driver["libraries"]) {
+      library["symbols"] = to_named_list(library.value("symbols", Json::object()));
+    }
+  }
+
+  const Json chosen = describe_device("auto");
+  return {{"version", keel_version_string()},
+          {"search_path", split(text_of(found.at("search_path")), ':')},
+          {"auto", chosen.contains("error") ? Json() : chosen.at("name")},
+          {"drivers", std::move(drivers)}};
+}
+
+// One "label  value" line, with the values of every depth in one column. An empty value is left out.
+std::string field(int depth, std::string_view label, std::string_view value) {
+  constexpr int kValueColumn = 20;
+  if (value.empty()) return {};
+  return fmt::format("{:{}}{:{}} {}\n", "", 2 * depth, label, kValueColumn - 2 * depth - 1, value);
+}
+
+std::string device_text(const Json& device) {
+  std::string text = fmt::format("  device {}\n", text_of(device.at("name")));
+  for (const auto& [name, value] : device.items()) {
+    if (name != "name" && name != "driver" && name != "index") text += field(2, name, text_of(value));
+  }
+  return text;
+}
+
+std::string library_text(const Json& library) {
+  const std::string path = library.value("path", "");
+  std::string text = fmt::format("  library {}{}\n", text_of(library.at("name")), path.empty() ? ": not loaded" : "");
+  text += field(2, "path", path);
+  text += field(2, "reason", library.value("reason", ""));
+  text += field(2, "searched", library.value("searched", ""));
+  if (path.empty()) return text;
+
+  for (const Json& symbol : library.at("symbols")) {
+    const std::string name = symbol.at("name");
+    const std::string found_as = symbol.at("found_as");
+    if (found_as.empty()) {
+      text += field(2, "missing symbol", name);
+    } else if (found_as != name) {
+      text += field(2, "older symbol", fmt::format("{} for {}", found_as, name));
+    }
+  }
+  return text;
+}
+
+std::string driver_text(const Json& driver) {
+  const bool available = driver.at("available");
+  const std::string path = driver.value("path", "");
+  std::string text = fmt::format("driver {}{}\n", text_of(driver.at("name")), available ? "" : ": unavailable");
+  text += field(1, "reason", driver.value("reason", ""));
+  text += field(1, "description", driver.value("description", ""));
+  text += field(1, "path", path.empty() ? "built in" : path);
+  if (available) text += field(1, "run on hardware", driver.at("run_on_hardware") ? "yes" : "no");
+  if (available && driver.at("devices").empty()) text += field(1, "devices", "none");
+  for (const Json& device : driver.at("devices")) text += device_text(device);
+  for (const Json& library : driver.at("libraries")) text += library_text(library);
+  return text;
+}
+
+std::string report_text(const Json& report) {
+  std::string text = fmt::format("keel {}\n", text_of(report.at("version")));
+  text += field(1, "auto", report.at("auto").is_null() ? "no device opens" : text_of(report.at("auto")));
+  for (const Json& folder : report.at("search_path")) text += field(1, "plugin folder", text_of(folder));
+  for (const Json& driver : report.at("drivers")) text += '\n' + driver_text(driver);
+  return text;
+}
+
+}  // namespace
+
+std::string info(Format format) {
+  const Json report = gather_report();
+  return format == Format::json ? to_document(report) : report_text(report);
+}
+
+}  // namespace keel::tool

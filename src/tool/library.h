@@ -1,0 +1,46 @@
+// Keel's C interface in C++ manners: failures throw, and handles release themselves.
+#pragma once
+
+#include <keel/keel.h>
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keel::tool {
+
+inline void check(keel_status status) {
+  if (status != KEEL_OK) throw std::runtime_error(keel_last_error());
+}
+
+struct Release {
+  void operator()(keel_device* device) const { keel_device_release(device); }
+  void operator()(keel_facts* facts) const { keel_facts_release(facts); }
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<Handle, Release>;
+
+inline std::span<const keel_attr> entries(keel_facts* facts) {
+  const keel_attr* first = nullptr;
+  size_t count = 0;
+  check(keel_facts_entries(facts, &first, &count));
+  return {first, count};
+}
+
+// The items of a list that Keel gives as one text.
+inline std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> items;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find(separator));
+    if (!item.empty()) items.emplace_back(item);
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
+  }
+  return items;
+}
+
+}  // namespace keel::tool

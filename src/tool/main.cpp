@@ -1,0 +1,68 @@
+// The keel command: reads its arguments, runs one subcommand and prints the result.
+#include <keel/keel.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "commands.h"
+
+namespace keel::tool {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+void print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
+  }
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Shows the devices and operators that Keel has.", "keel");
+  app.set_version_flag("--version", std::string("keel ") + keel_version_string(), "Print the version and exit");
+  app.require_subcommand(0, 1);
+
+  Format format = Format::text;
+  const auto add_format = [&format](CLI::App* command, const char* flag, Format chosen, const char* help) {
+    return command->add_flag_callback(flag, [&format, chosen] { format = chosen; }, help);
+  };
+
+  CLI::App* info_command = app.add_subcommand("info", "Drivers, devices and vendor libraries");
+  add_format(info_command, "--json", Format::json, "Print JSON");
+  info_command->callback([&] { print(info(format)); });
+
+  std::optional<std::string> name;
+  CLI::App* ops_command = app.add_subcommand("ops", "List the operators, or describe one");
+  ops_command->add_option_function<std::string>("NAME", [&](const std::string& given) { name = given; }, "An operator");
+  add_format(ops_command, "--json", Format::json, "Print JSON")
+      ->excludes(add_format(ops_command, "--markdown", Format::markdown, "Print the reference page"));
+  ops_command->callback([&] { print(ops(name, format)); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;  // --help and --version arrive as errors too.
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kBadUsage;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace keel::tool
+
+int main(int argc, char** argv) {
+  try {
+    return keel::tool::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "keel: %s\n", error.what());
+    return keel::tool::kFailure;
+  }
+}
