@@ -1,0 +1,44 @@
+"""Keel runs transformer operators and graphs on DLPack arrays. Language models are in `keel.models`."""
+
+import pkgutil
+
+# In a checkout, the extension module stays in the build folder.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from keel._core import version_string as _version_string
+from keel._device import Device, drivers
+from keel._dtype import DType, TensorType
+from keel._error import Error, Status
+from keel._graph import Graph, Value
+from keel._logging import set_log_level
+from keel._op import Op, run
+from keel._queue import Event, Queue
+from keel._schema import Attribute, Port, Schema, schema, schemas
+from keel._tensor import Tensor, empty, from_dlpack, map_file
+
+__version__ = _version_string()
+
+__all__ = [
+    "Attribute",
+    "DType",
+    "Device",
+    "Error",
+    "Event",
+    "Graph",
+    "Op",
+    "Port",
+    "Queue",
+    "Schema",
+    "Status",
+    "Tensor",
+    "TensorType",
+    "Value",
+    "drivers",
+    "empty",
+    "from_dlpack",
+    "map_file",
+    "run",
+    "schema",
+    "schemas",
+    "set_log_level",
+]

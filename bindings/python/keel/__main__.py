@@ -1,0 +1,43 @@
+"""`python -m keel`."""
+
+import argparse
+import logging
+import signal
+import sys
+
+import keel
+from keel import _generate_command
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m keel", description="Runs language models with Keel.")
+    parser.add_argument("--version", action="version", version=keel.__version__)
+    _generate_command.add_to(parser.add_subparsers(title="commands", required=True, metavar="COMMAND").add_parser)
+    arguments = parser.parse_args()
+
+    log = logging.getLogger("keel")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        arguments.run(arguments)
+    except keel.Error as error:
+        print(f"keel: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        _end_by(signal.SIGPIPE)
+    except OSError as error:
+        print(f"keel: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        _end_by(signal.SIGINT)
+    return 0
+
+
+def _end_by(number: signal.Signals) -> None:
+    """Ends as other commands do, with no traceback, so that a shell can tell why."""
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,74 @@
+"""Devices and drivers."""
+
+import os
+from typing import Any, Self
+
+from keel import _core
+from keel._arguments import named_values, nanoseconds
+from keel._error import invalid
+
+
+class Device:
+    """A context on a processor: "host", "DRIVER:INDEX" or "auto". The host takes the options `threads` and `isa`.
+
+    It closes at the end of a `with` block, or by itself once nothing uses it.
+    """
+
+    def __init__(self, name: str = "host", **options: object) -> None:
+        self._handle = _core.Device.open(name, named_values(options))
+        self._closed = False
+        facts = self.facts
+        self.name: str = facts["name"]
+        self.host_memory = bool(facts["host_memory"])
+        """Whether the host can address this device's tensors."""
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What keel_device_facts() reports."""
+        return self._handle.facts()
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """Waits for all that has been submitted to this context's queues."""
+        self._handle.synchronize(nanoseconds(timeout))
+
+    def close(self, timeout: float | None = None) -> None:
+        """Cancels this context's commands and waits for them to end. Its tensors' memory stays valid."""
+        limit = nanoseconds(timeout)
+        self._closed = True
+        self._handle.close(limit)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"keel.Device({self.name!r})"
+
+
+_shared: dict[str, Device] = {}
+os.register_at_fork(after_in_child=_shared.clear)  # A child cannot use its parent's contexts.
+
+
+def as_device(device: Device | str | None) -> Device:
+    """A name stands for one context with default options, which all who use that name share. None is "host"."""
+    if isinstance(device, Device):
+        return device
+    name = "host" if device is None else device
+    if not isinstance(name, str):
+        raise invalid(f"device: expected a keel.Device or its name, got {type(name).__name__}")
+    shared = _shared.get(name)
+    if shared is None or shared._closed:
+        shared = _shared[name] = Device(name)
+    return shared
+
+
+def host_for(device: Device | None) -> Device:
+    """The context in which to wrap host memory that `device` will use."""
+    return device if device is not None and device.host_memory else as_device("host")
+
+
+def drivers() -> dict[str, Any]:
+    """What keel_driver_list() reports: `search_path`, and under `drivers` each driver by name, working or not."""
+    return _core.driver_list()

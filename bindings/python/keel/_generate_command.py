@@ -1,0 +1,174 @@
+"""`python -m keel generate`."""
+
+import argparse
+import json
+import logging
+import secrets
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+
+import keel
+from keel import models
+from keel._error import invalid
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_PROMPT = "Why is the sky blue?"
+DEFAULT_MAX_TOKENS = 256
+
+_log = logging.getLogger("keel")
+
+
+def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+    summary = "Answers or continues a prompt. The text goes to standard output, and all else to standard error."
+    parser = add_parser("generate", help="run a language model on a prompt", description=summary)
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("prompt", metavar="PROMPT", nargs="?", default=DEFAULT_PROMPT, help='- reads standard input ("%(default)s")')
+    add("--model", default=DEFAULT_MODEL, help="a Hugging Face name or a folder (%(default)s)")
+    add("--device", default="auto", help="host, DRIVER:INDEX or auto (%(default)s)")
+    add("--weights", default="stored", choices=["stored", "f32", "f16", "bf16"], help="their type (%(default)s)")
+    add("--threads", type=_at_least(1), metavar="N", help="host threads (KEEL_THREADS, or the cores allowed)")
+    add("--max-tokens", type=_at_least(0), metavar="N", help=f"new tokens (the checkpoint's, or {DEFAULT_MAX_TOKENS})")
+    add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (0)")
+    add("--top-k", type=int, metavar="K", help="sample the K likeliest tokens (the checkpoint's, or 0 for all)")
+    add("--top-p", type=float, metavar="P", help="sample the likeliest tokens that sum to P (the checkpoint's, or 1)")
+    add("--repetition-penalty", type=float, metavar="R", help="above 1 discourages repeats (the checkpoint's, or 1)")
+    add("--seed", type=int, metavar="N", help="makes sampling repeatable (random)")
+    add("--raw", action="store_true", help="apply no chat template, and read special tokens in the prompt")
+    add("--json", action="store_true", help="print one JSON object at the end instead of streaming")
+
+
+def _at_least(minimum: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"expected at least {minimum}, got {text}")
+        return int(text)
+
+    return count
+
+
+@dataclass
+class _Answer:
+    tokens: list[int] = field(default_factory=list)
+    text: str = ""
+    prompt_seconds: float = 0.0
+    """Until the first token."""
+    generation_seconds: float = 0.0
+    """For the others. Neither counts printing, which a slow reader can hold up."""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    started = time.perf_counter()
+    text = _read_prompt(arguments.prompt)
+    device = keel.Device(arguments.device, **({"threads": arguments.threads} if arguments.threads else {}))
+    source = models.locate(arguments.model)
+    models.check(source)
+    config = models.GenerationConfig(source)
+    sampling = _choose_sampling(arguments, config)
+    max_tokens = (config.max_tokens or DEFAULT_MAX_TOKENS) if arguments.max_tokens is None else arguments.max_tokens
+
+    tokenizer = models.Tokenizer(source)
+    if tokenizer.has_chat_template and not arguments.raw:
+        prompt, stream = tokenizer.encode_chat([{"role": "user", "content": text}]), tokenizer.stream()
+    else:
+        prompt = tokenizer.encode(text, read_special_tokens=arguments.raw) or list(config.start_tokens)
+        stream = tokenizer.stream(prompt)
+    model = models.load(source, device=device, weights=arguments.weights)
+    tokens = models.generate(model, prompt, max_tokens, sampling, config.stop_tokens)
+    load_seconds = time.perf_counter() - started
+
+    try:
+        answer = _collect(tokens, stream, config.stop_tokens, (lambda _: None) if arguments.json else _show)
+    finally:
+        if not arguments.json:
+            _show("\n")
+
+    if answer.tokens and answer.tokens[-1] in config.stop_tokens:
+        stop = "stop_token"
+    else:
+        stop = "max_tokens" if len(answer.tokens) == max_tokens else "context"
+    prompt_speed = _per_second(len(prompt), answer.prompt_seconds)
+    speed = _per_second(len(answer.tokens) - 1, answer.generation_seconds)
+    if arguments.json:
+        report = {
+            "text": answer.text,
+            "tokens": answer.tokens,
+            "prompt_tokens": prompt,
+            "stop": stop,
+            "tokens_per_second": speed,
+            "prompt_tokens_per_second": prompt_speed,
+            "load_seconds": load_seconds,
+            "model": arguments.model,
+            "device": device.name,
+            "seed": sampling.seed if sampling.temperature > 0 else None,
+        }
+        _show(json.dumps(report) + "\n")
+        return
+    ending = {"stop_token": "", "max_tokens": " (--max-tokens)", "context": " (the context is full)"}[stop]
+    _log.info(
+        "\nprompt: %s; generation%s: %s",
+        _describe_speed(len(prompt), prompt_speed),
+        ending,
+        _describe_speed(len(answer.tokens), speed),
+    )
+
+
+def _read_prompt(argument: str) -> str:
+    if argument != "-":
+        return argument.removeprefix("\N{BYTE ORDER MARK}")
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise invalid(f"standard input is not UTF-8: {error}") from error
+
+
+def _choose_sampling(arguments: argparse.Namespace, config: models.GenerationConfig) -> models.Sampling:
+    sampling = config.sampling(
+        arguments.temperature,
+        top_k=arguments.top_k,
+        top_p=arguments.top_p,
+        repetition_penalty=arguments.repetition_penalty,
+        seed=secrets.randbits(32) if arguments.seed is None else arguments.seed,
+    )
+    if sampling.temperature == 0 and config.temperature > 0:
+        _log.info("Taking the likeliest tokens; the checkpoint suggests --temperature %g", config.temperature)
+    elif sampling.temperature == 0 and (arguments.top_k, arguments.top_p, arguments.seed) != (None, None, None):
+        _log.info("Taking the likeliest tokens; --top-k, --top-p and --seed need a --temperature above 0")
+    return sampling
+
+
+def _collect(
+    tokens: Iterator[int], stream: models.TextStream, stop_tokens: Collection[int], show: Callable[[str], None]
+) -> _Answer:
+    answer = _Answer()
+    asked = time.perf_counter()
+    for token in tokens:
+        if answer.tokens:
+            answer.generation_seconds += time.perf_counter() - asked
+        else:
+            answer.prompt_seconds = time.perf_counter() - asked
+        answer.tokens.append(token)
+        piece = "" if token in stop_tokens else stream.add(token)
+        answer.text += piece
+        show(piece)
+        asked = time.perf_counter()
+    piece = stream.finish()
+    answer.text += piece
+    show(piece)
+    return answer
+
+
+def _show(text: str) -> None:
+    sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
+    sys.stdout.buffer.flush()
+
+
+def _per_second(count: int, seconds: float) -> float | None:
+    return count / seconds if seconds else None
+
+
+def _describe_speed(count: int, speed: float | None) -> str:
+    tokens = "1 token" if count == 1 else f"{count} tokens"
+    return tokens if speed is None else f"{tokens}, {speed:.1f} tokens/s"

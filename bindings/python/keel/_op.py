@@ -1,0 +1,185 @@
+"""Preparing and running operators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self, TypeAlias
+
+from keel import _core, _ports
+from keel._arguments import named_values, sizes
+from keel._device import Device, as_device
+from keel._dtype import BY_CODE, TensorType, code_of
+from keel._error import invalid
+from keel._queue import Event, Queue, as_event, queue_handle
+from keel._schema import Port, Schema, parse_schema, schema
+from keel._tensor import Tensor, as_tensor, empty
+
+# A Tensor or a tuple of them, by the operator and its arguments. A union would make every caller narrow it.
+Results: TypeAlias = Any
+Typed: TypeAlias = Tensor | tuple[str, Iterable[int]] | None
+
+
+class Op:
+    """An operator, prepared once for a device. Many threads and queues can run it at once.
+
+    Keywords are its attributes. One that names an input makes that array a constant, which calls then leave absent.
+    The driver may pack a constant or keep reading it, so it must not change.
+    """
+
+    device: Device
+    schema: Schema
+    _handle: _core.Op
+
+    def __init__(self, name: str, /, *, device: Device | str | None = None, group: None = None, **attrs: object):
+        _ports.refuse_group(group)
+        self.schema = schema(name)
+        self.device = as_device(device)
+        constants, attrs = _ports.split_keywords(self.schema, attrs)
+        values = named_values(attrs)
+        for port, array in constants.items():
+            if array is not None:
+                values[port] = as_tensor(f"{name}: {port}", array, self.device)._handle
+        self._handle = _core.Op.create(self.device._handle, name, values)
+
+    @classmethod
+    def _adopt(cls, handle: _core.Op, device: Device) -> Self:
+        op = cls.__new__(cls)
+        op._handle, op.device, op.schema = handle, device, parse_schema(handle.schema())
+        return op
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What keel_op_facts() reports."""
+        return self._handle.facts()
+
+    def __call__(
+        self,
+        /,
+        *inputs: object,
+        queue: Queue | None = None,
+        out: object = None,
+        outputs: _ports.Wanted = None,
+        **named: object,
+    ) -> Results:
+        """Runs it as `keel.run` does."""
+        named, unknown = _ports.split_keywords(self.schema, named)
+        if unknown:
+            raise invalid(f"{self.schema.name}: no input is called {min(unknown)}, and attributes are already fixed")
+        sources = self._tensors(self.schema.inputs, _ports.bind_inputs(self.schema, inputs, named))
+        places = self._tensors(self.schema.outputs, _ports.bind_outputs(self.schema, out, named))
+        chosen = _ports.choose_outputs(self.schema, sources, places, outputs)
+        results = self._allocate_missing(sources, places, chosen)
+        if self.device.host_memory:
+            self.launch(sources, results, queue)
+        else:
+            self._launch_through_copies(sources, results, queue)
+        return _ports.one_or_tuple(results)
+
+    def launch(
+        self, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None], queue: Queue | None = None
+    ) -> Event | None:
+        """keel_op_run() itself: tensors in schema order, nothing allocated. With a queue, it gives the event."""
+        return as_event(self._handle.run(_handles(inputs), _handles(outputs), queue_handle(queue)))
+
+    def reserve(
+        self, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None], queue: Queue | None = None
+    ) -> None:
+        """Plans a launch with tensors laid out like these and sets its workspace aside, without running it."""
+        self._handle.reserve(_handles(inputs), _handles(outputs), queue_handle(queue))
+
+    def infer(self, inputs: Sequence[Typed], in_place: Sequence[Typed] = ()) -> list[TensorType | None]:
+        """The type of each output, or None for one that these inputs cannot give.
+
+        Both lists are in schema order and hold tensors, (dtype, shape) pairs or None. `in_place` is for the outputs.
+        """
+        outputs = [*in_place, *[None] * (len(self.schema.outputs) - len(in_place))]
+        inferred = self._handle.infer([_c_type(x) for x in inputs], [_c_type(y) for y in outputs])
+        return [TensorType(BY_CODE[code], shape) if code else None for code, shape in inferred]
+
+    def _tensors(self, ports: Sequence[Port], arrays: Sequence[object]) -> list[Tensor | None]:
+        return [
+            None if array is None else as_tensor(f"{self.schema.name}: {port.name}", array, self.device)
+            for port, array in zip(ports, arrays, strict=True)
+        ]
+
+    def _allocate_missing(
+        self, sources: list[Tensor | None], places: list[Tensor | None], chosen: list[bool]
+    ) -> list[Tensor | None]:
+        missing = [index for index, place in enumerate(places) if place is None and chosen[index]]
+        if not missing:
+            return places
+        ports = self.schema.outputs
+        types = self.infer(sources, [y if port.in_place else None for port, y in zip(ports, places, strict=True)])
+        results = list(places)
+        for index in missing:
+            inferred = types[index]
+            if inferred is None:
+                raise invalid(f"{self.schema.name}: these arguments cannot give the output {ports[index].name}")
+            results[index] = empty(inferred.shape, inferred.dtype, self.device)
+        return results
+
+    def _launch_through_copies(
+        self, sources: list[Tensor | None], results: list[Tensor | None], queue: Queue | None
+    ) -> None:
+        """Runs on a device that cannot address the host, with a stand-in for each host tensor."""
+
+        def stand_in(tensor: Tensor | None, is_read: bool) -> Tensor | None:
+            if tensor is None or not tensor.device.host_memory:
+                return tensor
+            twin = empty(tensor.shape, tensor.dtype, self.device)
+            if is_read:
+                twin.copy_from(tensor, queue)
+            return twin
+
+        twins = [stand_in(y, port.in_place) for port, y in zip(self.schema.outputs, results, strict=True)]
+        self.launch([stand_in(x, True) for x in sources], twins, queue)
+        for result, twin in zip(results, twins, strict=True):
+            if result is not None and twin is not result:
+                result.copy_from(twin, queue)
+
+    def __repr__(self) -> str:
+        return f"<keel.Op {self.schema.name} on {self.device.name}>"
+
+
+def run(
+    name: str,
+    /,
+    *inputs: object,
+    device: Device | str | None = None,
+    queue: Queue | None = None,
+    group: None = None,
+    out: object = None,
+    outputs: _ports.Wanted = None,
+    **attrs: object,
+) -> Results:
+    """Runs the operator `name` on DLPack arrays, and returns a `Tensor`, or a tuple of them in schema order.
+
+    Inputs go in schema order or by name, and None is absent. Outputs that are updated in place go by name or in `out`.
+    Other keywords are attributes.
+
+    Args:
+        device: Where to run. By default it is the queue's device, or else where the tensors are.
+        queue: Submits the work and returns at once. Synchronize the queue before reading the results.
+        group: Must be None.
+        out: Where results go: one array, a sequence in schema order or a mapping by name. The rest are allocated.
+        outputs: Asks for optional outputs, by name, or as the number of leading outputs.
+    """
+    named, attrs = _ports.split_keywords(schema(name), attrs)
+    if device is None and isinstance(queue, Queue):
+        device = queue.device
+    elif device is None:
+        owners = (x.device for x in (*inputs, *named.values(), out) if isinstance(x, Tensor))
+        device = min(owners, key=lambda owner: owner.host_memory, default=None)
+    return Op(name, device=device, group=group, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
+
+
+def _handles(tensors: Iterable[Tensor | None]) -> list[_core.Tensor | None]:
+    return [None if tensor is None else tensor._handle for tensor in tensors]
+
+
+def _c_type(typed: Typed) -> tuple[int, tuple[int, ...]]:
+    if typed is None:
+        return 0, ()
+    if isinstance(typed, Tensor):
+        return code_of(typed.dtype), typed.shape
+    return code_of(typed[0]), tuple(sizes("shape", typed[1]))

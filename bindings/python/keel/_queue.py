@@ -1,0 +1,100 @@
+"""Queues and events."""
+
+from collections.abc import Callable
+from typing import Any
+
+from keel import _core
+from keel._arguments import named_values, nanoseconds
+from keel._device import Device, as_device
+from keel._error import Error, Status, invalid
+
+
+class Event:
+    """The end of one command. Queues and submissions make events."""
+
+    def __init__(self, handle: _core.Event) -> None:
+        self._handle = handle
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Waits for the command and raises its failure. `Status.TIMEOUT` ends the wait and not the work."""
+        self._handle.wait(nanoseconds(timeout))
+
+    def done(self) -> bool:
+        """Whether the command has ended, well or badly."""
+        try:
+            self.wait(0)
+        except Error as error:
+            return error.status != Status.TIMEOUT
+        return True
+
+    def cancel(self) -> None:
+        """Asks for the command to end with `Status.CANCELLED`, and does not wait."""
+        self._handle.cancel()
+
+
+class Queue:
+    """Runs commands in order. The options are those of keel_queue_create(), such as `priority` and `depth`."""
+
+    def __init__(self, device: Device | str | None = None, **options: object) -> None:
+        self.device = as_device(device)
+        self._handle = _core.Queue.create(self.device._handle, named_values(options))
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What keel_queue_facts() reports."""
+        return self._handle.facts()
+
+    def record(self) -> Event:
+        """An event that ends when all that has been submitted has."""
+        return Event(self._handle.record())
+
+    def wait_event(self, event: Event) -> None:
+        """Holds later commands back until `event` has ended."""
+        self._handle.wait_event(event._handle)
+
+    def callback(self, function: Callable[[], object]) -> Event:
+        """Calls `function` in the queue's order, on one of Keel's threads, unless the command is skipped.
+
+        An exception goes to `sys.unraisablehook` and fails the command with `Status.INVALID_STATE`.
+        """
+        if not callable(function):
+            raise invalid(f"function: expected something to call, got {type(function).__name__}")
+
+        def call_unless_skipped(status: int) -> int:
+            if status == Status.OK:
+                function()
+            return status
+
+        return Event(self._handle.callback(call_unless_skipped))
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """Waits for all that has been submitted, and raises the queue's failure."""
+        self._handle.synchronize(nanoseconds(timeout))
+
+    def suspend(self, timeout: float | None = None) -> None:
+        """Stops the queue, on the host in the middle of an operator. It still accepts commands."""
+        self._handle.suspend(nanoseconds(timeout))
+
+    def resume(self) -> None:
+        """Lets a suspended queue go on, to the same bits."""
+        self._handle.resume()
+
+    def cancel(self) -> None:
+        """Cancels every unfinished command. The queue stays usable."""
+        self._handle.cancel()
+
+    def reset(self) -> None:
+        """Clears the queue's failure, so that it takes commands again."""
+        self._handle.reset()
+
+
+def queue_handle(queue: Queue | None) -> _core.Queue | None:
+    if queue is None:
+        return None
+    if not isinstance(queue, Queue):
+        raise invalid(f"queue: expected a keel.Queue, got {type(queue).__name__}")
+    return queue._handle
+
+
+def as_event(handle: _core.Event | None) -> Event | None:
+    return None if handle is None else Event(handle)

@@ -1,0 +1,159 @@
+"""Tensors, and sharing them with other array libraries."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+import numpy as np
+import numpy.typing as npt
+
+from keel import _core
+from keel._arguments import int64, sizes, slice_bounds
+from keel._device import Device, as_device, host_for
+from keel._dtype import BY_CODE, DType, code_of
+from keel._error import Error, invalid
+from keel._queue import Event, Queue, as_event, queue_handle
+
+_DLPACK_CPU = (1, 0)
+_DLPACK_EXTENSION_DEVICE = 12
+
+
+class Tensor:
+    """Storage on a device, with a type, a shape and strides, which count elements.
+
+    `empty`, `from_dlpack`, `map_file` and operators make tensors. Reading one waits for no queue.
+    """
+
+    __slots__ = ("__weakref__", "_handle", "device", "dtype", "read_only", "shape", "strides")
+
+    def __init__(self, handle: _core.Tensor, device: Device) -> None:
+        self._handle = handle
+        self.device = device
+        code, self.shape, self.strides, self.read_only = handle.describe()
+        self.dtype = BY_CODE[code]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the elements would take if dense."""
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def reshape(self, *shape: int) -> Tensor:
+        """A view with another shape, in which one size may be -1. It never copies."""
+        return Tensor(self._handle.reshape(sizes("shape", shape)), self.device)
+
+    def permute(self, *axes: int) -> Tensor:
+        """A view whose axis `i` is axis `axes[i]` of this tensor."""
+        return Tensor(self._handle.permute(sizes("axes", axes)), self.device)
+
+    def view(self, shape: Iterable[SupportsIndex], strides: Iterable[SupportsIndex], offset: int = 0) -> Tensor:
+        """Any view of the same storage, starting `offset` elements after this tensor does."""
+        handle = self._handle.view(sizes("shape", shape), sizes("strides", strides), int64("offset", offset))
+        return Tensor(handle, self.device)
+
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> Tensor:
+        handle = self._handle
+        for bounds in slice_bounds(key):
+            handle = handle.slice(*bounds)
+        return Tensor(handle, self.device)
+
+    def copy_from(self, source: object, queue: Queue | None = None) -> Event | None:
+        """Sets the elements to those of an array of the same type and shape. With a queue, it gives the event."""
+        return as_event(self._handle.copy(as_tensor("source", source, self.device)._handle, queue_handle(queue)))
+
+    def fill(self, value: float, queue: Queue | None = None) -> Event | None:
+        """Sets every element to `value`. With a queue, it gives the event."""
+        return as_event(self._handle.fill(float(value), queue_handle(queue)))
+
+    def copy(self, device: Device | str | None = None) -> Tensor:
+        """A dense copy, by default on the same device."""
+        target = empty(self.shape, self.dtype, self.device if device is None else device)
+        target.copy_from(self)
+        return target
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU if self.device.host_memory else (_DLPACK_EXTENSION_DEVICE, self.device.facts["index"])
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if (dl_device or self.__dlpack_device__()) != _DLPACK_CPU or (copy is False and not self.device.host_memory):
+            raise BufferError(
+                f"DLPack can give only host memory, and this tensor is on {self.device.name}; numpy.asarray() copies it"
+            )
+        exported = self._in_host_memory(copy)
+        if exported.read_only and (max_version is None or max_version[0] < 1):
+            raise BufferError("this tensor is read-only, which DLPack cannot say before version 1.0")
+        return exported._handle.export_array(False).__dlpack__(max_version=max_version)
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy is False and not self.device.host_memory:
+            raise ValueError(f"this tensor is on {self.device.name}, so NumPy needs a copy of it")
+        is_bf16 = self.dtype is DType.BF16
+        array = np.from_dlpack(self._in_host_memory(copy=False)._handle.export_array(is_bf16))
+        return np.asarray(array.view(_numpy_bfloat16()) if is_bf16 else array, dtype, copy=copy)
+
+    def _in_host_memory(self, copy: bool | None) -> Tensor:
+        return self.copy(host_for(self.device)) if copy or not self.device.host_memory else self
+
+    def __repr__(self) -> str:
+        return f"<keel.Tensor {self.dtype}{list(self.shape)} on {self.device.name}>"
+
+
+def empty(shape: int | Iterable[SupportsIndex], dtype: str = "f32", device: Device | str | None = None) -> Tensor:
+    """A dense tensor whose elements are unspecified. On the host, pages that are never written take no memory."""
+    context = as_device(device)
+    axes = sizes("shape", shape if isinstance(shape, Iterable) else (shape,))
+    return Tensor(_core.Tensor.create(context._handle, code_of(dtype), axes), context)
+
+
+def map_file(path: str | os.PathLike[str], shape: Iterable[SupportsIndex], dtype: str, offset: int = 0) -> Tensor:
+    """A read-only host tensor that starts `offset` bytes into a file, which must not change while the tensor lives."""
+    if "\0" in str(Path(path)):
+        raise invalid(f"path: {path!r} holds a NUL character")
+    host = as_device("host")
+    layout = code_of(dtype), sizes("shape", shape)
+    return Tensor(_core.Tensor.map(host._handle, os.fsencode(path), int64("offset", offset), *layout), host)
+
+
+def from_dlpack(array: object) -> Tensor:
+    """A tensor that shares the memory of a host array, and keeps it alive. A read-only array stays read-only."""
+    return as_tensor("array", array)
+
+
+def as_tensor(name: str, array: object, user: Device | None = None) -> Tensor:
+    """Does `from_dlpack` for the argument `name`, which the device `user` will use."""
+    if isinstance(array, Tensor):
+        return array
+    host = host_for(user)
+    # NumPy cannot export the bfloat16 of ml_dtypes, but it can export the same bits as integers.
+    is_bf16 = isinstance(array, np.ndarray) and array.dtype.type.__name__ == "bfloat16"
+    shared = array.view(np.uint16) if isinstance(array, np.ndarray) and is_bf16 else array
+    try:
+        handle = None if shared is None else _core.Tensor.import_array(host._handle, shared, is_bf16)
+    except Error as error:
+        raise Error(error.status, f"{name}: {error}") from None
+    if handle is None:
+        given = type(array).__name__ + (f" of {array.dtype}" if hasattr(array, "dtype") else "")
+        raise invalid(f"{name}: expected a DLPack array of {', '.join(DType)}, strided in whole elements; got {given}")
+    return Tensor(handle, host)
+
+
+def _numpy_bfloat16() -> Any:
+    try:
+        import ml_dtypes
+    except ModuleNotFoundError:
+        raise BufferError("NumPy has no bf16: install ml_dtypes, or cast the tensor to f32 first") from None
+    return ml_dtypes.bfloat16

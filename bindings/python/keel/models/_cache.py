@@ -1,0 +1,204 @@
+"""The paged key/value cache, and feeding tokens through a model."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import SupportsIndex
+
+import numpy as np
+
+import keel
+from keel import DType, Error, Op, Status, Tensor
+from keel._error import invalid
+from keel.models._wiring import BLOCK_TOKENS, Dimensions
+
+CHUNK_TOKENS = 512  # Bounds the workspace that a long prompt takes.
+
+
+class Sequence:
+    """One stream of tokens in a cache. Its blocks go back to the cache when it is dropped."""
+
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+        self._length = 0
+        self._blocks: list[int] = []
+        weakref.finalize(self, cache._free_blocks.extend, self._blocks)
+
+    @property
+    def length(self) -> int:
+        return self._length
+
+    def feed(self, tokens: Iterable[SupportsIndex], *, all_rows: bool = False, out: Tensor | None = None) -> Tensor:
+        """Appends tokens, and gives f32 logits: [1, vocab] after the last, or [tokens, vocab] with `all_rows`."""
+        return self.cache.feed({self: tokens}, all_rows=all_rows, out=out)
+
+    def truncate(self, length: int) -> None:
+        """Forgets all but the first `length` tokens."""
+        if not 0 <= length <= self._length:
+            raise invalid(f"length: expected 0 to {self._length}, got {length}")
+        kept = _blocks_for(length)
+        self.cache._free_blocks.extend(reversed(self._blocks[kept:]))
+        del self._blocks[kept:]
+        self._length = length
+
+
+class Cache:
+    """Blocks of keys and values that sequences take as they grow. One thread at a time may use it."""
+
+    def __init__(self, op: Op, dimensions: Dimensions, dtype: DType, capacity: int) -> None:
+        if not 1 <= capacity < 2**31 - BLOCK_TOKENS:
+            raise invalid(f"capacity: expected a positive count of tokens that fits in 32 bits, got {capacity}")
+        self._op = op
+        self._dimensions = dimensions
+        self._block_count = _blocks_for(capacity)
+        self._free_blocks = list(reversed(range(self._block_count)))  # Taken from the end, so used pages are reused.
+        shape = self._block_count, BLOCK_TOKENS, dimensions.kv_heads, dimensions.head_dim
+        self._state = [keel.empty(shape, dtype, op.device) for _ in range(2 * dimensions.layers)]
+        # The same for every step, however long the sequences are, so that one plan serves all of generation.
+        self._table_width = min(self._block_count, _blocks_for(dimensions.context_length))
+        self._inputs = functools.lru_cache(maxsize=4)(functools.partial(_Inputs, op.device, self._table_width))
+
+    @property
+    def capacity(self) -> int:
+        return self._block_count * BLOCK_TOKENS
+
+    @property
+    def bytes_in_use(self) -> int:
+        """The size of the blocks that sequences hold."""
+        total = sum(tensor.nbytes for tensor in self._state)
+        return total // self._block_count * (self._block_count - len(self._free_blocks))
+
+    def sequence(self) -> Sequence:
+        """A new, empty sequence."""
+        return Sequence(self)
+
+    def feed(
+        self, batch: Mapping[Sequence, Iterable[SupportsIndex]], *, all_rows: bool = False, out: Tensor | None = None
+    ) -> Tensor:
+        """Appends tokens to several sequences at once. Each gets the bits that it would get alone.
+
+        The logits have a row for each sequence in order, or with `all_rows` for each token. `out` is where they go.
+        A call that fails leaves every sequence as it was.
+        """
+        feeds = {sequence: self._checked(sequence, tokens) for sequence, tokens in batch.items()}
+        shape = sum(map(len, feeds.values())) if all_rows else len(feeds), self._dimensions.vocab_size
+        if out is not None and (out.dtype, out.shape) != (DType.F32, shape):
+            raise invalid(f"out: expected f32{list(shape)}, got {out.dtype}{list(out.shape)}")
+        logits = keel.empty(shape, "f32", self._op.device) if out is None else out
+        self._take_blocks(feeds)
+        try:
+            self._run_in_chunks(feeds, all_rows, logits)
+            for sequence, tokens in feeds.items():
+                sequence._length += len(tokens)
+        except BaseException:
+            for sequence in feeds:
+                sequence.truncate(sequence.length)
+            raise
+        return logits
+
+    def _checked(self, sequence: Sequence, tokens: Iterable[SupportsIndex]) -> list[int]:
+        size = self._dimensions
+        ids = list(map(operator.index, tokens))
+        if sequence.cache is not self:
+            raise invalid("batch: a sequence belongs to another cache")
+        if not ids:
+            raise invalid("tokens: expected at least one")
+        for extreme in (min(ids), max(ids)):
+            if not 0 <= extreme < size.vocab_size:
+                raise Error(Status.OUT_OF_RANGE, f"tokens: expected ids from 0 to {size.vocab_size - 1}, got {extreme}")
+        if sequence.length + len(ids) > size.context_length:
+            raise Error(
+                Status.LIMIT_EXCEEDED,
+                f"tokens: {sequence.length + len(ids)} would pass the model's context of {size.context_length}",
+            )
+        return ids
+
+    def _take_blocks(self, feeds: Mapping[Sequence, list[int]]) -> None:
+        needs = {s: _blocks_for(s.length + len(tokens)) - len(s._blocks) for s, tokens in feeds.items()}
+        if sum(needs.values()) > len(self._free_blocks):
+            raise Error(
+                Status.OUT_OF_MEMORY,
+                f"the cache is full: this needs {sum(needs.values())} more blocks of {BLOCK_TOKENS} tokens, "
+                f"and {len(self._free_blocks)} are free",
+            )
+        for sequence, count in needs.items():
+            sequence._blocks.extend(self._free_blocks.pop() for _ in range(count))
+
+    def _run_in_chunks(self, feeds: Mapping[Sequence, list[int]], all_rows: bool, logits: Tensor) -> None:
+        first_row = 0
+        for chunk in self._chunks(feeds, all_rows):
+            rows = len(chunk.rows)
+            inputs = self._inputs(len(chunk.tokens), len(chunk.q_lens), rows)
+            inputs.write(chunk)
+            place = logits if rows == logits.shape[0] else logits[first_row : first_row + rows]
+            self._op.launch(inputs.tensors, [place, *self._state])
+            first_row += rows
+
+    def _chunks(self, feeds: Mapping[Sequence, list[int]], all_rows: bool) -> Iterable[_Chunk]:
+        chunk = _Chunk()
+        for sequence, tokens in feeds.items():
+            whole = sequence.length + len(tokens) > self._dimensions.chunkable_length
+            done = 0
+            while done < len(tokens):
+                if len(chunk.tokens) >= CHUNK_TOKENS:
+                    yield chunk
+                    chunk = _Chunk()
+                part = tokens if whole else tokens[done : done + CHUNK_TOKENS - len(chunk.tokens)]
+                wanted = len(part) if all_rows else int(done + len(part) == len(tokens))
+                chunk.add(part, sequence.length + done, sequence._blocks, wanted)
+                done += len(part)
+        if chunk.tokens:
+            yield chunk
+
+
+class _Chunk:
+    """The inputs of one run, as lists."""
+
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.positions: list[int] = []
+        self.slots: list[int] = []
+        self.block_table: list[list[int]] = []
+        self.kv_lens: list[int] = []
+        self.q_lens: list[int] = []
+        self.rows: list[int] = []
+
+    def add(self, tokens: list[int], start: int, blocks: list[int], wanted_rows: int) -> None:
+        """Packs a run of one sequence's tokens, and asks for the logits of its last `wanted_rows`."""
+        positions = range(start, start + len(tokens))
+        self.tokens += tokens
+        self.positions += positions
+        self.slots += [blocks[p // BLOCK_TOKENS] * BLOCK_TOKENS + p % BLOCK_TOKENS for p in positions]
+        self.block_table.append(blocks)
+        self.kv_lens.append(positions.stop)
+        self.q_lens.append(len(tokens))
+        self.rows += range(len(self.tokens) - wanted_rows, len(self.tokens))
+
+
+class _Inputs:
+    """The inputs of runs of one shape. They are views of one buffer, so another device needs a single upload."""
+
+    def __init__(self, device: keel.Device, table_width: int, tokens: int, batch: int, rows: int) -> None:
+        bounds = list(itertools.accumulate([0, tokens, tokens, tokens, batch, batch, rows, batch * table_width]))
+        self._array = np.zeros(bounds[-1], np.int32)
+        self._lists, self._table = self._array[: bounds[-2]], self._array[bounds[-2] :].reshape(batch, table_width)
+        self._buffer = keel.from_dlpack(self._array) if device.host_memory else keel.empty(bounds[-1], "i32", device)
+        ids, positions, slots, kv_lens, q_lens, wanted, table = (
+            self._buffer[start:end] for start, end in itertools.pairwise(bounds)
+        )
+        self.tensors = [ids, positions, slots, table.reshape(batch, table_width), kv_lens, q_lens, wanted]
+
+    def write(self, chunk: _Chunk) -> None:
+        self._lists[:] = chunk.tokens + chunk.positions + chunk.slots + chunk.kv_lens + chunk.q_lens + chunk.rows
+        for row, blocks in enumerate(chunk.block_table):
+            self._table[row, : len(blocks)] = blocks
+        if not self._buffer.device.host_memory:
+            self._buffer.copy_from(self._array)
+
+
+def _blocks_for(tokens: int) -> int:
+    return -(-tokens // BLOCK_TOKENS)

@@ -1,0 +1,31 @@
+python = import('python').find_installation('python3', pure: false, modules: ['nanobind'])
+python_dep = python.dependency(include_type: 'system')
+
+nanobind_root = run_command(python, '-c', 'import nanobind; print(nanobind.__path__[0])', check: true).stdout().strip()
+# Flags, since include_directories() refuses an absolute path into the source tree, where .venv is.
+nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_COMPACT_ASSERTIONS']
+
+nanobind = static_library(
+  'nanobind',
+  nanobind_root / 'src/nb_combined.cpp',
+  cpp_args: nanobind_args + [
+    '-isystem' + nanobind_root / 'ext/robin_map/include',
+    '-DNDEBUG',
+    '-fno-strict-aliasing',
+  ],
+  dependencies: python_dep,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['debug=false', 'optimization=1', 'warning_level=0', 'werror=false'],
+)
+
+native_sources = files('native/arrays.cpp', 'native/interpreter.cpp', 'native/module.cpp', 'native/values.cpp')
+
+subdir('keel')
+
+install_subdir(
+  'keel',
+  install_dir: python.get_install_dir(),
+  install_tag: 'python-runtime',
+  exclude_files: ['meson.build'],
+  exclude_directories: ['__pycache__', 'models/__pycache__'],
+)

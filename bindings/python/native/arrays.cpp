@@ -1,0 +1,95 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+namespace keel::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+constexpr nb::dlpack::dtype dlpack_type(Code code, uint8_t bits) { return {static_cast<uint8_t>(code), bits, 1}; }
+
+struct TypePair {
+  keel_dtype keel;
+  nb::dlpack::dtype dlpack;
+};
+
+constexpr std::array<TypePair, 9> kTypes{{
+    {KEEL_F32, dlpack_type(Code::Float, 32)},
+    {KEEL_F16, dlpack_type(Code::Float, 16)},
+    {KEEL_BF16, dlpack_type(Code::Bfloat, 16)},
+    {KEEL_F64, dlpack_type(Code::Float, 64)},
+    {KEEL_I8, dlpack_type(Code::Int, 8)},
+    {KEEL_U8, dlpack_type(Code::UInt, 8)},
+    {KEEL_I32, dlpack_type(Code::Int, 32)},
+    {KEEL_I64, dlpack_type(Code::Int, 64)},
+    {KEEL_BOOL, dlpack_type(Code::Bool, 8)},
+}};
+constexpr nb::dlpack::dtype kBf16Bits = dlpack_type(Code::UInt, 16);
+
+// Keeps an array alive for Keel. Ending the loan needs the GIL, which a release callback may not wait for.
+struct Loan : Errand {
+  nb::ndarray<nb::ro> array;
+};
+
+void end_loan(void* loan) { post(std::unique_ptr<Errand>(static_cast<Loan*>(loan))); }
+
+}  // namespace
+
+keel_tensor_desc describe(const Tensor& tensor) {
+  keel_tensor_desc desc{};
+  desc.size = sizeof desc;
+  check(keel_tensor_describe(tensor.get(), &desc));
+  return desc;
+}
+
+nb::object import_array(const Device& host, nb::handle array, bool bf16_bits) {
+  auto loan = std::make_unique<Loan>();
+  nb::ndarray<nb::ro>& lent = loan->array;
+  keel_tensor_desc desc{};
+  if (nb::ndarray<> writable; nb::try_cast(array, writable, /*convert=*/false)) {
+    lent = nb::ndarray<nb::ro>(writable);
+  } else if (nb::try_cast(array, lent, /*convert=*/false)) {
+    desc.flags = KEEL_TENSOR_READ_ONLY;
+  } else {
+    return nb::none();
+  }
+  if (lent.device_type() != nb::device::cpu::value && lent.device_type() != nb::device::cuda_host::value) {
+    throw Failure(KEEL_UNSUPPORTED,
+                  "only arrays in host memory can be shared, got DLPack device " + std::to_string(lent.device_type()));
+  }
+  const auto* type = std::ranges::find(kTypes, lent.dtype(), &TypePair::dlpack);
+  if (bf16_bits ? lent.dtype() != kBf16Bits : type == kTypes.end()) return nb::none();
+
+  desc.size = sizeof desc;
+  desc.dtype = bf16_bits ? KEEL_BF16 : type->keel;
+  desc.rank = lent.ndim();
+  desc.shape = lent.shape_ptr();
+  desc.strides = lent.stride_ptr();
+  desc.memory = const_cast<void*>(lent.data());
+  Tensor tensor = Tensor::from(keel_tensor_wrap, host.get(), &desc, end_loan, loan.get());
+  std::ignore = loan.release();  // Keel has it now.
+  return nb::cast(std::move(tensor));
+}
+
+nb::object export_array(nb::handle_t<Tensor> tensor, bool bf16_bits) {
+  const keel_tensor_desc desc = describe(nb::cast<const Tensor&>(tensor));
+  const auto* type = std::ranges::find(kTypes, desc.dtype, &TypePair::keel);
+  if (type == kTypes.end()) {
+    throw Failure(KEEL_UNSUPPORTED, std::string("DLPack has no type for ") + keel_dtype_name(desc.dtype));
+  }
+  const nb::dlpack::dtype dtype = bf16_bits ? kBf16Bits : type->dlpack;
+  std::array<size_t, KEEL_MAX_RANK> shape{};
+  std::copy_n(desc.shape, desc.rank, shape.begin());
+  void* first = static_cast<char*>(desc.memory) + desc.offset;
+  if ((desc.flags & KEEL_TENSOR_READ_ONLY) != 0) {
+    return nb::ndarray<nb::array_api, nb::ro>(first, desc.rank, shape.data(), tensor, desc.strides, dtype).cast();
+  }
+  return nb::ndarray<nb::array_api>(first, desc.rank, shape.data(), tensor, desc.strides, dtype).cast();
+}
+
+}  // namespace keel::python

@@ -1,0 +1,67 @@
+// Owning a Keel handle, and calling Keel.
+#pragma once
+
+#include <keel/keel.h>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "interpreter.h"
+
+namespace keel::python {
+
+// Reaches Python as keel.Error.
+struct Failure : std::runtime_error {
+  Failure(keel_status code, const std::string& message) : std::runtime_error(message), status(code) {}
+  keel_status status;
+};
+
+// For calls that only look something up, which are not worth handing the GIL over for.
+inline void check(keel_status status) {
+  if (status != KEEL_OK) throw Failure(status, keel_last_error());
+}
+
+// For every call that may work, wait, log or let go of memory.
+template <typename Function, typename... Args>
+void call(Function function, Args... args) {
+  const WithoutGil unlocked;
+  check(function(args...));
+}
+
+// One reference, or none.
+template <typename Object, keel_status (*Release)(Object*) noexcept>
+class Handle {
+ public:
+  Handle() = default;
+  Handle(Handle&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  ~Handle() {
+    if (object_ == nullptr) return;
+    const WithoutGil unlocked;  // The last reference to a device joins its threads.
+    Release(object_);
+  }
+
+  // Calls a function whose last parameter is the handle that it makes.
+  template <typename Function, typename... Args>
+  static Handle from(Function function, Args... args) {
+    Handle made;
+    call(function, args..., made.out());
+    return made;
+  }
+
+  [[nodiscard]] Object* get() const { return object_; }
+  Object** out() { return &object_; }
+
+ private:
+  Object* object_ = nullptr;
+};
+
+using Device = Handle<keel_device, keel_device_release>;
+using Event = Handle<keel_event, keel_event_release>;
+using Facts = Handle<keel_facts, keel_facts_release>;
+using Graph = Handle<keel_graph, keel_graph_release>;
+using Op = Handle<keel_op, keel_op_release>;
+using Queue = Handle<keel_queue, keel_queue_release>;
+using Tensor = Handle<keel_tensor, keel_tensor_release>;
+
+}  // namespace keel::python

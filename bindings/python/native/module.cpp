@@ -1,0 +1,289 @@
+// keel._core: the C interface call for call, with handles that release themselves and failures that raise. The manners
+// of Python are added in the package, and keel/_core.pyi has the signatures.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <span>
+
+#include "arrays.h"
+#include "values.h"
+
+namespace keel::python {
+namespace {
+
+using Sizes = std::vector<int64_t>;
+using Values = std::vector<keel_value>;
+using Types = std::vector<std::pair<keel_dtype, Sizes>>;
+using OptionalQueue = std::optional<const Queue*>;
+
+void raise_as_keel_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Failure& failure) {
+    const nb::object type = nb::module_::import_("keel._error").attr("Error");
+    PyErr_SetObject(type.ptr(), type(failure.status, python_text(failure.what())).ptr());
+  }
+}
+
+template <typename Function, typename... Args>
+nb::dict facts_from(Function function, Args... args) {
+  return to_python(Facts::from(function, args...).get());
+}
+
+// Calls a function that ends in `queue, out_event`. Without a queue it runs at once and there is no event.
+template <typename Function, typename... Args>
+std::optional<Event> submit(OptionalQueue queue, Function function, Args... args) {
+  if (queue) return Event::from(function, args..., (*queue)->get());
+  call(function, args..., nullptr, nullptr);
+  return std::nullopt;
+}
+
+// The list must outlive the result, and belong to the caller alone, since other threads run during a call.
+std::vector<keel_tensor*> tensors_of(const nb::list& list) {
+  std::vector<keel_tensor*> tensors;
+  tensors.reserve(list.size());
+  for (const nb::handle item : list) tensors.push_back(item.is_none() ? nullptr : nb::cast<const Tensor&>(item).get());
+  return tensors;
+}
+
+std::vector<keel_tensor_type> types_of(const Types& pairs) {
+  std::vector<keel_tensor_type> types;
+  for (const auto& [dtype, shape] : pairs) {
+    if (shape.size() > KEEL_MAX_RANK) {
+      throw Failure(KEEL_LIMIT_EXCEEDED, "a shape has " + std::to_string(shape.size()) + " axes, and the limit is " +
+                                             std::to_string(KEEL_MAX_RANK));
+    }
+    types.push_back({dtype, static_cast<int32_t>(shape.size()), {}});
+    std::ranges::copy(shape, types.back().shape);
+  }
+  return types;
+}
+
+template <typename Function, typename... Args>
+keel_value value_from(Function function, const Graph& graph, Args... args) {
+  keel_value value = KEEL_VALUE_NONE;
+  call(function, graph.get(), args..., &value);
+  return value;
+}
+
+// A log function must not call Keel, and any Python code might, by collecting a tensor. So lines wait as errands.
+struct LogLine : Errand {
+  LogLine(int32_t severity, const char* text) : level(severity), message(text) {}
+  void run() override { nb::module_::import_("keel._logging").attr("deliver")(level, python_text(message.c_str())); }
+
+  int32_t level;
+  std::string message;
+};
+
+void post_log_line(void* /*user*/, int32_t level, const char* message) noexcept {
+  try {
+    post(std::make_unique<LogLine>(level, message));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): losing the line is all that can be done.
+  }
+}
+
+void bind_library(nb::module_& module) {
+  using Logger = Handle<keel_logger, keel_logger_release>;
+  const nb::class_<Logger> logger_class(module, "Logger");
+  module.def("logger_create",
+             [](int32_t level) { return Logger::from(keel_logger_create, level, post_log_line, nullptr); });
+  module.def("version_string", [] { return keel_version_string(); });
+  module.def("driver_list", [] { return facts_from(keel_driver_list); });
+  module.def("schema_list", [] {
+    const keel_schema* const* schemas = nullptr;
+    size_t count = 0;
+    check(keel_schema_list(&schemas, &count));
+    nb::list described;
+    for (const keel_schema* schema : std::span(schemas, count)) described.append(to_python(*schema));
+    return described;
+  });
+  module.def("schema_find", [](const nb::str& name) {
+    const keel_schema* schema = nullptr;
+    check(keel_schema_find(c_text(name), &schema));
+    return to_python(*schema);
+  });
+}
+
+void bind_device(nb::module_& module) {
+  nb::class_<Device>(module, "Device")
+      .def_static("open",
+                  [](const nb::str& name, const nb::dict& options) {
+                    const Attrs attrs(options);
+                    return Device::from(keel_device_open, c_text(name), attrs.data(), attrs.size());
+                  })
+      .def("facts", [](const Device& self) { return facts_from(keel_device_facts, self.get()); })
+      .def("synchronize", [](const Device& self, int64_t ns) { call(keel_device_synchronize, self.get(), ns); })
+      .def("close", [](const Device& self, int64_t ns) { call(keel_device_close, self.get(), ns); });
+}
+
+void bind_queue(nb::module_& module) {
+  nb::class_<Event>(module, "Event")
+      .def("wait", [](const Event& self, int64_t ns) { call(keel_event_wait, self.get(), ns); })
+      .def("cancel", [](const Event& self) { call(keel_event_cancel, self.get()); });
+
+  nb::class_<Queue>(module, "Queue")
+      .def_static("create",
+                  [](const Device& device, const nb::dict& options) {
+                    const Attrs attrs(options);
+                    return Queue::from(keel_queue_create, device.get(), attrs.data(), attrs.size());
+                  })
+      .def("facts", [](const Queue& self) { return facts_from(keel_queue_facts, self.get()); })
+      .def("record", [](const Queue& self) { return Event::from(keel_queue_record, self.get()); })
+      .def("wait_event",
+           [](const Queue& self, const Event& event) { call(keel_queue_wait_event, self.get(), event.get()); })
+      .def("callback",
+           [](const Queue& self, nb::handle function) {
+             nb::object reference = nb::borrow(function);
+             Event event = Event::from(keel_queue_callback, self.get(), run_callback, reference.ptr());
+             reference.release();  // run_callback has it now.
+             return event;
+           })
+      .def("synchronize", [](const Queue& self, int64_t ns) { call(keel_queue_synchronize, self.get(), ns); })
+      .def("suspend", [](const Queue& self, int64_t ns) { call(keel_queue_suspend, self.get(), ns); })
+      .def("resume", [](const Queue& self) { call(keel_queue_resume, self.get()); })
+      .def("cancel", [](const Queue& self) { call(keel_queue_cancel, self.get()); })
+      .def("reset", [](const Queue& self) { call(keel_queue_reset, self.get()); });
+}
+
+void bind_tensor(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def_static("create",
+                  [](const Device& device, keel_dtype dtype, const Sizes& shape) {
+                    return Tensor::from(keel_tensor_create, device.get(), dtype, shape.data(), shape.size(), nullptr,
+                                        0);
+                  })
+      .def_static("map",
+                  [](const Device& host, const nb::bytes& path, int64_t offset, keel_dtype dtype, const Sizes& shape) {
+                    return Tensor::from(keel_tensor_map, host.get(), path.c_str(), offset, dtype, shape.data(),
+                                        shape.size());
+                  })
+      .def_static("import_array", import_array)
+      .def("export_array", export_array)
+      .def("describe",
+           [](const Tensor& self) {
+             const keel_tensor_desc desc = describe(self);
+             return nb::make_tuple(desc.dtype, to_python(desc.shape, desc.rank), to_python(desc.strides, desc.rank),
+                                   (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
+           })
+      .def("view",
+           [](const Tensor& self, const Sizes& shape, const Sizes& strides, int64_t offset) {
+             if (strides.size() != shape.size()) throw Failure(KEEL_INVALID_ARGUMENT, "strides: expected one per axis");
+             return Tensor::from(keel_tensor_view, self.get(), shape.data(), strides.data(), shape.size(), offset);
+           })
+      .def("reshape",
+           [](const Tensor& self, const Sizes& shape) {
+             return Tensor::from(keel_tensor_reshape, self.get(), shape.data(), shape.size());
+           })
+      .def("slice", [](const Tensor& self, int32_t axis, int64_t start, int64_t end,
+                       int64_t step) { return Tensor::from(keel_tensor_slice, self.get(), axis, start, end, step); })
+      .def("permute",
+           [](const Tensor& self, const Sizes& axes) {
+             return Tensor::from(keel_tensor_permute, self.get(), axes.data(), axes.size());
+           })
+      .def("copy", [](const Tensor& self, const Tensor& source,
+                      OptionalQueue queue) { return submit(queue, keel_tensor_copy, self.get(), source.get()); })
+      .def("fill", [](const Tensor& self, double value, OptionalQueue queue) {
+        return submit(queue, keel_tensor_fill, self.get(), value);
+      });
+}
+
+void bind_op(nb::module_& module) {
+  nb::class_<Op>(module, "Op")
+      .def_static("create",
+                  [](const Device& device, const nb::str& name, const nb::dict& values) {
+                    const Attrs attrs(values);
+                    return Op::from(keel_op_create, device.get(), c_text(name), attrs.data(), attrs.size());
+                  })
+      .def("schema",
+           [](const Op& self) {
+             const keel_schema* schema = nullptr;
+             check(keel_op_schema(self.get(), &schema));
+             return to_python(*schema);
+           })
+      .def("facts", [](const Op& self) { return facts_from(keel_op_facts, self.get()); })
+      .def("infer",
+           [](const Op& self, const Types& input_types, const Types& output_types) {
+             const auto inputs = types_of(input_types);
+             auto outputs = types_of(output_types);
+             call(keel_op_infer, self.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size());
+             nb::list inferred;
+             for (const keel_tensor_type& type : outputs) inferred.append(to_python(type));
+             return inferred;
+           })
+      .def("reserve",
+           [](const Op& self, const nb::list& input_list, const nb::list& output_list, OptionalQueue queue) {
+             const auto inputs = tensors_of(input_list);
+             const auto outputs = tensors_of(output_list);
+             call(keel_op_reserve, self.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size(),
+                  queue ? (*queue)->get() : nullptr);
+           })
+      .def("run", [](const Op& self, const nb::list& input_list, const nb::list& output_list, OptionalQueue queue) {
+        const auto inputs = tensors_of(input_list);
+        const auto outputs = tensors_of(output_list);
+        return submit(queue, keel_op_run, self.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size());
+      });
+}
+
+void bind_graph(nb::module_& module) {
+  nb::class_<Graph>(module, "Graph")
+      .def_static("create", [] { return Graph::from(keel_graph_create); })
+      .def("input",
+           [](const Graph& self, const nb::str& name, keel_dtype dtype, const nb::str& shape) {
+             return value_from(keel_graph_input, self, c_text(name), dtype, c_text(shape));
+           })
+      .def("state",
+           [](const Graph& self, const nb::str& name, keel_dtype dtype, const nb::str& shape) {
+             return value_from(keel_graph_state, self, c_text(name), dtype, c_text(shape));
+           })
+      .def("constant",
+           [](const Graph& self, const nb::str& name, const Tensor& tensor) {
+             return value_from(keel_graph_constant, self, c_text(name), tensor.get());
+           })
+      .def("node",
+           [](const Graph& self, const nb::str& op, const nb::dict& values, const Values& inputs,
+              const Values& targets) {
+             const Attrs attrs(values);
+             Values outputs(targets.size());
+             call(keel_graph_node, self.get(), c_text(op), attrs.data(), attrs.size(), inputs.data(), inputs.size(),
+                  targets.data(), outputs.data(), outputs.size());
+             return outputs;
+           })
+      .def("reshape", [](const Graph& self, keel_value value,
+                         const nb::str& shape) { return value_from(keel_graph_reshape, self, value, c_text(shape)); })
+      .def("slice", [](const Graph& self, keel_value value, int32_t axis, int64_t start, int64_t end,
+                       int64_t step) { return value_from(keel_graph_slice, self, value, axis, start, end, step); })
+      .def("permute",
+           [](const Graph& self, keel_value value, const Sizes& axes) {
+             return value_from(keel_graph_permute, self, value, axes.data(), axes.size());
+           })
+      .def("value_type",
+           [](const Graph& self, keel_value value) {
+             keel_tensor_type type{};
+             call(keel_graph_value_type, self.get(), value, &type);
+             return to_python(type);
+           })
+      .def("output", [](const Graph& self, const nb::str& name,
+                        keel_value value) { call(keel_graph_output, self.get(), c_text(name), value); })
+      .def("compile", [](const Graph& self, const Device& device, const nb::dict& options) {
+        const Attrs attrs(options);
+        return Op::from(keel_graph_compile, self.get(), device.get(), attrs.data(), attrs.size());
+      });
+}
+
+}  // namespace
+}  // namespace keel::python
+
+NB_MODULE(_core, module) {
+  using namespace keel::python;
+  nb::set_leak_warnings(false);  // Unfinished commands rightly hold their arrays when Python exits.
+  nb::register_exception_translator(raise_as_keel_error);
+  guard_interpreter_exit();
+  bind_library(module);
+  bind_device(module);
+  bind_queue(module);
+  bind_tensor(module);
+  bind_op(module);
+  bind_graph(module);
+}

@@ -1,0 +1,44 @@
+// Text, named values, facts and schemas, between their C and Python forms.
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "handle.h"
+
+namespace keel::python {
+
+// The UTF-8 of `text`, which owns it. Refuses a NUL, at which C would cut it short.
+const char* c_text(const nb::str& text);
+
+// Paths and vendors' messages need not be UTF-8.
+nb::str python_text(const char* text);
+
+// An array of keel_attr that borrows from a dict of int, float, str, list of int, list of float and Tensor.
+class Attrs {
+ public:
+  explicit Attrs(const nb::dict& values);
+
+  [[nodiscard]] const keel_attr* data() const { return attrs_.data(); }
+  [[nodiscard]] size_t size() const { return attrs_.size(); }
+
+ private:
+  std::vector<keel_attr> attrs_;
+  std::list<std::vector<int64_t>> ints_;
+  std::list<std::vector<double>> reals_;
+};
+
+nb::dict to_python(keel_facts* facts);
+nb::dict to_python(const keel_schema& schema);
+
+// (dtype, shape)
+nb::tuple to_python(const keel_tensor_type& type);
+
+template <typename Number>
+nb::tuple to_python(const Number* numbers, size_t count) {
+  nb::list items;
+  for (size_t i = 0; i < count; ++i) items.append(numbers[i]);
+  return nb::tuple(items);
+}
+
+}  // namespace keel::python
