@@ -1,1 +1,9 @@
-# The native parts of scripts/bench.
+# The native parts of scripts/bench. Each prints JSON.
+executable(
+  'limits',
+  'limits.cpp',
+  cpp_args: '-ffp-contract=fast',
+  dependencies: dependency('threads'),
+  override_options: ['optimization=2'],
+)
+executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
