@@ -1,0 +1,37 @@
+"""Measures Keel beside its peers. scripts/bench sets up the environment and starts this."""
+
+import argparse
+import sys
+
+import keel
+
+import model_suite
+from measure import MeasurementError, positive
+from report import as_json, as_table
+
+
+def parse_arguments() -> argparse.Namespace:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--json", action="store_true", help="print the rows as JSON")
+    common.add_argument("--rounds", type=positive, default=5, help="each figure is the median of so many (default: 5)")
+    common.add_argument("--threads", type=positive, help="for Keel and its peers alike (default: Keel's own)")
+    common.add_argument("--keel-only", action="store_true", help="leave the peers out")
+
+    parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Keel beside its peers.")
+    suites = parser.add_subparsers(dest="suite", metavar="SUITE", required=True)
+    model_suite.declare(suites.add_parser("model", parents=[common], help="language models, beside llama.cpp"))
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_arguments()
+    try:
+        with keel.Device("host", threads=options.threads or 0) as device:
+            rows = list(options.measure(device, options))
+    except (MeasurementError, keel.Error) as error:
+        sys.exit(f"bench: {error}")
+    print(as_json(rows) if options.json else as_table(rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""What every suite measures with."""
+
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class MeasurementError(Exception):
+    """A figure would be missing or unfair."""
+
+
+class Limits(NamedTuple):
+    flops: float
+    bytes_per_second: float
+
+
+def positive(text: str) -> int:
+    """An argparse type."""
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number
+
+
+def progress(message: str) -> None:
+    print(f"bench: {message}", file=sys.stderr)
+
+
+def interleaved_medians(trials: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Every round runs every trial, starting from the next one, so that a slow spell of the machine hits all alike."""
+    names = list(trials)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for number in range(rounds):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            samples[name].append(trials[name]())
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def run_native(program: str, threads: int) -> Any:
+    """Runs one of the programs that meson.build builds, and gives what it printed."""
+    command = [str(ROOT / "build/tests/bench" / program), str(threads)]
+    finished = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if finished.returncode != 0:
+        raise MeasurementError(f"{program} ended with status {finished.returncode}")
+    return json.loads(finished.stdout)
+
+
+def machine_limits(threads: int) -> Limits:
+    limits = Limits(**run_native("limits", threads))
+    progress(
+        f"this machine peaks at {limits.flops / 1e9:.0f} GFLOP/s and reads {limits.bytes_per_second / 1e9:.1f} GB/s"
+    )
+    return limits

@@ -1,0 +1,47 @@
+"""A benchmark's results, for people and as JSON."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """One case. A larger `ratio` is better for Keel, and should reach `target`."""
+
+    case: str
+    unit: str
+    keel: float
+    peers: Mapping[str, float]
+    limit: float
+    ratio: float | None
+    target: float = 1.0
+
+    @classmethod
+    def speed(cls, case: str, unit: str, keel: float, peers: Mapping[str, float], limit: float) -> Self:
+        """Keel against its fastest peer. `limit` is the most that the hardware could do."""
+        return cls(case, unit, keel, peers, limit, keel / max(peers.values()) if peers else None)
+
+    @classmethod
+    def cost(cls, case: str, unit: str, keel: float, budget: float) -> Self:
+        return cls(case, unit, keel, {}, budget, budget / keel)
+
+
+def as_json(rows: Sequence[Row]) -> str:
+    return json.dumps([dataclasses.asdict(row) for row in rows], indent=2)
+
+
+def _cells(row: Row) -> list[str]:
+    best = max(row.peers, key=row.peers.__getitem__, default="")
+    peer = f"{row.peers[best]:.1f}" if best else ""
+    ratio = "" if row.ratio is None else f"{row.ratio:.2f}"
+    target = "" if row.ratio is None else f"{row.target:g} {'met' if row.ratio >= row.target else 'MISSED'}"
+    return [row.case, row.unit, f"{row.keel:.1f}", peer, f"{row.limit:.1f}", ratio, target, best]
+
+
+def as_table(rows: Sequence[Row]) -> str:
+    lines = [["case", "unit", "keel", "peer", "limit", "ratio", "target", "fastest peer"], *map(_cells, rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    template = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<>>>><<", widths, strict=True))
+    return "\n".join(template.format(*line).rstrip() for line in lines)
