@@ -1,1 +1,33 @@
-# Tests of the keel command.
+# What a user meets first: the keel command, the examples, the README's program and the scripts.
+environments = {
+  'examples': {'SOFTMAX': examples['softmax'].full_path(), 'GRAPH': examples['graph'].full_path()},
+  'installation': {
+    'BUILD': meson.project_build_root(),
+    'CC': ' '.join(meson.get_compiler('c').cmd_array()),
+    'SANITIZERS': get_option('b_sanitize'),
+    'LIBDIR': get_option('prefix') / get_option('libdir'),
+  },
+  'scripts': {},
+}
+programs = [examples['softmax'], examples['graph']]
+if get_option('tool')
+  environments += {
+    'info': {'KEEL': keel_tool.full_path(), 'PLUGINS': plugin_folder},
+    'ops': {'KEEL': keel_tool.full_path()},
+    'usage': {'KEEL': keel_tool.full_path(), 'VERSION': meson.project_version()},
+  }
+  programs += [keel_tool, test_plugins]
+endif
+
+foreach topic, environment : environments
+  test(
+    topic,
+    python,
+    args: [files('tap.py'), 'test_' + topic],
+    env: environment,
+    depends: programs,
+    protocol: 'tap',
+    suite: 'tool',
+    timeout: 120,
+  )
+endforeach
