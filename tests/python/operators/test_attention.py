@@ -1,0 +1,300 @@
+"""paged_attention."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from .floats import BF16, BOOL, EPS, F16, F32, FLOATS, I32, I64, NAMES, assert_close, assert_same_bits, normal, wide
+from .harness import out_of_range
+from .layouts import poisoned
+from .strategies import broadcastable_to, examples, floats, index_dtypes, rngs
+
+UNUSED_BLOCK = 2**31 - 1
+cache_dtypes = pytest.mark.parametrize("cache_dtype", FLOATS, ids=NAMES.get)
+
+
+def paged(rng, q_lens, kv_lens, heads=(4, 2), width=(16, 16), block_size=16, dtypes=(F32, F32, F32), index_dtype=I32):
+    """Inputs in which blocks are shuffled, unused slots hold NaN, and unused table entries are far out of range."""
+    counts = [-(-length // block_size) for length in kv_lens]
+    free = list(rng.permutation(sum(counts) + 1))
+    table = np.full((len(kv_lens), max(counts) + 1), UNUSED_BLOCK, index_dtype)
+    caches = [poisoned((len(free), block_size, heads[1], d), t) for d, t in zip(width, dtypes[1:], strict=True)]
+    for row, count, length in zip(table, counts, kv_lens, strict=True):
+        row[:count] = [free.pop() for _ in range(count)]
+        for cache in caches:
+            cache[place(row, np.arange(length), block_size)] = normal(rng, (length, *cache.shape[2:]), cache.dtype)
+    return {
+        "q": normal(rng, (len(kv_lens) if q_lens is None else sum(q_lens), heads[0], width[0]), dtypes[0], 2),
+        "k_cache": caches[0],
+        "v_cache": caches[1],
+        "block_table": table,
+        "kv_lens": np.array(kv_lens, index_dtype),
+        "q_lens": None if q_lens is None else np.array(q_lens, index_dtype),
+    }
+
+
+def place(table_row, keys, block_size):
+    return table_row[keys // block_size], keys % block_size
+
+
+def attention(
+    q,
+    k_cache,
+    v_cache,
+    block_table,
+    kv_lens,
+    q_lens=None,
+    mask=None,
+    alibi_slopes=None,
+    q_scale=None,
+    *,
+    causal=1,
+    scale=0.0,
+    window=0,
+    softcap=0.0,
+    clamp_min=-np.inf,
+    clamp_max=np.inf,
+    alibi="linear",
+):
+    """y and lse, each with the error that f32 arithmetic may add. One query at a time, over the keys that it sees."""
+    (tokens, heads, width), block_size = q.shape, k_cache.shape[1]
+    y, y_error = np.zeros((2, tokens, heads, v_cache.shape[3]))
+    lse, lse_error = np.full((tokens, heads), -np.inf), np.zeros((tokens, heads))
+    if mask is not None:
+        mask = np.where(mask, 0, -np.inf) if mask.dtype == BOOL else wide(mask)
+        mask = np.broadcast_to(mask, (tokens, heads, block_table.shape[1] * block_size))
+    q_lens = [1] * len(kv_lens) if q_lens is None else q_lens.tolist()
+    queries = [(b, i + int(kv_lens[b]) - q_len) for b, q_len in enumerate(q_lens) for i in range(q_len)]
+    k_cache, v_cache = (np.repeat(wide(cache), heads // cache.shape[2], axis=2) for cache in (k_cache, v_cache))
+
+    for t, (b, p) in enumerate(queries):
+        j = np.arange(max(p - window + 1, 0) if window else 0, p + 1 if causal else kv_lens[b])
+        k, v = (cache[place(block_table[b], j, block_size)] for cache in (k_cache, v_cache))
+        scaled = wide(q[t]) * (scale or width**-0.5) * (1 if q_scale is None else float(q_scale[t]))
+        s = np.einsum("hd,jhd->hj", scaled, k)
+        s = np.clip(softcap * np.tanh(s / softcap) if softcap else s, clamp_min, clamp_max)
+        if alibi_slopes is not None:
+            s -= np.outer(wide(alibi_slopes), np.abs(p - j) ** (0.5 if alibi == "sqrt" else 1))
+        if mask is not None:
+            s += mask[t][:, j]
+
+        top = s.max(axis=1, keepdims=True, initial=-np.inf)
+        weights = np.where(top == -np.inf, 0, np.exp(s - top))
+        total = weights.sum(axis=1, keepdims=True)
+        weights = np.where(total == 0, 0, weights / total)
+        y[t], lse[t] = np.einsum("hj,jhd->hd", weights, v), (top + np.log(total))[:, 0]
+
+        # An error in a score is that error, in proportion, in its weight.
+        size = np.einsum("hd,jhd->hj", np.abs(scaled), np.abs(k)) + np.nan_to_num(np.abs(s), posinf=0)
+        weight_error = weights * EPS * (8 + 3 * size)
+        lse_error[t] = weight_error.sum(axis=1) + 2 * EPS * np.abs(lse[t])
+        y_error[t] = np.einsum("hj,jhd->hd", weight_error, np.abs(v) + np.abs(y[t]))
+    return y, y_error, lse, lse_error
+
+
+def run_and_check(host, arguments):
+    y, lse = host.run("paged_attention", **arguments, outputs=["y", "lse"])
+    exact_y, y_error, exact_lse, lse_error = attention(**arguments)
+    assert_close(y, exact_y, arguments["q"].dtype, y_error)
+    assert_close(lse, exact_lse, F32, lse_error)
+    return y, lse
+
+
+@st.composite
+def problems(draw):
+    rng = draw(rngs)
+    kv_lens = draw(st.lists(st.integers(0, 20) | st.integers(0, 150), min_size=1, max_size=3))
+    q_lens = [draw(st.integers(0, min(length, 20))) for length in kv_lens] if draw(st.booleans()) else None
+    kv_heads, width = draw(st.integers(1, 3)), draw(st.sampled_from([16, 1, 3, 8, 20, 33, 64]))
+    return rng, paged(
+        rng,
+        q_lens,
+        kv_lens,
+        heads=(kv_heads * draw(st.sampled_from([1, 2, 3, 7])), kv_heads),
+        width=(width, draw(st.sampled_from([width, width, 5, 40]))),
+        block_size=draw(st.sampled_from([16, 1, 5, 32, 100])),
+        dtypes=(draw(floats), draw(floats), draw(floats)),
+        index_dtype=draw(index_dtypes),
+    )
+
+
+def attributes():
+    return st.fixed_dictionaries(
+        {},
+        optional={
+            "causal": st.integers(0, 1),
+            "scale": st.sampled_from([0.05, 1.0]),
+            "window": st.sampled_from([1, 4, 17, 1000]),
+            "softcap": st.sampled_from([1.5, 50.0]),
+            "clamp_min": st.just(-0.5),
+            "clamp_max": st.just(0.75),
+            "alibi": st.sampled_from(["linear", "sqrt"]),
+        },
+    )
+
+
+@examples(80)
+@given(problems())
+def test_shapes_and_types(host, problem):
+    run_and_check(host, problem[1])
+
+
+@examples(120)
+@given(st.data(), problems(), attributes(), st.sampled_from([None, BOOL, F32, F16, BF16]), st.booleans(), st.booleans())
+def test_every_option(host, data, problem, options, mask_dtype, with_slopes, with_q_scale):
+    rng, arguments = problem
+    tokens, heads, _ = arguments["q"].shape
+    if mask_dtype is not None:
+        full = (tokens, heads, arguments["block_table"].shape[1] * arguments["k_cache"].shape[1])
+        shape = data.draw(st.just(full) | st.just((tokens, 1, full[2])) | broadcastable_to(full))
+        kept = np.asarray(rng.random(shape) < 0.6)
+        options["mask"] = kept if mask_dtype == BOOL else np.where(kept, normal(rng, shape), -np.inf).astype(mask_dtype)
+    if with_slopes:
+        options["alibi_slopes"] = rng.uniform(0, 0.5, heads).astype(F32)
+    if with_q_scale:
+        options["q_scale"] = rng.uniform(0.5, 2, tokens).astype(F32)
+    run_and_check(host, arguments | options)
+
+
+@cache_dtypes
+@pytest.mark.parametrize(
+    ("q_lens", "kv_lens", "options"),
+    [
+        (None, [1, 1025, 0, 2500], {}),
+        (None, [4099], {"window": 1500}),
+        ([37, 1, 5], [1301, 1100, 5], {}),
+        ([40], [1200], {"window": 700, "softcap": 5.0}),
+        ([20], [1100], {"causal": 0}),
+        ([270], [270], {}),
+    ],
+    ids=["decode", "decode-window", "chunks", "chunk-window", "not-causal", "prompt"],
+)
+def test_long_contexts(host, rng, q_lens, kv_lens, options, cache_dtype):
+    arguments = paged(rng, q_lens, kv_lens, heads=(6, 2), width=(32, 32), dtypes=(F32, cache_dtype, cache_dtype))
+    run_and_check(host, arguments | options)
+
+
+@pytest.mark.parametrize(
+    ("heads", "width"), [((9, 3), 64), ((14, 2), 64), ((32, 8), 128), ((71, 1), 64), ((2, 2), 256)]
+)
+def test_the_heads_of_real_models(host, rng, heads, width):
+    run_and_check(host, paged(rng, [9, 1], [70, 131], heads, (width, width), dtypes=(F32, F16, F16)))
+
+
+def test_latent_attention_whose_values_are_a_view_of_its_keys(host, rng):
+    arguments = paged(rng, [3, 1], [40, 300], heads=(16, 1), width=(576, 512), dtypes=(BF16, BF16, BF16))
+    run_and_check(host, arguments | {"v_cache": arguments["k_cache"][..., :512]})
+
+
+def test_sequences_may_share_blocks(host, rng):
+    arguments = paged(rng, None, [50, 40])
+    arguments["block_table"][1, :2] = arguments["block_table"][0, :2]
+    run_and_check(host, arguments)
+
+
+@pytest.mark.parametrize("q_lens", [None, [4]])
+def test_scores_far_from_zero(host, rng, q_lens):
+    arguments = paged(rng, q_lens, [1100])
+    for options in (
+        {"scale": 300.0},
+        {"mask": np.array(-2000, F32)},
+        {"mask": np.linspace(-900, 900, 1120, dtype=F32)},
+    ):
+        run_and_check(host, arguments | options)
+
+
+def test_a_row_that_sees_nothing_is_zero(host, rng):
+    mask = np.ones((4, 1, 1120), BOOL)
+    mask[1], mask[2, :, :1090] = False, False
+    y, lse = run_and_check(host, paged(rng, None, [0, 1100, 1100, 9]) | {"mask": mask})
+    assert not y[:2].any()
+    assert (lse[:2] == -np.inf).all()
+    assert np.isfinite(lse[2:]).all()
+
+
+def test_an_empty_batch(host, rng):
+    arguments = paged(rng, None, [3])
+    run_and_check(host, arguments | {name: arguments[name][:0] for name in ("q", "block_table", "kv_lens")})
+
+
+@pytest.mark.parametrize("q_lens", [None, [5]])
+def test_what_is_outside_the_window_is_never_read(host, rng, q_lens):
+    arguments = paged(rng, q_lens, [100]) | {"window": 20}
+    first_seen = 100 - (q_lens or [1])[0] - 19
+    row = arguments["block_table"][0]
+    for cache in ("k_cache", "v_cache"):
+        arguments[cache][place(row, np.arange(first_seen), 16)] = np.nan
+    row[: first_seen // 16] = UNUSED_BLOCK
+    assert np.isfinite(run_and_check(host, arguments)[0]).all()
+
+
+@pytest.mark.parametrize("cache", ["k_cache", "v_cache"])
+@pytest.mark.parametrize("window", [0, 3])
+def test_nan_reaches_only_the_queries_that_see_it(host, rng, cache, window):
+    arguments = paged(rng, [12], [40]) | {"window": window}
+    arguments[cache][(*place(arguments["block_table"][0], 33, 16), 1)] = np.nan
+
+    y, _ = run_and_check(host, arguments)
+
+    assert np.flatnonzero(np.isnan(y).any(axis=(1, 2))).tolist() == list(range(5, 8 if window else 12))
+
+
+@pytest.mark.parametrize("options", [{}, {"softcap": 2.0}, {"clamp_min": -1.0, "clamp_max": 1.0}], ids=str)
+def test_nan_in_a_query_stays_in_its_head(host, rng, options):
+    arguments = paged(rng, [6], [40]) | options
+    arguments["q"][2, 1, 0] = np.nan
+    y, _ = run_and_check(host, arguments)
+    assert np.argwhere(np.isnan(y).any(axis=2)).tolist() == [[2, 1]]
+
+
+@cache_dtypes
+@pytest.mark.parametrize("window", [0, 300])
+def test_a_token_has_the_same_bits_in_any_chunk_or_batch(host, rng, cache_dtype, window):
+    arguments = paged(rng, [70, 3], [1060, 9], (6, 2), (64, 64), dtypes=(F32, cache_dtype, cache_dtype))
+    arguments |= {"window": window}
+    whole = host.run_once("paged_attention", **arguments)
+
+    for start, end in [(0, 1), (33, 34), (34, 35), (69, 70), (1, 3), (5, 40), (40, 70)]:
+        chunk = {
+            "q": arguments["q"][start:end],
+            "block_table": arguments["block_table"][:1],
+            "kv_lens": np.array([990 + end]),
+            "q_lens": np.array([end - start]) if end - start > 1 else None,
+        }
+        assert_same_bits(host.run("paged_attention", **arguments | chunk), whole[start:end], f"tokens {start}:{end}")
+
+
+def test_the_block_size_and_the_width_of_the_table_change_no_bit(host, rng):
+    arguments = paged(rng, [5], [700], block_size=700)
+    block = arguments["block_table"][0, 0]
+    table = np.full((1, 900), -1)
+    table[0, :100] = np.arange(100)
+    small_blocks = {name: arguments[name][block].reshape(100, 7, 2, 16) for name in ("k_cache", "v_cache")}
+    assert_same_bits(
+        host.run("paged_attention", **arguments | small_blocks | {"block_table": table}),
+        host.run("paged_attention", **arguments),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "bad"),
+    [
+        ("block_table", (1, 1), 6),
+        ("block_table", (0, 0), -1),
+        ("block_table", (0, 2), 2**32),
+        ("kv_lens", 0, 65),
+        ("kv_lens", 1, -1),
+        ("kv_lens", 1, 2**63 - 1),
+        ("q_lens", 0, 3),
+        ("q_lens", 0, 1),
+        ("q_lens", 1, -3),
+        ("q_lens", slice(None), [-1, 6]),
+        ("q_lens", slice(None), 2**63 - 1),
+    ],
+)
+def test_a_bad_index_or_length_fails_by_name(host, rng, name, where, bad):
+    arguments = paged(rng, [2, 3], [40, 20], index_dtype=I64)
+    arguments[name][where] = bad
+    with out_of_range(name):
+        host.run_once("paged_attention", **arguments)

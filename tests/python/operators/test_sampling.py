@@ -1,0 +1,208 @@
+"""topk_topp_sampling."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from .floats import EPS, F32, FLOATS, I32, I64, NAMES, assert_close, assert_same_bits, normal, wide
+from .strategies import examples, floats, index_dtypes, lengths, rngs
+
+SAMPLE = "topk_topp_sampling"
+ALL_OUTPUTS = ["index", "prob", "top_index", "top_logprobs"]
+# A running sum this close to a threshold may fall on either side of it in f32.
+MARGIN = 1e-5
+WORD = 2**32 - 1
+
+
+def philox4x32_10(counter, key):
+    (c0, c1, c2, c3), (k0, k1) = counter, key
+    for _ in range(10):
+        first, second = 0xD2511F53 * c0, 0xCD9E8D57 * c2
+        c0, c1, c2, c3 = (second >> 32) ^ c1 ^ k0, second & WORD, (first >> 32) ^ c3 ^ k1, first & WORD
+        k0, k1 = (k0 + 0x9E3779B9) & WORD, (k1 + 0xBB67AE85) & WORD
+    return c0, c1, c2, c3
+
+
+def random_word(seed, step):
+    return philox4x32_10((step & WORD, step >> 32 & WORD, 0, 0), (seed & WORD, seed >> 32 & WORD))[0]
+
+
+def distribution(row, input="probs", temperature=1.0, top_k=0, top_p=1.0):
+    """The tokens that are left, best first, and their probabilities. None if rounding could change which they are."""
+    row = wide(row)
+    row = np.where(np.isnan(row), -np.inf if input == "logits" else 0, row)
+    order = np.argsort(-row, kind="stable")[: top_k if top_k > 0 else None]
+    if input == "logits":
+        order = order[: 1 if temperature == 0 else None]
+        weights = np.exp((row[order] - row.max()) / (temperature or 1))
+    else:
+        weights = np.maximum(row[order], 0)
+    if top_p < 1:
+        running = np.cumsum(weights) / weights.sum()
+        if np.abs(running - top_p).min() < MARGIN * top_p:
+            return None
+        weights = weights[: np.searchsorted(running, top_p) + 1]
+    weights = weights[weights > 0]
+    return order[: len(weights)], weights / weights.sum()
+
+
+def check_row(results, tokens, probs, u):
+    index, prob, top_index, top_logprobs = results
+    running = np.cumsum(probs)
+    earliest, latest = np.searchsorted(running, [u - MARGIN, u + MARGIN], "right")
+    assert index in tokens[earliest : latest + 1]
+    exact = probs[tokens == index][0]
+    assert_close(np.asarray(prob), exact, F32, exact * EPS * (32 - 4 * np.log(exact)))
+
+    padding = (0, max(len(top_index) - len(tokens), 0))
+    assert top_index.tolist() == np.pad(tokens[: len(top_index)], padding, constant_values=-1).tolist()
+    logs = np.pad(np.log(probs[: len(top_index)]), padding, constant_values=-np.inf)
+    assert_close(top_logprobs, logs, F32, EPS * (32 - 4 * logs))
+
+
+def run_and_check(host, rng, x, per_row=None, num_logprobs=3, **options):
+    """Gives the number of rows that were far enough from a threshold to be checked."""
+    per_row = per_row or {}
+    uniform = rng.random((len(x), 1), F32)
+    tensors = {f"row_{name}": values for name, values in per_row.items()}
+    results = host.run(
+        SAMPLE, x=x, uniform=uniform, num_logprobs=num_logprobs, outputs=ALL_OUTPUTS, **tensors, **options
+    )
+    assert [result.dtype for result in results] == [I32, F32, I32, F32]
+    assert [result.shape for result in results] == [(len(x),)] * 2 + [(len(x), num_logprobs)] * 2
+    # Asking for less may take a faster path.
+    assert_same_bits(host.run_once(SAMPLE, x=x, uniform=uniform, outputs=["index"], **tensors, **options), results[0])
+
+    checked = 0
+    for b, row in enumerate(x):
+        final = distribution(row, **options | {name: values[b].item() for name, values in per_row.items()})
+        if final is not None:
+            check_row([result[b] for result in results], *final, uniform[b, 0])
+            checked += 1
+    return checked
+
+
+TOP_KS, TOP_PS, TEMPERATURES = [0, 1, 2, 5, 40, 10_000], [1.0, 0.93, 0.41, 0.001], [1.0, 0.0, 0.7, 2.0]
+
+
+@examples(120)
+@given(st.data(), rngs, st.integers(0, 4), lengths, floats, st.sampled_from(TOP_KS), st.sampled_from(TOP_PS))
+def test_attributes(host, data, rng, rows, vocabulary, dtype, top_k, top_p):
+    options = {"top_k": top_k, "top_p": top_p, "num_logprobs": data.draw(st.sampled_from([1, 5, 50]))}
+    if data.draw(st.booleans()):
+        x = normal(rng, (rows, vocabulary), dtype, 3)
+        options |= {"input": "logits", "temperature": data.draw(st.sampled_from(TEMPERATURES))}
+    else:
+        x = rng.exponential(5, (rows, vocabulary)).astype(dtype)  # They need not sum to 1.
+    run_and_check(host, rng, x, **options)
+
+
+@examples(40)
+@given(rngs, lengths, floats, index_dtypes, st.sets(st.sampled_from(["top_k", "top_p", "temperature"]), min_size=1))
+def test_row_tensors_override_attributes(host, rng, vocabulary, dtype, index_dtype, names):
+    per_row = {
+        "top_k": rng.choice([*TOP_KS, -1], 6).astype(index_dtype),
+        "top_p": rng.choice(TOP_PS, 6).astype(F32),
+        "temperature": rng.choice(TEMPERATURES, 6).astype(F32),
+    }
+    x = normal(rng, (6, vocabulary), dtype, 3)
+    chosen = {name: per_row[name] for name in sorted(names)}
+    assert run_and_check(host, rng, x, chosen, input="logits", top_k=3, top_p=0.81, temperature=1.5) > 0
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=NAMES.get)
+@pytest.mark.parametrize(
+    "options", [{}, {"temperature": 0.0}, {"top_k": 50}, {"top_p": 0.5}, {"top_k": 3000, "top_p": 0.8}], ids=str
+)
+def test_a_real_vocabulary(host, rng, options, dtype):
+    assert run_and_check(host, rng, normal(rng, (3, 49_153), dtype, 3), input="logits", **options) > 0
+
+
+def draw_at(host, row, uniforms, **options):
+    x = np.broadcast_to(np.array(row, F32), (len(uniforms), len(row)))
+    return host.run(SAMPLE, x=x, uniform=np.array(uniforms, F32)[:, None], outputs=["index"], **options).tolist()
+
+
+LAST_UNIFORM = 1 - 2.0**-24
+
+
+def test_a_draw_is_the_first_entry_whose_running_sum_exceeds_it(host):
+    assert draw_at(host, [1, 0, 4, 2, 1], [0, 0.49, 0.5, 0.75, 0.875, LAST_UNIFORM]) == [2, 2, 3, 0, 4, 4]
+
+
+def test_top_p_keeps_the_token_that_reaches_it(host):
+    last_kept = [draw_at(host, [1, 4, 2, 1], [LAST_UNIFORM], top_p=p)[0] for p in (1e-9, 0.5, 0.51, 0.75, 0.76)]
+    assert last_kept == [1, 1, 2, 2, 0]
+
+
+def test_ties_go_to_the_lower_index(host):
+    row = np.zeros(70)
+    row[[13, 21, 50, 69]] = 5
+    assert draw_at(host, row, [0, LAST_UNIFORM], top_k=2) == [13, 21]
+    assert draw_at(host, row, [LAST_UNIFORM], input="logits", temperature=0.0) == [13]
+    assert draw_at(host, [-0.0, 0.0, -1], [0], input="logits") == [0]
+
+
+def test_negative_and_nan_weights_count_as_zero(host):
+    assert draw_at(host, [np.nan, -5, 1, 0, 3, -np.inf], [0, 0.74, 0.76, LAST_UNIFORM]) == [4, 4, 2, 2]
+
+
+@pytest.mark.parametrize("temperature", [0.0, 1e-30, 1.0])
+def test_masked_and_distant_logits_are_never_drawn(host, temperature):
+    row = [-np.inf, -3e38, 3e38, -np.inf, 0]
+    assert draw_at(host, row, [0, LAST_UNIFORM], input="logits", temperature=temperature) == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("row", "options"),
+    [
+        ([0, -1, np.nan], {}),
+        ([0, 0, 0], {"top_k": 1}),
+        ([], {}),
+        ([-np.inf] * 3, {"input": "logits"}),
+        ([-np.inf] * 3, {"input": "logits", "temperature": 0.0}),
+        ([np.nan] * 3, {"input": "logits"}),
+        ([np.nan] * 3, {"input": "logits", "temperature": 0.0}),
+    ],
+)
+def test_with_nothing_to_pick_the_index_is_minus_one(host, row, options):
+    index, _, top_index, logs = host.run(SAMPLE, x=np.array([row], F32), num_logprobs=2, outputs=ALL_OUTPUTS, **options)
+    assert (index.tolist(), top_index.tolist(), logs.tolist()) == ([-1], [[-1, -1]], [[-np.inf, -np.inf]])
+
+
+def test_the_oracle_gives_the_known_answers_of_random123():
+    assert philox4x32_10((0, 0, 0, 0), (0, 0)) == (0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8)
+    assert philox4x32_10((WORD,) * 4, (WORD,) * 2) == (0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD)
+    counter, key = (0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344), (0xA4093822, 0x299F31D0)
+    assert philox4x32_10(counter, key) == (0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1)
+
+
+def top_16_random_bits(host, rows, **arguments):
+    """Among 65,536 equal weights, the index that is drawn spells them out."""
+    x = np.broadcast_to(np.ones(1 << 16, F32), (rows, 1 << 16))
+    return host.run_once(SAMPLE, x=x, outputs=["index"], **arguments).tolist()
+
+
+def test_each_row_draws_from_philox_with_its_own_seed_and_step(host):
+    pairs = [(0, 0), (1, 0), (0, 1), (2**32, 7), (7, 2**32), (-1, -1), (0x299F31D0A4093822, 2**63 - 1)]
+    drawn = top_16_random_bits(host, len(pairs), rng=np.array(pairs, I64))
+    assert drawn == [random_word(seed, step) >> 16 for seed, step in pairs]
+
+
+@pytest.mark.parametrize("options", [{}, {"seed": 2**40 + 5}], ids=str)
+def test_without_rng_the_step_is_the_row_number(host, options):
+    assert top_16_random_bits(host, 4, **options) == [random_word(options.get("seed", 0), b) >> 16 for b in range(4)]
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": 1.7, "top_k": 9, "top_p": 0.9}], ids=str)
+def test_draws_follow_the_distribution(host, rng, options):
+    row, draws = normal(rng, 12), 40_000
+    tokens, probs = distribution(row, input="logits", **options)
+
+    index = host.run(SAMPLE, x=np.tile(row, (draws, 1)), input="logits", seed=11, outputs=["index"], **options)
+
+    counts = np.bincount(index, minlength=12)[tokens]
+    assert counts.sum() == draws
+    chi_squared = ((counts - draws * probs) ** 2 / (draws * probs)).sum()
+    assert chi_squared < 31.26  # Chance passes this once in a thousand, at 11 degrees of freedom or fewer.
