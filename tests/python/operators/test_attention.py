@@ -240,6 +240,15 @@ def test_nan_reaches_only_the_queries_that_see_it(host, rng, cache, window):
     assert np.flatnonzero(np.isnan(y).any(axis=(1, 2))).tolist() == list(range(5, 8 if window else 12))
 
 
+@pytest.mark.parametrize("q_lens", [None, [5]])
+def test_keys_that_a_mask_hides_may_hold_nan(host, rng, q_lens):
+    arguments = paged(rng, q_lens, [40]) | {"mask": np.arange(64) % 3 != 1}
+    expected = run_and_check(host, arguments)[0]
+    for cache in ("k_cache", "v_cache"):
+        arguments[cache][place(arguments["block_table"][0], np.arange(1, 40, 3), 16)] = np.nan
+    assert_same_bits(host.run("paged_attention", **arguments), expected)
+
+
 @pytest.mark.parametrize("options", [{}, {"softcap": 2.0}, {"clamp_min": -1.0, "clamp_max": 1.0}], ids=str)
 def test_nan_in_a_query_stays_in_its_head(host, rng, options):
     arguments = paged(rng, [6], [40]) | options

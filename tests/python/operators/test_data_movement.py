@@ -113,6 +113,11 @@ def test_fill_takes_any_byte_but_zero_as_true(host):
     assert host.run("fill", x=np.zeros(5, F32), mask=mask, value=7.0).tolist() == [0, 7, 7, 7, 7]
 
 
+@pytest.mark.parametrize(("value", "expected"), [(-2.9, -2), (1e9, 127), (-np.inf, -128), (np.nan, 0)])
+def test_fill_truncates_and_saturates_an_integer(host, value, expected):
+    assert host.run("fill", shape=[2], dtype="i8", value=value).tolist() == [expected] * 2
+
+
 def test_fill_rounds_its_value_once(host):
     just_above_a_tie = 1 + 2.0**-8 + 2.0**-40
     assert host.run("fill", shape=[1], dtype="bf16", value=just_above_a_tie).item() == 1 + 2.0**-7

@@ -141,6 +141,11 @@ def test_scalar_is_not_rounded_to_16_bits(host, rng, dtype):
     assert_close(host.run("elementwise", a=a, op="mul", scalar=0.1), exact, dtype, 2 * EPS * np.abs(exact))
 
 
+def test_an_integer_to_a_negative_power_is_truncated(host):
+    y = host.run("elementwise", a=np.array([-2, -1, 0, 1, 2], I32), b=np.array([[-1], [-2]], I32), op="pow")
+    assert y.tolist() == [[0, -1, 0, 1, 0], [0, 1, 0, 1, 0]]
+
+
 def test_large_integers_do_not_pass_through_floats(host):
     a = np.array([2**62 + 1, -(2**53) - 1], I64)
     assert host.run("elementwise", a=a, op="add", scalar=2.0**40).tolist() == [2**62 + 2**40 + 1, 2**40 - 2**53 - 1]

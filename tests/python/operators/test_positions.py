@@ -1,5 +1,6 @@
 """rope and dynamic_ntk."""
 
+import keel
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,6 +64,11 @@ def test_rope_over_many_tiles(host, rng):
 def test_rope_fails_on_a_position_outside_the_table(host, rng, bad):
     with out_of_range("positions"):
         host.run_once("rope", q=normal(rng, (3, 2, 8)), positions=np.array([0, bad, 8]), **tables(rng, 9, 4))
+
+
+def test_rope_without_positions_fails_when_the_table_is_too_short(host, rng):
+    with pytest.raises(keel.Error, match=r"\b(cos|positions)\b"):
+        host.run_once("rope", q=normal(rng, (10, 2, 8)), **tables(rng, 9, 4))
 
 
 def check_tables(results, angles, dtype, error):

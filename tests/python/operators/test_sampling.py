@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from .floats import EPS, F32, FLOATS, I32, I64, NAMES, assert_close, assert_same_bits, normal, wide
+from .harness import out_of_range
 from .strategies import examples, floats, index_dtypes, lengths, rngs
 
 SAMPLE = "topk_topp_sampling"
@@ -169,6 +170,18 @@ def test_masked_and_distant_logits_are_never_drawn(host, temperature):
 def test_with_nothing_to_pick_the_index_is_minus_one(host, row, options):
     index, _, top_index, logs = host.run(SAMPLE, x=np.array([row], F32), num_logprobs=2, outputs=ALL_OUTPUTS, **options)
     assert (index.tolist(), top_index.tolist(), logs.tolist()) == ([-1], [[-1, -1]], [[-np.inf, -np.inf]])
+
+
+@pytest.mark.parametrize(
+    ("name", "bad"),
+    [(name, bad) for name in ("uniform", "row_top_p", "row_temperature") for bad in (np.nan, -1, np.inf)],
+)
+def test_a_bad_value_in_a_row_tensor_fails_by_name(host, name, bad):
+    values = np.array([0.5, bad], F32)
+    with out_of_range(name):
+        host.run_once(
+            SAMPLE, x=np.ones((2, 9), F32), input="logits", **{name: values[:, None] if name == "uniform" else values}
+        )
 
 
 def test_the_oracle_gives_the_known_answers_of_random123():
