@@ -1,0 +1,13 @@
+python = find_program('python3')
+# The header reader in abi/ also gives the C suites their signatures.
+abicheck_env = {'PYTHONPATH': meson.project_source_root() / 'abi'}
+test_system_deps = [dependency('threads'), dependency('dl'), meson.get_compiler('c').find_library('m')]
+
+subdir('plugin')
+subdir('c')
+# A sanitized library needs more than the C and C++ runtimes, and abidiff is blind without debug information.
+if get_option('b_sanitize') == 'none' and get_option('debug')
+  subdir('abi')
+endif
+subdir('bench')
+subdir('tool')
