@@ -1,0 +1,136 @@
+"""Reads the public headers.
+
+They keep to a few plain forms of declaration. Any other form is an error, so nothing escapes the check unseen.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .tools import CheckError
+
+# Macros that shape declarations and have no value.
+DECORATIONS = frozenset({"KEEL_API", "KEEL_NOEXCEPT", "KEEL_BEGIN_DECLS", "KEEL_END_DECLS"})
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A parameter or a field. `type` holds no names, and its spacing does not depend on the header's."""
+
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function's prototype."""
+
+    name: str
+    result: str
+    parameters: tuple[Variable, ...]
+
+    @property
+    def pointer_type(self) -> str:
+        """The type of a pointer to it."""
+        return f"{self.result} (*)({', '.join(parameter.type for parameter in self.parameters) or 'void'})"
+
+
+@dataclass
+class Headers:
+    """Everything that a folder of headers declares."""
+
+    files: list[Path]
+    functions: dict[str, Function] = field(default_factory=dict)
+    """What libkeel exports."""
+    plugin_functions: dict[str, Function] = field(default_factory=dict)
+    """What a plugin exports."""
+    opaque_types: list[str] = field(default_factory=list)
+    typedefs: dict[str, str] = field(default_factory=dict)
+    structs: dict[str, list[Variable]] = field(default_factory=dict)
+    constants: list[str] = field(default_factory=list)
+    function_macros: dict[str, str] = field(default_factory=dict)
+
+
+def read_headers(include: Path) -> Headers:
+    """Reads every header in `include`/keel."""
+    headers = Headers(sorted((include / "keel").glob("*.h")))
+    if not headers.files:
+        raise CheckError(f"there are no headers in {include / 'keel'}")
+    for path in headers.files:
+        text = re.sub(r"/\*.*?\*/|//[^\n]*", " ", path.read_text(encoding="utf-8").replace("\\\n", ""), flags=re.DOTALL)
+        _read_macros(text, headers)
+        for statement in _statements(text):
+            try:
+                _read_statement(statement, headers)
+            except ValueError as error:
+                raise CheckError(f"{path.name}: cannot read `{error}` in `{statement}`") from error
+    return headers
+
+
+def read_symbol_map(path: Path) -> dict[str, str]:
+    """Gives the version node of each symbol in a linker version script."""
+    text = re.sub(r"/\*.*?\*/", " ", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    versions: dict[str, str] = {}
+    for node, body in re.findall(r"([\w.]+)\s*\{(.*?)\}", text, flags=re.DOTALL):
+        exported = body.partition("local:")[0].replace("global:", "")
+        for symbol in exported.replace(";", " ").split():
+            if symbol in versions:
+                raise CheckError(f"{path.name} lists {symbol} twice")
+            versions[symbol] = node
+    return versions
+
+
+def _read_macros(text: str, headers: Headers) -> None:
+    for name, parameters, body in re.findall(r"^#\s*define (\w+)(\([^)]*\))?(.*)$", text, flags=re.MULTILINE):
+        if parameters:
+            headers.function_macros[name] = " ".join((parameters + body).split())
+        elif body.strip() and name not in DECORATIONS:
+            headers.constants.append(name)
+
+
+def _statements(text: str) -> Iterator[str]:
+    code = re.sub(r"^#.*$|\bKEEL_(BEGIN_DECLS|END_DECLS|NOEXCEPT)\b", " ", text, flags=re.MULTILINE)
+    for statement in re.findall(r"(?:[^;{]|\{[^}]*\})+", code):
+        if statement.strip():
+            yield " ".join(statement.split())
+
+
+def _read_statement(statement: str, headers: Headers) -> None:
+    if match := re.fullmatch(r"KEEL_API (.*)", statement):
+        function = _function(match[1])
+        headers.functions[function.name] = function
+    elif match := re.fullmatch(r'__attribute__\(\(visibility\("default"\)\)\) (.*)', statement):
+        function = _function(match[1])
+        headers.plugin_functions[function.name] = function
+    elif match := re.fullmatch(r"typedef struct (\w+) \1", statement):
+        headers.opaque_types.append(match[1])
+    elif match := re.fullmatch(r"typedef struct (\w+) \{(.*); \} \1", statement):
+        headers.structs[match[1]] = [_variable(member) for member in match[2].split(";")]
+    elif match := re.fullmatch(r"typedef (.*)", statement):
+        typedef = _variable(match[1])
+        headers.typedefs[typedef.name] = typedef.type
+    else:
+        raise ValueError(statement)
+
+
+def _function(text: str) -> Function:
+    match = re.fullmatch(r"([\w *]+?)(\w+)\((.*)\)", text)
+    if not match:
+        raise ValueError(text)
+    parameters = [] if match[3].strip() == "void" else match[3].split(",")
+    return Function(match[2], _type(match[1]), tuple(_variable(parameter) for parameter in parameters))
+
+
+def _variable(text: str) -> Variable:
+    text = text.strip()
+    if match := re.fullmatch(r"([\w *]+)\(\*(\w+)\)(\(.*\))", text):
+        return Variable(match[2], _function("".join(match.groups())).pointer_type)
+    if match := re.fullmatch(r"([\w *]+[ *])(\w+)(\[\w+\])?", text):
+        return Variable(match[2], _type(match[1]) + (match[3] or ""))
+    raise ValueError(text)
+
+
+def _type(text: str) -> str:
+    words = [word for word in re.findall(r"\w+|\*", text) if word != "struct"]
+    return " ".join(words).replace("* ", "*")
