@@ -29,7 +29,9 @@ def _swap(file: str, first: str, second: str) -> list[Edit]:
 
 DECLARE_NEW = Edit("keel/event.h", "KEEL_END_DECLS", "KEEL_API keel_status keel_new(void);\nKEEL_END_DECLS")
 NEW_NODE = Edit("keel.map", "*;\n};", "*;\n};\nKEEL_1.999 { global: keel_new; } KEEL_1.0;")
-UNIQUE_OBJECT = r'__asm__(".pushsection .data\n.globl once\n.type once, %gnu_unique_object\nonce: .long 0\n.popsection");'
+UNIQUE_OBJECT = (
+    r'__asm__(".pushsection .data\n.globl once\n.type once, %gnu_unique_object\nonce: .long 0\n.popsection");'
+)
 
 BREAKING = [
     Mutation(

@@ -1,0 +1,73 @@
+public_headers = []
+foreach name : ['attr', 'base', 'device', 'event', 'facts', 'graph', 'logger', 'op', 'queue', 'schema', 'tensor']
+  public_headers += files('../../include/keel' / name + '.h')
+endforeach
+calls = custom_target(
+  'calls',
+  output: 'calls.c',
+  command: [python, files('generate_calls.py'), meson.project_source_root() / 'include', symbol_map, '@OUTPUT@'],
+  depend_files: [public_headers, files('../../abi/abicheck/headers.py')],
+  env: abicheck_env,
+)
+
+# The programs know where the build is, so each can also be run by hand.
+suite_dep = declare_dependency(
+  compile_args: [
+    '-D_GNU_SOURCE',
+    '-DLIBRARY_PATH="@0@"'.format(libkeel.full_path()),
+    '-DPLUGIN_FOLDER="@0@"'.format(plugin_folder),
+    '-DBUILD_FOLDER="@0@"'.format(meson.current_build_dir()),
+  ],
+  include_directories: public_include,
+  dependencies: [dependency('cmocka'), dependency('libffi'), test_system_deps],
+)
+support = static_library(
+  'support',
+  calls,
+  'support/asserts.c', 'support/callbacks.c', 'support/facts.c', 'support/library.c', 'support/objects.c',
+  'support/process.c', 'support/runner.c',
+  dependencies: suite_dep,
+)
+
+suite_sources = {
+  'basics': 'basics.c',
+  'conformance': [
+    'conformance/main.c', 'conformance/tensors.c', 'conformance/views.c', 'conformance/queues.c',
+    'conformance/failures.c', 'conformance/lifetimes.c', 'conformance/operators.c', 'conformance/graphs.c',
+  ],
+  'guest': 'guest.c',
+  'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
+  'loader': 'loader.c',
+  'logging': 'logging.c',
+  'mock': 'mock.c',
+  'stress': 'stress.c',
+  'sweep': ['sweep/cases.c', 'sweep/spoilers.c', 'sweep/sweep.c'],
+}
+conformance_devices = {
+  'conformance-host-1-thread': ['host', 'threads=1'],
+  'conformance-host-4-threads': ['host', 'threads=4'],
+  'conformance-mock': ['mock:0'],
+  'conformance-mock-sliced-and-blocked': ['mock:1', 'slice=1', 'block=1'],
+}
+
+# A sanitizer's report must fail the test, and running out of memory is one of the things tested.
+sanitizer_env = environment()
+sanitizer_env.prepend('ASAN_OPTIONS', 'allocator_may_return_null=1')
+sanitizer_env.prepend('TSAN_OPTIONS', 'allocator_may_return_null=1')
+sanitizer_env.prepend('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
+
+foreach name, sources : suite_sources
+  program = executable(name + '-suite', sources, link_with: support, dependencies: suite_dep)
+  foreach test_name, arguments : name == 'conformance' ? conformance_devices : {name: []}
+    test(
+      test_name,
+      program,
+      args: arguments,
+      depends: [libkeel, test_plugins],
+      env: sanitizer_env,
+      protocol: 'tap',
+      suite: 'c',
+      timeout: 300,
+    )
+  endforeach
+endforeach

@@ -1,0 +1,22 @@
+/* All that a suite needs. */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "asserts.h"
+#include "callbacks.h"
+#include "facts.h"
+#include "library.h"
+#include "objects.h"
+#include "process.h"
+#include "runner.h"
+
+/* Stands in a result, to show that a failed call cleared it. */
+#define POISON ((void *)0xDEAD)
+
+#endif

@@ -1,0 +1,295 @@
+/* A valid call of every exported function, for the sweep to spoil. Arguments must not themselves call Keel. */
+#include "sweep.h"
+
+static keel_value graph_input;
+
+static void ignore_line(void *user, int32_t level, const char *message) { (void)user, (void)level, (void)message; }
+
+static keel_status pass_on(void *user, keel_status status) {
+  (void)user;
+  return status;
+}
+
+static void make_live_handles(void) {
+  live.device = open_host(1);
+  live.facts = device_facts(live.device);
+  live.tensor = counting(live.device, SHAPE(2, 3));
+  live.op = new_op(live.device, "elementwise", ATTRS(text_attr("op", "add")));
+  live.queue = new_queue(live.device, NONE);
+  live.event = record(live.queue);
+  assert_ok(keel_event_wait(live.event, PATIENCE));
+  live.graph = new_graph();
+  graph_input = add_input(live.graph, "x", KEEL_F32, "rows 4");
+  assert_ok(keel_logger_create(KEEL_LOG_ERROR, ignore_line, NULL, &live.logger));
+  keep_logger(live.logger);
+}
+
+int main(void) { return run_cases(make_live_handles); }
+
+TEST(every_exported_function_has_a_case) {
+  assert_true(function_count > 0);
+  for (size_t i = 0; i < function_count; ++i) {
+    if (!has_case(case_text("sweep_%s", functions[i].name))) fail_with("%s has no case", functions[i].name);
+  }
+}
+
+/* Functions that cannot fail answer an absurd argument with a placeholder. */
+
+SWEEP_TEST(keel_version) { assert_int_equal(keel_version(), KEEL_VERSION); }
+
+SWEEP_TEST(keel_version_string) {
+  assert_string_equal(keel_version_string(),
+                      case_text("%d.%d.%d", KEEL_VERSION_MAJOR, KEEL_VERSION_MINOR, KEEL_VERSION_PATCH));
+}
+
+SWEEP_TEST(keel_last_error) {
+  assert_refused(keel_graph_create(NULL), "out_graph");
+  assert_contains(keel_last_error(), "NULL");
+}
+
+static const int32_t absurd_codes[] = {-1, 1000, INT32_MIN, INT32_MAX};
+
+SWEEP_TEST(keel_status_name) {
+  assert_string_equal(keel_status_name(KEEL_TIMEOUT), "KEEL_TIMEOUT");
+  for (size_t i = 0; i < COUNT(absurd_codes); ++i)
+    assert_string_equal(keel_status_name(absurd_codes[i]), "KEEL_UNKNOWN_STATUS");
+}
+
+SWEEP_TEST(keel_dtype_name) {
+  assert_string_equal(keel_dtype_name(KEEL_BF16), "bf16");
+  for (size_t i = 0; i < COUNT(absurd_codes); ++i) assert_string_equal(keel_dtype_name(absurd_codes[i]), "unknown");
+}
+
+SWEEP_TEST(keel_dtype_size) {
+  assert_int_equal(keel_dtype_size(KEEL_BF16), 2);
+  for (size_t i = 0; i < COUNT(absurd_codes); ++i) assert_int_equal(keel_dtype_size(absurd_codes[i]), 0);
+}
+
+/* A miscounted reference shows when the case ends, as a use after free or as a leak. */
+#define SWEEP_REFERENCES(kind)                      \
+  SWEEP_TEST(keel_##kind##_retain) {                \
+    SWEEP(keel_##kind##_retain(live.kind), "");     \
+    keep_##kind(live.kind);                         \
+  }                                                 \
+  SWEEP_TEST(keel_##kind##_release) {               \
+    assert_ok(keel_##kind##_retain(live.kind));     \
+    SWEEP(keel_##kind##_release(live.kind), #kind); \
+    assert_ok(keel_##kind##_release(NULL));         \
+  }
+
+SWEEP_REFERENCES(device)
+SWEEP_REFERENCES(event)
+SWEEP_REFERENCES(facts)
+SWEEP_REFERENCES(graph)
+SWEEP_REFERENCES(logger)
+SWEEP_REFERENCES(op)
+SWEEP_REFERENCES(queue)
+SWEEP_REFERENCES(tensor)
+
+/* Sweeps a call that gives a handle in `made`. */
+#define SWEEP_MAKING(kind, call, may_be_null) \
+  do {                                        \
+    keel_##kind *made = NULL;                 \
+    SWEEP(call, may_be_null);                 \
+    keep_##kind(made);                        \
+  } while (0)
+
+SWEEP_TEST(keel_facts_entries) {
+  const keel_attr *entries = NULL;
+  size_t count = 0;
+  SWEEP(keel_facts_entries(live.facts, &entries, &count), "");
+}
+
+SWEEP_TEST(keel_facts_find) {
+  const keel_attr *entry = NULL;
+  SWEEP(keel_facts_find(live.facts, "driver", &entry), "");
+}
+
+SWEEP_TEST(keel_logger_create) {
+  SWEEP_MAKING(logger, keel_logger_create(KEEL_LOG_INFO, ignore_line, &live, &made), "user");
+}
+
+SWEEP_TEST(keel_schema_list) {
+  const keel_schema *const *schemas = NULL;
+  size_t count = 0;
+  SWEEP(keel_schema_list(&schemas, &count), "");
+}
+
+SWEEP_TEST(keel_schema_find) {
+  const keel_schema *schema = NULL;
+  SWEEP(keel_schema_find("linear", &schema), "");
+}
+
+SWEEP_TEST(keel_driver_list) { SWEEP_MAKING(facts, keel_driver_list(&made), ""); }
+
+SWEEP_TEST(keel_device_open) {
+  SWEEP_MAKING(device, keel_device_open("host", ATTRS(int_attr("threads", 1)), &made), "");
+}
+
+SWEEP_TEST(keel_device_facts) { SWEEP_MAKING(facts, keel_device_facts(live.device, &made), ""); }
+
+SWEEP_TEST(keel_device_synchronize) { SWEEP(keel_device_synchronize(live.device, PATIENCE), ""); }
+
+SWEEP_TEST(keel_device_close) { SWEEP(keel_device_close(live.device, PATIENCE), ""); }
+
+SWEEP_TEST(keel_tensor_create) {
+  /* No option is defined, so a valid call has none to spoil. */
+  SWEEP_MAKING(tensor, keel_tensor_create(live.device, KEEL_F32, SHAPE(2, 3), NONE, &made), "options");
+  keel_tensor *tensor = POISON;
+  assert_refused(keel_tensor_create(live.device, KEEL_F32, SHAPE(2, 3), NULL, 1, &tensor), "options");
+  assert_null(tensor);
+}
+
+SWEEP_TEST(keel_tensor_wrap) {
+  const keel_tensor_desc desc = describe(live.tensor);
+  struct owner *owner = new_owner();
+  SWEEP_MAKING(tensor, keel_tensor_wrap(live.device, &desc, note_release, owner, &made), "release user");
+  assert_int_equal(owner->releases, 0);
+}
+
+SWEEP_TEST(keel_tensor_map) {
+  const char *path = write_file(temporary_folder(), "weights", case_memory(64), 64);
+  SWEEP_MAKING(tensor, keel_tensor_map(live.device, path, 8, KEEL_F32, SHAPE(2, 3), &made), "");
+}
+
+SWEEP_TEST(keel_tensor_describe) {
+  keel_tensor_desc desc = {.size = sizeof desc};
+  SWEEP(keel_tensor_describe(live.tensor, &desc), "");
+}
+
+SWEEP_TEST(keel_tensor_device) { SWEEP_MAKING(device, keel_tensor_device(live.tensor, &made), ""); }
+
+SWEEP_TEST(keel_tensor_view) {
+  SWEEP_MAKING(tensor, keel_tensor_view(live.tensor, (int64_t[]){2, 2}, INTS(3, 1), 1, &made), "strides");
+}
+
+SWEEP_TEST(keel_tensor_reshape) { SWEEP_MAKING(tensor, keel_tensor_reshape(live.tensor, SHAPE(3, 2), &made), ""); }
+
+SWEEP_TEST(keel_tensor_slice) { SWEEP_MAKING(tensor, keel_tensor_slice(live.tensor, 1, 0, 2, 1, &made), ""); }
+
+SWEEP_TEST(keel_tensor_permute) { SWEEP_MAKING(tensor, keel_tensor_permute(live.tensor, INTS(1, 0), &made), ""); }
+
+/* For a call that submits a command. Only the valid one may reach the queue. `out_event` makes `queue` required. */
+#define SWEEP_SUBMITTING(call, may_be_null)                            \
+  do {                                                                 \
+    const int64_t before = queue_fact(live.queue, "submitted");        \
+    SWEEP_MAKING(event, call, may_be_null);                            \
+    assert_ok(keel_queue_synchronize(live.queue, PATIENCE));           \
+    assert_int_equal(queue_fact(live.queue, "submitted"), before + 1); \
+  } while (0)
+
+SWEEP_TEST(keel_tensor_copy) {
+  keel_tensor *target = zeros(live.device, SHAPE(2, 3));
+  SWEEP_SUBMITTING(keel_tensor_copy(target, live.tensor, live.queue, &made), "out_event");
+}
+
+SWEEP_TEST(keel_tensor_fill) { SWEEP_SUBMITTING(keel_tensor_fill(live.tensor, 1, live.queue, &made), "out_event"); }
+
+SWEEP_TEST(keel_tensor_read) {
+  float data[6];
+  SWEEP(keel_tensor_read(live.tensor, data, sizeof data), "");
+}
+
+SWEEP_TEST(keel_tensor_write) {
+  const float data[6] = {0};
+  SWEEP(keel_tensor_write(live.tensor, data, sizeof data), "");
+}
+
+SWEEP_TEST(keel_event_wait) { SWEEP(keel_event_wait(live.event, PATIENCE), ""); }
+
+SWEEP_TEST(keel_event_cancel) { SWEEP(keel_event_cancel(live.event), ""); }
+
+SWEEP_TEST(keel_queue_create) {
+  SWEEP_MAKING(queue, keel_queue_create(live.device, ATTRS(int_attr("priority", 1)), &made), "");
+}
+
+SWEEP_TEST(keel_queue_facts) { SWEEP_MAKING(facts, keel_queue_facts(live.queue, &made), ""); }
+
+SWEEP_TEST(keel_queue_record) { SWEEP_SUBMITTING(keel_queue_record(live.queue, &made), ""); }
+
+SWEEP_TEST(keel_queue_wait_event) { SWEEP(keel_queue_wait_event(live.queue, live.event), ""); }
+
+SWEEP_TEST(keel_queue_callback) {
+  SWEEP_SUBMITTING(keel_queue_callback(live.queue, pass_on, &live, &made), "user out_event");
+}
+
+SWEEP_TEST(keel_queue_synchronize) { SWEEP(keel_queue_synchronize(live.queue, PATIENCE), ""); }
+
+SWEEP_TEST(keel_queue_suspend) { SWEEP(keel_queue_suspend(live.queue, PATIENCE), ""); }
+
+SWEEP_TEST(keel_queue_resume) { SWEEP(keel_queue_resume(live.queue), ""); }
+
+SWEEP_TEST(keel_queue_cancel) { SWEEP(keel_queue_cancel(live.queue), ""); }
+
+SWEEP_TEST(keel_queue_reset) { SWEEP(keel_queue_reset(live.queue), ""); }
+
+SWEEP_TEST(keel_op_create) {
+  SWEEP_MAKING(op, keel_op_create(live.device, "rms_norm", ATTRS(real_attr("epsilon", 1e-5)), &made), "");
+}
+
+SWEEP_TEST(keel_op_schema) {
+  const keel_schema *schema = NULL;
+  SWEEP(keel_op_schema(live.op, &schema), "");
+}
+
+SWEEP_TEST(keel_op_facts) { SWEEP_MAKING(facts, keel_op_facts(live.op, &made), ""); }
+
+SWEEP_TEST(keel_op_infer) {
+  keel_tensor_type output = {0};
+  SWEEP(keel_op_infer(live.op, TYPES({KEEL_F32, 2, {2, 3}}), &output, 1), "");
+}
+
+SWEEP_TEST(keel_op_reserve) {
+  keel_tensor *y = zeros(live.device, SHAPE(2, 3));
+  SWEEP(keel_op_reserve(live.op, TENSORS(live.tensor), TENSORS(y), live.queue), "queue");
+}
+
+SWEEP_TEST(keel_op_run) {
+  keel_tensor *y = zeros(live.device, SHAPE(2, 3));
+  SWEEP_SUBMITTING(keel_op_run(live.op, TENSORS(live.tensor), TENSORS(y), live.queue, &made), "out_event");
+}
+
+SWEEP_TEST(keel_graph_create) { SWEEP_MAKING(graph, keel_graph_create(&made), ""); }
+
+/* For a call that adds the value `made`. The refused calls must have added none, so a twin graph gives the same. */
+#define SWEEP_ADDING(call, may_be_null)        \
+  do {                                         \
+    keel_value made = KEEL_VALUE_NONE;         \
+    keel_graph *graph = live.graph;            \
+    SWEEP(call, may_be_null);                  \
+    const keel_value after_refusals = made;    \
+    graph = new_graph();                       \
+    add_input(graph, "x", KEEL_F32, "rows 4"); \
+    assert_ok(call);                           \
+    assert_int_equal(after_refusals, made);    \
+  } while (0)
+
+SWEEP_TEST(keel_graph_input) { SWEEP_ADDING(keel_graph_input(graph, "z", KEEL_F32, "rows 2", &made), ""); }
+
+SWEEP_TEST(keel_graph_state) { SWEEP_ADDING(keel_graph_state(graph, "z", KEEL_F32, "rows 2", &made), ""); }
+
+SWEEP_TEST(keel_graph_constant) { SWEEP_ADDING(keel_graph_constant(graph, "z", live.tensor, &made), ""); }
+
+SWEEP_TEST(keel_graph_node) {
+  const keel_value target = KEEL_VALUE_NEW;
+  SWEEP_ADDING(keel_graph_node(graph, "softmax", ATTRS(int_attr("axis", 0)), VALUES(graph_input), &target, &made, 1),
+               "targets");
+}
+
+SWEEP_TEST(keel_graph_reshape) { SWEEP_ADDING(keel_graph_reshape(graph, graph_input, "rows 2 2", &made), ""); }
+
+SWEEP_TEST(keel_graph_slice) { SWEEP_ADDING(keel_graph_slice(graph, graph_input, 1, 0, 2, 1, &made), ""); }
+
+SWEEP_TEST(keel_graph_permute) { SWEEP_ADDING(keel_graph_permute(graph, graph_input, INTS(1, 0), &made), ""); }
+
+SWEEP_TEST(keel_graph_value_type) {
+  keel_tensor_type type;
+  SWEEP(keel_graph_value_type(live.graph, graph_input, &type), "");
+}
+
+SWEEP_TEST(keel_graph_output) { SWEEP(keel_graph_output(live.graph, "y", graph_input), ""); }
+
+SWEEP_TEST(keel_graph_compile) {
+  keel_graph *graph = increments(1);
+  SWEEP_MAKING(op, keel_graph_compile(graph, live.device, ATTRS(int_attr("fuse", 1)), &made), "");
+}
