@@ -12,11 +12,11 @@ symbol_map = files('abi/keel.map')
 install_subdir('include/keel', install_dir: get_option('includedir'))
 
 subdir('src')
+subdir('examples')
 
 if get_option('python')
   subdir('bindings/python')
 endif
 if get_option('tests')
-  subdir('examples')
   subdir('tests')
 endif

@@ -1,0 +1,27 @@
+#include "api/facade.h"
+#include "base/log.h"
+#include "sched/engines.h"
+
+#define KEEL_QUOTE(number) #number
+#define KEEL_DOTTED(major, minor, patch) KEEL_QUOTE(major) "." KEEL_QUOTE(minor) "." KEEL_QUOTE(patch)
+
+namespace {
+
+// Runs at dlclose() and at exit. At exit other threads may still be using devices, and then nothing is touched.
+[[gnu::destructor]] void unload() noexcept {
+  if (!keel::unload_engines()) return;
+  keel::unload_drivers();
+  keel::unload_log();
+}
+
+}  // namespace
+
+uint32_t keel_version() noexcept { return KEEL_VERSION; }
+
+const char* keel_version_string() noexcept {
+  return KEEL_DOTTED(KEEL_VERSION_MAJOR, KEEL_VERSION_MINOR, KEEL_VERSION_PATCH);
+}
+
+const char* keel_status_name(keel_status status) noexcept { return keel::status_name(status); }
+
+const char* keel_last_error() noexcept { return keel::last_error(); }

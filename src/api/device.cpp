@@ -1,0 +1,44 @@
+#include "api/facade.h"
+#include "base/log.h"
+#include "sched/context.h"
+
+using namespace keel;
+
+keel_status keel_driver_list(keel_facts** out_facts) noexcept {
+  return guard([&] {
+    keel_facts*& result = cleared(out_facts, "out_facts");
+    result = to_handle<keel_facts>(describe_drivers());
+  });
+}
+
+keel_status keel_device_open(const char* name, const keel_attr* options, size_t option_count,
+                             keel_device** out_device) noexcept {
+  return guard([&] {
+    keel_device*& result = cleared(out_device, "out_device");
+    check_log_setting();
+    result = to_handle<keel_device>(make<Context>(text(name, "name"), options_of(options, option_count)));
+  });
+}
+
+keel_status keel_device_facts(keel_device* device, keel_facts** out_facts) noexcept {
+  return guard([&] {
+    keel_facts*& result = cleared(out_facts, "out_facts");
+    result = to_handle<keel_facts>(from_handle<Context>(device, "device").facts());
+  });
+}
+
+keel_status keel_device_synchronize(keel_device* device, int64_t timeout_ns) noexcept {
+  return guard_wait("the device still had work when the wait ended", [&] {
+    const auto& context = from_handle<Context>(device, "device");
+    return context.engine().synchronize(context, deadline_of(timeout_ns));
+  });
+}
+
+keel_status keel_device_close(keel_device* device, int64_t timeout_ns) noexcept {
+  return guard_wait("the device's work had not stopped when the wait ended",
+                    [&] { return from_handle<Context>(device, "device").close(deadline_of(timeout_ns)); });
+}
+
+keel_status keel_device_retain(keel_device* device) noexcept { return retain_handle(device, Kind::device, "device"); }
+
+keel_status keel_device_release(keel_device* device) noexcept { return release_handle(device, Kind::device, "device"); }

@@ -1,0 +1,54 @@
+#include "api/facade.h"
+
+#include <array>
+
+namespace keel {
+namespace {
+
+const char* kind_name(Kind kind) {
+  constexpr std::array kNames = {"a keel_device", "a keel_event", "a keel_facts", "a keel_graph",
+                                 "a keel_logger", "a keel_op",    "a keel_queue", "a keel_tensor"};
+  const uint32_t index = static_cast<uint32_t>(kind) - static_cast<uint32_t>(Kind::device);
+  return index < kNames.size() ? kNames[index] : "something that is not a Keel handle";
+}
+
+}  // namespace
+
+void refuse_handle(const void* handle, Kind expected, const char* argument) {
+  const auto* object = static_cast<const Object*>(handle);
+  if (!object || object->kind() != expected) {
+    refuse("{}: expected {}, got {}", argument, kind_name(expected), object ? kind_name(object->kind()) : "NULL");
+  }
+  fail(KEEL_CLOSED, "{}: this handle belongs to the process before fork(); make a new one", argument);
+}
+
+keel_status retain_handle(void* handle, Kind kind, const char* argument) noexcept {
+  return guard([&] {
+    const auto* object = static_cast<const Object*>(handle);
+    if (!object || object->kind() != kind || object->inherited()) refuse_handle(handle, kind, argument);
+    object->retain();
+  });
+}
+
+keel_status release_handle(void* handle, Kind kind, const char* argument) noexcept {
+  return guard([&] {
+    const auto* object = static_cast<const Object*>(handle);
+    if (!object) return;
+    if (object->kind() != kind) refuse_handle(handle, kind, argument);
+    if (!object->inherited()) object->release();
+  });
+}
+
+std::span<const keel_attr> named_values(const keel_attr* first, size_t count, const char* argument,
+                                        const char* count_argument) {
+  const std::span<const keel_attr> values = items(first, count, argument, count_argument, KEEL_MAX_ATTRS);
+  for (const keel_attr& value : values) check_attr(value, argument);
+  return values;
+}
+
+Deadline deadline_of(int64_t timeout_ns) {
+  if (timeout_ns < KEEL_FOREVER) refuse("timeout_ns: expected 0 or more, or KEEL_FOREVER, got {}", timeout_ns);
+  return Deadline::after(timeout_ns);
+}
+
+}  // namespace keel

@@ -1,0 +1,27 @@
+#include "base/facts.h"
+
+#include "api/facade.h"
+
+using namespace keel;
+
+keel_status keel_facts_entries(keel_facts* facts, const keel_attr** out_entries, size_t* out_count) noexcept {
+  return guard([&] {
+    const keel_attr*& first = cleared(out_entries, "out_entries");
+    size_t& count = cleared(out_count, "out_count");
+    const std::span<const keel_attr> entries = from_handle<Facts>(facts, "facts").entries().items();
+    first = entries.data();
+    count = entries.size();
+  });
+}
+
+keel_status keel_facts_find(keel_facts* facts, const char* name, const keel_attr** out_entry) noexcept {
+  return guard([&] {
+    const keel_attr*& entry = cleared(out_entry, "out_entry");
+    entry = from_handle<Facts>(facts, "facts").entries().view().find(text(name, "name"));
+    if (!entry) fail(KEEL_NOT_FOUND, "name: there is no fact '{}'", name);
+  });
+}
+
+keel_status keel_facts_retain(keel_facts* facts) noexcept { return retain_handle(facts, Kind::facts, "facts"); }
+
+keel_status keel_facts_release(keel_facts* facts) noexcept { return release_handle(facts, Kind::facts, "facts"); }

@@ -1,0 +1,110 @@
+#include "ops/op.h"
+
+#include <algorithm>
+
+#include "api/submission.h"
+#include "base/small_array.h"
+
+using namespace keel;
+
+namespace {
+
+template <class In, class Out>
+std::pair<std::span<In>, std::span<Out>> port_arrays(const Op& op, In* inputs, size_t input_count, Out* outputs,
+                                                     size_t output_count) {
+  return {items(inputs, input_count, "inputs", "input_count", op.schema().input_count, KEEL_INVALID_ARGUMENT),
+          items(outputs, output_count, "outputs", "output_count", op.schema().output_count, KEEL_INVALID_ARGUMENT)};
+}
+
+Ref<Command> command_for(Op& op, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
+                         size_t output_count) {
+  const auto [ins, outs] = port_arrays(op, inputs, input_count, outputs, output_count);
+  const SmallArray<const Tensor*, 12> ports(op.schema().input_count + op.schema().output_count);
+  for (size_t i = 0; i < ins.size(); ++i) {
+    if (ins[i]) ports[i] = &from_handle<Tensor>(ins[i], "inputs");
+  }
+  for (size_t i = 0; i < outs.size(); ++i) {
+    if (outs[i]) ports[op.schema().input_count + i] = &from_handle<Tensor>(outs[i], "outputs");
+  }
+  return op.command(ports.items());
+}
+
+Type checked(const Type& type, const char* argument) {
+  if (!present(type)) return {};
+  explain([&] { return argument; }, [&] { check_type(type); });
+  return make_type(type.dtype, dims(type));
+}
+
+}  // namespace
+
+keel_status keel_op_create(keel_device* device, const char* name, const keel_attr* attrs, size_t attr_count,
+                           keel_op** out_op) noexcept {
+  return guard([&] {
+    keel_op*& result = cleared(out_op, "out_op");
+    auto& context = from_handle<Context>(device, "device");
+    const Operator& op = find_operator(text(name, "name"));
+    std::vector<keel_attr> values;
+    std::vector<NamedTensor> constants;
+    for (const keel_attr& attr : named_values(attrs, attr_count, "attrs", "attr_count")) {
+      if (attr.kind != KEEL_ATTR_HANDLE) {
+        values.push_back(attr);
+        continue;
+      }
+      constants.push_back({attr.name, &from_handle<Tensor>(attr.handle, format("attrs: '{}'", attr.name).c_str())});
+    }
+    result = to_handle<keel_op>(make<Op>(context, lone_operator(op, values, constants)));
+  });
+}
+
+keel_status keel_op_schema(keel_op* op, const keel_schema** out_schema) noexcept {
+  return guard([&] {
+    const keel_schema*& result = cleared(out_schema, "out_schema");
+    result = &from_handle<Op>(op, "op").schema();
+  });
+}
+
+keel_status keel_op_facts(keel_op* op, keel_facts** out_facts) noexcept {
+  return guard([&] {
+    keel_facts*& result = cleared(out_facts, "out_facts");
+    result = to_handle<keel_facts>(from_handle<Op>(op, "op").facts());
+  });
+}
+
+keel_status keel_op_infer(keel_op* op, const keel_tensor_type* inputs, size_t input_count, keel_tensor_type* outputs,
+                          size_t output_count) noexcept {
+  return guard([&] {
+    const Op& self = from_handle<Op>(op, "op");
+    const keel_schema& schema = self.schema();
+    const auto [ins, outs] = port_arrays(self, inputs, input_count, outputs, output_count);
+    std::vector<Type> types(schema.input_count + schema.output_count);
+    const std::span<Type> results = std::span(types).subspan(schema.input_count, outs.size());
+    for (size_t i = 0; i < ins.size(); ++i) types[i] = checked(ins[i], "inputs");
+    for (size_t i = 0; i < outs.size(); ++i) {
+      if (schema.outputs[i].flags & KEEL_PORT_IN_PLACE) results[i] = checked(outs[i], "outputs");
+    }
+    self.infer(types);
+    std::ranges::copy(results, outs.begin());
+  });
+}
+
+keel_status keel_op_reserve(keel_op* op, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
+                            size_t output_count, keel_queue* queue) noexcept {
+  return guard([&] {
+    const Submission submission(queue, nullptr);
+    Op& self = from_handle<Op>(op, "op");
+    submission.reserve(self.context(), command_for(self, inputs, input_count, outputs, output_count)->workspace_bytes);
+  });
+}
+
+keel_status keel_op_run(keel_op* op, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
+                        size_t output_count, keel_queue* queue, keel_event** out_event) noexcept {
+  return guard([&] {
+    const Submission submission(queue, out_event);
+    Op& self = from_handle<Op>(op, "op");
+    submission.send(self.context(), command_for(self, inputs, input_count, outputs, output_count));
+  });
+}
+
+keel_status keel_op_retain(keel_op* op) noexcept { return retain_handle(op, Kind::op, "op"); }
+
+keel_status keel_op_release(keel_op* op) noexcept { return release_handle(op, Kind::op, "op"); }

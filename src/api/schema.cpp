@@ -1,0 +1,19 @@
+#include "api/facade.h"
+#include "ops/operator.h"
+
+using namespace keel;
+
+keel_status keel_schema_list(const keel_schema* const** out_schemas, size_t* out_count) noexcept {
+  return guard([&] {
+    const keel_schema* const*& first = cleared(out_schemas, "out_schemas");
+    required(out_count, "out_count") = all_schemas().size();
+    first = all_schemas().data();
+  });
+}
+
+keel_status keel_schema_find(const char* name, const keel_schema** out_schema) noexcept {
+  return guard([&] {
+    const keel_schema*& result = cleared(out_schema, "out_schema");
+    result = &find_operator(text(name, "name")).schema;
+  });
+}

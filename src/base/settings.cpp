@@ -1,0 +1,33 @@
+#include "base/settings.h"
+
+#include <charconv>
+#include <cstdlib>
+
+namespace keel {
+
+std::string setting(const char* name) {
+  const char* value = secure_getenv(name);
+  const std::string_view text = value ? value : "";
+  constexpr std::string_view kBlanks = " \t\r\n";
+  const size_t first = text.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  return std::string(text.substr(first, text.find_last_not_of(kBlanks) - first + 1));
+}
+
+std::string choice_setting(const char* name) {
+  std::string value = setting(name);
+  for (char& letter : value) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';  // Not tolower(), which obeys the host's locale.
+  }
+  return value;
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) {
+  int64_t value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+
+}  // namespace keel

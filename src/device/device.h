@@ -1,0 +1,58 @@
+// An open processor, and one user's context on it, as the driver knows them.
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string>
+
+#include "device/drivers.h"
+
+namespace keel {
+
+class Processor final : public Counted {
+ public:
+  explicit Processor(ProcessorId id);
+  ~Processor() override;
+
+  [[nodiscard]] Driver& driver() const noexcept { return *id_.driver; }
+  [[nodiscard]] const keel_driver& table() const noexcept { return driver().table(); }
+  [[nodiscard]] int32_t index() const noexcept { return id_.index; }
+  [[nodiscard]] bool is_host() const noexcept { return driver().is_host(); }
+  [[nodiscard]] void* native() const noexcept { return native_; }
+  [[nodiscard]] std::string name() const;
+
+ private:
+  ProcessorId id_;
+  void* native_ = nullptr;
+};
+
+// The scheduler's Context completes this.
+class Device : public Object {
+ public:
+  static constexpr Kind kKind = Kind::device;
+  ~Device() override;
+
+  [[nodiscard]] Processor& processor() const noexcept { return *processor_; }
+  [[nodiscard]] void* native() const noexcept { return native_; }
+  // How much of the processor one command takes, and how much of it there is.
+  [[nodiscard]] int32_t width() const noexcept { return width_; }
+  [[nodiscard]] int32_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] Ref<Facts> facts() const;
+
+  void mark_closed() noexcept { closed_.store(true, std::memory_order_relaxed); }
+  void check_open() const {
+    if (closed_.load(std::memory_order_relaxed)) fail(KEEL_CLOSED, "the device '{}' is closed", processor_->name());
+  }
+
+ protected:
+  Device(Processor& processor, std::span<const keel_attr> options);
+
+ private:
+  Ref<Processor> processor_;
+  void* native_ = nullptr;
+  int32_t width_ = 1;
+  int32_t capacity_ = 1;
+  std::atomic<bool> closed_{false};
+};
+
+}  // namespace keel

@@ -1,0 +1,82 @@
+#include "device/storage.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace keel {
+namespace {
+
+class Allocation final : public Storage {
+ public:
+  Allocation(Processor& processor, int64_t bytes) : Storage(processor, nullptr, {0, bytes}) {
+    processor.driver().check(processor.table().allocate(processor.native(), allocated(), &memory_));
+  }
+  ~Allocation() override { processor().table().deallocate(processor().native(), memory_, allocated()); }
+
+ private:
+  // Vendors refuse to allocate nothing.
+  [[nodiscard]] int64_t allocated() const noexcept { return std::max<int64_t>(bounds_.high, 1); }
+};
+
+class OpenFile {
+ public:
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  explicit OpenFile(const char* path) : descriptor_(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+class Mapping final : public Storage {
+ public:
+  Mapping(Processor& host, const char* path, int64_t offset, int64_t bytes) : Storage(host, nullptr, {}) {
+    const auto fail_with_errno = [&] {
+      fail(errno == ENOMEM ? KEEL_OUT_OF_MEMORY : KEEL_IO_ERROR, "path: '{}': {}", path,
+           std::generic_category().message(errno));
+    };
+    const OpenFile file(path);
+    struct stat status{};
+    if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) fail_with_errno();
+    if (!S_ISREG(status.st_mode)) fail(KEEL_IO_ERROR, "path: '{}' is not a regular file", path);
+    if (offset > status.st_size - bytes) {
+      fail(KEEL_IO_ERROR, "path: expected '{}' to have {} bytes from offset {}, but it ends at {}", path, bytes, offset,
+           status.st_size);
+    }
+    const int64_t into_page = offset % sysconf(_SC_PAGESIZE);
+    bounds_ = {into_page, into_page + bytes};
+    memory_ = mmap(nullptr, length(), PROT_READ, MAP_PRIVATE, file.descriptor(), offset - into_page);
+    if (memory_ == MAP_FAILED) fail_with_errno();
+  }
+  ~Mapping() override { munmap(memory_, length()); }
+
+  [[nodiscard]] bool is_file() const noexcept override { return true; }
+  void trim() const noexcept override { madvise(memory_, length(), MADV_DONTNEED); }
+
+ private:
+  [[nodiscard]] size_t length() const noexcept { return std::max<int64_t>(bounds_.high, 1); }
+};
+
+}  // namespace
+
+Ref<Storage> Storage::allocate(Processor& processor, int64_t bytes) { return make<Allocation>(processor, bytes); }
+
+Ref<Storage> Storage::borrow(Processor& processor, void* memory, Extent bounds) {
+  return make<Storage>(processor, memory, bounds);
+}
+
+Ref<Storage> Storage::map(Processor& host, const char* path, int64_t offset, int64_t bytes) {
+  return make<Mapping>(host, path, offset, bytes);
+}
+
+}  // namespace keel

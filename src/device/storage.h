@@ -1,0 +1,47 @@
+// A block of memory on a processor, and the duty to give it back.
+#pragma once
+
+#include "base/layout.h"
+#include "device/device.h"
+
+namespace keel {
+
+class Storage : public Counted {
+ public:
+  static Ref<Storage> allocate(Processor& processor, int64_t bytes);
+  static Ref<Storage> borrow(Processor& processor, void* memory, Extent bounds);
+  // The tensor's first byte is at `bounds().low`.
+  static Ref<Storage> map(Processor& host, const char* path, int64_t offset, int64_t bytes);
+
+  [[nodiscard]] Processor& processor() const noexcept { return *processor_; }
+  [[nodiscard]] void* memory() const noexcept { return memory_; }
+  // The bytes, counted from `memory()`, that views may touch.
+  [[nodiscard]] Extent bounds() const noexcept { return bounds_; }
+
+  [[nodiscard]] virtual bool is_file() const noexcept { return false; }
+  // Gives back pages that can be read again from a file.
+  virtual void trim() const noexcept {}
+
+  // Set last, once nothing can fail any more, because a refused call must not release the caller's memory.
+  void on_release(keel_release_fn callback, void* user) noexcept {
+    release_ = callback;
+    user_ = user;
+  }
+
+  Storage(Processor& processor, void* memory, Extent bounds) noexcept
+      : memory_(memory), bounds_(bounds), processor_(processor) {}
+  ~Storage() override {
+    if (release_) release_(user_);
+  }
+
+ protected:
+  void* memory_;
+  Extent bounds_;
+
+ private:
+  Ref<Processor> processor_;
+  keel_release_fn release_ = nullptr;
+  void* user_ = nullptr;
+};
+
+}  // namespace keel

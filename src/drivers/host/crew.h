@@ -1,0 +1,66 @@
+// The tile pool: threads that help a launching thread through one job at a time.
+//
+// Each lane starts a phase with its own range of tiles, so threads stream through neighbouring memory and share no
+// counter; one that runs out takes from the others. A phase ends when its tiles have, and whoever ran the last one
+// starts the next. A thread touches the job only while it holds a tile, so one that is asleep or descheduled without a
+// tile delays nothing, not even the end of the launch.
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "drivers/host/job.h"
+
+namespace keel::host {
+
+class Crew {
+ public:
+  // Starts `lanes - 1` threads.
+  explicit Crew(int32_t lanes);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew() { dismiss(); }
+
+  [[nodiscard]] int32_t lanes() const noexcept { return static_cast<int32_t>(lanes_.size()); }
+  // From a phase that Job::advance has just reached, until the job ends or stops. The caller is lane 0.
+  void run(Job& job) noexcept;
+
+ private:
+  struct alignas(64) Lane {
+    std::atomic<int64_t> unclaimed{0};  // Claiming is subtracting, so this may dip below 0.
+    int64_t end = 0;
+  };
+
+  void help(int32_t lane) noexcept;
+  void work(int32_t lane, int64_t held) noexcept;
+  void open_phase() noexcept;
+  int64_t put_back_unclaimed() noexcept;
+  void announce() noexcept;
+  void await_news(uint32_t seen) noexcept;
+  void dismiss() noexcept;
+
+  std::vector<Lane> lanes_;
+  std::vector<std::thread> threads_;
+  Job* job_ = nullptr;
+  alignas(64) std::atomic<int64_t> unfinished_{0};
+  alignas(64) std::atomic<uint32_t> news_{0};
+  std::atomic<int32_t> sleepers_{0};
+  std::atomic<bool> job_over_{false};
+  std::atomic<bool> dismissed_{false};
+};
+
+// A processor's idle crews. Commands that run side by side each borrow their own.
+class Crews {
+ public:
+  void run(Job& job, int32_t lanes);
+  void dismiss_idle() noexcept;
+
+ private:
+  std::mutex mutex_;
+  std::list<Crew> idle_;
+};
+
+}  // namespace keel::host

@@ -1,0 +1,29 @@
+#include "drivers/host/node.h"
+
+namespace keel::host {
+namespace {
+
+int32_t value_at(const keel_port* ports, const int32_t* values, size_t count, std::string_view name) {
+  for (size_t i = 0; i < count; ++i) {
+    if (ports[i].name == name) return values[i];
+  }
+  return -1;
+}
+
+}  // namespace
+
+int32_t input_value(const keel_program_node& node, std::string_view port) {
+  return value_at(node.schema->inputs, node.inputs, node.input_count, port);
+}
+
+Operand Node::operator[](std::string_view port) const {
+  int32_t value = input_value(node_, port);
+  if (value < 0) value = value_at(node_.schema->outputs, node_.outputs, node_.output_count, port);
+  if (value < 0) return {};
+  const keel_placement& placement = placements_[value];
+  return {placement.layout, placement.buffer, placement.offset, sources_[value].constant};
+}
+
+const PackedWeight* Node::packed(std::string_view port) const { return sources_[input_value(node_, port)].packed; }
+
+}  // namespace keel::host

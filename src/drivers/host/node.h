@@ -1,0 +1,54 @@
+// What a kernel is made from: a node's attributes, and where its values are in one plan.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/attrs.h"
+#include "drivers/host/panels.h"
+
+namespace keel::host {
+
+// One context's choices.
+struct Settings {
+  const Simd* simd;
+  int32_t lanes;
+};
+
+// What is known of a value once its program is prepared.
+struct Source {
+  std::byte* constant = nullptr;
+  const PackedWeight* packed = nullptr;
+};
+
+// The value at a port, or -1.
+int32_t input_value(const keel_program_node& node, std::string_view port);
+inline AttrView attrs_of(const keel_program_node& node) { return AttrView({node.attrs, node.schema->attr_count}); }
+
+class Node {
+ public:
+  Node(const Settings& settings, const keel_program_node& node, std::span<const Source> sources,
+       std::span<const keel_placement> placements)
+      : settings_(settings), node_(node), sources_(sources), placements_(placements) {}
+
+  [[nodiscard]] const Simd& simd() const { return *settings_.simd; }
+  [[nodiscard]] int32_t lanes() const { return settings_.lanes; }
+  [[nodiscard]] AttrView attrs() const { return attrs_of(node_); }
+  [[nodiscard]] float real(std::string_view attr) const { return static_cast<float>(attrs().real(attr)); }
+
+  // An input or an output, which may be absent.
+  [[nodiscard]] Operand operator[](std::string_view port) const;
+  [[nodiscard]] Matrix matrix(std::string_view port, int32_t split) const { return {simd(), (*this)[port], split}; }
+  // A matrix with one element in each row.
+  [[nodiscard]] Matrix list(std::string_view port) const { return matrix(port, (*this)[port].rank()); }
+  // Null unless the input is a constant that has been packed.
+  [[nodiscard]] const PackedWeight* packed(std::string_view port) const;
+
+ private:
+  const Settings& settings_;
+  const keel_program_node& node_;
+  std::span<const Source> sources_;
+  std::span<const keel_placement> placements_;
+};
+
+}  // namespace keel::host

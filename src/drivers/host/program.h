@@ -1,0 +1,45 @@
+// The host's side of a program, and of its plans.
+#pragma once
+
+#include <deque>
+
+#include "drivers/host/crew.h"
+#include "drivers/host/fusion.h"
+#include "drivers/host/memory.h"
+#include "drivers/host/node.h"
+
+namespace keel::host {
+
+void check_supported(const keel_program_node& node);
+
+class Plan {
+ public:
+  Plan(std::vector<std::unique_ptr<Kernel>> kernels, int32_t lanes) : kernels_(std::move(kernels)), lanes_(lanes) {}
+
+  [[nodiscard]] int64_t scratch_bytes() const;
+  // Gives a KEEL_LAUNCH_ value.
+  int32_t launch(Crews& crews, const keel_launch_args& args) const;
+
+ private:
+  std::vector<std::unique_ptr<Kernel>> kernels_;
+  int32_t lanes_;
+};
+
+class Program {
+ public:
+  Program(const Settings& settings, const keel_prepare_args& args);
+  [[nodiscard]] std::unique_ptr<Plan> plan(std::span<const keel_placement> placements) const;
+
+ private:
+  void pack_weights(const keel_prepare_args& args);
+  void release_packed_sources(const keel_prepare_args& args) const;
+
+  Settings settings_;
+  std::span<const keel_program_node> nodes_;
+  std::vector<Step> steps_;
+  std::vector<Source> sources_;
+  std::deque<PackedWeight> packed_;
+  Memory packed_memory_;
+};
+
+}  // namespace keel::host

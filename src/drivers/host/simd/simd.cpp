@@ -1,0 +1,113 @@
+// Compiles the vector code once for each instruction set, and says which of them this machine can run.
+#include "drivers/host/simd/simd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "base/dtype.h"
+
+// Panels need a vector length that is known when compiling. SSSE3 alone is too rare to be worth its code.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "drivers/host/simd/simd.cpp"
+#include <hwy/foreach_target.h>  // Includes this file again for each target.
+
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace keel::host::HWY_NAMESPACE {
+namespace {
+
+// Each builds on those before it.
+#include "drivers/host/simd/vectors.inc"
+
+#include "drivers/host/simd/convert.inc"
+#include "drivers/host/simd/functions.inc"
+
+#include "drivers/host/simd/maps.inc"
+#include "drivers/host/simd/product.inc"
+#include "drivers/host/simd/reductions.inc"
+
+constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
+                              : HWY_TARGET == HWY_AVX2 ? "avx2"
+                              : HWY_TARGET == HWY_SSE4 ? "sse4"
+                              : HWY_TARGET == HWY_NEON ? "neon"
+                                                       : "portable";
+
+constexpr Simd kSimd{.name = kName,
+                     .panel = kPanel,
+                     .widen = widen,
+                     .narrow = narrow,
+                     .unary = unary,
+                     .binary = binary,
+                     .affine = affine,
+                     .blend = blend,
+                     .rotate = rotate,
+                     .maximum = maximum,
+                     .find = find,
+                     .has_nan = has_nan,
+                     .moments = moments,
+                     .exp_sum = exp_sum,
+                     .transpose = transpose,
+                     .narrow_panel = narrow_panel,
+                     .multiply = multiply};
+
+}  // namespace
+}  // namespace keel::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace keel::host {
+namespace {
+
+// Highway's own detection lives in libhwy.so, which libkeel does not link.
+std::vector<const Simd*> usable_tables() {
+  std::vector<const Simd*> tables;
+#if HWY_ARCH_X86
+  __builtin_cpu_init();
+  [[maybe_unused]] const bool sse4 =
+      __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("aes");
+  [[maybe_unused]] const bool avx2 = sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                                     __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
+#endif
+#if HWY_TARGETS & HWY_AVX3
+  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+    tables.push_back(&N_AVX3::kSimd);
+  }
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (avx2) tables.push_back(&N_AVX2::kSimd);
+#endif
+#if HWY_TARGETS & HWY_SSE4
+  if (sse4) tables.push_back(&N_SSE4::kSimd);
+#endif
+  if (const Simd* baseline = &HWY_NAMESPACE::kSimd; tables.empty() || tables.back() != baseline) {
+    tables.push_back(baseline);
+  }
+  return tables;
+}
+
+}  // namespace
+
+std::string usable_isas() {
+  std::string names;
+  for (const Simd* table : usable_tables()) append_item(names, table->name, " ");
+  return names;
+}
+
+const Simd* find_simd(std::string_view name) {
+  const std::vector<const Simd*> tables = usable_tables();
+  const auto found = std::ranges::find(tables, name, &Simd::name);
+  return found == tables.end() ? nullptr : *found;
+}
+
+}  // namespace keel::host
+#endif

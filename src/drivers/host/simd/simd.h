@@ -1,0 +1,112 @@
+// The vector code, as one table of functions per instruction set. Kernels are plain C++ on top of it.
+//
+// An element's result never depends on where it lies in a call, and the order of a sum depends only on its length.
+// That is what keeps the bits the same however work is cut into tiles. Pointers need no alignment beyond their type's,
+// and a result may be written over an input.
+#pragma once
+
+#include <keel/tensor.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace keel::host {
+
+enum class Unary : uint8_t {
+  neg,
+  abs,
+  exp,
+  log,
+  sqrt,
+  rsqrt,
+  sin,
+  cos,
+  tanh,
+  relu,
+  sigmoid,
+  silu,
+  gelu,
+  gelu_tanh,
+};
+enum class Binary : uint8_t { add, sub, mul, div, min, max };
+
+// c = a·b, or c += a·b. Each element is summed in order of depth.
+//
+// `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
+// a column of the first half below one of the second half, so that a shift and a mask widen it.
+struct Product {
+  const float* a;
+  int64_t a_stride;  // Floats between rows.
+  int64_t rows;
+  int64_t depth;
+  const std::byte* b;
+  keel_dtype b_dtype;
+  int64_t b_row_bytes;
+  int64_t b_panel_bytes;
+  int64_t panels;
+  float* c;
+  int64_t c_stride;
+  bool accumulate = false;
+  bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
+};
+
+// y = ((x − shift) − correction)·scale·(weight + weight_offset) + bias
+struct Affine {
+  float shift = 0;
+  float correction = 0;
+  float scale = 1;
+  float weight_offset = 0;
+  const float* weight = nullptr;
+  const float* bias = nullptr;
+};
+
+struct Moments {
+  float sum;
+  float squares;
+};
+
+inline constexpr int64_t kWidestPanel = 32;
+inline constexpr int64_t kStripRows = 6;  // The rows of `a` that a product works on at once.
+
+struct Simd {
+  const char* name;
+  int64_t panel;
+
+  // Between f32 and dense f32, f16 or bf16 at any alignment. Narrowing rounds to nearest even.
+  void (*widen)(keel_dtype dtype, const std::byte* from, float* to, int64_t count);
+  void (*narrow)(keel_dtype dtype, const float* from, std::byte* to, int64_t count);
+
+  // `beta` is the slope inside silu.
+  void (*unary)(Unary op, float beta, const float* x, float* y, int64_t count);
+  void (*binary)(Binary op, const float* a, const float* b, float* y, int64_t count);
+  void (*affine)(const Affine& terms, const float* x, float* y, int64_t count);
+  // y = a·a_scale + b·b_scale
+  void (*blend)(const float* a, float a_scale, const float* b, float b_scale, float* y, int64_t count);
+  // Rotates the pairs (x[i], x[i + pairs]), or with `interleaved` (x[2i], x[2i + 1]).
+  void (*rotate)(const float* x, const float* cos, const float* sin, float* y, int64_t pairs, bool interleaved);
+
+  // Ignores NaN. −∞ if nothing is left.
+  float (*maximum)(const float* x, int64_t count);
+  // The first index of `value`, or `count`.
+  int64_t (*find)(const float* x, float value, int64_t count);
+  bool (*has_nan)(const float* x, int64_t count);
+  // Of x − shift.
+  Moments (*moments)(const float* x, float shift, int64_t count);
+  // y = exp(x − shift), for x at most `shift`, and gives its sum. Entries of −∞ at the end leave the sum's bits alone.
+  float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
+
+  // Makes one f32 panel from `panel` arrays, each of which becomes a column.
+  void (*transpose)(const float* const* columns, int64_t depth, float* panel);
+  // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.
+  void (*narrow_panel)(keel_dtype dtype, const float* from, std::byte* to, int64_t depth);
+  void (*multiply)(const Product& product);
+};
+
+// The instruction sets that this machine can run, best first, separated by spaces.
+std::string usable_isas();
+// Null if `name` is not one of them.
+const Simd* find_simd(std::string_view name);
+
+}  // namespace keel::host

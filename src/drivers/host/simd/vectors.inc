@@ -1,0 +1,52 @@
+// The vector types, and loops that treat the end of an array with the same instructions as the rest.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using V = hn::Vec<Floats>;
+constexpr Floats kF;
+constexpr hn::RebindToSigned<Floats> kI;
+constexpr hn::RebindToUnsigned<Floats> kU;
+constexpr int64_t kLanes = HWY_LANES(float);
+constexpr int64_t kPanel = 2 * kLanes;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+static_assert(kWidestPanel % kPanel == 0);
+
+HWY_INLINE V splat(float value) { return hn::Set(kF, value); }
+HWY_INLINE V load(const float* from) { return hn::LoadU(kF, from); }
+
+HWY_INLINE V load_part(const float* from, int64_t count, float padding) {
+  HWY_ALIGN float lanes[kLanes];
+  hn::Store(splat(padding), kF, lanes);
+  std::memcpy(lanes, from, count * sizeof(float));
+  return hn::Load(kF, lanes);
+}
+
+HWY_INLINE void store_part(V vector, float* to, int64_t count) {
+  HWY_ALIGN float lanes[kLanes];
+  hn::Store(vector, kF, lanes);
+  std::memcpy(to, lanes, count * sizeof(float));
+}
+
+// A vector's worth of indices, or the fewer that end an array.
+template <bool kWhole>
+struct Piece {
+  int64_t first;
+  int64_t count;
+
+  [[nodiscard]] HWY_INLINE V get(const float* array, float padding = 0) const {
+    return kWhole ? load(array + first) : load_part(array + first, count, padding);
+  }
+  HWY_INLINE void put(V vector, float* array) const {
+    kWhole ? hn::StoreU(vector, kF, array + first) : store_part(vector, array + first, count);
+  }
+};
+
+template <class Body>
+HWY_INLINE void for_each_piece(int64_t count, Body body) {
+  int64_t first = 0;
+  for (; first + kLanes <= count; first += kLanes) body(Piece<true>{first, kLanes});
+  if (first < count) body(Piece<false>{first, count - first});
+}
+
+HWY_INLINE float sum_of(V vector) { return hn::GetLane(hn::SumOfLanes(kF, vector)); }

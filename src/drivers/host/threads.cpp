@@ -1,0 +1,89 @@
+#include "drivers/host/threads.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.h"
+#include "base/layout.h"
+#include "base/settings.h"
+
+namespace keel::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+int64_t affinity_cpus() {
+  std::array<cpu_set_t, 8> sets{};  // One holds only 1024.
+  return sched_getaffinity(0, sizeof sets, sets.data()) == 0 ? CPU_COUNT_S(sizeof sets, sets.data()) : 1;
+}
+
+int64_t quota_in(const fs::path& group) {
+  std::string quota;
+  std::string period;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  const int64_t time = parse_integer(quota).value_or(0);
+  const int64_t interval = parse_integer(period).value_or(0);
+  return time > 0 && interval > 0 ? divide_up(time, interval) : INT64_MAX;
+}
+
+// The tightest quota on this process's cgroup and its ancestors. Lines are "ID:CONTROLLERS:PATH"; version 2 names none.
+int64_t quota_cpus() {
+  int64_t cpus = INT64_MAX;
+  std::ifstream membership("/proc/self/cgroup");
+  for (std::string line; std::getline(membership, line);) {
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    const auto names = split(controllers, ",");
+    if (!names.empty() && std::ranges::find(names, "cpu") == names.end()) continue;
+    fs::path group = fs::path("/sys/fs/cgroup") / controllers;
+    cpus = std::min(cpus, quota_in(group));
+    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
+      cpus = std::min(cpus, quota_in(group /= part));
+    }
+  }
+  return cpus;
+}
+
+// Other programs own these settings, so one that makes no sense here is passed over. "4,2" and "4(x2)" both give 4.
+std::optional<int64_t> leading_count(const char* name) {
+  const std::string value = setting(name);
+  const auto count = parse_integer(std::string_view(value).substr(0, value.find_first_of(",( ")));
+  return count > 0 ? count : std::nullopt;
+}
+
+int64_t ranks_on_this_machine() {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"}) {
+    if (const auto ranks = leading_count(name)) return *ranks;
+  }
+  return 1;
+}
+
+}  // namespace
+
+int32_t usable_cpus() { return static_cast<int32_t>(std::min(affinity_cpus(), quota_cpus())); }
+
+int32_t default_threads() {
+  if (const std::string chosen = setting("KEEL_THREADS"); !chosen.empty()) {
+    const int64_t threads = parse_integer(chosen).value_or(-1);
+    if (threads < 0 || threads > kMostThreads) {
+      refuse("KEEL_THREADS: expected a whole number from 0 to {}, got '{}'", kMostThreads, chosen);
+    }
+    if (threads > 0) return static_cast<int32_t>(threads);
+  }
+  // A launcher that binds its ranks has already divided the machine, so the share is of all of it.
+  const int64_t share = std::min<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), quota_cpus()) / ranks_on_this_machine();
+  const int64_t threads = std::min({affinity_cpus(), share, leading_count("OMP_NUM_THREADS").value_or(INT64_MAX)});
+  return static_cast<int32_t>(std::clamp<int64_t>(threads, 1, kMostThreads));
+}
+
+}  // namespace keel::host

@@ -1,0 +1,34 @@
+#include "loader/plugins.h"
+
+#include "base/log.h"
+#include "base/settings.h"
+
+namespace keel {
+namespace fs = std::filesystem;
+
+Folders plugin_folders() {
+  const std::string chosen = setting("KEEL_DRIVER_PATH");
+  Folders folders = absolute_folders(chosen);
+  if (folders.size() != split(chosen, ":").size()) {
+    log(KEEL_LOG_WARNING, "KEEL_DRIVER_PATH: only absolute folders are searched, and it is '{}'", chosen);
+  }
+  folders.push_back(own_folder() / "keel");
+  return folders;
+}
+
+std::map<std::string, fs::path> find_plugins(std::string_view kind, const Folders& folders) {
+  const std::string prefix = format("keel-{}-", kind);
+  std::map<std::string, fs::path> plugins;
+  for (const fs::path& folder : folders) {
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
+      const std::string stem = entry.path().stem();
+      if (entry.path().extension() == ".so" && stem.starts_with(prefix) && stem != prefix) {
+        plugins.emplace(stem.substr(prefix.size()), entry.path());
+      }
+    }
+  }
+  return plugins;
+}
+
+}  // namespace keel

@@ -1,0 +1,46 @@
+// A vendor's library as a driver asked for it: found, bound to a table of symbols, and counted.
+#pragma once
+
+#include <keel/driver_services.h>
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/facts.h"
+#include "loader/shared_library.h"
+
+namespace keel {
+
+// It is loaded with every required symbol, or not at all; either way it can say what happened.
+class VendorLibrary {
+ public:
+  explicit VendorLibrary(const keel_library_spec& spec);
+
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  // Fills in the driver's function pointers, or fails with the reason why the library did not load.
+  void bind(void* functions) const;
+  void count_call(size_t symbol, int64_t nanoseconds) noexcept;
+  void describe(Facts& facts) const;
+
+ private:
+  struct Symbol {
+    std::string name;
+    std::string found_as;
+    void* address = nullptr;
+    size_t offset = 0;
+    std::atomic<int64_t> calls{0};
+    std::atomic<int64_t> nanoseconds{0};
+  };
+
+  void load(const std::filesystem::path& path, const keel_library_spec& spec);
+
+  std::string name_;
+  std::string searched_;
+  std::string reason_;
+  std::optional<SharedLibrary> library_;
+  std::vector<Symbol> symbols_;
+};
+
+}  // namespace keel

@@ -1,0 +1,93 @@
+cpp = meson.get_compiler('cpp')
+
+# Only their headers are used, so that libkeel needs nothing but the C and C++ runtimes.
+highway = dependency('libhwy', version: '>=1.0.3').partial_dependency(includes: true, compile_args: true)
+fmt = dependency('fmt', version: '>=9').partial_dependency(includes: true)
+cpp.has_header('Random123/philox.h', required: true)
+
+library_args = cpp.get_supported_arguments(
+  '-fno-gnu-unique',  # A unique symbol would keep dlclose() from unloading the library.
+  '-fno-semantic-interposition',
+  '-ffp-contract=off',  # Only the FMAs that are written: the same bits must come from every path through a kernel.
+  '-fno-math-errno',
+  '-Wno-missing-field-initializers',  # Designated initializers leave the rest zero on purpose.
+)
+
+library_sources = files(
+  'api/base.cpp',
+  'api/device.cpp',
+  'api/event.cpp',
+  'api/facade.cpp',
+  'api/facts.cpp',
+  'api/graph.cpp',
+  'api/logger.cpp',
+  'api/op.cpp',
+  'api/queue.cpp',
+  'api/schema.cpp',
+  'api/tensor.cpp',
+  'base/attrs.cpp',
+  'base/error.cpp',
+  'base/layout.cpp',
+  'base/log.cpp',
+  'base/overlap.cpp',
+  'base/process.cpp',
+  'base/settings.cpp',
+  'base/text.cpp',
+  'device/device.cpp',
+  'device/driver.cpp',
+  'device/drivers.cpp',
+  'device/storage.cpp',
+  'device/tensor.cpp',
+  'loader/plugins.cpp',
+  'loader/shared_library.cpp',
+  'loader/vendor_library.cpp',
+  'ops/copy.cpp',
+  'ops/graph/compile.cpp',
+  'ops/graph/graph.cpp',
+  'ops/graph/symbols.cpp',
+  'ops/memory_plan.cpp',
+  'ops/op.cpp',
+  'ops/operator.cpp',
+  'ops/plan.cpp',
+  'ops/prepared.cpp',
+  'ops/program.cpp',
+  'ops/schemas/arithmetic.cpp',
+  'ops/schemas/attention.cpp',
+  'ops/schemas/movement.cpp',
+  'ops/schemas/normalization.cpp',
+  'ops/schemas/positions.cpp',
+  'ops/schemas/sampling.cpp',
+  'ops/signature.cpp',
+  'sched/context.cpp',
+  'sched/dispatch.cpp',
+  'sched/engine.cpp',
+  'sched/engines.cpp',
+  'sched/queue.cpp',
+  'sched/transfer.cpp',
+  'sched/workers.cpp',
+)
+subdir('drivers/host')
+
+libkeel = shared_library(
+  'keel',
+  library_sources + host_sources,
+  version: meson.project_version(),
+  include_directories: [public_include, include_directories('.')],
+  dependencies: [highway, fmt, dependency('threads'), dependency('dl')],
+  cpp_args: library_args,
+  gnu_symbol_visibility: 'inlineshidden',
+  link_args: ['-Wl,--version-script=' + meson.project_source_root() / 'abi/keel.map', '-Wl,--exclude-libs,ALL'],
+  link_depends: symbol_map,
+  install: true,
+)
+keel_dep = declare_dependency(link_with: libkeel, include_directories: public_include)
+meson.override_dependency('keel', keel_dep)
+
+import('pkgconfig').generate(
+  libkeel,
+  name: 'Keel',
+  filebase: 'keel',
+  description: 'Transformer operators behind a stable C ABI',
+)
+
+subdir('tool')

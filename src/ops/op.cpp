@@ -1,0 +1,110 @@
+#include "ops/op.h"
+
+#include <algorithm>
+
+namespace keel {
+namespace {
+
+constexpr size_t kMostPlans = 64;
+
+}  // namespace
+
+Op::Op(Context& context, Program program, bool fuse)
+    : Object(kKind),
+      context_(context),
+      prepared_(make<Prepared>(context, std::move(program), fuse)),
+      schema_(prepared_->program().schema()) {
+  for (size_t out = 0; out < schema_.output_count; ++out) {
+    for (const std::string_view name : split(schema_.outputs[out].may_alias)) {
+      const auto inputs = inputs_of(schema_);
+      may_alias_.emplace_back(schema_.input_count + out,
+                              std::ranges::find(inputs, name, &keel_port::name) - inputs.begin());
+    }
+  }
+  for (const Value& value : prepared_->program().values) {
+    if (value.constant && !value.constant->storage().is_file()) writable_constants_.push_back(value.constant.get());
+  }
+}
+
+Ref<Facts> Op::facts() {
+  const Program& program = prepared_->program();
+  int64_t steps = 0;
+  int64_t constant_bytes = 0;
+  for (size_t i = 0; i < program.nodes.size(); ++i) steps += prepared_->fused(i) ? 0 : 1;
+  for (const Value& value : program.values) constant_bytes += value.constant ? dense_bytes(value.layout.type) : 0;
+  Ref<Facts> facts = make<Facts>();
+  facts->add_int("nodes", std::ssize(program.nodes));
+  facts->add_int("steps", steps);
+  facts->add_int("constant_bytes", constant_bytes);
+  const std::lock_guard lock(mutex_);
+  facts->add_int("plans", std::ssize(plans_));
+  return facts;
+}
+
+void Op::infer(std::span<Type> port_types) const {
+  const Program& program = prepared_->program();
+  const std::vector<Type> types = explain([&] { return schema_.name; }, [&] { return program.infer(port_types); });
+  for (size_t i = schema_.input_count; i < port_types.size(); ++i) port_types[i] = types[program.ports[i]];
+}
+
+Ref<Command> Op::command(Ports ports) {
+  context_.check_open();
+  return explain([&] { return schema_.name; },
+                 [&] {
+                   check_tensors(ports);
+                   Ref<Command> command = planned_command(ports);
+                   check_overlap(ports);
+                   return command;
+                 });
+}
+
+Ref<Command> Op::planned_command(Ports ports) {
+  const uint64_t hash = Plan::hash_of(ports);
+  std::unique_lock lock(mutex_);
+  const auto cached = std::ranges::find_if(
+      plans_, [&](const CachedPlan& entry) { return entry.hash == hash && entry.plan->fits(ports); });
+  if (cached != plans_.end()) {
+    std::rotate(plans_.begin(), cached, cached + 1);
+    return plans_.front().plan->command(ports);
+  }
+
+  lock.unlock();
+  const Ref<const Plan> plan = make<Plan>(*prepared_, ports);
+  lock.lock();
+  if (plans_.size() == kMostPlans) plans_.pop_back();
+  plans_.insert(plans_.begin(), {hash, plan});
+  return plan->command(ports);
+}
+
+void Op::check_tensors(Ports ports) const {
+  const Processor& processor = context_.processor();
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (!ports[i]) continue;
+    if (&ports[i]->processor() != &processor) {
+      refuse("'{}': expected a tensor on {}, got one on {}", prepared_->program().port(i).name, processor.name(),
+             ports[i]->processor().name());
+    }
+    if (i >= schema_.input_count && ports[i]->read_only()) {
+      refuse("'{}': expected a tensor that can be written, got a read-only one", prepared_->program().port(i).name);
+    }
+  }
+}
+
+void Op::check_overlap(Ports ports) const {
+  const auto name = [&](size_t port) { return prepared_->program().port(port).name; };
+  for (size_t out = schema_.input_count; out < ports.size(); ++out) {
+    if (!ports[out]) continue;
+    for (size_t other = 0; other < out; ++other) {
+      if (!ports[other] || !ports[out]->overlaps(*ports[other])) continue;
+      const bool allowed = std::ranges::find(may_alias_, std::pair(out, other)) != may_alias_.end();
+      if (allowed && ports[out]->is_same_as(*ports[other])) continue;
+      refuse("'{}' overlaps '{}': expected {}", name(out), name(other),
+             allowed ? "the very same elements, or separate memory" : "separate memory");
+    }
+    for (const Tensor* constant : writable_constants_) {
+      if (ports[out]->overlaps(*constant)) refuse("'{}' overlaps a constant: expected separate memory", name(out));
+    }
+  }
+}
+
+}  // namespace keel

@@ -1,0 +1,43 @@
+// A prepared program, with the plans of the layouts that it has lately been run on.
+#pragma once
+
+#include <mutex>
+
+#include "ops/plan.h"
+
+namespace keel {
+
+class Op final : public Object {
+ public:
+  static constexpr Kind kKind = Kind::op;
+  Op(Context& context, Program program, bool fuse = true);
+
+  [[nodiscard]] Context& context() const noexcept { return context_; }
+  [[nodiscard]] const keel_schema& schema() const noexcept { return schema_; }
+  [[nodiscard]] Ref<Facts> facts();
+
+  // One type per port, as keel_op_infer() takes and gives them.
+  void infer(std::span<Type> port_types) const;
+  // Checks everything about a run that can be known before it.
+  [[nodiscard]] Ref<Command> command(Ports ports);
+
+ private:
+  struct CachedPlan {
+    uint64_t hash;
+    Ref<const Plan> plan;
+  };
+
+  [[nodiscard]] Ref<Command> planned_command(Ports ports);
+  void check_tensors(Ports ports) const;
+  void check_overlap(Ports ports) const;
+
+  Context& context_;
+  Ref<const Prepared> prepared_;
+  const keel_schema& schema_;
+  std::vector<std::pair<size_t, size_t>> may_alias_;  // Ports: an output, and an input that may be the same tensor.
+  std::vector<const Tensor*> writable_constants_;     // Those that an output could overlap.
+  std::mutex mutex_;
+  std::vector<CachedPlan> plans_;  // Most recently used first.
+};
+
+}  // namespace keel

@@ -1,0 +1,52 @@
+// An operator is a schema and a rule. The rule adds whatever the ports' shape patterns cannot say.
+#pragma once
+
+#include <keel/schema.h>
+
+#include <span>
+#include <string_view>
+
+#include "base/attrs.h"
+#include "base/layout.h"
+
+namespace keel {
+
+class Signature;
+
+struct Operator {
+  keel_schema schema;
+  void (*rule)(Signature& signature) = nullptr;
+};
+
+inline std::span<const keel_port> inputs_of(const keel_schema& schema) { return {schema.inputs, schema.input_count}; }
+inline std::span<const keel_port> outputs_of(const keel_schema& schema) {
+  return {schema.outputs, schema.output_count};
+}
+inline std::span<const keel_attr_spec> attrs_of(const keel_schema& schema) { return {schema.attrs, schema.attr_count}; }
+
+// `argument` is for the message, if there is no such operator.
+const Operator& find_operator(std::string_view name, std::string_view argument = "name");
+std::span<const keel_schema* const> all_schemas();
+
+// For writing a keel_port with the unusual fields left out.
+struct Port {
+  const char* name;
+  uint32_t dtypes;
+  const char* shape;
+  const char* doc;
+  uint32_t flags = 0;
+  const char* type_of = "";
+  const char* may_alias = "";
+
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr operator keel_port() const { return {name, shape, type_of, may_alias, doc, dtypes, flags}; }
+};
+
+constexpr keel_schema make_schema(const char* name, const char* doc, std::span<const keel_port> inputs,
+                                  std::span<const keel_port> outputs, std::span<const keel_attr_spec> attrs,
+                                  uint64_t since = KEEL_MAKE_VERSION(1, 0, 0)) {
+  return {sizeof(keel_schema), name,           doc,          since,       inputs.data(), inputs.size(),
+          outputs.data(),      outputs.size(), attrs.data(), attrs.size()};
+}
+
+}  // namespace keel

@@ -1,0 +1,171 @@
+#include "ops/plan.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/small_array.h"
+#include "ops/memory_plan.h"
+
+namespace keel {
+namespace {
+
+// A launch's buffers are the workspace and then the ports.
+constexpr int64_t kWorkspaceBuffer = 0;
+constexpr int64_t kNoBuffer = -1;
+
+void check_output(const keel_port& port, const Layout& given, const Type& expected) {
+  if (!present(given.type)) {
+    if (!(port.flags & KEEL_PORT_OPTIONAL)) refuse("'{}' is required among the outputs, and is absent", port.name);
+  } else if (!same_type(given.type, expected)) {
+    refuse("'{}': expected {}, got {}", port.name, describe(expected), describe(given.type));
+  } else if (overlaps_itself(given)) {
+    refuse("'{}': expected an output whose elements are distinct, got strides that make some overlap", port.name);
+  }
+}
+
+// Gives the values that nodes compute for each other a place in the workspace, whose size it returns.
+int64_t place_in_workspace(const Prepared& prepared, std::span<keel_placement> placements) {
+  const Program& program = prepared.program();
+  std::vector<Lifetime> lifetimes;
+  std::vector<int32_t> lifetime_of(program.values.size(), kAbsent);
+  for (size_t index = 0, step = 0; index < program.nodes.size(); ++index) {
+    if (!prepared.fused(index)) ++step;
+    for (const int32_t input : program.nodes[index].inputs) {
+      if (input == kAbsent) continue;
+      if (const int32_t life = lifetime_of[program.values[input].root]; life >= 0) lifetimes[life].last_step = step;
+    }
+    for (const int32_t output : program.nodes[index].outputs) {
+      if (output == kAbsent || program.values[output].origin != Value::Origin::computed) continue;
+      if (placements[output].buffer != kNoBuffer || prepared.unused(output)) continue;
+      lifetime_of[output] = static_cast<int32_t>(lifetimes.size());
+      lifetimes.push_back({step, step, dense_bytes(placements[output].layout.type)});
+    }
+  }
+  const int64_t bytes = plan_memory(lifetimes);
+  for (size_t i = 0; i < placements.size(); ++i) {
+    if (lifetime_of[i] == kAbsent) continue;
+    placements[i].buffer = kWorkspaceBuffer;
+    placements[i].offset = lifetimes[lifetime_of[i]].offset;
+  }
+  return bytes;
+}
+
+void place_views(const Program& program, std::span<keel_placement> placements) {
+  for (size_t i = 0; i < placements.size(); ++i) {
+    const Value& value = program.values[i];
+    if (value.origin == Value::Origin::version) placements[i] = placements[value.source];
+    if (value.origin != Value::Origin::view || !present(placements[i].layout.type)) continue;
+    const keel_placement& source = placements[value.source];
+    const View view = program.place_view(value, source.layout, placements[i].layout.type);
+    placements[i] = {view.layout, source.buffer, source.offset + view.offset};
+  }
+}
+
+// A node that updates state may read that state too, but only as its schema allows.
+void check_updates(const Program& program, const Node& node, std::span<const keel_placement> placements) {
+  const keel_schema& schema = node.op->schema;
+  for (size_t out = 0; out < node.outputs.size(); ++out) {
+    const int32_t output = node.outputs[out];
+    if (output == kAbsent || program.values[output].origin != Value::Origin::version) continue;
+    const keel_placement& target = placements[output];
+    const auto check = [&](int32_t value, const char* name, bool may_alias) {
+      if (value == kAbsent || program.values[value].root != program.values[output].root) return;
+      const keel_placement& other = placements[value];
+      if (may_alias && other.offset == target.offset && same_elements(other.layout, target.layout)) return;
+      if (overlap(target.layout, other.layout, other.offset - target.offset)) {
+        refuse("{}: '{}' overlaps '{}' in the state that it updates", node.label, schema.outputs[out].name, name);
+      }
+    };
+    for (size_t in = 0; in < node.inputs.size(); ++in) {
+      check(node.inputs[in], schema.inputs[in].name, has_word(schema.outputs[out].may_alias, schema.inputs[in].name));
+    }
+    for (size_t other = 0; other < out; ++other) check(node.outputs[other], schema.outputs[other].name, false);
+  }
+}
+
+}  // namespace
+
+class Plan::Run final : public Command {
+ public:
+  Run(const Plan& plan, Ports ports)
+      : Command(Role::work), plan_(plan), held_(ports.size()), buffers_(ports.size() + 1) {
+    workspace_bytes = plan.workspace_bytes();
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (!ports[i]) continue;
+      held_[i] = Ref(ports[i]->storage());
+      buffers_[i + 1] = ports[i]->buffer();
+    }
+  }
+
+  int32_t launch(Processor& processor, keel_launch_args& args) override {
+    void* const memory = workspace ? workspace->memory() : nullptr;
+    buffers_[kWorkspaceBuffer] = {memory, 0};
+    args.plan = plan_->native_;
+    args.buffers = buffers_.items().data();
+    args.buffer_count = buffers_.items().size();
+    args.scratch = {memory, plan_->scratch_offset_};
+    int32_t progress = KEEL_LAUNCH_DONE;
+    processor.driver().check(processor.table().launch(processor.native(), &args, &progress));
+    return progress;
+  }
+
+  void let_go() noexcept override {
+    for (Ref<Storage>& storage : held_.items()) storage = {};
+    plan_ = {};
+  }
+
+ private:
+  Ref<const Plan> plan_;
+  SmallArray<Ref<Storage>, 7> held_;
+  SmallArray<keel_buffer, 8> buffers_;
+};
+
+Plan::Plan(const Prepared& prepared, Ports ports)
+    : processor_(prepared.context().processor()), layouts_(ports.size()), prepared_(prepared) {
+  const Program& program = prepared.program();
+  std::vector<Type> port_types(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i]) layouts_[i] = ports[i]->layout();
+    port_types[i] = layouts_[i].type;
+  }
+  const std::vector<Type> types = program.infer(port_types);
+
+  std::vector<keel_placement> placements(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    const bool constant = program.values[i].origin == Value::Origin::constant;
+    placements[i] = {constant ? program.values[i].layout : dense_layout(types[i]), kNoBuffer, 0};
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const int32_t value = program.ports[i];
+    if (i >= program.schema().input_count) check_output(program.port(i), layouts_[i], types[value]);
+    if (program.values[value].origin == Value::Origin::constant) continue;
+    placements[value] = {layouts_[i], static_cast<int64_t>(i) + 1, 0};
+  }
+  scratch_offset_ = place_in_workspace(prepared, placements);
+  place_views(program, placements);
+  for (const Node& node : program.nodes) check_updates(program, node, placements);
+
+  processor_.driver().check(
+      processor_.table().plan(prepared.native(), placements.data(), placements.size(), &native_, &scratch_bytes_));
+  log(KEEL_LOG_DEBUG, "planned {}: {} bytes of values and {} of scratch", program.schema().name, scratch_offset_,
+      scratch_bytes_);
+}
+
+Plan::~Plan() { processor_.table().plan_destroy(native_); }
+
+uint64_t Plan::hash_of(Ports ports) noexcept {
+  uint64_t hash = 0;
+  for (const Tensor* tensor : ports) hash = std::rotl(hash, 7) + (tensor ? tensor->layout_hash() : 0);
+  return hash;
+}
+
+bool Plan::fits(Ports ports) const noexcept {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i] ? !same_elements(ports[i]->layout(), layouts_[i]) : present(layouts_[i].type)) return false;
+  }
+  return true;
+}
+
+Ref<Command> Plan::command(Ports ports) const { return make<Run>(*this, ports); }
+
+}  // namespace keel

@@ -1,0 +1,32 @@
+// A prepared program, checked and placed in memory for one layout at each port.
+#pragma once
+
+#include "ops/prepared.h"
+
+namespace keel {
+
+// One tensor per port of a schema, inputs first; null where absent.
+using Ports = std::span<const Tensor* const>;
+
+class Plan final : public Counted {
+ public:
+  Plan(const Prepared& prepared, Ports ports);
+  ~Plan() override;
+
+  static uint64_t hash_of(Ports ports) noexcept;
+  [[nodiscard]] bool fits(Ports ports) const noexcept;
+  [[nodiscard]] int64_t workspace_bytes() const noexcept { return scratch_offset_ + scratch_bytes_; }
+  [[nodiscard]] Ref<Command> command(Ports ports) const;
+
+ private:
+  class Run;
+
+  Processor& processor_;
+  void* native_ = nullptr;
+  int64_t scratch_offset_ = 0;  // The values come first in the workspace, and then the driver's scratch.
+  int64_t scratch_bytes_ = 0;
+  std::vector<Layout> layouts_;
+  Ref<const Prepared> prepared_;
+};
+
+}  // namespace keel

@@ -1,0 +1,77 @@
+#include "ops/prepared.h"
+
+#include <algorithm>
+
+#include "ops/signature.h"
+#include "sched/transfer.h"
+
+namespace keel {
+namespace {
+
+struct PrepareArgs : keel_prepare_args {
+  const Program* program;
+};
+
+void trim_constant(const keel_prepare_args* args, int32_t index) noexcept {
+  const std::vector<Value>& values = static_cast<const PrepareArgs*>(args)->program->values;
+  if (index >= 0 && index < std::ssize(values) && values[index].constant) values[index].constant->storage().trim();
+}
+
+}  // namespace
+
+Prepared::Prepared(Context& context, Program program, bool fuse)
+    : context_(context), program_(std::move(program)), fused_(program_.nodes.size()), unused_(program_.values.size()) {
+  context.check_open();
+  const Processor& processor = context.processor();
+  for (const Node& node : program_.nodes) {
+    nodes_.push_back({&node.op->schema, node.attrs.items().data(), node.inputs.data(), node.inputs.size(),
+                      node.outputs.data(), node.outputs.size()});
+    explain([&] { return format("{} on {}", program_.is_graph ? node.label : node.op->schema.name, processor.name()); },
+            [&] { processor.driver().check(processor.table().supports(context.native(), &nodes_.back())); });
+  }
+  bring_constants_to_device();
+
+  const std::vector<keel_program_value> values = driver_values();
+  const PrepareArgs args{{sizeof(keel_prepare_args), fuse ? 0 : KEEL_PREPARE_NO_FUSION, nodes_.data(), nodes_.size(),
+                          values.data(), values.size(), fused_.data(), unused_.data(), trim_constant},
+                         &program_};
+  processor.driver().check(processor.table().prepare(context.native(), &args, &native_));
+  for (size_t i = 0; i < unused_.size(); ++i) {
+    if (unused(i)) program_.values[i].constant = {};
+  }
+}
+
+Prepared::~Prepared() { context_->processor().table().program_destroy(native_); }
+
+void Prepared::bring_constants_to_device() {
+  for (Value& value : program_.values) {
+    if (!value.constant || &value.constant->processor() == &context_->processor()) continue;
+    if (!value.constant->processor().is_host()) {
+      refuse("expected each constant to be on {} or the host, got one on {}", context_->processor().name(),
+             value.constant->processor().name());
+    }
+    const Ref<Tensor> copy = Tensor::allocate(*context_, value.constant->type());
+    context_->run(make_transfer(*copy, *value.constant));
+    value.constant->storage().trim();
+    value.constant = copy;
+    value.layout = copy->layout();
+  }
+}
+
+std::vector<keel_program_value> Prepared::driver_values() const {
+  std::vector<keel_program_value> values(program_.values.size());
+  for (const int32_t port : program_.ports) values[port].flags = KEEL_PROGRAM_EXTERNAL;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Value& value = program_.values[i];
+    keel_program_value& known = values[i];
+    known.source = value.source;
+    if (value.origin == Value::Origin::dead) continue;
+    known.layout = value.layout;
+    for (int64_t& size : known.layout.type.shape) size = std::max(size, kOpenSize);
+    known.flags = value.constant ? KEEL_PROGRAM_CONSTANT : values[value.root].flags;
+    if (value.constant) known.constant = value.constant->buffer();
+  }
+  return values;
+}
+
+}  // namespace keel

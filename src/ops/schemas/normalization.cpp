@@ -1,0 +1,86 @@
+#include "ops/schemas/schemas.h"
+#include "ops/signature.h"
+
+namespace keel::schemas {
+namespace {
+
+namespace layer_norm {
+
+constexpr const char* kDoc = R"(Normalises to zero mean and unit variance.
+
+`s = x + residual_scale·residual`, rounded to the type of `x`. Then `y = (s − mean)/√(variance + epsilon)·weight + bias`
+over the axes from `axis` on, with the biased variance.)";
+constexpr keel_port kInputs[] = {
+    Port{"x", kFloats, "...", "At least one axis."},
+    Port{"weight", kFloats, "*", "The shape of `x` from `axis` on.", kOptional},
+    Port{"bias", kFloats, "*", "The shape of `x` from `axis` on.", kOptional},
+    Port{"residual", kFloats, "...", "Added before normalising.", kOptional, "x"},
+};
+constexpr keel_port kOutputs[] = {
+    Port{"y", kFloats, "...", "The result.", 0, "x", "x residual"},
+    Port{"sum", kFloats, "...", "`s`.", kOptional, "x", "x residual"},
+};
+constexpr keel_attr_spec kAttrs[] = {
+    spec::integer("axis", -1, kAnyAxis, "The first axis that is normalised."),
+    spec::real("epsilon", 1e-5, spec::kNotNegative, "Keeps a constant row finite."),
+    spec::real("residual_scale", 1, spec::kFinite, "Multiplies `residual`."),
+};
+
+void rule(Signature& s) {
+  const Type& x = s.in("x");
+  const std::span<const int64_t> row = dims(x).subspan(resolve_axis(s.attrs().integer("axis"), x.rank));
+  s.expect_shape("weight", row);
+  s.expect_shape("bias", row);
+}
+
+}  // namespace layer_norm
+
+namespace rms_norm {
+
+constexpr const char* kDoc = R"(Normalises to a root mean square of one.
+
+`s = x + residual`, rounded to the type of `x`. Then `y = s/√(mean(s²) + epsilon)·(weight + weight_offset) + bias` along
+the last axis.)";
+constexpr keel_port kInputs[] = {
+    Port{"x", kFloats, "... D", "Rows of input."},
+    Port{"weight", kFloats, "D", "Scales each channel."},
+    Port{"bias", kFloats, "D", "Added after normalising.", kOptional},
+    Port{"residual", kFloats, "... D", "Added before normalising.", kOptional, "x"},
+};
+constexpr keel_port kOutputs[] = {
+    Port{"y", kFloats, "... D", "The result.", 0, "x", "x residual"},
+    Port{"sum", kFloats, "... D", "`s`.", kOptional, "x", "x residual"},
+};
+constexpr keel_attr_spec kAttrs[] = {
+    spec::real("epsilon", 1e-6, spec::kNotNegative, "Keeps a row of zeros finite."),
+    spec::real("weight_offset", 0, spec::kFinite, "Added to `weight`. Gemma has 1."),
+};
+
+}  // namespace rms_norm
+
+namespace softmax {
+
+constexpr const char* kDoc = R"(Turns scores into probabilities.
+
+`y = exp(x − max)/Σ exp(x − max)` along `axis`, or its logarithm. A row of only −∞ gives zeros, or −∞ with `log`.)";
+constexpr keel_port kInputs[] = {Port{"x", kFloats, "...", "At least one axis."}};
+constexpr keel_port kOutputs[] = {Port{"y", kFloats, "...", "The result.", 0, "x", "x"}};
+constexpr keel_attr_spec kAttrs[] = {
+    spec::integer("axis", -1, kAnyAxis, "The axis that sums to one."),
+    spec::flag("log", false, "Gives the logarithm."),
+};
+
+void rule(Signature& s) { resolve_axis(s.attrs().integer("axis"), s.in("x").rank); }
+
+}  // namespace softmax
+}  // namespace
+
+constinit const Operator kLayerNorm{
+    make_schema("layer_norm", layer_norm::kDoc, layer_norm::kInputs, layer_norm::kOutputs, layer_norm::kAttrs),
+    layer_norm::rule};
+constinit const Operator kRmsNorm{
+    make_schema("rms_norm", rms_norm::kDoc, rms_norm::kInputs, rms_norm::kOutputs, rms_norm::kAttrs)};
+constinit const Operator kSoftmax{
+    make_schema("softmax", softmax::kDoc, softmax::kInputs, softmax::kOutputs, softmax::kAttrs), softmax::rule};
+
+}  // namespace keel::schemas

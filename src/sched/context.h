@@ -1,0 +1,73 @@
+// The handles through which users reach an engine: a context, its queues, and their events.
+#pragma once
+
+#include "sched/engines.h"
+
+namespace keel {
+
+// The lease is a base so that it is taken before the driver's context opens, and kept until that has closed.
+class Context final : private EngineLease, public Device {
+ public:
+  Context(std::string_view name, std::span<const keel_attr> options);
+  ~Context() override;
+
+  // Every Device is one.
+  static Context& of(Device& device) noexcept { return static_cast<Context&>(device); }
+
+  using EngineLease::engine;
+  [[nodiscard]] bool close(Deadline deadline);
+
+  // For runs without a queue.
+  void run(Ref<Command> command);
+  void reserve(int64_t workspace_bytes);
+  // A context in which to wrap the caller's host memory: this one, if it is on the host.
+  Context& host();
+
+ private:
+  class Loan;
+
+  std::mutex mutex_;
+  std::vector<Ref<Queue>> spare_queues_;
+  size_t queue_count_ = 0;
+  Ref<Context> host_;
+  bool counted_open_ = true;
+};
+
+class Event final : public Object {
+ public:
+  static constexpr Kind kKind = Kind::event;
+  Event(Context& context, Queue& queue, Command& command) noexcept
+      : Object(kKind), context_(context), queue_(queue), command_(command) {}
+
+  // False if the deadline comes first. Throws the command's failure.
+  [[nodiscard]] bool wait(Deadline deadline) const;
+  void cancel() const noexcept { context_->engine().cancel(*queue_, *command_); }
+  // A marker for a queue of `engine` that holds it back until this event.
+  [[nodiscard]] Ref<Command> marker_for(const Engine& engine) const;
+
+ private:
+  Ref<Context> context_;
+  Ref<Queue> queue_;
+  Ref<Command> command_;
+};
+
+// The user's hold on a queue, which itself lasts until its commands have ended.
+class QueueHandle final : public Object {
+ public:
+  static constexpr Kind kKind = Kind::queue;
+  QueueHandle(Context& context, const QueueOptions& options);
+  ~QueueHandle() override;
+
+  [[nodiscard]] Context& context() const noexcept { return *context_; }
+  [[nodiscard]] Engine& engine() const noexcept { return context_->engine(); }
+  [[nodiscard]] Queue& queue() const noexcept { return *queue_; }
+
+  // Gives the command's event, if it is wanted.
+  Ref<Event> submit(Ref<Command> command, bool want_event) const;
+
+ private:
+  Ref<Context> context_;
+  Ref<Queue> queue_;
+};
+
+}  // namespace keel

@@ -1,0 +1,55 @@
+#include "sched/transfer.h"
+
+#include <memory>
+
+namespace keel {
+namespace {
+
+// Drivers take dense host memory, so a strided host tensor goes through a buffer.
+class Transfer final : public Command {
+ public:
+  Transfer(const Tensor& host, const Tensor& device, bool upload)
+      : Command(Role::work), host_(host), device_(device), upload_(upload) {
+    if (is_dense(host.layout())) return;
+    staging_ = std::make_unique_for_overwrite<std::byte[]>(dense_bytes(host.type()));
+    alone = true;
+  }
+
+  int32_t launch(Processor& processor, keel_launch_args& args) override {
+    if (element_count(host_->type()) == 0) return KEEL_LAUNCH_DONE;
+    std::byte* const dense = staging_ ? staging_.get() : host_->address();
+    if (staging_ && upload_) copy_strided(dense, dense_layout(host_->type()), host_->address(), host_->layout());
+    const keel_buffer buffer = device_->buffer();
+    const keel_driver& table = processor.table();
+    processor.driver().check(upload_
+                                 ? table.upload(processor.native(), args.stream, &buffer, &device_->layout(), dense)
+                                 : table.download(processor.native(), args.stream, dense, &buffer, &device_->layout()));
+    return KEEL_LAUNCH_DONE;
+  }
+
+  void complete() noexcept override {
+    if (!staging_ || upload_) return;
+    copy_strided(host_->address(), host_->layout(), staging_.get(), dense_layout(host_->type()));
+  }
+
+  void let_go() noexcept override {
+    host_ = {};
+    device_ = {};
+    staging_.reset();
+  }
+
+ private:
+  Ref<const Tensor> host_;
+  Ref<const Tensor> device_;
+  bool upload_;
+  std::unique_ptr<std::byte[]> staging_;
+};
+
+}  // namespace
+
+Ref<Command> make_transfer(const Tensor& target, const Tensor& source) {
+  const bool upload = source.processor().is_host();
+  return make<Transfer>(upload ? source : target, upload ? target : source, upload);
+}
+
+}  // namespace keel
