@@ -108,7 +108,7 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
   const bool helps = !deadline.finite() || deadline.remaining() >= kShortestHelpNs;
   if (helps) ++queue.helpers;
   if (helps && is_host_ && queue.launching && queue.acted_by_worker) queue.ask_to_yield();
-  for (bool changed = queue.options.synchronous; !done() && !deadline.passed();) {
+  for (bool changed = queue.options.synchronous || turn.ended; !done() && !deadline.passed();) {
     const Task task = helps ? task_of(queue, most_urgent()) : Task::none;
     if (task != Task::none && task != Task::call) {
       perform(turn, queue, task, deadline, false);
