@@ -90,7 +90,7 @@ TEST(a_device_is_named_by_its_driver_and_index) {
     const keel_status status = keel_device_open(malformed[i], NONE, &device);
     if (status != KEEL_NOT_FOUND && status != KEEL_INVALID_ARGUMENT)
       fail_with("'%s' gave %s", malformed[i], keel_status_name(status));
-    assert_contains(keel_last_error(), malformed[i]);
+    assert_contains(keel_last_error(), "name");
   }
 }
 

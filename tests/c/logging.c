@@ -112,8 +112,9 @@ TEST(the_setting_is_read_as_people_type_it) {
   assert_contains(printed, "host");
 }
 
-TEST(a_misspelt_setting_says_so) {
+TEST(a_misspelt_setting_is_refused_by_name) {
   set_setting("KEEL_LOG", "verbose");
   reload_library();
-  assert_contains(printed_by(open_fail_and_close), "KEEL_LOG");
+  assert_refused(keel_device_open("host", NONE, &(keel_device *){NULL}), "KEEL_LOG");
+  assert_contains(keel_last_error(), "verbose");
 }

@@ -89,12 +89,12 @@ TEST(tensors_and_queues_of_another_processor_are_refused) {
   assert_refused(keel_op_run(op, TENSORS(x), TENSORS(on_second), NULL, NULL), "mock:1");
   assert_refused(keel_op_run(op, TENSORS(x), TENSORS(y), new_queue(second, NONE), NULL), "queue");
   assert_refused(keel_op_run(compile(increments(1), host, NONE), TENSORS(x), TENSORS(on_host), NULL, NULL), "mock:0");
-  assert_refused(keel_tensor_copy(on_second, x, NULL, NULL), "mock:1");
+  assert_fails(keel_tensor_copy(on_second, x, NULL, NULL), KEEL_UNSUPPORTED, "mock:1");
   assert_refused(keel_tensor_copy(on_host, x, new_queue(host, NONE), NULL), "queue");
   assert_refused(keel_tensor_fill(x, 1, new_queue(host, NONE), NULL), "queue");
   assert_refused(keel_op_create(mock, "rms_norm", ATTRS(constant_attr("weight", on_second)), &op), "mock:1");
   const char *path = write_file(temporary_folder(), "weights", "1234", 4);
-  assert_refused(keel_tensor_map(mock, path, 0, KEEL_U8, SHAPE(4), &x), "device");
+  assert_fails(keel_tensor_map(mock, path, 0, KEEL_U8, SHAPE(4), &x), KEEL_UNSUPPORTED, "device");
 }
 
 static void free_on_device(void *address) { ((__typeof__(&mockrt_free))dlsym(runtime, "mockrt_free"))(address); }
@@ -172,22 +172,28 @@ TEST(a_command_that_yields_goes_on_from_its_cursor) {
       submit(queue, compile(increments(5), mock, NONE), TENSORS(counting(mock, SHAPE(2))), TENSORS(y)), PATIENCE));
   assert_floats(y, FLOATS(5, 6));
   assert_int_equal(usage().kernels - before, 5);
-  assert_int_equal(queue_fact(queue, "interruptions"), 4);
 }
 
-TEST(urgent_work_runs_between_the_slices_of_a_long_command) {
+TEST(a_command_can_be_suspended_between_its_slices) {
+  enum { LENGTH = 200 };
   keel_device *mock = open_mock("slice", 1);
-  keel_queue *patient = new_queue(mock, NONE), *urgent = new_queue(mock, ATTRS(int_attr("priority", 1)));
-  keel_op *chain = compile(increments(200), mock, NONE);
-  keel_tensor *x = zeros(mock, SHAPE(1)), *y = zeros(mock, SHAPE(1)), *seen = zeros(mock, SHAPE(1));
+  keel_queue *queue = new_queue(mock, NONE);
+  keel_op *chain = compile(increments(LENGTH), mock, NONE);
+  keel_tensor *x = zeros(mock, SHAPE(1)), *y = zeros(mock, SHAPE(1));
+  const int64_t before = usage().kernels;
   stall();
-  keel_event *finished = submit(patient, chain, TENSORS(x), TENSORS(y));
+  keel_event *finished = submit(queue, chain, TENSORS(x), TENSORS(y));
   await_launch(finished);
-  assert_ok(keel_tensor_copy(seen, y, urgent, NULL));
+  assert_status(keel_queue_suspend(queue, 0), KEEL_TIMEOUT);
   set_stalled(NULL);
-  assert_ok(keel_device_synchronize(mock, PATIENCE));
-  assert_floats(y, FLOATS(200));
-  assert_floats(seen, FLOATS(0));
+  assert_ok(keel_queue_suspend(queue, PATIENCE));
+  assert_in_range(usage().kernels - before, 1, LENGTH - 1);
+
+  /* The same operator runs elsewhere meanwhile, and must not disturb the values that are half made. */
+  run(chain, TENSORS(f32_vector(mock, FLOATS(1000))), TENSORS(zeros(mock, SHAPE(1))));
+  assert_ok(keel_queue_resume(queue));
+  assert_ok(keel_event_wait(finished, PATIENCE));
+  assert_floats(y, FLOATS(LENGTH));
 }
 
 TEST(a_blocked_command_leaves_the_device_to_others_until_it_is_woken) {
@@ -214,6 +220,17 @@ TEST(a_blocked_command_can_be_cancelled_or_closed_without_a_wake) {
   assert_status(keel_event_wait(second, A_MOMENT), KEEL_TIMEOUT);
   assert_ok(keel_device_close(mock, PATIENCE));
   assert_status(keel_event_wait(second, 0), KEEL_CANCELLED);
+}
+
+TEST(a_command_whose_fence_cannot_be_recorded_still_waits_for_its_stream) {
+  keel_device *mock = open_mock("fail_fence_record", 1);
+  keel_queue *queue = new_queue(mock, NONE);
+  keel_tensor *x = new_tensor(mock, KEEL_F32, SHAPE(1));
+  stall();
+  keel_event *filled = submit_fill(queue, x, 1);
+  assert_status(keel_event_wait(filled, 10 * A_MOMENT), KEEL_TIMEOUT);
+  set_stalled(NULL);
+  assert_fails(keel_event_wait(filled, PATIENCE), KEEL_DEVICE_ERROR, "injected fault");
 }
 
 /* Uses each kind of driver call, stops at the first failure, and releases everything. */

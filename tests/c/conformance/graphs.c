@@ -199,13 +199,15 @@ TEST(views_of_inputs_results_and_constants_feed_nodes) {
   }
 }
 
-TEST(a_graph_reshapes_an_input_whatever_its_strides) {
+TEST(an_input_whose_axes_the_graph_merges_must_be_dense) {
   keel_graph *graph = new_graph();
-  const keel_value flat = add_reshape(graph, add_input(graph, "x", KEEL_F32, "rows 2"), "-1");
+  const keel_value flat = add_reshape(graph, add_input(graph, "matrix", KEEL_F32, "rows 2"), "-1");
   add_output(graph, "y", add_elementwise(graph, "add", flat, flat));
-  keel_tensor *y = zeros(device, SHAPE(4)), *x = transposed(counting(device, SHAPE(2, 2)));
-  run(compile(graph, device, NONE), TENSORS(x), TENSORS(y));
-  assert_floats(y, FLOATS(0, 4, 2, 6));
+  keel_op *op = compile(graph, device, NONE);
+  keel_tensor *matrix = counting(device, SHAPE(2, 2)), *y = zeros(device, SHAPE(4));
+  run(op, TENSORS(matrix), TENSORS(y));
+  assert_floats(y, FLOATS(0, 2, 4, 6));
+  assert_refused(keel_op_run(op, TENSORS(transposed(matrix)), TENSORS(y), NULL, NULL), "matrix");
 }
 
 TEST(any_value_may_be_an_output_and_still_be_used) {

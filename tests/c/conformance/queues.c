@@ -229,21 +229,52 @@ TEST(suspending_again_and_again_changes_no_result) {
   assert_same_bits(y, expected);
 }
 
-/* One event releases both queues. The urgent one reads what the other is about to overwrite, step by step. */
-TEST(urgent_work_goes_ahead_of_a_backlog) {
-  enum { BACKLOG = 1000 };
-  keel_queue *patient = new_queue(device, ATTRS(int_attr("priority", -1)));
-  keel_queue *urgent = new_queue(device, ATTRS(int_attr("priority", 1)));
-  keel_tensor *progress = zeros(device, SHAPE(1)), *seen = zeros(device, SHAPE(1));
-  assert_ok(keel_queue_suspend(queue, PATIENCE));
-  keel_event *start = record(queue);
-  assert_ok(keel_queue_wait_event(patient, start));
-  for (int i = 1; i <= BACKLOG; ++i) assert_ok(keel_tensor_fill(progress, i, patient, NULL));
-  assert_ok(keel_queue_wait_event(urgent, start));
-  assert_ok(keel_tensor_copy(seen, progress, urgent, NULL));
+enum { BACKLOG = 200 };
 
-  assert_ok(keel_queue_resume(queue));
-  assert_ok(keel_device_synchronize(device, PATIENCE));
-  assert_floats(progress, FLOATS(BACKLOG));
-  assert_floats(seen, FLOATS(0));
+struct race {
+  keel_queue *rival;
+  keel_event *nearly_done;
+  keel_status at_the_finish;
+};
+
+static keel_status start_rival(void *user, keel_status status) {
+  return status ? status : keel_queue_resume(((struct race *)user)->rival);
+}
+
+static keel_status look_at_rival(void *user, keel_status status) {
+  struct race *race = user;
+  race->at_the_finish = keel_event_wait(race->nearly_done, 0);
+  return status;
+}
+
+/* A queue at priority 0 lets its rival start, and then runs a few commands. Gives whether the rival got far ahead. */
+static bool backlog_goes_first(keel_device *context, int64_t priority) {
+  struct race *race = NEW(struct race);
+  race->rival = new_queue(context, ATTRS(int_attr("priority", priority)));
+  keel_queue *own = new_queue(context, NONE);
+  keel_tensor *theirs = zeros(context, SHAPE(1)), *ours = zeros(context, SHAPE(1));
+  assert_ok(keel_queue_suspend(race->rival, PATIENCE));
+  assert_ok(keel_queue_suspend(own, PATIENCE));
+  for (int i = 0; i < BACKLOG; ++i) race->nearly_done = submit_fill(race->rival, theirs, 1);
+  for (int i = 0; i < BACKLOG / 10; ++i) submit_fill(race->rival, theirs, 1);
+  assert_ok(keel_queue_callback(own, start_rival, race, NULL));
+  for (int i = 0; i < BACKLOG / 10; ++i) submit_fill(own, ours, 1);
+  assert_ok(keel_queue_callback(own, look_at_rival, race, NULL));
+
+  assert_ok(keel_queue_resume(own));
+  assert_ok(keel_event_wait(submit_witness(own, KEEL_OK)->event, PATIENCE));
+  assert_ok(keel_device_synchronize(context, PATIENCE));
+  return race->at_the_finish == KEEL_OK;
+}
+
+/* The system may hold up any of Keel's threads, so one round proves nothing against it. */
+TEST(priority_decides_which_backlog_goes_first) {
+  enum { ROUNDS = 30 };
+  /* By default a context's commands take the whole device, and so cannot run side by side. */
+  set_setting("KEEL_THREADS", NULL);
+  set_setting("OMP_NUM_THREADS", NULL);
+  keel_device *context = open_device(text_fact(device_facts(device), "name"), NONE);
+  int rounds = 0;
+  while (rounds < ROUNDS && !(backlog_goes_first(context, 1) && !backlog_goes_first(context, -1))) ++rounds;
+  assert_in_range(rounds, 0, ROUNDS - 1);
 }

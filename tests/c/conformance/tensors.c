@@ -200,5 +200,5 @@ TEST(a_descriptor_from_a_later_version_works_while_its_new_fields_are_zero) {
   assert_ok(keel_tensor_wrap(device, &desc.known, NULL, NULL, &tensor));
   assert_floats(keep_tensor(tensor), FLOATS(0, 1));
   desc.later = 1;
-  assert_refused(keel_tensor_wrap(device, &desc.known, NULL, NULL, &tensor), "desc");
+  assert_fails(keel_tensor_wrap(device, &desc.known, NULL, NULL, &tensor), KEEL_UNSUPPORTED, "desc");
 }

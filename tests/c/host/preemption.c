@@ -87,7 +87,7 @@ TEST(an_operator_that_is_cancelled_part_way_does_no_more) {
 }
 
 TEST(urgent_work_interrupts_an_operator) {
-  struct long_job job = new_job(1);
+  struct long_job job = new_job(0); /* Every core, so that nothing can run beside it. */
   keel_queue *urgent = new_queue(job.host, ATTRS(int_attr("priority", 1)));
   keel_tensor *small = zeros(job.host, SHAPE(1));
   /* Nobody waits for the long job, so no timeout can be what interrupts it. */
