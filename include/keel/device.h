@@ -28,8 +28,9 @@ KEEL_API keel_status keel_driver_list(keel_facts **out_facts) KEEL_NOEXCEPT;
  *  - `threads` (int, 1 to 1024; 0 is the default): the most threads that work on one of this context's commands;
  *  - `isa` (text): the instruction set, one of the fact `isas`.
  *
- * @retval KEEL_NOT_FOUND    There is no such driver or index.
- * @retval KEEL_UNAVAILABLE  The driver is there and cannot be used.
+ * @retval KEEL_NOT_FOUND         There is no such driver or index.
+ * @retval KEEL_UNAVAILABLE       The driver is there and cannot be used.
+ * @retval KEEL_INVALID_ARGUMENT  An option is wrong, or so is a KEEL_ setting in the environment.
  * @since 1.0
  */
 KEEL_API keel_status keel_device_open(const char *name, const keel_attr *options, size_t option_count,

@@ -53,7 +53,8 @@ KEEL_API keel_status keel_graph_node(keel_graph *graph, const char *op_name, con
 
 /**
  * Adds the same elements with another shape, in which one axis may be -1, for "the rest". This is a view, unless it
- * merges axes of a sliced or permuted value, which takes a copy.
+ * merges axes of a sliced or permuted value, which takes a copy. If it merges axes of an input, output or state, runs
+ * refuse a tensor there whose strides allow no such view.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_reshape(keel_graph *graph, keel_value value, const char *shape,

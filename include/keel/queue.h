@@ -2,7 +2,8 @@
  * @file Queues. A queue runs its commands in order, and owns the workspace that they need.
  *
  * A command that fails gives its status to the commands behind it, to keel_queue_synchronize() and to every new
- * submission, until keel_queue_reset(). Every `out_event` may be NULL.
+ * submission, until keel_queue_reset(). Off the host, the command behind it may already have run, so that one's outputs
+ * are unspecified too. Every `out_event` may be NULL.
  */
 #ifndef KEEL_QUEUE_H
 #define KEEL_QUEUE_H
@@ -32,7 +33,7 @@ KEEL_API keel_status keel_queue_create(keel_device *device, const keel_attr *opt
 
 /**
  * Describes the queue, in ints: `priority`, `suspended`, `failed`, `submitted` and `completed` (commands so far),
- * `interruptions` (times that a command stopped part-way, to go on later) and `workspace_bytes`.
+ * `interruptions` (times that a suspension or more urgent work stopped a command part-way) and `workspace_bytes`.
  * @since 1.0
  */
 KEEL_API keel_status keel_queue_facts(keel_queue *queue, keel_facts **out_facts) KEEL_NOEXCEPT;

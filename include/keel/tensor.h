@@ -78,6 +78,8 @@ KEEL_API keel_status keel_tensor_create(keel_device *device, keel_dtype dtype, c
  *
  * `release(user)` is called when no tensor, view, operator or command needs the memory any more, and is not called if
  * this call fails. Both may be NULL. `desc->memory` may be NULL only if there are no elements.
+ *
+ * @retval KEEL_UNSUPPORTED  `desc` is from a later version, and sets a field that this one does not have.
  * @since 1.0
  */
 KEEL_API keel_status keel_tensor_wrap(keel_device *device, const keel_tensor_desc *desc, keel_release_fn release,
@@ -137,7 +139,9 @@ KEEL_API keel_status keel_tensor_permute(keel_tensor *tensor, const int64_t *axe
 /**
  * Copies `source` to `target`, which has the same type and shape. Either may be strided.
  *
- * They are on one processor, or one is on the host. `queue` is on the processor that is not the host, if there is one.
+ * `queue` is on the processor that is not the host, if there is one.
+ *
+ * @retval KEEL_UNSUPPORTED  They are on two processors, and neither is the host.
  * @since 1.0
  */
 KEEL_API keel_status keel_tensor_copy(keel_tensor *target, keel_tensor *source, keel_queue *queue,

@@ -36,10 +36,10 @@ T& required(T* pointer, const char* argument) {
   return *pointer;
 }
 
-// A result, which is NULL or 0 until the call succeeds.
-template <class T>
-T& cleared(T* out, const char* argument) {
-  return required(out, argument) = T{};
+// A handle result, which is NULL until the call succeeds.
+template <class Handle>
+Handle*& cleared(Handle** out, const char* argument) {
+  return required(out, argument) = nullptr;
 }
 
 inline std::string_view text(const char* pointer, const char* argument) { return &required(pointer, argument); }

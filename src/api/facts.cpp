@@ -6,8 +6,8 @@ using namespace keel;
 
 keel_status keel_facts_entries(keel_facts* facts, const keel_attr** out_entries, size_t* out_count) noexcept {
   return guard([&] {
-    const keel_attr*& first = cleared(out_entries, "out_entries");
-    size_t& count = cleared(out_count, "out_count");
+    const keel_attr*& first = required(out_entries, "out_entries");
+    size_t& count = required(out_count, "out_count");
     const std::span<const keel_attr> entries = from_handle<Facts>(facts, "facts").entries().items();
     first = entries.data();
     count = entries.size();
@@ -16,9 +16,10 @@ keel_status keel_facts_entries(keel_facts* facts, const keel_attr** out_entries,
 
 keel_status keel_facts_find(keel_facts* facts, const char* name, const keel_attr** out_entry) noexcept {
   return guard([&] {
-    const keel_attr*& entry = cleared(out_entry, "out_entry");
-    entry = from_handle<Facts>(facts, "facts").entries().view().find(text(name, "name"));
+    const keel_attr*& result = required(out_entry, "out_entry");
+    const keel_attr* const entry = from_handle<Facts>(facts, "facts").entries().view().find(text(name, "name"));
     if (!entry) fail(KEEL_NOT_FOUND, "name: there is no fact '{}'", name);
+    result = entry;
   });
 }
 

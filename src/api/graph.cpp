@@ -12,7 +12,7 @@ namespace {
 template <class Add>
 keel_status add_value(keel_graph* graph, keel_value* out_value, Add&& add) noexcept {
   return guard([&] {
-    keel_value& result = cleared(out_value, "out_value");
+    keel_value& result = required(out_value, "out_value");
     result = std::forward<Add>(add)(from_handle<Graph>(graph, "graph"));
   });
 }

@@ -58,7 +58,7 @@ keel_status keel_op_create(keel_device* device, const char* name, const keel_att
 
 keel_status keel_op_schema(keel_op* op, const keel_schema** out_schema) noexcept {
   return guard([&] {
-    const keel_schema*& result = cleared(out_schema, "out_schema");
+    const keel_schema*& result = required(out_schema, "out_schema");
     result = &from_handle<Op>(op, "op").schema();
   });
 }

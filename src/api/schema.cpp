@@ -5,7 +5,7 @@ using namespace keel;
 
 keel_status keel_schema_list(const keel_schema* const** out_schemas, size_t* out_count) noexcept {
   return guard([&] {
-    const keel_schema* const*& first = cleared(out_schemas, "out_schemas");
+    const keel_schema* const*& first = required(out_schemas, "out_schemas");
     required(out_count, "out_count") = all_schemas().size();
     first = all_schemas().data();
   });
@@ -13,7 +13,7 @@ keel_status keel_schema_list(const keel_schema* const** out_schemas, size_t* out
 
 keel_status keel_schema_find(const char* name, const keel_schema** out_schema) noexcept {
   return guard([&] {
-    const keel_schema*& result = cleared(out_schema, "out_schema");
+    const keel_schema*& result = required(out_schema, "out_schema");
     result = &find_operator(text(name, "name")).schema;
   });
 }

@@ -40,6 +40,7 @@ class Command : public Counted {
   bool alone = false;   // The host reads or writes its memory, so nothing else of its queue may be in the device.
   bool issued = false;  // Nothing of it remains to be launched.
   bool cancelled = false;
+  bool abandoned = false;          // The device may be using its memory for ever, so that is never given back.
   bool fails_queue = false;        // `error` is its own, and not one passed down from a command before it.
   bool watched_elsewhere = false;  // Another engine has a marker that awaits it.
   std::atomic<bool> ended{false};  // From then on, anyone may read `error`.

@@ -26,19 +26,42 @@ std::optional<Error> attempt(Body&& body) noexcept {
 }
 
 void let_go(Command& command) noexcept {
+  if (command.abandoned) return;
   command.let_go();
   command.workspace = {};
+}
+
+// Only a fence shows that the device has finished with a command's memory, so one failure is not the end of trying.
+// Gives the first failure, and abandons the command if no fence can be had.
+std::optional<Error> record_fence(const Queue& queue, Command& command, void** fence) noexcept {
+  constexpr int kTries = 4;
+  const Processor& processor = *queue.processor;
+  std::optional<Error> first;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const std::optional<Error> failure = attempt(
+        [&] { processor.driver().check(processor.table().fence_record(processor.native(), queue.stream, fence)); });
+    if (!failure) return first;
+    if (!first) first = failure;
+  }
+  command.abandoned = true;
+  command.retain();
+  return first;
 }
 
 }  // namespace
 
 Queue* Engine::most_urgent() const noexcept {
   Queue* best = nullptr;
+  int32_t floor = INT32_MIN;  // A queue that is between two launches keeps less urgent ones from slipping in.
   for (const Ref<Queue>& queue : active_) {
     if (queue->blocked_until > wakes_ || !queue->next_work()) continue;
-    if (!best || goes_before(*queue, *best)) best = queue.get();
+    if (!queue->busy()) {
+      if (!best || goes_before(*queue, *best)) best = queue.get();
+    } else if (!(is_host_ && queue->launching)) {
+      floor = std::max(floor, queue->options.priority);
+    }
   }
-  return best;
+  return best && best->options.priority >= floor ? best : nullptr;
 }
 
 bool Engine::fits(const Queue& queue) const noexcept {
@@ -46,7 +69,7 @@ bool Engine::fits(const Queue& queue) const noexcept {
 }
 
 Engine::Task Engine::task_of(const Queue& queue, const Queue* urgent) const noexcept {
-  if (!queue.head || queue.actor != std::thread::id()) return Task::none;
+  if (!queue.head || queue.busy()) return Task::none;
   if (const Command& head = *queue.head; head.flights == 0) {
     const bool awaiting = head.awaited && !head.awaited->ended.load(std::memory_order_acquire);
     const bool due = head.role != Command::Role::work && !queue.suspended && !awaiting;
@@ -139,9 +162,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   void* fence = nullptr;
   std::optional<Error> fence_failure;
   if (!is_host_) {
-    fence_failure = attempt([&] {
-      processor_->driver().check(processor_->table().fence_record(processor_->native(), queue.stream, &fence));
-    });
+    fence_failure = record_fence(queue, command, &fence);
   } else if (issued) {
     let_go(command);
   }
@@ -150,8 +171,8 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   queue.launching = false;
   width_in_use_ -= queue.width;
   if (failure) command.fail_with(*failure);
-  if (fence_failure) {
-    command.fail_with(*fence_failure);
+  if (fence_failure) command.fail_with(*fence_failure);
+  if (command.abandoned) {
     --window_in_use_;
   } else if (!is_host_) {
     queue.flights.push_back({&command, fence});

@@ -178,7 +178,7 @@ bool Engine::suspend(Queue& queue, Deadline deadline) {
   queue.suspended = true;
   queue.ask_to_yield();
   reschedule();
-  const auto running = [&] { return queue.suspended && (queue.actor != std::thread::id() || !queue.flights.empty()); };
+  const auto running = [&] { return queue.suspended && (queue.busy() || !queue.flights.empty()); };
   while (running() && !deadline.passed()) sleep(turn, deadline);
   return !running();
 }

@@ -44,10 +44,10 @@ Ref<Command> Queue::pop() noexcept {
 }
 
 Command* Queue::next_work() const noexcept {
-  if (suspended || actor != std::thread::id()) return nullptr;
+  if (suspended) return nullptr;
   Command* command = head.get();
   for (; command && command->issued; command = command->next.get()) {
-    if (command->alone || command->error) return nullptr;
+    if (command->alone || command->error || command->role == Command::Role::callback) return nullptr;
   }
   if (!command || command->role != Command::Role::work || command->stopped()) return nullptr;
   return command->alone && command != head.get() ? nullptr : command;

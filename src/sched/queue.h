@@ -33,7 +33,8 @@ class Queue final : public Counted {
 
   void push(Ref<Command> command) noexcept;
   Ref<Command> pop() noexcept;
-  // The command that could go to the device now, as far as this queue is concerned.
+  [[nodiscard]] bool busy() const noexcept { return actor != std::thread::id(); }
+  // The command that could go to the device next, as far as this queue's order is concerned.
   [[nodiscard]] Command* next_work() const noexcept;
   void ask_to_yield() noexcept { std::atomic_ref(yield).store(1, std::memory_order_relaxed); }
 
