@@ -52,10 +52,8 @@ class Source:
 
     def weight_files(self) -> list[Path]:
         """The safetensors files, downloaded if need be."""
-        return [
-            _download(self.name, name) if name in self.on_hub and not self.find(name) else self.require(name)
-            for name in self._weight_names()
-        ]
+        missing = {name for name in self.on_hub if not (self.folder / name).exists()}
+        return [_download(self.name, name) if name in missing else self.require(name) for name in self._weight_names()]
 
     def _weight_names(self) -> list[str]:
         if self.find(_WEIGHTS) or _WEIGHTS in self.on_hub:

@@ -1,0 +1,34 @@
+"""Fixtures for the tests of the binding, the command and the models."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from models import checkpoints
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    """Writes the tiny checkpoint of a named recipe, with any changes to its settings, and gives its folder."""
+
+    def write(name="llama", generation=None, **settings):
+        recipe = checkpoints.RECIPES[name]
+        changed = replace(recipe, config=recipe.config | settings, generation=generation or recipe.generation)
+        return checkpoints.write(tmp_path / f"modèle {name}", changed, checkpoints.tensors(recipe))
+
+    return write
+
+
+@pytest.fixture
+def python():
+    """Runs Python in a new process, and gives it with its output as text."""
+
+    def run(*arguments, stdin="", **variables):
+        command = [sys.executable, *map(os.fsdecode, arguments)]
+        environment = os.environ | {name: str(value) for name, value in variables.items()}
+        return subprocess.run(command, input=stdin, env=environment, capture_output=True, encoding="utf-8", timeout=120)
+
+    return run
