@@ -53,6 +53,8 @@ def test_every_alias_that_a_schema_allows(host, rng, name, port, source, rows, d
     [
         ("layer_norm", {"y": "x", "sum": "residual"}, {}),
         ("rms_norm", {"y": "x", "sum": "residual"}, {}),
+        ("layer_norm", {"y": "residual", "sum": "x"}, {}),
+        ("rms_norm", {"y": "residual", "sum": "x"}, {}),
         ("rope", {"q_out": "q", "k_out": "k"}, {}),
         ("rope", {"q_out": "q", "k_out": "k"}, {"mode": "interleaved"}),
         ("rope", {"q_out": "q", "k_out": "k"}, {"sections": 2}),
@@ -60,6 +62,26 @@ def test_every_alias_that_a_schema_allows(host, rng, name, port, source, rows, d
 )
 def test_both_outputs_in_place(host, rng, name, aliases, options):
     check_in_place(host, rng, name, valid_call(name) | options, aliases)
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_long_sum_onto_its_residual(host, rng, rows):
+    arguments = {"x": normal(rng, (rows, 9001)), "weight": normal(rng, (37, 9001)), "residual": normal(rng, (rows, 37))}
+    check_in_place(host, rng, "linear", arguments, {"y": "residual"})
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "options"),
+    [
+        ("softmax", (2, 70_001), {}),
+        ("softmax", (2, 70_001), {"log": 1}),
+        ("softmax", (300, 77), {"axis": 0}),
+        ("layer_norm", (2, 70_001), {}),
+    ],
+)
+def test_rows_that_take_several_passes(host, rng, name, shape, options):
+    for dtype in (F32, BF16):
+        check_in_place(host, rng, name, {"x": normal(rng, shape, dtype), **options}, {"y": "x"})
 
 
 def test_rope_in_place_on_interleaved_parts_of_one_projection(host, rng):

@@ -218,6 +218,25 @@ def test_an_empty_batch(host, rng):
     run_and_check(host, arguments | {name: arguments[name][:0] for name in ("q", "block_table", "kv_lens")})
 
 
+@pytest.mark.parametrize("width", [(0, 8), (8, 0)])
+def test_empty_keys_or_values(host, rng, width):
+    run_and_check(host, paged(rng, [2, 1], [20, 5], width=width) | {"scale": 0.5})
+
+
+@pytest.mark.parametrize("causal", [0, 1])
+def test_more_queries_than_keys(host, rng, causal):
+    run_and_check(host, paged(rng, [9, 2], [4, 0]) | {"causal": causal})
+
+
+def test_a_cache_with_no_blocks_serves_empty_sequences(host, rng):
+    arguments = paged(rng, None, [0, 0])
+    run_and_check(host, arguments | {name: arguments[name][:0] for name in ("k_cache", "v_cache")})
+
+
+def test_a_large_batch_of_short_sequences(host, rng):
+    run_and_check(host, paged(rng, rng.integers(0, 3, 300).tolist(), rng.integers(2, 40, 300).tolist()))
+
+
 @pytest.mark.parametrize("q_lens", [None, [5]])
 def test_what_is_outside_the_window_is_never_read(host, rng, q_lens):
     arguments = paged(rng, q_lens, [100]) | {"window": 20}

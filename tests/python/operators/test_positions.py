@@ -16,7 +16,7 @@ def check_rotated(y, x, cos, sin, positions, mode="half", sections=1):
     if mode == "interleaved":
         first, second = channels[0::2], channels[1::2]
     else:
-        first, second = channels.reshape(sections, 2, -1).swapaxes(0, 1).reshape(2, -1)
+        first, second = channels.reshape(sections, 2, cos.shape[1] // sections).swapaxes(0, 1).reshape(2, cos.shape[1])
     pairs = wide(x)[..., first] + 1j * wide(x)[..., second]
     turned = pairs * (wide(cos) + 1j * wide(sin))[positions][..., None, :]
 
@@ -47,6 +47,13 @@ def test_rope(host, data, rng, tokens, pairs, unrotated, dtype, table_dtype):
 
     for y, x in zip(results, inputs.values(), strict=True):
         check_rotated(y, x, positions=np.arange(tokens[-1]) if positions is None else positions, **options)
+
+
+@pytest.mark.parametrize(("q_heads", "k_heads", "pairs"), [(0, 2, 4), (2, 0, 4), (2, 1, 0)])
+def test_rope_with_one_part_empty(host, rng, q_heads, k_heads, pairs):
+    q, k, table = normal(rng, (5, q_heads, 8)), normal(rng, (5, k_heads, 8)), tables(rng, 5, pairs)
+    for y, x in zip(host.run("rope", q=q, k=k, **table), (q, k), strict=True):
+        check_rotated(y, x, positions=np.arange(5), **table)
 
 
 def test_rope_over_many_tiles(host, rng):

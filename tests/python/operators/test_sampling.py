@@ -155,6 +155,11 @@ def test_masked_and_distant_logits_are_never_drawn(host, temperature):
     assert draw_at(host, row, [0, LAST_UNIFORM], input="logits", temperature=temperature) == [2, 2]
 
 
+def test_infinite_weights_share_the_whole_draw(host):
+    for options in ({}, {"input": "logits"}):
+        assert draw_at(host, [5, np.inf, np.nan, np.inf], [0, 0.49, 0.5, LAST_UNIFORM], **options) == [1, 1, 3, 3]
+
+
 @pytest.mark.parametrize(
     ("row", "options"),
     [

@@ -13,7 +13,8 @@ def check(y, x, axis=-1, log=0):
     top = wide(x).max(axis, keepdims=True, initial=-np.inf)
     shifted = wide(x) - top
     exact = np.where(top == -np.inf, -np.inf, shifted - np.log(np.exp(shifted).sum(axis, keepdims=True)))
-    error = EPS * (16 + 2 * np.abs(exact))
+    # A running sum drifts with the root of its length. Very long rows must be summed in blocks.
+    error = EPS * (8 + min(x.shape[axis], 4096) ** 0.5 + 2 * np.abs(exact))
     if log:
         assert_close(y, exact, x.dtype, error)
     else:
