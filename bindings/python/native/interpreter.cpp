@@ -21,6 +21,8 @@ keel_status call_with_gil(PyObject* reference, keel_status status) {
   } catch (nb::python_error& error) {
     error.discard_as_unraisable(function);
     return KEEL_INVALID_STATE;
+  } catch (const std::exception&) {
+    return KEEL_INTERNAL;
   }
 }
 
