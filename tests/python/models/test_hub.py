@@ -53,7 +53,9 @@ def hub(checkpoint):
 
 
 @pytest.fixture
-def generate(python, tmp_path):
+def generate(python, tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_PROGRESS_BARS", raising=False)
+
     def run(listener, model=NAME, offline=0):
         cache = {"HF_HOME": tmp_path / "home", "HF_HUB_CACHE": tmp_path / "cache", "HF_HUB_OFFLINE": offline}
         network = {"HF_ENDPOINT": f"http://127.0.0.1:{listener.getsockname()[1]}", "no_proxy": "*", "HF_TOKEN": ""}
@@ -77,7 +79,7 @@ def test_a_model_is_downloaded_once_and_then_needs_no_network(hub, generate):
     (hub.folder / "pytorch_model.bin").write_text("not needed")
     first = generate(hub.socket)
     assert tokens(first) == tokens(generate(hub.socket, hub.folder))
-    assert "model-00003-of-00003.safetensors" in first.stderr
+    assert "model-00003-of-00003.safetensors: 100%" in first.stderr
     assert not any("pytorch_model" in path for path in hub.requests)
 
     hub.requests.clear()

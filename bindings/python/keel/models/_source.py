@@ -5,11 +5,13 @@ huggingface_hub is imported only for a hub name, to spare a local folder its tim
 
 import logging
 import os
+import sys
 import threading
 from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from keel._error import Error, Status
 from keel.models._files import damaged, read_json
@@ -139,10 +141,17 @@ def _list_files(name: str) -> set[str]:
 
 def _download(name: str, filename: str) -> Path:
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils.tqdm import tqdm
 
-    _log.info("  %s", filename)
+    class Progress(tqdm):
+        """Shows in a log too, where a long silence looks like a hang, though less often than on a terminal."""
+
+        def __init__(self, **options: Any) -> None:
+            options.update(disable=bool(options.get("disable")), mininterval=0.1 if sys.stderr.isatty() else 5)
+            super().__init__(**options)  # type: ignore[no-untyped-call]
+
     try:
-        return Path(hf_hub_download(name, filename))
+        return Path(hf_hub_download(name, filename, tqdm_class=Progress))
     except Exception as error:  # Its HTTP, Xet and file errors have no other base in common.
         raise Error(Status.UNAVAILABLE, f"cannot download {filename} of {name}: {_explain(error)}") from error
 
