@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "library.h"
@@ -19,7 +18,7 @@ constexpr std::string_view kReferenceIntroduction = R"(# Operators
 - In a shape, a name stands for one size throughout the operator, `...` for one run of axes, and `?` for any size.
   Where no shape is given, the description has the rule.
 - Any strides will do. An output overlaps an input only where its description allows it.
-- An attribute with no default is required. Flags are ints, 0 or 1.
+- An attribute with no default is required.
 
 )";
 
@@ -109,10 +108,12 @@ std::string range_text(const keel_attr_spec& spec) {
     std::erase(allowed, "");
     return allowed.empty() ? "" : fmt::format("One of {}.", join(as_code(allowed), ", "));
   }
-  // The largest double as a bound only keeps infinity out.
-  constexpr double kLargest = std::numeric_limits<double>::max();
-  const bool has_minimum = std::abs(spec.minimum) < kLargest;
-  const bool has_maximum = std::abs(spec.maximum) < kLargest;
+  // The extremes of f32 as bounds only keep infinity or zero out.
+  using Limits = std::numeric_limits<float>;
+  if (spec.minimum == Limits::min() && spec.maximum >= Limits::max()) return "Positive.";
+  const bool has_minimum = spec.minimum > Limits::lowest();
+  const bool has_maximum = spec.maximum < Limits::max();
+  if (spec.value.kind == KEEL_ATTR_INT && spec.minimum == 0 && spec.maximum == 1) return "0 or 1.";
   if (has_minimum && has_maximum) return fmt::format("From {} to {}.", spec.minimum, spec.maximum);
   if (has_minimum) return fmt::format("At least {}.", spec.minimum);
   if (has_maximum) return fmt::format("At most {}.", spec.maximum);
