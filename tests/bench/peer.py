@@ -16,7 +16,7 @@ FEATURES = {"avx2": "AVX2", "fma": "FMA", "f16c": "F16C", "avx512f": "AVX512", "
 
 def start() -> str:
     """Describes the build, and refuses one that was not compiled for this processor."""
-    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
+    logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
     llama_cpp.llama_backend_init()
     built = llama_cpp.llama_print_system_info().decode()
     flags = Path("/proc/cpuinfo").read_text().split()
