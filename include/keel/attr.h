@@ -6,7 +6,7 @@
 
 KEEL_BEGIN_DECLS
 
-#define KEEL_ATTR_INT 1    /**< `integer`. Flags are 0 or 1. Accepted where a real is expected. */
+#define KEEL_ATTR_INT 1    /**< `integer`. Flags are 0 or 1. Accepted for a real that holds it exactly. */
 #define KEEL_ATTR_REAL 2   /**< `real`. */
 #define KEEL_ATTR_TEXT 3   /**< `text`: UTF-8, NUL-terminated. */
 #define KEEL_ATTR_INTS 4   /**< `count` values at `ints`. */

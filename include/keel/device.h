@@ -46,7 +46,8 @@ KEEL_API keel_status keel_device_facts(keel_device *device, keel_facts **out_fac
 /**
  * Waits for all that was submitted to this context's queues before the call.
  *
- * @retval KEEL_TIMEOUT  Work remains. Any other failure is that of a failed queue.
+ * @retval KEEL_TIMEOUT  Work remains. Any other failure is that of a failed queue. One that has been released reports
+ *                       here once, unless a call on it already did.
  * @since 1.0
  */
 KEEL_API keel_status keel_device_synchronize(keel_device *device, int64_t timeout_ns) KEEL_NOEXCEPT;

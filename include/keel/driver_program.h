@@ -73,8 +73,9 @@ typedef struct keel_placement {
   int64_t offset;     /**< Bytes from that buffer to the first element. */
 } keel_placement;
 
-#define KEEL_LAUNCH_DONE 0    /**< All of the command has run or, on a device with fences, is in the stream. */
-#define KEEL_LAUNCH_YIELDED 1 /**< Part of it remains. Keel launches it again, from the cursor, when its turn comes. \
+#define KEEL_LAUNCH_DONE 0 /**< All of the command has run or, on a device with fences, is in the stream. */
+#define KEEL_LAUNCH_YIELDED                                                                                          \
+  1                           /**< Part of it remains. Keel launches it again, from the cursor, when its turn comes. \
                                */
 #define KEEL_LAUNCH_BLOCKED 2 /**< Likewise, but only after keel_services::wake. Other queues run meanwhile. */
 
@@ -90,6 +91,7 @@ typedef struct keel_launch_args {
   /** Becomes non-zero when Keel wants the device back. Read it atomically, and yield as soon as you can. */
   const uint32_t *yield;
   int64_t deadline_ns; /**< Yield by this time of keel_services::now_ns too. INT64_MAX if there is none. */
+  int64_t width;       /**< Use no more than this: the width of the queue's context, which may not be the program's. */
 } keel_launch_args;
 
 KEEL_END_DECLS

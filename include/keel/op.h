@@ -60,8 +60,11 @@ KEEL_API keel_status keel_op_reserve(keel_op *op, keel_tensor *const *inputs, si
  * Runs `op` as one command.
  *
  * With a `queue`, which must be on the same processor, the call returns once the command is submitted, and gives its
- * event unless `out_event` is NULL. The command keeps the operator and tensors alive. With a NULL `queue`, `out_event`
- * must be NULL too: the call runs the command at priority 0 and returns its result.
+ * event unless `out_event` is NULL. The command keeps the operator and tensors alive. It belongs to the queue's
+ * context, whose thread budget it keeps to and whose closing cancels it.
+ *
+ * With a NULL `queue`, `out_event` must be NULL too: the call runs the command at priority 0 and returns its result.
+ * That takes as long as the work, and any more urgent work, does. For a timeout or another priority, use a queue.
  *
  * @retval KEEL_INVALID_ARGUMENT  A tensor has the wrong type, shape or device, an output is read-only, or an output
  *                                overlaps something in a way that the schema does not allow.

@@ -147,12 +147,16 @@ KEEL_API keel_status keel_tensor_permute(keel_tensor *tensor, const int64_t *axe
 KEEL_API keel_status keel_tensor_copy(keel_tensor *target, keel_tensor *source, keel_queue *queue,
                                       keel_event **out_event) KEEL_NOEXCEPT;
 
-/** Sets every element to `value`, as the operator `fill` does. @since 1.0 */
+/**
+ * Sets every element to `value`, as the operator `fill` does. For an i64 that no double holds, copy from a view of one
+ * element with strides of 0.
+ * @since 1.0
+ */
 KEEL_API keel_status keel_tensor_fill(keel_tensor *tensor, double value, keel_queue *queue,
                                       keel_event **out_event) KEEL_NOEXCEPT;
 
 /**
- * Copies the elements to dense host memory, which must be exactly their size. It waits for no queue.
+ * Copies the elements to dense host memory, which must be exactly their size. It is a run with no queue.
  * @since 1.0
  */
 KEEL_API keel_status keel_tensor_read(keel_tensor *tensor, void *data, size_t bytes) KEEL_NOEXCEPT;

@@ -11,9 +11,11 @@ using namespace keel;
 namespace {
 
 constexpr size_t kLargestDescriptor = 4096;
+// Fields are added after these, and a caller built before them passes a shorter struct.
+constexpr size_t kFirstDescriptor = offsetof(keel_tensor_desc, offset) + sizeof(int64_t);
 
 void check_descriptor_size(size_t size, const char* argument) {
-  if (size < sizeof(keel_tensor_desc) || size > kLargestDescriptor) {
+  if (size < kFirstDescriptor || size > kLargestDescriptor) {
     refuse("{}: expected its size to be sizeof(keel_tensor_desc), got {}", argument, size);
   }
 }
@@ -26,9 +28,12 @@ Layout layout_of(keel_dtype dtype, const int64_t* shape, const int64_t* strides,
   return layout;
 }
 
-Ref<Tensor> wrap(Device& device, const keel_tensor_desc& desc) {
-  const auto* bytes = reinterpret_cast<const char*>(&desc);
-  if (std::any_of(bytes + sizeof desc, bytes + desc.size, [](char byte) { return byte != 0; })) {
+Ref<Tensor> wrap(Device& device, const keel_tensor_desc* given) {
+  keel_tensor_desc desc{};
+  const size_t known = std::min(given->size, sizeof desc);
+  std::memcpy(&desc, given, known);
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  if (std::any_of(bytes + known, bytes + desc.size, [](char byte) { return byte != 0; })) {
     fail(KEEL_UNSUPPORTED, "it sets a field that this version of Keel does not have");
   }
   if (desc.flags & ~KEEL_TENSOR_READ_ONLY) refuse("flags: expected KEEL_TENSOR_ flags, got {:#x}", desc.flags);
@@ -75,7 +80,7 @@ keel_status keel_tensor_wrap(keel_device* device, const keel_tensor_desc* desc, 
     keel_tensor*& result = cleared(out_tensor, "out_tensor");
     auto& context = from_handle<Context>(device, "device");
     check_descriptor_size(required(desc, "desc").size, "desc");
-    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap(context, *desc); });
+    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap(context, desc); });
     tensor->storage().on_release(release, user);
     result = to_handle<keel_tensor>(std::move(tensor));
   });
@@ -96,15 +101,16 @@ keel_status keel_tensor_describe(keel_tensor* tensor, keel_tensor_desc* out_desc
     const auto& self = from_handle<Tensor>(tensor, "tensor");
     const size_t size = required(out_desc, "out_desc").size;
     check_descriptor_size(size, "out_desc");
+    const keel_tensor_desc desc{.size = size,
+                                .dtype = self.type().dtype,
+                                .flags = self.read_only() ? KEEL_TENSOR_READ_ONLY : 0,
+                                .rank = static_cast<size_t>(self.type().rank),
+                                .shape = self.type().shape,
+                                .strides = self.layout().strides,
+                                .memory = self.buffer().memory,
+                                .offset = self.buffer().offset};
     std::memset(out_desc, 0, size);
-    *out_desc = {.size = size,
-                 .dtype = self.type().dtype,
-                 .flags = self.read_only() ? KEEL_TENSOR_READ_ONLY : 0,
-                 .rank = static_cast<size_t>(self.type().rank),
-                 .shape = self.type().shape,
-                 .strides = self.layout().strides,
-                 .memory = self.buffer().memory,
-                 .offset = self.buffer().offset};
+    std::memcpy(out_desc, &desc, std::min(size, sizeof desc));
   });
 }
 

@@ -34,6 +34,9 @@ keel_attr conform(const keel_attr_spec& spec, keel_attr attr) {
   if (spec.value.kind == KEEL_ATTR_REAL && attr.kind == KEEL_ATTR_INT) {
     attr.kind = KEEL_ATTR_REAL;
     attr.real = static_cast<double>(attr.integer);
+    if (attr.real >= 0x1p63 || static_cast<int64_t>(attr.real) != attr.integer) {
+      refuse("expected a real, or an int that one holds exactly, got {}", attr.integer);
+    }
   }
   if (attr.kind != spec.value.kind) refuse("expected {}, got {}", kind_name(spec.value.kind), kind_name(attr.kind));
   if (attr.kind == KEEL_ATTR_INT) check_range(spec, static_cast<double>(attr.integer));

@@ -39,6 +39,12 @@ class Device : public Object {
   [[nodiscard]] int32_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] Ref<Facts> facts() const;
 
+  // What a context's queues share. They may outlive it, so its address could not stand for it.
+  struct Ledger final : Counted {
+    std::optional<Error> unreported;  // The failure of a queue that nobody has a handle to. Under the engine's lock.
+  };
+  [[nodiscard]] Ledger& ledger() const noexcept { return *ledger_; }
+
   void mark_closed() noexcept { closed_.store(true, std::memory_order_relaxed); }
   void check_open() const {
     if (closed_.load(std::memory_order_relaxed)) fail(KEEL_CLOSED, "the device '{}' is closed", processor_->name());
@@ -49,6 +55,7 @@ class Device : public Object {
 
  private:
   Ref<Processor> processor_;
+  Ref<Ledger> ledger_ = make<Ledger>();
   void* native_ = nullptr;
   int32_t width_ = 1;
   int32_t capacity_ = 1;

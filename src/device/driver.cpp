@@ -74,8 +74,13 @@ Driver::Services Driver::make_services(Driver& owner) {
     const keel_status status = guard([&] {
       if (!self || !spec || !functions || !out_library) refuse("library_open: an argument is NULL");
       *out_library = nullptr;
-      if (spec->size < sizeof *spec || !spec->name || !spec->files) refuse("library_open: spec is incomplete");
-      VendorLibrary& library = static_cast<const Services*>(self)->owner->open_library(*spec);
+      keel_library_spec known{};  // An older plugin's is shorter.
+      std::memcpy(&known, spec, std::min(spec->size, sizeof known));
+      if (!known.name || !known.files || (known.symbol_count > 0 && !known.symbols) ||
+          spec->size < offsetof(keel_library_spec, symbol_count) + sizeof(size_t)) {
+        refuse("library_open: spec is incomplete");
+      }
+      VendorLibrary& library = static_cast<const Services*>(self)->owner->open_library(known);
       library.bind(functions);
       *out_library = reinterpret_cast<keel_library*>(&library);
     });

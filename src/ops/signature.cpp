@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/float_mode.h"
 #include "base/settings.h"
 
 namespace keel {
@@ -31,6 +32,7 @@ Signature::Signature(const Operator& op, std::span<const keel_attr> attrs, std::
     : op_(op), attrs_(attrs), inputs_(inputs), outputs_(outputs) {}
 
 void Signature::infer() {
+  const DefaultFloatMode mode;  // Rules compare attributes, which may be NaN.
   const keel_schema& schema = op_.schema;
   for (size_t i = 0; i < schema.input_count; ++i) check(schema.inputs[i], inputs_[i]);
   for (size_t i = 0; i < schema.output_count; ++i) {

@@ -155,7 +155,8 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
                         .stream = queue.stream,
                         .cursor = &command.cursor,
                         .yield = &queue.yield,
-                        .deadline_ns = deadline.ns()};
+                        .deadline_ns = deadline.ns(),
+                        .width = queue.width};
   int32_t progress = KEEL_LAUNCH_DONE;
   const std::optional<Error> failure = attempt([&] { progress = command.launch(*processor_, args); });
   const bool issued = failure || progress == KEEL_LAUNCH_DONE;
@@ -243,6 +244,7 @@ void Engine::end_head(Turn& turn, Queue& queue) noexcept {
   queue.blocked_until = 0;
   if (command.fails_queue && !queue.options.synchronous) {
     queue.failure = command.error;
+    queue.pass_failure_to_owner();
     for (Command* later = queue.head.get(); later; later = later->next.get()) {
       later->error = command.error;
       later->fails_queue = false;

@@ -17,8 +17,9 @@ void refuse_to_wait_for_self(const Queue& queue) {
   }
 }
 
-void check_healthy(const Queue& queue) {
+void check_healthy(Queue& queue) {
   if (queue.failure) {
+    queue.failure_seen = true;
     fail(queue.failure->status(), "the queue has failed and needs keel_queue_reset(): {}", queue.failure->what());
   }
 }
@@ -141,7 +142,7 @@ bool Engine::synchronize(Queue& queue, Deadline deadline) {
 bool Engine::wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline) {
   std::vector<std::pair<Ref<Queue>, uint64_t>> ends;
   for (const Ref<Queue>& queue : active_) {
-    if (queue->owner != &device || (queue->options.synchronous && !even_synchronous)) continue;
+    if (!queue->belongs_to(device) || (queue->options.synchronous && !even_synchronous)) continue;
     if (!deadline.passed()) refuse_to_wait_for_self(*queue);
     ends.emplace_back(queue, queue->submitted);
   }
@@ -156,8 +157,11 @@ bool Engine::wait_for_all(Turn& turn, const Device& device, bool even_synchronou
 bool Engine::synchronize(const Device& device, Deadline deadline) {
   Turn turn(mutex_);
   if (!wait_for_all(turn, device, false, deadline)) return false;
-  for (const Queue* queue : handles_) {
-    if (queue->owner == &device) check_healthy(*queue);
+  for (Queue* queue : handles_) {
+    if (queue->belongs_to(device)) check_healthy(*queue);
+  }
+  if (const std::optional<Error> failure = std::exchange(device.ledger().unreported, std::nullopt)) {
+    fail(failure->status(), "a queue that has been released failed: {}", failure->what());
   }
   return true;
 }
@@ -166,7 +170,7 @@ bool Engine::drain(Device& device, Deadline deadline) {
   Turn turn(mutex_);
   device.mark_closed();
   for (const Ref<Queue>& queue : active_) {
-    if (queue->owner == &device) cancel_all(*queue);
+    if (queue->belongs_to(device)) cancel_all(*queue);
   }
   reschedule();
   return wait_for_all(turn, device, true, deadline);
@@ -213,6 +217,7 @@ void Engine::cancel(Queue& queue, Command& command) noexcept {
 void Engine::reset(Queue& queue) noexcept {
   const std::lock_guard lock(mutex_);
   queue.failure.reset();
+  queue.failure_seen = false;
 }
 
 Ref<Facts> Engine::facts(const Queue& queue) {
@@ -236,6 +241,8 @@ void Engine::add_handle(Queue& queue) {
 void Engine::remove_handle(Queue& queue) noexcept {
   const std::lock_guard lock(mutex_);
   std::erase(handles_, &queue);
+  queue.released = true;
+  queue.pass_failure_to_owner();
   queue.suspended = false;  // Nobody is left to resume it.
   reschedule();
 }

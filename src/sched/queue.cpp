@@ -16,7 +16,7 @@ QueueOptions QueueOptions::parse(std::span<const keel_attr> options) {
 
 Queue::Queue(const Device& device, const QueueOptions& given)
     : processor(device.processor()),
-      owner(&device),
+      owner(device.ledger()),
       options(given),
       width(device.width()),
       capacity(device.capacity()) {

@@ -36,10 +36,15 @@ class Queue final : public Counted {
   [[nodiscard]] bool busy() const noexcept { return actor != std::thread::id(); }
   // The command that could go to the device next, as far as this queue's order is concerned.
   [[nodiscard]] Command* next_work() const noexcept;
+  [[nodiscard]] bool belongs_to(const Device& device) const noexcept { return owner.get() == &device.ledger(); }
+  // A failure that the user never saw, and can no longer ask this queue about, is its context's to report.
+  void pass_failure_to_owner() noexcept {
+    if (released && failure && !failure_seen && !owner->unreported) owner->unreported = failure;
+  }
   void ask_to_yield() noexcept { std::atomic_ref(yield).store(1, std::memory_order_relaxed); }
 
   const Ref<Processor> processor;
-  const void* const owner;  // The context, which may be gone: for comparing only.
+  const Ref<Device::Ledger> owner;
   const QueueOptions options;
   const int32_t width;
   const int32_t capacity;
@@ -54,6 +59,8 @@ class Queue final : public Counted {
   std::vector<Flight> flights;
   std::optional<Error> failure;
 
+  bool failure_seen = false;
+  bool released = false;  // The user has no handle to it any more.
   bool suspended = false;
   bool launching = false;
   bool preempted = false;        // The launch under way was asked to yield for another queue.

@@ -131,8 +131,9 @@ int64_t Plan::scratch_bytes() const {
 }
 
 int32_t Plan::launch(Crews& crews, const keel_launch_args& args) const {
-  Job job(kernels_, lanes_, args);
-  if (job.advance(0)) crews.run(job, lanes_);
+  const auto lanes = static_cast<int32_t>(std::min<int64_t>(lanes_, args.width));
+  Job job(kernels_, lanes, args);
+  if (job.advance(0)) crews.run(job, lanes);
   return job.outcome();
 }
 

@@ -160,36 +160,32 @@ void BlockAttention::attend(const Frame& frame, const QueryBlock& block, int64_t
 
 void BlockAttention::weigh_values(const Frame& frame, int64_t queries, std::span<const int64_t> rows, const Work& work,
                                   float* partials) const {
-  const int64_t count = std::ssize(rows);
-  for (int64_t i = 0; i < count; ++i) {
-    float* const value = work.values + i * value_floats_;
-    const int64_t size = rows[i] < 0 ? 0 : v_.columns();
-    if (size > 0) v_.copy_out(frame, {rows[i], 0, size}, value);
-    std::fill(value + size, value + value_floats_, 0.0F);
-  }
-  const auto multiply = [&](int64_t query, int64_t query_count, int64_t first, int64_t end, bool accumulate) {
-    simd_.multiply({.a = work.scores + query * kStretch + first,
+  // For `count` queries from `first`, with zeros in place of the values that are not `wanted`.
+  const auto weigh = [&](int64_t first, int64_t count, auto wanted) {
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      float* const value = work.values + i * value_floats_;
+      const int64_t size = rows[i] >= 0 && wanted(i) ? v_.columns() : 0;
+      if (size > 0) v_.copy_out(frame, {rows[i], 0, size}, value);
+      std::fill(value + size, value + value_floats_, 0.0F);
+    }
+    simd_.multiply({.a = work.scores + first * kStretch,
                     .a_stride = kStretch,
-                    .rows = query_count,
-                    .depth = end - first,
-                    .b = reinterpret_cast<const std::byte*>(work.values + first * value_floats_),
+                    .rows = count,
+                    .depth = std::ssize(rows),
+                    .b = reinterpret_cast<const std::byte*>(work.values),
                     .b_dtype = KEEL_F32,
                     .b_row_bytes = value_floats_ * int64_t{sizeof(float)},
                     .b_panel_bytes = simd_.panel * int64_t{sizeof(float)},
                     .panels = value_floats_ / simd_.panel,
-                    .c = partials + query * partial_floats(),
-                    .c_stride = partial_floats(),
-                    .accumulate = accumulate});
+                    .c = partials + first * partial_floats(),
+                    .c_stride = partial_floats()});
   };
-  multiply(0, queries, 0, count, false);
+  weigh(0, queries, [](int64_t /*key*/) { return true; });
 
   // A hidden value that is NaN or infinite spoils the sum even at weight 0. Such a row is redone without those.
   for (int64_t query = 0; query < queries; ++query) {
     if (!simd_.has_nan(partials + query * partial_floats(), value_floats_)) continue;
-    multiply(query, 1, 0, 0, false);
-    for (int64_t i = 0; i < count; ++i) {
-      if (work.scores[query * kStretch + i] != 0) multiply(query, 1, i, i + 1, true);
-    }
+    weigh(query, 1, [&](int64_t key) { return work.scores[query * kStretch + key] != 0; });
   }
 }
 

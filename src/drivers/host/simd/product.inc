@@ -65,32 +65,28 @@ HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
   }
 }
 
-// How far ahead of the arithmetic each stream of weights is requested.
-constexpr int64_t kPrefetchBytes = 1024;
-
-// A block of sums that stays in registers for the whole depth.
+// A block of sums that stays in registers for a run of depth, and is then added to `c`.
 template <keel_dtype kDtype, int kRows, int kPanels, bool kStreaming>
 HWY_NOINLINE void multiply_block(const Product& product, const float* a, const std::byte* b, float* c) {
   const int64_t a_stride = product.a_stride;
   const int64_t c_stride = product.c_stride;
   const int64_t row_bytes = product.b_row_bytes;
   const int64_t panel_bytes = product.b_panel_bytes;
-  V sums[kRows][2 * kPanels];
+  const float* const a_end = a + product.depth;
+  bool accumulate = product.accumulate;
+  do {
+    V sums[kRows][2 * kPanels];
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
+    for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
-    for (int i = 0; i < 2 * kPanels; ++i) {
-      sums[row][i] = product.accumulate ? load(c + row * c_stride + i * kLanes) : hn::Zero(kF);
+      for (int i = 0; i < 2 * kPanels; ++i) sums[row][i] = hn::Zero(kF);
     }
-  }
 
-  // Near the end of its panel, each stream turns to the one that will take its place in the next block.
-  const int64_t turn = kStreaming ? std::max<int64_t>(product.depth - kPrefetchBytes / row_bytes, 0) : 0;
-  const float* const ends[] = {a + turn, a + product.depth};
-  for (int leg = kStreaming ? 0 : 1; leg < 2; ++leg) {
-    const int64_t ahead = kPrefetchBytes + leg * (kPanels - 1) * panel_bytes;
+    // In the last run, each stream turns to the panel that will take its place in the next block.
+    const bool last = a_end - a <= kSumRun;
+    const int64_t ahead = kSumRun * row_bytes + (last ? (kPanels - 1) * panel_bytes : 0);
 #pragma GCC unroll 2
-    for (const float* const end = ends[leg]; a != end; ++a, b += row_bytes) {
+    for (const float* const end = last ? a_end : a + kSumRun; a != end; ++a, b += row_bytes) {
 #pragma GCC unroll 4
       for (int panel = 0; panel < kPanels; ++panel) {
         const std::byte* const weights = b + panel * panel_bytes;
@@ -106,13 +102,17 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* a, const s
         }
       }
     }
-  }
 
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
+    for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
-    for (int i = 0; i < 2 * kPanels; ++i) hn::StoreU(sums[row][i], kF, c + row * c_stride + i * kLanes);
-  }
+      for (int i = 0; i < 2 * kPanels; ++i) {
+        float* const total = c + row * c_stride + i * kLanes;
+        hn::StoreU(accumulate ? sums[row][i] + load(total) : sums[row][i], kF, total);
+      }
+    }
+    accumulate = true;
+  } while (a != a_end);
 }
 
 // With few rows, several panels at once give enough independent sums, and several streams from memory.

@@ -32,7 +32,11 @@ enum class Unary : uint8_t {
 };
 enum class Binary : uint8_t { add, sub, mul, div, min, max };
 
-// c = a·b, or c += a·b. Each element is summed in order of depth.
+// A product sums runs of this many terms, and then the runs in order. One long sum would lose too much where a few
+// channels are huge, as in GPT-2.
+inline constexpr int64_t kSumRun = 64;
+
+// c = a·b, or c += a·b.
 //
 // `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
 // a column of the first half below one of the second half, so that a shift and a mask widen it.
