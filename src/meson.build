@@ -71,7 +71,7 @@ subdir('drivers/host')
 libkeel = shared_library(
   'keel',
   library_sources + host_sources,
-  version: meson.project_version(),
+  soversion: '1',  # The file itself must bear the soname, since a wheel cannot hold links.
   include_directories: [public_include, include_directories('.')],
   dependencies: [highway, fmt, dependency('threads'), dependency('dl')],
   cpp_args: library_args,
@@ -87,6 +87,7 @@ import('pkgconfig').generate(
   libkeel,
   name: 'Keel',
   filebase: 'keel',
+  version: meson.project_version(),
   description: 'Transformer operators behind a stable C ABI',
 )
 

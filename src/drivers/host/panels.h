@@ -10,7 +10,7 @@ namespace keel::host {
 // Turns any part of an [N, K] weight into an f32 panel.
 class PanelReader {
  public:
-  static constexpr int64_t kMostDepth = 4 * kSumRun;
+  static constexpr int64_t kMostDepth = 8 * kSumRun;
 
   PanelReader() = default;
   PanelReader(const Simd& simd, const Operand& weight);

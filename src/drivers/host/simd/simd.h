@@ -34,7 +34,7 @@ enum class Binary : uint8_t { add, sub, mul, div, min, max };
 
 // A product sums runs of this many terms, and then the runs in order. One long sum would lose too much where a few
 // channels are huge, as in GPT-2.
-inline constexpr int64_t kSumRun = 64;
+inline constexpr int64_t kSumRun = 32;
 
 // c = a·b, or c += a·b.
 //
