@@ -56,6 +56,16 @@ TEST(a_synchronous_run_on_one_thread_starts_none) {
   assert_int_equal(thread_count(), threads);
 }
 
+TEST(a_queue_keeps_to_its_own_thread_budget_whoever_made_the_operator) {
+  keel_device *narrow = open_host(1);
+  keel_queue *queue = new_queue(narrow, NONE);
+  keel_tensor *x = zeros(narrow, SHAPE(1 << 20)), *y = zeros(narrow, SHAPE(1 << 20));
+  keel_op *wide = compile(increments(2), open_host(16), NONE);
+  const int threads = thread_count();
+  assert_ok(keel_event_wait(submit(queue, wide, TENSORS(x), TENSORS(y)), PATIENCE));
+  assert_in_range(thread_count() - threads, 0, 2); /* Those serve the queue. */
+}
+
 TEST(the_last_close_joins_the_threads_while_handles_live_on) {
   const int threads = thread_count();
   keel_device *first = open_host(4), *second = open_host(2);

@@ -82,6 +82,15 @@ TEST(a_failed_run_with_no_queue_leaves_nothing_behind) {
   assert_ok(keel_device_synchronize(device, PATIENCE));
 }
 
+TEST(the_failure_of_a_released_queue_reaches_its_device_once) {
+  struct gate *gate = hold_queue(queue);
+  submit_failure(queue, device);
+  drop(queue);
+  open_gate(gate);
+  assert_fails(keel_device_synchronize(device, PATIENCE), KEEL_OUT_OF_RANGE, "index");
+  assert_ok(keel_device_synchronize(device, PATIENCE));
+}
+
 TEST(a_callback_can_fail_its_queue) {
   assert_status(keel_event_wait(submit_witness(queue, KEEL_IO_ERROR)->event, PATIENCE), KEEL_IO_ERROR);
   assert_fails(keel_queue_synchronize(queue, PATIENCE), KEEL_IO_ERROR, "callback");

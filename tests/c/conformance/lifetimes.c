@@ -64,6 +64,17 @@ TEST(closing_one_context_leaves_its_memory_and_the_others_alone) {
   assert_floats(ours, FLOATS(0, 1));
 }
 
+TEST(a_command_belongs_to_the_context_of_its_queue) {
+  keel_device *other = open_context();
+  keel_op *op = compile(increments(1), other, NONE);
+  keel_tensor *y = zeros(other, SHAPE(1));
+  assert_ok(keel_queue_suspend(queue, PATIENCE));
+  keel_event *event = submit(queue, op, TENSORS(zeros(other, SHAPE(1))), TENSORS(y));
+  assert_ok(keel_device_close(device, PATIENCE));
+  assert_status(keel_event_wait(event, 0), KEEL_CANCELLED);
+  assert_floats(y, FLOATS(0));
+}
+
 TEST(closing_times_out_while_a_callback_runs) {
   struct gate *gate = hold_queue(queue);
   assert_status(keel_device_close(device, A_MOMENT), KEEL_TIMEOUT);

@@ -153,6 +153,7 @@ TEST(attributes_that_do_not_fit_the_schema_are_refused_by_name) {
   assert_refused(keel_op_create(device, "rms_norm", ATTRS(constant_attr("weight", (keel_tensor *)queue)), &op),
                  "weight");
   assert_refused(keel_op_create(device, "gather", ATTRS(real_attr("axis", 0.5)), &op), "axis");
+  assert_refused(keel_op_create(device, "fill", ATTRS(int_attr("value", (INT64_C(1) << 53) + 1)), &op), "value");
   assert_refused(keel_op_create(device, "activation", NONE, &op), "kind");
   assert_refused(keel_op_create(device, "activation", ATTRS(text_attr("kind", "swish")), &op), "swish");
   assert_null(op);

@@ -28,7 +28,6 @@ struct device *lock_device(const struct device *expected) {
 }
 
 mockrt_status unlock_device(struct device *device, mockrt_status status) {
-  pthread_cond_broadcast(&device->changed);
   pthread_mutex_unlock(&device->mutex);
   return status;
 }
@@ -67,6 +66,7 @@ mockrt_status mockrt_stall(bool stalled) {
   struct device *device = lock_device(NULL);
   if (!device) return MOCKRT_WRONG_DEVICE;
   device->stalled = stalled;
+  pthread_cond_broadcast(&device->changed);
   return unlock_device(device, MOCKRT_OK);
 }
 

@@ -10,7 +10,7 @@
 
 struct device {
   pthread_mutex_t mutex;  /* Guards all of the device, its streams and fences too. */
-  pthread_cond_t changed; /* Any of that changed. */
+  pthread_cond_t changed; /* A fence was reached, or a stall ended. */
   struct allocation *allocations;
   mockrt_usage usage;
   int64_t countdowns[MOCKRT_FAULT_COUNT];
@@ -26,7 +26,7 @@ mockrt_status report(mockrt_status status, const char *format, ...) __attribute_
 /* Locks the thread's device, which must be `expected` unless that is NULL. Gives NULL, with a message, otherwise. */
 struct device *lock_device(const struct device *expected);
 
-/* Tells waiters to look again, unlocks, and returns `status`. */
+/* Returns `status`. */
 mockrt_status unlock_device(struct device *device, mockrt_status status);
 
 /* Counts one operation on a locked device. If it is the one to fail, sets the message and returns true. */

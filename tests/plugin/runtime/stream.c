@@ -36,6 +36,7 @@ struct task {
 struct mockrt_stream {
   struct device *device;
   pthread_t thread;
+  pthread_cond_t called; /* There is a new task, or it is time to stop. */
   struct task *first;
   struct task **end;
   bool stopping;
@@ -88,7 +89,7 @@ static void *serve(void *argument) {
   while (stream->first || !stream->stopping) {
     struct task *task = stream->first;
     if (!task || device->stalled) {
-      pthread_cond_wait(&device->changed, &device->mutex);
+      pthread_cond_wait(task ? &device->changed : &stream->called, &device->mutex);
       continue;
     }
     stream->first = task->next;
@@ -103,7 +104,7 @@ static void *serve(void *argument) {
 static mockrt_status start_stream(struct device *device, mockrt_stream **out_stream) {
   if (fault_is_due(device, MOCKRT_FAULT_STREAM_CREATE)) return MOCKRT_INJECTED_FAULT;
   mockrt_stream *stream = malloc(sizeof *stream);
-  if (stream) *stream = (mockrt_stream){.device = device, .end = &stream->first};
+  if (stream) *stream = (mockrt_stream){.device = device, .called = PTHREAD_COND_INITIALIZER, .end = &stream->first};
   if (!stream || pthread_create(&stream->thread, NULL, serve, stream) != 0) {
     free(stream);
     return report(MOCKRT_NO_MEMORY, "cannot start a stream");
@@ -122,6 +123,7 @@ mockrt_status mockrt_stream_destroy(mockrt_stream *stream) {
   struct device *device = lock_device(stream->device);
   if (!device) return MOCKRT_WRONG_DEVICE;
   stream->stopping = true;
+  pthread_cond_signal(&stream->called);
   --device->usage.streams;
   unlock_device(device, MOCKRT_OK);
   pthread_join(stream->thread, NULL);
@@ -137,6 +139,7 @@ static mockrt_status append(mockrt_stream *stream, const struct task *task) {
   *copy = *task;
   *stream->end = copy;
   stream->end = &copy->next;
+  pthread_cond_signal(&stream->called);
   stream->device->usage.fences += task->kind == FENCE;
   return MOCKRT_OK;
 }
