@@ -1,5 +1,6 @@
 #include "api/facade.h"
 #include "base/log.h"
+#include "ops/plan.h"
 #include "sched/engines.h"
 
 #define KEEL_QUOTE(number) #number
@@ -10,6 +11,7 @@ namespace {
 // Runs at dlclose() and at exit. At exit other threads may still be using devices, and then nothing is touched.
 [[gnu::destructor]] void unload() noexcept {
   if (!keel::unload_engines()) return;
+  keel::unload_plans();
   keel::unload_drivers();
   keel::unload_log();
 }

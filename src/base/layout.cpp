@@ -179,8 +179,9 @@ Layout broadcast(const Layout& source, std::span<const int64_t> shape) {
 }
 
 bool same_elements(const Layout& a, const Layout& b) {
-  if (!same_type(a.type, b.type)) return false;
+  if (a.type.dtype != b.type.dtype || a.type.rank != b.type.rank) return false;
   for (int32_t axis = 0; axis < a.type.rank; ++axis) {
+    if (a.type.shape[axis] != b.type.shape[axis]) return false;
     if (a.type.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
   }
   return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/block_pool.h"
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
@@ -12,6 +13,8 @@ namespace {
 // A launch's buffers are the workspace and then the ports.
 constexpr int64_t kWorkspaceBuffer = 0;
 constexpr int64_t kNoBuffer = -1;
+
+constinit BlockPool run_blocks;
 
 void check_output(const keel_port& port, const Layout& given, const Type& expected) {
   if (!present(given.type)) {
@@ -97,6 +100,9 @@ class Plan::Run final : public Command {
     }
   }
 
+  static void* operator new(size_t bytes) { return run_blocks.take(bytes); }
+  static void operator delete(void* memory) noexcept { run_blocks.give_back(memory); }
+
   int32_t launch(Processor& processor, keel_launch_args& args) override {
     void* const memory = workspace ? workspace->memory() : nullptr;
     buffers_[kWorkspaceBuffer] = {memory, 0};
@@ -167,5 +173,7 @@ bool Plan::fits(Ports ports) const noexcept {
 }
 
 Ref<Command> Plan::command(Ports ports) const { return make<Run>(*this, ports); }
+
+void unload_plans() noexcept { run_blocks.free_all(); }
 
 }  // namespace keel

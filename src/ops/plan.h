@@ -29,4 +29,6 @@ class Plan final : public Counted {
   Ref<const Prepared> prepared_;
 };
 
+void unload_plans() noexcept;
+
 }  // namespace keel
