@@ -1,10 +1,11 @@
 """rope and dynamic_ntk."""
 
-import keel
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+import keel
 
 from .floats import EPS, F32, I32, NAMES, assert_close, assert_same_bits, normal, wide
 from .harness import out_of_range
