@@ -4,6 +4,7 @@ executable(
   'limits.cpp',
   cpp_args: '-ffp-contract=fast',
   dependencies: dependency('threads'),
+  implicit_include_directories: false,  # Otherwise `#include <limits>` finds this very program.
   override_options: ['optimization=2'],
 )
 executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
