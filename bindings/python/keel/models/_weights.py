@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import numpy.typing as npt
 
 import keel
 from keel import DType, Error, Status, Tensor
@@ -16,7 +17,7 @@ FLOAT_TYPES = {"F32": DType.F32, "F16": DType.F16, "BF16": DType.BF16}
 
 _BASE_MODEL_PREFIX = re.compile(r"^(model|transformer)\.")  # Absent if the model was saved without its head.
 _DERIVED_BUFFER = re.compile(r"(rotary_emb\.inv_freq|\.attn\.bias|\.attn\.masked_bias)$")  # Older code saved these.
-_PIECE_ELEMENTS = 1 << 21
+_PIECE_ELEMENTS = 1 << 19
 
 
 class Weights:
@@ -24,7 +25,7 @@ class Weights:
 
     def __init__(self, model: str, files: Iterable[Path], dtype: DType | None) -> None:
         self._model = model
-        self._dtype = dtype
+        self._converter = None if dtype is None else _Converter(dtype)
         self._stored: dict[str, StoredTensor] = {}
         self.taken_bytes = 0
         for path in files:
@@ -48,10 +49,10 @@ class Weights:
                 Status.INVALID_ARGUMENT,
                 f"{stored.path}: {name} has the shape {list(stored.shape)}, and config.json calls for {list(shape)}",
             )
-        if self._dtype is None or self._dtype == dtype:
+        if self._converter is None or self._converter.dtype == dtype:
             tensor = keel.map_file(stored.path, shape, dtype, stored.offset)
         else:
-            tensor = _converted(name, stored, self._dtype)
+            tensor = self._converter.convert(name, stored)
         self.taken_bytes += tensor.nbytes
         return tensor
 
@@ -61,7 +62,7 @@ class Weights:
         if one is None or other is None or (one.dtype, one.shape) != (other.dtype, other.shape):
             return
         pairs = zip(_pieces(name, one), _pieces(original, other), strict=True)
-        if all(_bytes_of(a) == _bytes_of(b) for a, b in pairs):
+        if all(np.array_equal(_bytes_of(a), _bytes_of(b)) for a, b in pairs):
             del self._stored[name]
 
     def refuse_leftovers(self) -> None:
@@ -84,27 +85,34 @@ def _dtype_of(name: str, stored: StoredTensor) -> DType:
 
 
 def _pieces(name: str, stored: StoredTensor) -> Iterator[Tensor]:
-    """The elements in order, mapped a few megabytes at a time so that little of the file is ever resident."""
+    """The elements in order, mapped a piece at a time so that little of the file is ever resident."""
     dtype = _dtype_of(name, stored)
     for start in range(0, stored.size, _PIECE_ELEMENTS):
         count = min(_PIECE_ELEMENTS, stored.size - start)
         yield keel.map_file(stored.path, [count], dtype, stored.offset + start * dtype.itemsize)
 
 
-def _bytes_of(piece: Tensor) -> bytes:
-    return np.from_dlpack(piece._handle.export_array(piece.dtype is DType.BF16)).tobytes()
+def _bytes_of(piece: Tensor) -> npt.NDArray[np.uint8]:
+    return np.from_dlpack(piece._handle.export_array(piece.dtype is DType.BF16)).view(np.uint8)
 
 
-def _converted(name: str, stored: StoredTensor, dtype: DType) -> Tensor:
-    """Goes through a file, since Keel gives a mapped constant's pages back as it packs them.
+class _Converter:
+    """Casts tensors by way of files, since Keel gives a mapped constant's pages back as it packs them.
 
     Copies in memory would all live until the graph was compiled, and so double the peak.
     """
-    try:
-        with tempfile.NamedTemporaryFile(prefix="keel-") as file:
-            for piece in _pieces(name, stored):
-                file.write(_bytes_of(keel.run("elementwise", piece, op="cast", dtype=dtype)))
-            file.flush()
-            return keel.map_file(file.name, stored.shape, dtype)
-    except OSError as error:
-        raise Error(Status.IO_ERROR, f"cannot convert {name} in the temporary folder (TMPDIR): {error}") from error
+
+    def __init__(self, dtype: DType) -> None:
+        self.dtype = dtype
+        self._cast = keel.Op("elementwise", op="cast", dtype=dtype)
+        self._buffer = keel.empty(_PIECE_ELEMENTS, dtype)  # One for each piece would leave holes all over the heap.
+
+    def convert(self, name: str, stored: StoredTensor) -> Tensor:
+        try:
+            with tempfile.NamedTemporaryFile(prefix="keel-") as file:
+                for piece in _pieces(name, stored):
+                    file.write(_bytes_of(self._cast(piece, out=self._buffer[: piece.shape[0]])).data)
+                file.flush()
+                return keel.map_file(file.name, stored.shape, self.dtype)
+        except OSError as error:
+            raise Error(Status.IO_ERROR, f"cannot convert {name} in the temporary folder (TMPDIR): {error}") from error
