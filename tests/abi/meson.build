@@ -8,3 +8,6 @@ test(
   suite: 'abi',
   timeout: 300,
 )
+
+# The tests compile their own edited copies. This puts the original in compile_commands.json, for the linter.
+static_library('stub-schemas', 'stub_schemas.c', include_directories: public_include, build_by_default: false)

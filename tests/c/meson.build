@@ -53,7 +53,7 @@ conformance_devices = {
 # A sanitizer's report must fail the test, and running out of memory is one of the things tested.
 sanitizer_env = environment()
 sanitizer_env.prepend('ASAN_OPTIONS', 'allocator_may_return_null=1')
-sanitizer_env.prepend('TSAN_OPTIONS', 'allocator_may_return_null=1')
+sanitizer_env.prepend('TSAN_OPTIONS', 'allocator_may_return_null=1:atexit_sleep_ms=0')  # Or each fork costs a second.
 sanitizer_env.prepend('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 
 foreach name, sources : suite_sources
