@@ -84,9 +84,9 @@ def main() -> int:
         for number, (name, case) in enumerate(cases.items(), start=1):
             failures = "\n".join(case(Path(tempfile.mkdtemp(dir=temporary))))
             failed |= bool(failures)
-            print(f"{'not ok' if failures else 'ok'} {number} - {name}")
+            print(f"{'not ok' if failures else 'ok'} {number} - {name}", flush=True)
             for line in failures.splitlines():
-                print(f"# {line}")
+                print(f"# {line}", file=sys.stderr)
     return int(failed)
 
 

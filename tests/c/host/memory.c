@@ -1,4 +1,5 @@
 /* Host memory: the caller's own, mapped files, and pages that are never written. */
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -83,7 +84,16 @@ static size_t resident_bytes(keel_tensor *tensor) {
   return bytes;
 }
 
+static void restore_perturbing(void *unused) {
+  (void)unused;
+  const char *setting = getenv("MALLOC_PERTURB_");
+  mallopt(M_PERTURB, setting ? atoi(setting) : 0);
+}
+
 TEST(pages_that_are_never_written_take_no_memory) {
+  /* Meson asks malloc to write to every byte that it hands out. */
+  defer(restore_perturbing, NULL);
+  mallopt(M_PERTURB, 0);
   keel_tensor *large = new_tensor(open_host(1), KEEL_U8, SHAPE(256 << 20));
   assert_ok(keel_tensor_fill(slice(large, 0, 0, 1 << 20, 1), 1, NULL, NULL));
   assert_in_range(resident_bytes(large), 1 << 20, 8 << 20);

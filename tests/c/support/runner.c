@@ -135,10 +135,11 @@ static bool run_case(FILE *report, size_t number, struct test_case *test_case) {
 
   fprintf(report, "%s %zu - %s", passed ? "ok" : "not ok", number, test_case->name);
   fprintf(report, "%s%s\n", passed && *skip_reason ? " # SKIP " : "", passed ? skip_reason : "");
-  if (!passed && fseek(output, 0, SEEK_SET) == 0) {
-    for (char line[4096]; fgets(line, sizeof line, output);) fprintf(report, "# %s", line);
-  }
   fflush(report);
+  /* Of a failed TAP test, Meson shows only the standard error. */
+  if (!passed && fseek(output, 0, SEEK_SET) == 0) {
+    for (char line[4096]; fgets(line, sizeof line, output);) fprintf(stderr, "# %s", line);
+  }
   fclose(output);
   return passed;
 }
