@@ -6,7 +6,6 @@ fmt = dependency('fmt', version: '>=9').partial_dependency(includes: true)
 cpp.has_header('Random123/philox.h', required: true)
 
 library_args = cpp.get_supported_arguments(
-  '-fno-gnu-unique',  # A unique symbol would keep dlclose() from unloading the library.
   '-fno-semantic-interposition',
   '-ffp-contract=off',  # Only the FMAs that are written: the same bits must come from every path through a kernel.
   '-fno-math-errno',

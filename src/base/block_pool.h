@@ -1,5 +1,5 @@
-// Reuses blocks of one size that one thread allocates and another frees, as happens to commands. With malloc, a burst of
-// them grows the heap and gives it back, and the page faults cost more than all the rest of a submission.
+// Reuses blocks of one size that one thread allocates and another frees, as happens to commands. With malloc, a burst
+// of them grows the heap and gives it back, and the page faults cost more than all the rest of a submission.
 #pragma once
 
 #include <atomic>

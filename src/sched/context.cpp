@@ -100,7 +100,8 @@ QueueHandle::QueueHandle(Context& context, const QueueOptions& options) : Object
 QueueHandle::~QueueHandle() { engine().remove_handle(*queue_); }
 
 Ref<Event> QueueHandle::submit(Ref<Command> command, bool want_event) const {
-  Ref<Event> event = want_event ? make<Event>(*context_, *queue_, *command) : Ref<Event>();
+  Ref<Event> event;
+  if (want_event) event = make<Event>(*context_, *queue_, *command);
   engine().submit(*context_, *queue_, std::move(command));
   return event;
 }

@@ -7,6 +7,13 @@
 namespace keel {
 namespace {
 
+// An idle worker stays awake this long, so that a stream of submissions needs no system call.
+constexpr int64_t kLingerNs = 50'000;
+// Chasing a burst of tiny commands passes the lock and their memory between two cores at each one, which costs both
+// sides several times the work. So a worker that sees a submission land during a brief task lets the burst get ahead.
+constexpr int64_t kBriefTaskNs = 5'000;
+constexpr int64_t kBurstNs = 20'000;
+
 // The policy: higher priority first, and equals take turns by command.
 bool goes_before(const Queue& a, const Queue& b) {
   if (a.options.priority != b.options.priority) return a.options.priority > b.options.priority;
@@ -19,7 +26,7 @@ std::optional<Error> attempt(Body&& body) noexcept {
     std::forward<Body>(body)();
     return std::nullopt;
   } catch (...) {
-    const Error error = current_error();
+    Error error = current_error();
     log(KEEL_LOG_ERROR, "a command failed: {}", error.what());
     return error;
   }
@@ -105,20 +112,25 @@ void Engine::reschedule() noexcept {
 
 void Engine::serve(Workers::Shift& shift) noexcept {
   Turn turn(mutex_);
+  const auto step_aside = [&](int64_t ns) {
+    reschedule();
+    const uint64_t summons = shift.summons.load(std::memory_order_relaxed);
+    turn.unlock();
+    shift.linger(summons, ns);
+    turn.lock.lock();
+  };
   for (bool changed = false; !shift.over;) {
     if (const auto [queue, task] = task_for_worker(most_urgent()); queue) {
+      const uint64_t submitted = queue->submitted;
+      const Deadline brief = Deadline::after(kBriefTaskNs);
       --shift.searching;
       perform(turn, *queue, task, Deadline::never(), true);
       ++shift.searching;
       changed = true;
+      if (is_host_ && queue->submitted != submitted && !brief.passed()) step_aside(kBurstNs);
     } else if (std::exchange(changed, false)) {
-      reschedule();
       // While something is running, its threads need the cores more than this one does.
-      const bool linger = width_in_use_ == 0 && sleepers_ == 0;
-      const uint64_t summons = shift.summons.load(std::memory_order_relaxed);
-      turn.unlock();
-      if (linger) shift.linger(summons);
-      turn.lock.lock();
+      step_aside(width_in_use_ == 0 && sleepers_ == 0 ? kLingerNs : 0);
     } else {
       shift.sleep(turn.lock);
     }

@@ -9,7 +9,6 @@ namespace {
 
 // Each callback in progress holds a thread. Past this many, tasks wait for one to come free.
 constexpr size_t kMostThreads = 1024;
-constexpr int64_t kLingerNs = 50'000;
 
 }  // namespace
 
@@ -20,8 +19,8 @@ void Workers::Shift::sleep(std::unique_lock<std::mutex>& lock) {
   --woken;
 }
 
-void Workers::Shift::linger(uint64_t summons_seen) const noexcept {
-  const Deadline deadline = Deadline::after(kLingerNs);
+void Workers::Shift::linger(uint64_t summons_seen, int64_t ns) const noexcept {
+  const Deadline deadline = Deadline::after(ns);
   while (summons.load(std::memory_order_relaxed) == summons_seen && !deadline.passed()) relax();
 }
 

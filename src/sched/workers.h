@@ -17,8 +17,8 @@ class Workers {
   struct Shift {
     // Until summoned or dismissed.
     void sleep(std::unique_lock<std::mutex>& lock);
-    // Spins briefly, without the lock, so that a stream of submissions needs no system call.
-    void linger(uint64_t summons_seen) const noexcept;
+    // Spins, without the lock, for so long or until summoned.
+    void linger(uint64_t summons_seen, int64_t ns) const noexcept;
 
     int32_t searching = 0;  // Awake, and sure to look for a task before sleeping.
     int32_t sleeping = 0;

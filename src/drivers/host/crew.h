@@ -35,7 +35,7 @@ class Crew {
   };
 
   void help(int32_t lane) noexcept;
-  void work(int32_t lane, int64_t held) noexcept;
+  void work(int32_t own, int64_t held) noexcept;
   void open_phase() noexcept;
   int64_t put_back_unclaimed() noexcept;
   void announce() noexcept;

@@ -44,7 +44,7 @@ keel_status context_open(void* /*device*/, const keel_attr* options, size_t opti
     const Settings settings{choose_simd(chosen.view().text("isa")), threads > 0 ? threads : default_threads()};
     *out_width = settings.lanes;
     *out_capacity = usable_cpus();
-    *out_context = new Settings(settings);
+    *out_context = std::make_unique<Settings>(settings).release();
   });
 }
 
@@ -65,7 +65,7 @@ keel_status device_count(int32_t* out_count) noexcept {
 }
 
 keel_status device_open(int32_t /*index*/, void** out_device) noexcept {
-  return call([&] { *out_device = new Crews; });
+  return call([&] { *out_device = std::make_unique<Crews>().release(); });
 }
 
 void device_rest(void* device) noexcept { static_cast<Crews*>(device)->dismiss_idle(); }
@@ -81,7 +81,8 @@ keel_status supports(void* /*context*/, const keel_program_node* node) noexcept 
 }
 
 keel_status prepare(void* context, const keel_prepare_args* args, void** out_program) noexcept {
-  return call([&] { *out_program = new Program(*static_cast<const Settings*>(context), *args); });
+  return call(
+      [&] { *out_program = std::make_unique<Program>(*static_cast<const Settings*>(context), *args).release(); });
 }
 
 keel_status plan(void* program, const keel_placement* placements, size_t value_count, void** out_plan,

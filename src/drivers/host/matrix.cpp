@@ -103,6 +103,19 @@ void Matrix::copy_out(const Frame& frame, Span span, float* to) const {
   });
 }
 
+void Matrix::copy_rows(const Frame& frame, std::span<const int64_t> rows, float* to, int64_t stride) const {
+  for (const int64_t index : rows) {
+    const int64_t count = index < 0 ? 0 : columns();
+    if (count > 0 && dense_) {
+      simd_->widen(dtype_, row(frame, index), to, count);
+    } else {
+      copy_out(frame, {index, 0, count}, to);
+    }
+    if (count < stride) std::fill(to + count, to + stride, 0.0F);
+    to += stride;
+  }
+}
+
 void Matrix::copy_in(const Frame& frame, Span span, const float* values) const {
   Chunk<> spare;
   for_each_chunk(span, [&](Span part) {

@@ -103,6 +103,8 @@ class Matrix {
     return spare;
   }
   void copy_out(const Frame& frame, Span span, float* to) const;
+  // Whole rows, each padded with zeros to `stride` floats. A negative row is all zeros.
+  void copy_rows(const Frame& frame, std::span<const int64_t> rows, float* to, int64_t stride) const;
   [[nodiscard]] float* target(const Frame& frame, Span span, float* spare) const {
     float* const elements = direct(frame, span);
     return elements ? elements : spare;

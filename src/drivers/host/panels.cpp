@@ -55,7 +55,8 @@ void PackedWeight::pack(const Simd& simd, const Operand& source, std::byte* memo
       reader.read({}, panel, k, depth, block);
       simd.narrow_panel(dtype_, block, memory + panel * panel_bytes() + k * row_bytes(), depth);
     }
-    if ((unreported += panel_bytes()) < kProgressBytes) continue;
+    unreported += panel_bytes();
+    if (unreported < kProgressBytes) continue;
     progress();
     unreported = 0;
   }

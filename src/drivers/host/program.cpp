@@ -114,6 +114,7 @@ std::unique_ptr<Plan> Program::plan(std::span<const keel_placement> placements) 
   std::vector<std::unique_ptr<Kernel>> kernels;
   for (const Step& step : steps_) {
     std::vector<ProjectionNodes> projections;
+    projections.reserve(step.projections.size());
     for (const Projection& one : step.projections) {
       projections.push_back({*node(one.linear), node(one.activation), node(one.up)});
     }

@@ -83,7 +83,6 @@ void BlockAttention::score(const Frame& frame, int64_t queries, std::span<const 
   prefetch_rows(frame, k_, part_of(rows, 0, width));
   for (int64_t first = 0; first < std::ssize(rows); first += width) {
     prefetch_rows(frame, k_, part_of(rows, first + width, width));
-    prefetch_rows(frame, v_, part_of(rows, first, width));
     const float* keys[kWidestPanel];
     for (int64_t i = 0; i < width; ++i) {
       const int64_t row = first + i < std::ssize(rows) ? rows[first + i] : -1;
@@ -91,6 +90,7 @@ void BlockAttention::score(const Frame& frame, int64_t queries, std::span<const 
       keys[i] = row < 0 ? work.queries : k_.read(frame, {row, 0, size}, spare + i * size);
     }
     simd_.transpose(keys, size, work.keys);
+    prefetch_rows(frame, v_, part_of(rows, first, width));
     simd_.multiply({.a = work.queries,
                     .a_stride = size,
                     .rows = queries,
@@ -160,14 +160,8 @@ void BlockAttention::attend(const Frame& frame, const QueryBlock& block, int64_t
 
 void BlockAttention::weigh_values(const Frame& frame, int64_t queries, std::span<const int64_t> rows, const Work& work,
                                   float* partials) const {
-  // For `count` queries from `first`, with zeros in place of the values that are not `wanted`.
-  const auto weigh = [&](int64_t first, int64_t count, auto wanted) {
-    for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      float* const value = work.values + i * value_floats_;
-      const int64_t size = rows[i] >= 0 && wanted(i) ? v_.columns() : 0;
-      if (size > 0) v_.copy_out(frame, {rows[i], 0, size}, value);
-      std::fill(value + size, value + value_floats_, 0.0F);
-    }
+  const auto weigh = [&](int64_t first, int64_t count, std::span<const int64_t> values) {
+    v_.copy_rows(frame, values, work.values, value_floats_);
     simd_.multiply({.a = work.scores + first * kStretch,
                     .a_stride = kStretch,
                     .rows = count,
@@ -180,12 +174,14 @@ void BlockAttention::weigh_values(const Frame& frame, int64_t queries, std::span
                     .c = partials + first * partial_floats(),
                     .c_stride = partial_floats()});
   };
-  weigh(0, queries, [](int64_t /*key*/) { return true; });
+  weigh(0, queries, rows);
 
   // A hidden value that is NaN or infinite spoils the sum even at weight 0. Such a row is redone without those.
   for (int64_t query = 0; query < queries; ++query) {
     if (!simd_.has_nan(partials + query * partial_floats(), value_floats_)) continue;
-    weigh(query, 1, [&](int64_t key) { return work.scores[query * kStretch + key] != 0; });
+    std::array<int64_t, kStretch> weighed{};
+    for (size_t i = 0; i < rows.size(); ++i) weighed[i] = work.scores[query * kStretch + i] != 0 ? rows[i] : -1;
+    weigh(query, 1, std::span(weighed).first(rows.size()));
   }
 }
 

@@ -6,6 +6,7 @@
 namespace keel::host {
 namespace {
 
+enum class Family : uint8_t { cast, where, floats, integers };
 enum class Test : uint8_t { equal, less, greater, both, either, is_zero };
 enum class Integer : uint8_t { neg, abs, add, sub, mul, min, max, pow };
 
@@ -76,12 +77,12 @@ class Elementwise final : public Kernel {
     integer_ = look_up(kInteger, op).value_or(Integer::add);
     keel_dtype scalar_type = floats ? KEEL_F32 : KEEL_I64;
     if (op == "cast") {
-      body_ = &Elementwise::convert;
+      family_ = Family::cast;
     } else if (op == "where") {
-      body_ = &Elementwise::choose;
+      family_ = Family::where;
       scalar_type = y_.dtype();
     } else {
-      body_ = floats ? &Elementwise::on_floats : &Elementwise::on_integers;
+      family_ = floats ? Family::floats : Family::integers;
     }
     if (!b_ && op != "cast") scalar_ = repeated(simd_, node.attrs().real("scalar"), scalar_type, y_.columns());
     grid_ = Grid(1, y_.columns(), binary_ || op == "cast" ? Grid::kCheap : Grid::kCostly);
@@ -90,7 +91,11 @@ class Elementwise final : public Kernel {
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
 
   void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_chunk(tile.index, [&](Span span) { (this->*body_)(frame, span); });
+    grid_.for_each_chunk(tile.index, [&](Span span) {
+      if (family_ == Family::cast) return convert(frame, span);
+      if (family_ == Family::where) return choose(frame, span);
+      family_ == Family::floats ? on_floats(frame, span) : on_integers(frame, span);
+    });
   }
 
  private:
@@ -157,7 +162,7 @@ class Elementwise final : public Kernel {
   }
 
   const Simd& simd_;
-  void (Elementwise::*body_)(const Frame&, Span) const = nullptr;
+  Family family_;
   std::optional<Unary> unary_;
   std::optional<Binary> binary_;
   std::optional<Test> test_;
