@@ -56,8 +56,9 @@ class Cache:
         self._dimensions = dimensions
         self._block_count = _blocks_for(capacity)
         self._free_blocks = list(reversed(range(self._block_count)))  # Taken from the end, so used pages are reused.
-        shape = self._block_count, BLOCK_TOKENS, dimensions.kv_heads, dimensions.head_dim
-        self._state = [keel.empty(shape, dtype, op.device) for _ in range(2 * dimensions.layers)]
+        # Attention reads one head at a time, and memory streams faster when that head's keys lie together.
+        by_head = dimensions.kv_heads, self._block_count, BLOCK_TOKENS, dimensions.head_dim
+        self._state = [keel.empty(by_head, dtype, op.device).permute(1, 2, 0, 3) for _ in range(2 * dimensions.layers)]
         # The same for every step, however long the sequences are, so that one plan serves all of generation.
         self._table_width = min(self._block_count, _blocks_for(dimensions.context_length))
         self._inputs = functools.lru_cache(maxsize=4)(functools.partial(_Inputs, op.device, self._table_width))
