@@ -1,10 +1,13 @@
 // limits THREADS: the most that this machine's threads can read from memory, and multiply and add in f32.
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -13,6 +16,8 @@ namespace {
 constexpr size_t kSetBytes = size_t{1} << 30;  // Far more than any cache.
 constexpr size_t kLineFloats = 64 / sizeof(float);
 constexpr size_t kStaggerLines = 73;
+constexpr size_t kAheadFloats = 16 * kLineFloats;
+constexpr size_t kHugePage = size_t{2} << 20;
 constexpr int kChains = 12;  // Enough to hide the latency of two FMA units, and few enough for 16 registers.
 constexpr long kSteps = 20'000'000;
 constexpr int kRounds = 5;
@@ -45,6 +50,7 @@ struct Kernels {
     for (size_t at = 0; at < length; at += kLineFloats) {
       Vector lines{};
       for (size_t stream = 0; stream < streams; ++stream) {
+        __builtin_prefetch(data + stream * length + at + kAheadFloats);
         Vector line;  // Touching a line moves all of it.
         std::memcpy(&line, data + stream * length + at, sizeof line);
         lines += line;
@@ -91,11 +97,16 @@ double best_rate(size_t thread_count, const auto &work) {
   return best;
 }
 
+// With huge pages and prefetching, as Keel reads its weights. Without them this is no upper bound.
 double read_bandwidth(size_t threads) {
-  const std::vector<float> data(kSetBytes / sizeof(float), 1.0F);
-  const size_t share = data.size() / threads;
+  const std::unique_ptr<float[], decltype(&std::free)> data(
+      static_cast<float *>(std::aligned_alloc(kHugePage, kSetBytes)), std::free);
+  if (!data) throw std::bad_alloc();
+  madvise(data.get(), kSetBytes, MADV_HUGEPAGE);
+  std::fill_n(data.get(), kSetBytes / sizeof(float), 1.0F);
+  const size_t share = kSetBytes / sizeof(float) / threads;
   double best = 0;
-  for (const size_t streams : {1, 2, 4, 8}) {
+  for (const size_t streams : {1, 2, 4, 8, 16}) {
     const auto read = [&](size_t thread) { return Kernels<4>::read(&data[thread * share], share, streams); };
     best = std::max(best, best_rate(threads, read));
   }

@@ -52,8 +52,4 @@ def run_native(program: str, threads: int) -> Any:
 
 
 def machine_limits(threads: int) -> Limits:
-    limits = Limits(**run_native("limits", threads))
-    progress(
-        f"this machine peaks at {limits.flops / 1e9:.0f} GFLOP/s and reads {limits.bytes_per_second / 1e9:.1f} GB/s"
-    )
-    return limits
+    return Limits(**run_native("limits", threads))

@@ -18,7 +18,7 @@ import numpy.typing as npt
 from keel import models
 
 import checkpoints
-from measure import Limits, MeasurementError, interleaved_medians, machine_limits, progress, run_native
+from measure import MeasurementError, interleaved_medians, machine_limits, progress, run_native
 from report import Row
 from shapes import SHAPES, Shape
 
@@ -74,9 +74,12 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     shapes = [SHAPES[name] for name in options.shapes]
     progress(f"Keel {keel.__version__}, {device.facts['isa']}, {threads} threads")
     if set(options.cases) & set(SPEED_CASES):
-        limits = machine_limits(threads)
+        peak = machine_limits(threads)
+        progress(
+            f"this machine peaks at {peak.flops / 1e9:.0f} GFLOP/s and reads {peak.bytes_per_second / 1e9:.1f} GB/s"
+        )
         for shape in shapes:
-            yield from speed_rows(shape, device, limits, options)
+            yield from speed_rows(shape, device, options)
     if "memory" in options.cases:
         yield from (memory_row(shape, dtype, threads) for shape in shapes for dtype in options.weights)
     if "submit" in options.cases:
@@ -84,7 +87,7 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
             yield Row.cost(f"submit to a {state} queue", "ns", cost, SUBMIT_BUDGET_NS)
 
 
-def speed_rows(shape: Shape, device: keel.Device, limits: Limits, options: argparse.Namespace) -> Iterator[Row]:
+def speed_rows(shape: Shape, device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     """Each of Keel's rows is held against the fastest of all the peer's settings, whichever weight type that has."""
     tokens = np.random.default_rng(0).integers(0, shape.vocabulary, CAPACITY).tolist()
     ours = {
@@ -98,22 +101,24 @@ def speed_rows(shape: Shape, device: keel.Device, limits: Limits, options: argpa
         for case in (case for case in SPEED_CASES if case in options.cases):
             progress(f"{shape.name}: {case}")
             if case == "prompt":
-                title, limit = (
-                    f"prompt {PROMPT_TOKENS}",
-                    limits.flops * PROMPT_TOKENS / shape.prompt_flops(PROMPT_TOKENS),
-                )
+                title = f"prompt {PROMPT_TOKENS}"
+                cost = {"flops": shape.prompt_flops(PROMPT_TOKENS) / PROMPT_TOKENS}
                 prepare = functools.partial(prompt_trial, tokens=tokens)
             else:
                 context = CONTEXTS[case]
                 cache = shape.cache_bytes(context + GENERATED_TOKENS // 2, keel.DType(options.cache).itemsize)
-                title, limit = f"generate at {context}", limits.bytes_per_second / (shape.weight_bytes() + cache)
+                title, cost = f"generate at {context}", {"bytes_read": shape.weight_bytes() + cache}
                 prepare = functools.partial(generation_trial, tokens=tokens, context=context)
 
             trials = {name: prepare(engine) for name, engine in {**ours, **peers}.items()}
+            # Neighbours change what the machine can do from minute to minute, so the limit takes its turn too.
+            trials["limit"] = functools.partial(limit_trial, device.facts["threads"], **cost)
             speeds = interleaved_medians(trials, options.rounds)
             peer_speeds = {name: speeds[name] for name in peers}
             for dtype in ours:
-                yield Row.speed(f"{shape.name} {dtype} {title}", "tokens/s", speeds[dtype], peer_speeds, limit)
+                yield Row.speed(
+                    f"{shape.name} {dtype} {title}", "tokens/s", speeds[dtype], peer_speeds, speeds["limit"]
+                )
 
 
 def open_peers(shape: Shape, threads: int, stack: contextlib.ExitStack) -> dict[str, Engine]:
@@ -143,6 +148,12 @@ def check_agreement(ours: Mapping[str, Engine], peers: Mapping[str, Engine], tok
             if not difference < LOGITS_TOLERANCE:
                 raise MeasurementError(message)
             progress(message)
+
+
+def limit_trial(threads: int, flops: float = 0, bytes_read: float = 0) -> float:
+    """The tokens per second that the machine allows, given what one token costs."""
+    limits = machine_limits(threads)
+    return 1 / max(flops / limits.flops, bytes_read / limits.bytes_per_second)
 
 
 def prompt_trial(engine: Engine, tokens: Sequence[int]) -> Callable[[], float]:
