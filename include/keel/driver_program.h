@@ -73,11 +73,12 @@ typedef struct keel_placement {
   int64_t offset;     /**< Bytes from that buffer to the first element. */
 } keel_placement;
 
-#define KEEL_LAUNCH_DONE 0 /**< All of the command has run or, on a device with fences, is in the stream. */
-#define KEEL_LAUNCH_YIELDED                                                                                          \
-  1                           /**< Part of it remains. Keel launches it again, from the cursor, when its turn comes. \
-                               */
-#define KEEL_LAUNCH_BLOCKED 2 /**< Likewise, but only after keel_services::wake. Other queues run meanwhile. */
+/** All of the command has run or, on a device with fences, is in the stream. */
+#define KEEL_LAUNCH_DONE 0
+/** Part of it remains. Keel launches it again, from the cursor, when its turn comes. */
+#define KEEL_LAUNCH_YIELDED 1
+/** Likewise, but only after keel_services::wake. Other queues run meanwhile. */
+#define KEEL_LAUNCH_BLOCKED 2
 
 /** The arguments of `launch`. The struct lasts until the call returns; the memory, until the command has ended. */
 typedef struct keel_launch_args {
