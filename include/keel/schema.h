@@ -8,6 +8,14 @@ KEEL_BEGIN_DECLS
 
 #define KEEL_PORT_OPTIONAL 1U /**< May be absent. */
 #define KEEL_PORT_IN_PLACE 2U /**< An output that is also read: the caller gives its shape and its contents. */
+/**
+ * The last input or output, which stands for one or more entries. Where a schema describes one use of the operator, as
+ * it does for a driver or a kernel, the port is listed once for each entry: `x[0]`, `x[1]` and so on.
+ */
+#define KEEL_PORT_VARIADIC 4U
+
+/** The most entries of a variadic port. */
+#define KEEL_MAX_VARIADIC 1024
 
 /** The bit for one type in keel_port::dtypes. */
 #define KEEL_DTYPE_BIT(dtype) (1U << (dtype))

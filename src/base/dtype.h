@@ -41,12 +41,14 @@ constexpr keel_dtype dtype_named(std::string_view name) {
 
 // Sets of types, as schemas have them.
 inline constexpr uint32_t kF32 = KEEL_DTYPE_BIT(KEEL_F32);
+inline constexpr uint32_t kI8 = KEEL_DTYPE_BIT(KEEL_I8);
+inline constexpr uint32_t kU8 = KEEL_DTYPE_BIT(KEEL_U8);
 inline constexpr uint32_t kI32 = KEEL_DTYPE_BIT(KEEL_I32);
 inline constexpr uint32_t kI64 = KEEL_DTYPE_BIT(KEEL_I64);
 inline constexpr uint32_t kBool = KEEL_DTYPE_BIT(KEEL_BOOL);
 inline constexpr uint32_t kFloats = kF32 | KEEL_DTYPE_BIT(KEEL_F16) | KEEL_DTYPE_BIT(KEEL_BF16);
 inline constexpr uint32_t kIndices = kI32 | kI64;
-inline constexpr uint32_t kIntegers = kIndices | KEEL_DTYPE_BIT(KEEL_I8) | KEEL_DTYPE_BIT(KEEL_U8);
+inline constexpr uint32_t kIntegers = kIndices | kI8 | kU8;
 inline constexpr uint32_t kAnyType = kFloats | kIntegers | kBool | KEEL_DTYPE_BIT(KEEL_F64);
 
 constexpr bool is_in(uint32_t dtypes, keel_dtype dtype) { return (dtypes & KEEL_DTYPE_BIT(dtype)) != 0; }

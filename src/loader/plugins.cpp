@@ -7,10 +7,10 @@ namespace keel {
 namespace fs = std::filesystem;
 
 Folders plugin_folders() {
-  const std::string chosen = setting("KEEL_DRIVER_PATH");
+  const std::string chosen = setting("KEEL_PLUGIN_PATH");
   Folders folders = absolute_folders(chosen);
   if (folders.size() != split(chosen, ":").size()) {
-    log(KEEL_LOG_WARNING, "KEEL_DRIVER_PATH: only absolute folders are searched, and it is '{}'", chosen);
+    log(KEEL_LOG_WARNING, "KEEL_PLUGIN_PATH: only absolute folders are searched, and it is '{}'", chosen);
   }
   folders.push_back(own_folder() / "keel");
   return folders;

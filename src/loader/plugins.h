@@ -9,7 +9,7 @@
 
 namespace keel {
 
-// KEEL_DRIVER_PATH, then the folder "keel" beside the library.
+// KEEL_PLUGIN_PATH, then the folder "keel" beside the library.
 Folders plugin_folders();
 
 // The files called keel-KIND-NAME.so, by NAME. An earlier folder hides a later one.

@@ -1,7 +1,6 @@
 #include "ops/copy.h"
 
 #include "ops/op.h"
-#include "ops/schemas/schemas.h"
 #include "sched/transfer.h"
 
 namespace keel {
@@ -24,7 +23,7 @@ Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& 
     }
     const keel_attr cast{.name = "op", .kind = KEEL_ATTR_TEXT, .text = "cast"};
     const Tensor* const ports[] = {&source, nullptr, nullptr, &target};
-    return make<Op>(context, lone_operator(schemas::kElementwise, {&cast, 1}, {}))->command(ports);
+    return make<Op>(context, lone_operator(find_operator("elementwise"), {&cast, 1}, {}))->command(ports);
   }
   if (!target.processor().is_host() && !source.processor().is_host()) {
     fail(KEEL_UNSUPPORTED, "a copy from {} to {} must go through the host", source.processor().name(),
@@ -37,7 +36,7 @@ Ref<Command> fill_command(Context& context, const Tensor& tensor, double value) 
   if (tensor.read_only()) refuse("tensor: expected one that can be written, got a read-only one");
   const keel_attr attr{.name = "value", .kind = KEEL_ATTR_REAL, .real = value};
   const Tensor* const ports[] = {&tensor, nullptr, &tensor};
-  return make<Op>(context, lone_operator(schemas::kFill, {&attr, 1}, {}))->command(ports);
+  return make<Op>(context, lone_operator(find_operator("fill"), {&attr, 1}, {}))->command(ports);
 }
 
 }  // namespace keel

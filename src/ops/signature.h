@@ -37,6 +37,10 @@ class Signature {
   [[nodiscard]] const Type& in(std::string_view port) const;
   [[nodiscard]] bool has(std::string_view port) const { return present(in(port)); }
   [[nodiscard]] Type& out(std::string_view port) const;
+  // By position, as the entries of a variadic port need. The schema names each of them.
+  [[nodiscard]] std::span<const Type> inputs() const noexcept { return inputs_; }
+  [[nodiscard]] std::span<Type> outputs() const noexcept { return outputs_; }
+  [[nodiscard]] const keel_schema& schema() const noexcept { return op_.schema; }
   // What a name in the shape patterns stands for; open if no port that is present has it.
   [[nodiscard]] int64_t size(std::string_view name) const;
 

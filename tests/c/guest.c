@@ -11,7 +11,7 @@ static void set_up(void) {
   pthread_t thread;
   assert_int_equal(pthread_create(&thread, NULL, do_nothing, NULL), 0);
   assert_int_equal(pthread_join(thread, NULL), 0);
-  set_setting("KEEL_DRIVER_PATH", PLUGIN_FOLDER);
+  set_setting("KEEL_PLUGIN_PATH", PLUGIN_FOLDER);
   reload_library();
 }
 

@@ -13,7 +13,7 @@
 static const char *folder;
 
 static void search(const char *path) {
-  set_setting("KEEL_DRIVER_PATH", path);
+  set_setting("KEEL_PLUGIN_PATH", path);
   reload_library();
 }
 

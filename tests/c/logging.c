@@ -52,7 +52,7 @@ TEST(each_logger_gets_its_level_and_every_graver_one) {
 TEST(a_driver_that_cannot_be_used_is_one_line_of_warning) {
   const char *folder = temporary_folder();
   write_file(folder, "keel-driver-junk.so", "junk", 4);
-  set_setting("KEEL_DRIVER_PATH", folder);
+  set_setting("KEEL_PLUGIN_PATH", folder);
   reload_library();
   struct journal *journal = start_journal(KEEL_LOG_WARNING);
   assert_status(keel_device_open("junk", NONE, &(keel_device *){NULL}), KEEL_UNAVAILABLE);

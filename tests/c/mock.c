@@ -48,7 +48,7 @@ static void set_up(void) {
 }
 
 int main(void) {
-  setenv("KEEL_DRIVER_PATH", PLUGIN_FOLDER, true);
+  setenv("KEEL_PLUGIN_PATH", PLUGIN_FOLDER, true);
   return run_cases(set_up);
 }
 

@@ -214,7 +214,7 @@ static void stress(keel_device *device) {
 }
 
 int main(void) {
-  setenv("KEEL_DRIVER_PATH", PLUGIN_FOLDER, true);
+  setenv("KEEL_PLUGIN_PATH", PLUGIN_FOLDER, true);
   return run_cases(NULL);
 }
 

@@ -41,23 +41,23 @@ class Info(unittest.TestCase):
 
     def test_where_it_looked(self):
         folder = self.folder("my plügins")
-        searched = keel_json("info", KEEL_DRIVER_PATH=f"{folder}:{PLUGINS}")["search_path"]
+        searched = keel_json("info", KEEL_PLUGIN_PATH=f"{folder}:{PLUGINS}")["search_path"]
         self.assertEqual(searched[:2], [str(folder), PLUGINS])
         self.assertEqual(Path(searched[2]).name, "keel")
-        self.assertIn(f" {folder}\n", keel("info", KEEL_DRIVER_PATH=folder))
+        self.assertIn(f" {folder}\n", keel("info", KEEL_PLUGIN_PATH=folder))
 
     def test_a_folder_whose_name_is_not_utf8_still_gives_json(self):
         folder = self.folder(os.fsdecode(b"caf\xe9s"))
-        self.assertIn("caf\ufffds", keel_json("info", KEEL_DRIVER_PATH=folder)["search_path"][0])
+        self.assertIn("caf\ufffds", keel_json("info", KEEL_PLUGIN_PATH=folder)["search_path"][0])
 
     def test_a_plugin_with_its_devices_and_vendor_library(self):
-        mock = driver("mock", KEEL_DRIVER_PATH=PLUGINS)
+        mock = driver("mock", KEEL_PLUGIN_PATH=PLUGINS)
         self.assertEqual((mock["available"], mock["run_on_hardware"]), (True, False))
         self.assertEqual((mock["devices"][0]["name"], mock["devices"][0]["host_memory"]), ("mock:0", 0))
         library = by_name(mock["libraries"])["mockrt"]
         self.assertEqual(Path(library["path"]).name, "libmockrt.so")
 
-        text = keel("info", KEEL_DRIVER_PATH=PLUGINS)
+        text = keel("info", KEEL_PLUGIN_PATH=PLUGINS)
         self.assertIn("\n  device mock:0\n", text)
         self.assertIn(library["path"], text)
         unusual = [symbol["name"] for symbol in library["symbols"] if symbol["found_as"] != symbol["name"]]
@@ -65,7 +65,7 @@ class Info(unittest.TestCase):
         self.assertGreater(len(unusual), 0)
 
     def test_a_missing_vendor_library_disables_only_its_driver(self):
-        settings = {"KEEL_DRIVER_PATH": PLUGINS, "KEEL_MOCKRT_PATH": str(self.folder())}
+        settings = {"KEEL_PLUGIN_PATH": PLUGINS, "KEEL_MOCKRT_PATH": str(self.folder())}
         mock = driver("mock", **settings)
         self.assertEqual((mock["available"], mock["devices"]), (False, []))
         self.assertIn(settings["KEEL_MOCKRT_PATH"], mock["libraries"][0]["searched"])
@@ -78,6 +78,6 @@ class Info(unittest.TestCase):
     def test_a_truncated_plugin_is_reported_beside_the_others(self):
         folder = self.folder()
         os.truncate(shutil.copy(Path(PLUGINS, "keel-driver-mock.so"), folder / "keel-driver-cut.so"), 5000)
-        drivers = by_name(keel_json("info", KEEL_DRIVER_PATH=f"{folder}:{PLUGINS}")["drivers"])
+        drivers = by_name(keel_json("info", KEEL_PLUGIN_PATH=f"{folder}:{PLUGINS}")["drivers"])
         self.assertEqual([drivers[name]["available"] for name in ("cut", "host", "mock")], [False, True, True])
-        self.assertIn(drivers["cut"]["reason"], keel("info", KEEL_DRIVER_PATH=folder))
+        self.assertIn(drivers["cut"]["reason"], keel("info", KEEL_PLUGIN_PATH=folder))

@@ -11,18 +11,9 @@ host_sources = files(
   'panels.cpp',
   'program.cpp',
   'threads.cpp',
-  'kernels/activation.cpp',
-  'kernels/attention_block.cpp',
-  'kernels/casts.cpp',
-  'kernels/dynamic_ntk.cpp',
-  'kernels/elementwise.cpp',
-  'kernels/fill.cpp',
-  'kernels/gather.cpp',
-  'kernels/linear.cpp',
-  'kernels/norm.cpp',
-  'kernels/paged_attention.cpp',
-  'kernels/reshape_and_cache.cpp',
-  'kernels/rope.cpp',
-  'kernels/sampling.cpp',
-  'kernels/softmax.cpp',
+  'kernels/kernels.cpp',
 )
+subdir('kernels/attention')
+subdir('kernels/indexing')
+subdir('kernels/products')
+subdir('kernels/rows')

@@ -17,8 +17,11 @@ int32_t input_value(const keel_program_node& node, std::string_view port) {
 }
 
 Operand Node::operator[](std::string_view port) const {
-  int32_t value = input_value(node_, port);
-  if (value < 0) value = value_at(node_.schema->outputs, node_.outputs, node_.output_count, port);
+  const int32_t value = input_value(node_, port);
+  return operand(value >= 0 ? value : value_at(node_.schema->outputs, node_.outputs, node_.output_count, port));
+}
+
+Operand Node::operand(int32_t value) const {
   if (value < 0) return {};
   const keel_placement& placement = placements_[value];
   return {placement.layout, placement.buffer, placement.offset, sources_[value].constant};

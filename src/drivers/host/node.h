@@ -5,9 +5,11 @@
 #include <string_view>
 
 #include "base/attrs.h"
-#include "drivers/host/panels.h"
+#include "drivers/host/matrix.h"
 
 namespace keel::host {
+
+class PackedWeight;
 
 // One context's choices.
 struct Settings {
@@ -38,6 +40,12 @@ class Node {
 
   // An input or an output, which may be absent.
   [[nodiscard]] Operand operator[](std::string_view port) const;
+  // By position, as the entries of a variadic port need.
+  [[nodiscard]] size_t input_count() const { return node_.input_count; }
+  [[nodiscard]] size_t output_count() const { return node_.output_count; }
+  [[nodiscard]] Operand input(size_t index) const { return operand(node_.inputs[index]); }
+  [[nodiscard]] Operand output(size_t index) const { return operand(node_.outputs[index]); }
+  [[nodiscard]] const keel_program_node& description() const { return node_; }
   [[nodiscard]] Matrix matrix(std::string_view port, int32_t split) const { return {simd(), (*this)[port], split}; }
   // A matrix with one element in each row.
   [[nodiscard]] Matrix list(std::string_view port) const { return matrix(port, (*this)[port].rank()); }
@@ -45,6 +53,8 @@ class Node {
   [[nodiscard]] const PackedWeight* packed(std::string_view port) const;
 
  private:
+  [[nodiscard]] Operand operand(int32_t value) const;
+
   const Settings& settings_;
   const keel_program_node& node_;
   std::span<const Source> sources_;

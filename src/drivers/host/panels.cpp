@@ -37,7 +37,7 @@ void PanelReader::read(const Frame& frame, int64_t panel, int64_t first_input, i
   for (int64_t i = 0; i < width; ++i) {
     columns[i] = i < count ? matrix_.read(frame, {first + i, first_input, depth}, spare[i]) : kZeros.data();
   }
-  simd_->transpose(columns, depth, to);
+  products_of(*simd_).transpose(columns, depth, to);
 }
 
 PackedWeight::PackedWeight(const Simd& simd, const Type& type)
@@ -53,7 +53,7 @@ void PackedWeight::pack(const Simd& simd, const Operand& source, std::byte* memo
     for (int64_t k = 0; k < inputs_; k += PanelReader::kMostDepth) {
       const int64_t depth = std::min(PanelReader::kMostDepth, inputs_ - k);
       reader.read({}, panel, k, depth, block);
-      simd.narrow_panel(dtype_, block, memory + panel * panel_bytes() + k * row_bytes(), depth);
+      products_of(simd).narrow_panel(dtype_, block, memory + panel * panel_bytes() + k * row_bytes(), depth);
     }
     unreported += panel_bytes();
     if (unreported < kProgressBytes) continue;

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "drivers/host/matrix.h"
+#include "drivers/host/simd/products.h"
 
 namespace keel::host {
 

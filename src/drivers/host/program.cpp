@@ -2,37 +2,10 @@
 
 #include <map>
 
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/products/products.h"
 
 namespace keel::host {
 namespace {
-
-struct Maker {
-  std::string_view name;
-  std::unique_ptr<Kernel> (*make)(const Node& node);
-};
-
-constexpr Maker kMakers[] = {
-    {"activation", make_activation},
-    {"dynamic_ntk", make_dynamic_ntk},
-    {"elementwise", make_elementwise},
-    {"fill", make_fill},
-    {"gather", make_gather},
-    {"layer_norm", make_layer_norm},
-    {"linear", nullptr},  // Always made from projections.
-    {"paged_attention", make_paged_attention},
-    {"reshape_and_cache", make_reshape_and_cache},
-    {"rms_norm", make_rms_norm},
-    {"rope", make_rope},
-    {"softmax", make_softmax},
-    {"topk_topp_sampling", make_topk_topp_sampling},
-};
-
-const Maker& maker_of(const keel_program_node& node) {
-  const auto* maker = std::ranges::find(kMakers, node.schema->name, &Maker::name);
-  if (maker == std::end(kMakers)) fail(KEEL_UNSUPPORTED, "the host has no kernel for it");
-  return *maker;
-}
 
 // The input that a node can read from a packed weight, or null.
 const char* packable_port(const keel_program_node& node) {

@@ -7,6 +7,7 @@
 #include "drivers/host/fusion.h"
 #include "drivers/host/memory.h"
 #include "drivers/host/node.h"
+#include "drivers/host/panels.h"
 
 namespace keel::host {
 

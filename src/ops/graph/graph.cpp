@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/graph/symbols.h"
-#include "ops/schemas/schemas.h"
 #include "ops/signature.h"
 
 namespace keel {
@@ -95,7 +94,7 @@ int32_t Graph::push_version(int32_t source, int32_t version) {
 
 int32_t Graph::push_copy(int32_t source) {
   const keel_attr cast{.name = "op", .kind = KEEL_ATTR_TEXT, .text = "cast"};
-  const Operator& op = schemas::kElementwise;
+  const Operator& op = find_operator("elementwise");
   return push_node({.op = &op, .attrs = bind_attrs(attrs_of(op.schema), {&cast, 1}, "", ""), .inputs = {source}},
                    {&kNew, 1})[0];
 }

@@ -111,36 +111,15 @@ void rule(Signature& s) {
 
 }  // namespace elementwise
 
-namespace linear {
-
-constexpr const char* kDoc = R"(Multiplies by a weight matrix.
-
-`y = x·weightᵀ + bias + residual`, summed in f32. Make `weight` a constant, and the driver packs it once.)";
-constexpr keel_port kInputs[] = {
-    Port{"x", kFloats, "... K", "Rows of input."},
-    Port{"weight", kFloats, "N K", "One row per output. For a [K, N] matrix, pass a permuted view."},
-    Port{"bias", kFloats, "N", "Added to each row.", kOptional},
-    Port{"residual", kFloats, "... N", "Added last.", kOptional},
-};
-constexpr keel_port kOutputs[] = {
-    Port{"y", kFloats, "... N", "Of the type that `dtype` says.", 0, "", "residual"},
-};
-constexpr keel_attr_spec kAttrs[] = {
-    spec::text("dtype", "", kFloatNames, "The result's type; that of `x` if empty."),
+constexpr Operator kOperators[] = {
+    {make_schema("activation", activation::kDoc, activation::kInputs, activation::kOutputs, activation::kAttrs),
+     activation::rule},
+    {make_schema("elementwise", elementwise::kDoc, elementwise::kInputs, elementwise::kOutputs, elementwise::kAttrs),
+     elementwise::rule},
 };
 
-void rule(Signature& s) { s.out("y").dtype = s.chosen_dtype(s.in("x").dtype); }
-
-}  // namespace linear
 }  // namespace
 
-constinit const Operator kActivation{
-    make_schema("activation", activation::kDoc, activation::kInputs, activation::kOutputs, activation::kAttrs),
-    activation::rule};
-constinit const Operator kElementwise{
-    make_schema("elementwise", elementwise::kDoc, elementwise::kInputs, elementwise::kOutputs, elementwise::kAttrs),
-    elementwise::rule};
-constinit const Operator kLinear{make_schema("linear", linear::kDoc, linear::kInputs, linear::kOutputs, linear::kAttrs),
-                                 linear::rule};
+Family arithmetic_family() { return kOperators; }
 
 }  // namespace keel::schemas

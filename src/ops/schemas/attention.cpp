@@ -95,13 +95,18 @@ void rule(Signature& s) {
 }
 
 }  // namespace reshape_and_cache
+
+constexpr Operator kOperators[] = {
+    {make_schema("paged_attention", paged_attention::kDoc, paged_attention::kInputs, paged_attention::kOutputs,
+                 paged_attention::kAttrs),
+     paged_attention::rule},
+    {make_schema("reshape_and_cache", reshape_and_cache::kDoc, reshape_and_cache::kInputs, reshape_and_cache::kOutputs,
+                 {}),
+     reshape_and_cache::rule},
+};
+
 }  // namespace
 
-constinit const Operator kPagedAttention{make_schema("paged_attention", paged_attention::kDoc, paged_attention::kInputs,
-                                                     paged_attention::kOutputs, paged_attention::kAttrs),
-                                         paged_attention::rule};
-constinit const Operator kReshapeAndCache{make_schema("reshape_and_cache", reshape_and_cache::kDoc,
-                                                      reshape_and_cache::kInputs, reshape_and_cache::kOutputs, {}),
-                                          reshape_and_cache::rule};
+Family attention_family() { return kOperators; }
 
 }  // namespace keel::schemas

@@ -78,11 +78,14 @@ void rule(Signature& s) {
 }
 
 }  // namespace gather
+
+constexpr Operator kOperators[] = {
+    {make_schema("fill", fill::kDoc, fill::kInputs, fill::kOutputs, fill::kAttrs), fill::rule},
+    {make_schema("gather", gather::kDoc, gather::kInputs, gather::kOutputs, gather::kAttrs), gather::rule},
+};
+
 }  // namespace
 
-constinit const Operator kFill{make_schema("fill", fill::kDoc, fill::kInputs, fill::kOutputs, fill::kAttrs),
-                               fill::rule};
-constinit const Operator kGather{make_schema("gather", gather::kDoc, gather::kInputs, gather::kOutputs, gather::kAttrs),
-                                 gather::rule};
+Family movement_family() { return kOperators; }
 
 }  // namespace keel::schemas

@@ -73,14 +73,16 @@ constexpr keel_attr_spec kAttrs[] = {
 void rule(Signature& s) { resolve_axis(s.attrs().integer("axis"), s.in("x").rank); }
 
 }  // namespace softmax
+
+constexpr Operator kOperators[] = {
+    {make_schema("layer_norm", layer_norm::kDoc, layer_norm::kInputs, layer_norm::kOutputs, layer_norm::kAttrs),
+     layer_norm::rule},
+    {make_schema("rms_norm", rms_norm::kDoc, rms_norm::kInputs, rms_norm::kOutputs, rms_norm::kAttrs)},
+    {make_schema("softmax", softmax::kDoc, softmax::kInputs, softmax::kOutputs, softmax::kAttrs), softmax::rule},
+};
+
 }  // namespace
 
-constinit const Operator kLayerNorm{
-    make_schema("layer_norm", layer_norm::kDoc, layer_norm::kInputs, layer_norm::kOutputs, layer_norm::kAttrs),
-    layer_norm::rule};
-constinit const Operator kRmsNorm{
-    make_schema("rms_norm", rms_norm::kDoc, rms_norm::kInputs, rms_norm::kOutputs, rms_norm::kAttrs)};
-constinit const Operator kSoftmax{
-    make_schema("softmax", softmax::kDoc, softmax::kInputs, softmax::kOutputs, softmax::kAttrs), softmax::rule};
+Family normalization_family() { return kOperators; }
 
 }  // namespace keel::schemas

@@ -87,12 +87,15 @@ void rule(Signature& s) {
 }
 
 }  // namespace rope
+
+constexpr Operator kOperators[] = {
+    {make_schema("dynamic_ntk", dynamic_ntk::kDoc, dynamic_ntk::kInputs, dynamic_ntk::kOutputs, dynamic_ntk::kAttrs),
+     dynamic_ntk::rule},
+    {make_schema("rope", rope::kDoc, rope::kInputs, rope::kOutputs, rope::kAttrs), rope::rule},
+};
+
 }  // namespace
 
-constinit const Operator kDynamicNtk{
-    make_schema("dynamic_ntk", dynamic_ntk::kDoc, dynamic_ntk::kInputs, dynamic_ntk::kOutputs, dynamic_ntk::kAttrs),
-    dynamic_ntk::rule};
-constinit const Operator kRope{make_schema("rope", rope::kDoc, rope::kInputs, rope::kOutputs, rope::kAttrs),
-                               rope::rule};
+Family positions_family() { return kOperators; }
 
 }  // namespace keel::schemas

@@ -46,10 +46,14 @@ void rule(Signature& s) {
 }
 
 }  // namespace topk_topp
+
+constexpr Operator kOperators[] = {
+    {make_schema("topk_topp_sampling", topk_topp::kDoc, topk_topp::kInputs, topk_topp::kOutputs, topk_topp::kAttrs),
+     topk_topp::rule},
+};
+
 }  // namespace
 
-constinit const Operator kTopkToppSampling{
-    make_schema("topk_topp_sampling", topk_topp::kDoc, topk_topp::kInputs, topk_topp::kOutputs, topk_topp::kAttrs),
-    topk_topp::rule};
+Family sampling_family() { return kOperators; }
 
 }  // namespace keel::schemas

@@ -1,4 +1,4 @@
-// The built-in operators. To add one: define it in its family's file, declare it here, and list it in operator.cpp.
+// The built-in operators. To add one, define it and list it in its family's file.
 #pragma once
 
 #include "ops/operator.h"
@@ -6,28 +6,25 @@
 namespace keel::schemas {
 
 inline constexpr uint32_t kOptional = KEEL_PORT_OPTIONAL;
+inline constexpr uint32_t kVariadic = KEEL_PORT_VARIADIC;
 inline constexpr const char* kFloatNames = "f32 f16 bf16";
 inline constexpr const char* kTypeNames = "f32 f16 bf16 f64 i8 u8 i32 i64 bool";
 inline constexpr spec::Range kAnyAxis{-KEEL_MAX_RANK, KEEL_MAX_RANK - 1};
 
-// movement.cpp
-extern const Operator kFill;
-extern const Operator kGather;
-// arithmetic.cpp
-extern const Operator kActivation;
-extern const Operator kElementwise;
-extern const Operator kLinear;
-// normalization.cpp
-extern const Operator kLayerNorm;
-extern const Operator kRmsNorm;
-extern const Operator kSoftmax;
-// positions.cpp
-extern const Operator kDynamicNtk;
-extern const Operator kRope;
-// attention.cpp
-extern const Operator kPagedAttention;
-extern const Operator kReshapeAndCache;
-// sampling.cpp
-extern const Operator kTopkToppSampling;
+using Family = std::span<const Operator>;
+Family arithmetic_family();
+Family attention_family();
+Family movement_family();
+Family normalization_family();
+Family positions_family();
+Family products_family();
+Family quantization_family();
+Family reductions_family();
+Family routing_family();
+Family sampling_family();
+
+inline constexpr Family (*kFamilies[])() = {
+    arithmetic_family, attention_family,    movement_family,   normalization_family, positions_family,
+    products_family,   quantization_family, reductions_family, routing_family,       sampling_family};
 
 }  // namespace keel::schemas

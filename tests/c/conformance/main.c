@@ -44,6 +44,6 @@ int main(int argc, char **argv) {
     fprintf(stderr, "usage: %s [DEVICE [OPTION=VALUE]...]\n", argv[0]);
     return EXIT_FAILURE;
   }
-  setenv("KEEL_DRIVER_PATH", PLUGIN_FOLDER, false);
+  setenv("KEEL_PLUGIN_PATH", PLUGIN_FOLDER, false);
   return run_cases(set_up);
 }

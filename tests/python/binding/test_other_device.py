@@ -38,11 +38,11 @@ np.testing.assert_array_equal(cache[0, :, 0], [x[1], [1, 1, 1], x[0]])
 
 
 def test_host_arrays_are_copied_there_and_back(python):
-    process = python("-c", PROGRAM, KEEL_DRIVER_PATH=PLUGINS)
+    process = python("-c", PROGRAM, KEEL_PLUGIN_PATH=PLUGINS)
     assert process.returncode == 0, process.stderr
 
 
 def test_a_model_that_the_device_cannot_run_is_refused_and_not_run_elsewhere(python, checkpoint):
-    process = python("-m", "keel", "generate", "--model", checkpoint(), "--device", "mock", KEEL_DRIVER_PATH=PLUGINS)
+    process = python("-m", "keel", "generate", "--model", checkpoint(), "--device", "mock", KEEL_PLUGIN_PATH=PLUGINS)
     assert (process.returncode, process.stdout) == (1, "")
     assert "dynamic_ntk" in process.stderr

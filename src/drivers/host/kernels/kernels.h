@@ -1,4 +1,4 @@
-// The host's kernels. To add one: write its file, declare its maker here, and list it in program.cpp.
+// The host's kernels. To add one: write its file in its family's folder, and list it in the header there.
 #pragma once
 
 #include <memory>
@@ -8,26 +8,13 @@
 
 namespace keel::host {
 
-std::unique_ptr<Kernel> make_activation(const Node& node);
-std::unique_ptr<Kernel> make_dynamic_ntk(const Node& node);
-std::unique_ptr<Kernel> make_elementwise(const Node& node);
-std::unique_ptr<Kernel> make_fill(const Node& node);
-std::unique_ptr<Kernel> make_gather(const Node& node);
-std::unique_ptr<Kernel> make_layer_norm(const Node& node);
-std::unique_ptr<Kernel> make_paged_attention(const Node& node);
-std::unique_ptr<Kernel> make_reshape_and_cache(const Node& node);
-std::unique_ptr<Kernel> make_rms_norm(const Node& node);
-std::unique_ptr<Kernel> make_rope(const Node& node);
-std::unique_ptr<Kernel> make_softmax(const Node& node);
-std::unique_ptr<Kernel> make_topk_topp_sampling(const Node& node);
-
-// The nodes of a Projection.
-struct ProjectionNodes {
-  Node linear;
-  std::optional<Node> activation;
-  std::optional<Node> up;
+struct Maker {
+  std::string_view name;
+  std::unique_ptr<Kernel> (*make)(const Node& node);
 };
-std::unique_ptr<Kernel> make_linear(std::span<const ProjectionNodes> projections);
+
+// Fails with KEEL_UNSUPPORTED if the host has no kernel for the node.
+const Maker& maker_of(const keel_program_node& node);
 
 // The function that an activation node applies.
 struct Activation {

@@ -81,13 +81,13 @@ HWY_INLINE void narrow_with(const float* from, std::byte* to, int64_t count) {
   std::memcpy(to + 2 * i, rest, 2 * (count - i));
 }
 
-void widen(keel_dtype dtype, const std::byte* from, float* to, int64_t count) {
+[[maybe_unused]] void widen(keel_dtype dtype, const std::byte* from, float* to, int64_t count) {
   if (dtype == KEEL_F16) return widen_with<load_f16>(from, to, count);
   if (dtype == KEEL_BF16) return widen_with<load_bf16>(from, to, count);
   std::memmove(to, from, count * sizeof(float));
 }
 
-void narrow(keel_dtype dtype, const float* from, std::byte* to, int64_t count) {
+[[maybe_unused]] void narrow(keel_dtype dtype, const float* from, std::byte* to, int64_t count) {
   if (dtype == KEEL_F16) return narrow_with<store_f16>(from, to, count);
   if (dtype == KEEL_BF16) return narrow_with<store_bf16>(from, to, count);
   std::memmove(to, from, count * sizeof(float));

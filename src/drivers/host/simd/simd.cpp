@@ -1,18 +1,11 @@
 // Compiles the vector code once for each instruction set, and says which of them this machine can run.
 #include "drivers/host/simd/simd.h"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <cstring>
-#include <limits>
 #include <vector>
 
 #include "base/dtype.h"
+#include "drivers/host/simd/targets.h"
 
-// Panels need a vector length that is known when compiling. SSSE3 alone is too rare to be worth its code.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "drivers/host/simd/simd.cpp"
 #include <hwy/foreach_target.h>  // Includes this file again for each target.
@@ -32,7 +25,6 @@ namespace {
 #include "drivers/host/simd/functions.inc"
 
 #include "drivers/host/simd/maps.inc"
-#include "drivers/host/simd/product.inc"
 #include "drivers/host/simd/reductions.inc"
 
 constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
@@ -42,6 +34,7 @@ constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
                                                        : "portable";
 
 constexpr Simd kSimd{.name = kName,
+                     .target = HWY_TARGET,
                      .panel = kPanel,
                      .widen = widen,
                      .narrow = narrow,
@@ -54,10 +47,7 @@ constexpr Simd kSimd{.name = kName,
                      .find = find,
                      .has_nan = has_nan,
                      .moments = moments,
-                     .exp_sum = exp_sum,
-                     .transpose = transpose,
-                     .narrow_panel = narrow_panel,
-                     .multiply = multiply};
+                     .exp_sum = exp_sum};
 
 }  // namespace
 }  // namespace keel::host::HWY_NAMESPACE

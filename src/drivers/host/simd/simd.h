@@ -1,4 +1,5 @@
-// The vector code, as one table of functions per instruction set. Kernels are plain C++ on top of it.
+// The vector code, as tables of functions, one per instruction set. Kernels are plain C++ on top of them. This is the
+// table that all kernels use, and the other headers here have those of one family.
 //
 // An element's result never depends on where it lies in a call, and the order of a sum depends only on its length.
 // That is what keeps the bits the same however work is cut into tiles. Pointers need no alignment beyond their type's,
@@ -32,30 +33,6 @@ enum class Unary : uint8_t {
 };
 enum class Binary : uint8_t { add, sub, mul, div, min, max };
 
-// A product sums runs of this many terms, and then the runs in order. One long sum would lose too much where a few
-// channels are huge, as in GPT-2.
-inline constexpr int64_t kSumRun = 32;
-
-// c = a·b, or c += a·b.
-//
-// `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
-// a column of the first half below one of the second half, so that a shift and a mask widen it.
-struct Product {
-  const float* a;
-  int64_t a_stride;  // Floats between rows.
-  int64_t rows;
-  int64_t depth;
-  const std::byte* b;
-  keel_dtype b_dtype;
-  int64_t b_row_bytes;
-  int64_t b_panel_bytes;
-  int64_t panels;
-  float* c;
-  int64_t c_stride;
-  bool accumulate = false;
-  bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
-};
-
 // y = ((x − shift) − correction)·scale·(weight + weight_offset) + bias
 struct Affine {
   float shift = 0;
@@ -72,11 +49,11 @@ struct Moments {
 };
 
 inline constexpr int64_t kWidestPanel = 32;
-inline constexpr int64_t kStripRows = 6;  // The rows of `a` that a product works on at once.
 
 struct Simd {
   const char* name;
-  int64_t panel;
+  int64_t target;  // Highway's number for it, by which the other tables are found.
+  int64_t panel;   // Two vectors, in floats.
 
   // Between f32 and dense f32, f16 or bf16 at any alignment. Narrowing rounds to nearest even.
   void (*widen)(keel_dtype dtype, const std::byte* from, float* to, int64_t count);
@@ -100,12 +77,6 @@ struct Simd {
   Moments (*moments)(const float* x, float shift, int64_t count);
   // y = exp(x − shift), for x at most `shift`, and gives its sum. Entries of −∞ at the end leave the sum's bits alone.
   float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
-
-  // Makes one f32 panel from `panel` arrays, each of which becomes a column.
-  void (*transpose)(const float* const* columns, int64_t depth, float* panel);
-  // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.
-  void (*narrow_panel)(keel_dtype dtype, const float* from, std::byte* to, int64_t depth);
-  void (*multiply)(const Product& product);
 };
 
 // The instruction sets that this machine can run, best first, separated by spaces.

@@ -1,4 +1,5 @@
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/products/products.h"
+#include "drivers/host/panels.h"
 
 namespace keel::host {
 namespace {
@@ -142,7 +143,7 @@ class Linear final : public Kernel {
       product.b_dtype = layer.packed->dtype();
       product.b_row_bytes = layer.packed->row_bytes();
       product.b_panel_bytes = layer.packed->panel_bytes();
-      simd_.multiply(product);
+      products_of(simd_).multiply(product);
     } else {
       multiply_unpacked(frame, layer.reader, product, first_panel);
     }
@@ -176,7 +177,7 @@ class Linear final : public Kernel {
         part.c = whole.c + panel * simd_.panel;
         part.accumulate = k > 0;
         reader.read(frame, first_panel + panel, k, part.depth, block);
-        simd_.multiply(part);
+        products_of(simd_).multiply(part);
       }
     }
   }

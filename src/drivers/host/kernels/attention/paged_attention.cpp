@@ -1,5 +1,5 @@
-#include "drivers/host/kernels/attention_block.h"
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/attention/attention.h"
+#include "drivers/host/kernels/attention/attention_block.h"
 #include "drivers/host/kernels/lengths.h"
 
 namespace keel::host {

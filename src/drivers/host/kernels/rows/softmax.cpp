@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {

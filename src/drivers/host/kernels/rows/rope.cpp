@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {

@@ -1,4 +1,4 @@
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {

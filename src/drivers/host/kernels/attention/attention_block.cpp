@@ -1,4 +1,4 @@
-#include "drivers/host/kernels/attention_block.h"
+#include "drivers/host/kernels/attention/attention_block.h"
 
 #include <cmath>
 
@@ -89,18 +89,18 @@ void BlockAttention::score(const Frame& frame, int64_t queries, std::span<const 
       // A hidden key's score is overwritten, so any readable floats will do for it.
       keys[i] = row < 0 ? work.queries : k_.read(frame, {row, 0, size}, spare + i * size);
     }
-    simd_.transpose(keys, size, work.keys);
+    products_of(simd_).transpose(keys, size, work.keys);
     prefetch_rows(frame, v_, part_of(rows, first, width));
-    simd_.multiply({.a = work.queries,
-                    .a_stride = size,
-                    .rows = queries,
-                    .depth = size,
-                    .b = reinterpret_cast<const std::byte*>(work.keys),
-                    .b_dtype = KEEL_F32,
-                    .b_row_bytes = width * int64_t{sizeof(float)},
-                    .panels = 1,
-                    .c = work.scores + first,
-                    .c_stride = kStretch});
+    products_of(simd_).multiply({.a = work.queries,
+                                 .a_stride = size,
+                                 .rows = queries,
+                                 .depth = size,
+                                 .b = reinterpret_cast<const std::byte*>(work.keys),
+                                 .b_dtype = KEEL_F32,
+                                 .b_row_bytes = width * int64_t{sizeof(float)},
+                                 .panels = 1,
+                                 .c = work.scores + first,
+                                 .c_stride = kStretch});
   }
 }
 
@@ -162,17 +162,17 @@ void BlockAttention::weigh_values(const Frame& frame, int64_t queries, std::span
                                   float* partials) const {
   const auto weigh = [&](int64_t first, int64_t count, std::span<const int64_t> values) {
     v_.copy_rows(frame, values, work.values, value_floats_);
-    simd_.multiply({.a = work.scores + first * kStretch,
-                    .a_stride = kStretch,
-                    .rows = count,
-                    .depth = std::ssize(rows),
-                    .b = reinterpret_cast<const std::byte*>(work.values),
-                    .b_dtype = KEEL_F32,
-                    .b_row_bytes = value_floats_ * int64_t{sizeof(float)},
-                    .b_panel_bytes = simd_.panel * int64_t{sizeof(float)},
-                    .panels = value_floats_ / simd_.panel,
-                    .c = partials + first * partial_floats(),
-                    .c_stride = partial_floats()});
+    products_of(simd_).multiply({.a = work.scores + first * kStretch,
+                                 .a_stride = kStretch,
+                                 .rows = count,
+                                 .depth = std::ssize(rows),
+                                 .b = reinterpret_cast<const std::byte*>(work.values),
+                                 .b_dtype = KEEL_F32,
+                                 .b_row_bytes = value_floats_ * int64_t{sizeof(float)},
+                                 .b_panel_bytes = simd_.panel * int64_t{sizeof(float)},
+                                 .panels = value_floats_ / simd_.panel,
+                                 .c = partials + first * partial_floats(),
+                                 .c_stride = partial_floats()});
   };
   weigh(0, queries, rows);
 

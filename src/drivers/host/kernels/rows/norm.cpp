@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {

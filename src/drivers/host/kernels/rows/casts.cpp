@@ -1,4 +1,4 @@
-#include "drivers/host/kernels/casts.h"
+#include "drivers/host/kernels/rows/casts.h"
 
 #include <bit>
 #include <cmath>

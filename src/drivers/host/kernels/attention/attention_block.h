@@ -6,6 +6,7 @@
 #pragma once
 
 #include "drivers/host/node.h"
+#include "drivers/host/simd/products.h"
 
 namespace keel::host {
 

@@ -1,5 +1,6 @@
 #include "base/error.h"
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/indexing/indexing.h"
+#include "drivers/host/panels.h"
 
 namespace keel::host {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "drivers/host/kernels/casts.h"
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/rows/casts.h"
+#include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "drivers/host/kernels/kernels.h"
+#include "drivers/host/kernels/indexing/indexing.h"
 
 namespace keel::host {
 namespace {

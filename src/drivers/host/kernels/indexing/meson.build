@@ -1,0 +1,4 @@
+host_sources += files(
+  'gather.cpp',
+  'sampling.cpp',
+)

@@ -1,0 +1,4 @@
+host_sources += files(
+  '../../simd/products.cpp',
+  'linear.cpp',
+)

@@ -1,0 +1,34 @@
+#include "drivers/host/simd/products.h"
+
+#include "drivers/host/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "drivers/host/simd/products.cpp"
+#include <hwy/foreach_target.h>  // Includes this file again for each target.
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace keel::host::HWY_NAMESPACE {
+namespace {
+
+// Each builds on those before it.
+#include "drivers/host/simd/vectors.inc"
+
+#include "drivers/host/simd/convert.inc"
+
+#include "drivers/host/simd/product.inc"
+
+constexpr Products kProducts{.transpose = transpose, .narrow_panel = narrow_panel, .multiply = multiply};
+
+}  // namespace
+}  // namespace keel::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace keel::host {
+
+const Products& products_of(const Simd& simd) { return KEEL_TABLE_FOR(simd, kProducts); }
+
+}  // namespace keel::host
+#endif

@@ -1,0 +1,44 @@
+// Matrix products over panels, and the making of panels.
+#pragma once
+
+#include "drivers/host/simd/simd.h"
+
+namespace keel::host {
+
+// A product sums runs of this many terms, and then the runs in order. One long sum would lose too much where a few
+// channels are huge, as in GPT-2.
+inline constexpr int64_t kSumRun = 32;
+
+// c = a·b, or c += a·b.
+//
+// `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
+// a column of the first half below one of the second half, so that a shift and a mask widen it.
+struct Product {
+  const float* a;
+  int64_t a_stride;  // Floats between rows.
+  int64_t rows;
+  int64_t depth;
+  const std::byte* b;
+  keel_dtype b_dtype;
+  int64_t b_row_bytes;
+  int64_t b_panel_bytes;
+  int64_t panels;
+  float* c;
+  int64_t c_stride;
+  bool accumulate = false;
+  bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
+};
+
+inline constexpr int64_t kStripRows = 6;  // The rows of `a` that a product works on at once.
+
+struct Products {
+  // Makes one f32 panel from `panel` arrays, each of which becomes a column.
+  void (*transpose)(const float* const* columns, int64_t depth, float* panel);
+  // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.
+  void (*narrow_panel)(keel_dtype dtype, const float* from, std::byte* to, int64_t depth);
+  void (*multiply)(const Product& product);
+};
+
+const Products& products_of(const Simd& simd);
+
+}  // namespace keel::host

@@ -1,0 +1,32 @@
+// What a source file includes before Highway, to be compiled once for each instruction set.
+#pragma once
+
+#include <hwy/detect_compiler_arch.h>
+
+// Panels need a vector length that is known when compiling. SSSE3 alone is too rare to be worth its code.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "drivers/host/simd/simd.h"
+
+namespace keel::host {
+
+// `tables` has a null for each instruction set that is not compiled, and the last is for any other.
+template <class Table>
+const Table& table_for(int64_t target, const std::array<int64_t, 3>& targets,
+                       const std::array<const Table*, 4>& tables) {
+  return *tables[std::ranges::find(targets, target) - targets.begin()];
+}
+
+}  // namespace keel::host
+
+// The copy of a per-target constant that goes with a Simd. It is for use under HWY_ONCE.
+#define KEEL_TABLE_FOR(simd, table)                                             \
+  ::keel::host::table_for<std::remove_const_t<decltype(HWY_NAMESPACE::table)>>( \
+      (simd).target, {HWY_AVX3, HWY_AVX2, HWY_SSE4},                            \
+      {HWY_CHOOSE_AVX3(table), HWY_CHOOSE_AVX2(table), HWY_CHOOSE_SSE4(table), &HWY_NAMESPACE::table})
