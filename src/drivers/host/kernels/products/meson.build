@@ -1,4 +1,6 @@
 host_sources += files(
   '../../simd/products.cpp',
+  '../../simd/quantized.cpp',
   'linear.cpp',
+  'quantization.cpp',
 )

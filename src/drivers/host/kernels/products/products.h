@@ -12,9 +12,11 @@ struct ProjectionNodes {
   std::optional<Node> up;
 };
 std::unique_ptr<Kernel> make_linear(std::span<const ProjectionNodes> projections);
+std::unique_ptr<Kernel> make_quantize(const Node& node);
+std::unique_ptr<Kernel> make_dequantize(const Node& node);
 
 inline constexpr Maker kProductsMakers[] = {
-    {"linear", nullptr},  // Always made from projections.
+    {"dequantize", make_dequantize}, {"quantize", make_quantize}, {"linear", nullptr},  // Always made from projections.
 };
 
 }  // namespace keel::host
