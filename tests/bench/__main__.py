@@ -6,8 +6,9 @@ import sys
 import keel
 
 import model_suite
+import ops_suite
 from measure import MeasurementError, positive
-from report import as_json, as_table
+from report import Row, as_json, as_table
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -20,17 +21,21 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Keel beside its peers.")
     suites = parser.add_subparsers(dest="suite", metavar="SUITE", required=True)
     model_suite.declare(suites.add_parser("model", parents=[common], help="language models, beside llama.cpp"))
+    ops_suite.declare(suites.add_parser("ops", parents=[common], help="operators, beside PyTorch and ONNX Runtime"))
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_arguments()
+    rows: list[Row] = []
     try:
         with keel.Device("host", threads=options.threads or 0) as device:
-            rows = list(options.measure(device, options))
+            rows.extend(options.measure(device, options))
     except (MeasurementError, keel.Error) as error:
         sys.exit(f"bench: {error}")
-    print(as_json(rows) if options.json else as_table(rows))
+    finally:  # What was measured before a failure is still worth having.
+        if rows:
+            print(as_json(rows) if options.json else as_table(rows), flush=True)
 
 
 if __name__ == "__main__":

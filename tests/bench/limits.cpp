@@ -1,4 +1,4 @@
-// limits THREADS: the most that this machine's threads can read from memory, and multiply and add in f32.
+// limits THREADS: the most that this machine's threads can read from memory or cache, and multiply and add in f32.
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -13,7 +13,9 @@
 
 namespace {
 
-constexpr size_t kSetBytes = size_t{1} << 30;  // Far more than any cache.
+constexpr size_t kSetBytes = size_t{1} << 30;     // Far more than any cache.
+constexpr size_t kCachedBytes = size_t{2} << 20;  // For each thread: past its own caches, and inside the shared one.
+constexpr int kCachedPasses = 100;
 constexpr size_t kLineFloats = 64 / sizeof(float);
 constexpr size_t kStaggerLines = 73;
 constexpr size_t kAheadFloats = 16 * kLineFloats;
@@ -98,16 +100,20 @@ double best_rate(size_t thread_count, const auto &work) {
 }
 
 // With huge pages and prefetching, as Keel reads its weights. Without them this is no upper bound.
-double read_bandwidth(size_t threads) {
-  const std::unique_ptr<float[], decltype(&std::free)> data(
-      static_cast<float *>(std::aligned_alloc(kHugePage, kSetBytes)), std::free);
+double read_bandwidth(size_t threads, size_t bytes, int passes) {
+  const std::unique_ptr<float[], decltype(&std::free)> data(static_cast<float *>(std::aligned_alloc(kHugePage, bytes)),
+                                                            std::free);
   if (!data) throw std::bad_alloc();
-  madvise(data.get(), kSetBytes, MADV_HUGEPAGE);
-  std::fill_n(data.get(), kSetBytes / sizeof(float), 1.0F);
-  const size_t share = kSetBytes / sizeof(float) / threads;
+  madvise(data.get(), bytes, MADV_HUGEPAGE);
+  std::fill_n(data.get(), bytes / sizeof(float), 1.0F);
+  const size_t share = bytes / sizeof(float) / threads;
   double best = 0;
   for (const size_t streams : {1, 2, 4, 8, 16}) {
-    const auto read = [&](size_t thread) { return Kernels<4>::read(&data[thread * share], share, streams); };
+    const auto read = [&](size_t thread) {
+      double done = 0;
+      for (int pass = 0; pass < passes; ++pass) done += Kernels<4>::read(&data[thread * share], share, streams);
+      return done;
+    };
     best = std::max(best, best_rate(threads, read));
   }
   return best;
@@ -122,5 +128,6 @@ int main(int argc, char **argv) {
     return EXIT_FAILURE;
   }
   const double flops = best_rate(threads, [](size_t) { return multiply_add(); });
-  std::printf("{\"flops\": %.0f, \"bytes_per_second\": %.0f}\n", flops, read_bandwidth(threads));
+  std::printf("{\"flops\": %.0f, \"bytes_per_second\": %.0f, \"cached_bytes_per_second\": %.0f}\n", flops,
+              read_bandwidth(threads, kSetBytes, 1), read_bandwidth(threads, threads * kCachedBytes, kCachedPasses));
 }

@@ -18,6 +18,12 @@ class MeasurementError(Exception):
 class Limits(NamedTuple):
     flops: float
     bytes_per_second: float
+    cached_bytes_per_second: float
+
+    @property
+    def integer_ops(self) -> float:
+        """A bound for 8-bit products: an instruction takes four pairs of bytes where it would take one of floats."""
+        return 4 * self.flops
 
 
 def positive(text: str) -> int:

@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Self
 
+MICROSECONDS = "us"
+
 
 @dataclasses.dataclass(frozen=True)
 class Row:
@@ -14,7 +16,7 @@ class Row:
     unit: str
     keel: float
     peers: Mapping[str, float]
-    limit: float
+    limit: float | None
     ratio: float | None
     target: float = 1.0
 
@@ -24,20 +26,31 @@ class Row:
         return cls(case, unit, keel, peers, limit, keel / max(peers.values()) if peers else None)
 
     @classmethod
-    def cost(cls, case: str, unit: str, keel: float, budget: float) -> Self:
-        return cls(case, unit, keel, {}, budget, budget / keel)
+    def cost(cls, case: str, unit: str, keel: float, budget: float, target: float = 1.0) -> Self:
+        return cls(case, unit, keel, {}, budget, budget / keel, target)
+
+    @classmethod
+    def time(cls, case: str, keel: float, peers: Mapping[str, float], limit: float, target: float) -> Self:
+        """As `speed`, in microseconds. `limit` is the least that the hardware would need."""
+        return cls(case, MICROSECONDS, keel, peers, limit, min(peers.values()) / keel if peers else None, target)
 
 
 def as_json(rows: Sequence[Row]) -> str:
     return json.dumps([dataclasses.asdict(row) for row in rows], indent=2)
 
 
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 1000 else f"{value:#.4g}"
+
+
 def _cells(row: Row) -> list[str]:
-    best = max(row.peers, key=row.peers.__getitem__, default="")
-    peer = f"{row.peers[best]:.1f}" if best else ""
+    fastest = min if row.unit == MICROSECONDS else max
+    best = fastest(row.peers, key=row.peers.__getitem__, default="")
+    peer = _figure(row.peers[best]) if best else ""
     ratio = "" if row.ratio is None else f"{row.ratio:.2f}"
     target = "" if row.ratio is None else f"{row.target:g} {'met' if row.ratio >= row.target else 'MISSED'}"
-    return [row.case, row.unit, f"{row.keel:.1f}", peer, f"{row.limit:.1f}", ratio, target, best]
+    limit = "" if row.limit is None else _figure(row.limit)
+    return [row.case, row.unit, _figure(row.keel), peer, limit, ratio, target, best]
 
 
 def as_table(rows: Sequence[Row]) -> str:

@@ -1,0 +1,48 @@
+"""One case beside the peers."""
+
+from collections.abc import Sequence
+
+import keel
+import numpy as np
+
+from measure import Limits, MeasurementError, interleaved_medians
+from ops.arrays import Array
+from ops.engines import Peer
+from ops.timing import Trial
+from ops.work import Case
+from report import Row
+
+LEAST_RATIO = 0.9
+# A peer's variant that is so many times slower than another, and slow enough to matter, gets only its first turn.
+_HOPELESS, _SLOW_SECONDS = 4, 0.05
+
+
+def compare(case: Case, device: keel.Device, limits: Limits, rounds: int, with_peers: bool) -> Row:
+    work = case.build()
+    ours = work.keel.prepare(device)
+    expected = [np.array(result) for result in ours.results]  # Later calls may update them in place.
+    trials = {}
+    for peer in work.peers if with_peers else ():
+        theirs = peer.prepare()
+        check_agreement(expected, peer, theirs.results, work.tolerance)
+        trials[peer.name] = Trial(theirs.calls)
+
+    cutoff = max(_HOPELESS * min((trial.estimate for trial in trials.values()), default=0), _SLOW_SECONDS)
+    times = {name: trial.estimate * 1e6 for name, trial in trials.items()}
+    contenders = {name: trial for name, trial in trials.items() if trial.estimate <= cutoff}
+    times |= interleaved_medians({"Keel": Trial(ours.calls), **contenders}, rounds)
+    return Row.time(case.name, times.pop("Keel"), times, work.least_seconds(expected, limits) * 1e6, LEAST_RATIO)
+
+
+def check_agreement(expected: Sequence[Array], peer: Peer, results: Sequence[Array], tolerance: float) -> None:
+    for index, (ours, theirs) in enumerate(zip(expected, results, strict=True)):
+        a, b = np.ravel(ours), np.ravel(peer.arrange(theirs))
+        if a.size != b.size:
+            raise MeasurementError(f"result {index} has {a.size} elements, and that of {peer.name} has {b.size}")
+        if np.array_equal(a, b):
+            continue
+        is_index = a.dtype in (np.int32, np.int64)
+        a, b = a.astype(np.float32), b.astype(np.float32)
+        difference = np.sqrt(np.square(a - b).sum() / np.square(b).sum())
+        if is_index or not difference <= tolerance:
+            raise MeasurementError(f"result {index} differs from that of {peer.name} by {difference:.1e} of its norm")

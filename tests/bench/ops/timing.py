@@ -1,0 +1,72 @@
+"""Times engines in turn, in one process, so that none disturbs the next."""
+
+import ctypes
+import gc
+import itertools
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from measure import MeasurementError
+
+WARM_UP_SECONDS = 0.003
+TURN_SECONDS = 0.012
+_LONGEST_SPIN_SECONDS = 5
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From <malloc.h>.
+
+
+def keep_freed_memory() -> None:
+    """Spares an engine that allocates its results a page fault for every page of every call."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    gc.freeze()  # Makes the collections between cases quick.
+
+
+def release_freed_memory() -> None:
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+
+
+def _is_running(task: Path) -> bool:
+    try:
+        return (task / "stat").read_text().rpartition(")")[2].split()[0] == "R"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def await_idle_threads() -> None:
+    """Every engine's threads spin for a while after their work, which would take a core from the next engine."""
+    own, deadline = str(threading.get_native_id()), time.monotonic() + _LONGEST_SPIN_SECONDS
+    while any(_is_running(task) for task in Path("/proc/self/task").iterdir() if task.name != own):
+        if time.monotonic() > deadline:
+            raise MeasurementError("a thread never stops spinning. Is OMP_WAIT_POLICY or GOMP_SPINCOUNT set?")
+
+
+class Trial:
+    """Gives the microseconds that one call takes, over a turn in which the calls follow each other at once."""
+
+    def __init__(self, calls: Sequence[Callable[[], object]]) -> None:
+        self._calls = itertools.cycle(calls)
+        await_idle_threads()
+        for _ in calls:  # Plans are made and pages mapped on first use.
+            if (seconds := self._seconds_each(1)) > 4 * TURN_SECONDS:
+                break
+        self.estimate = min(seconds, self._seconds_each(math.ceil(WARM_UP_SECONDS / seconds)))
+
+    def __call__(self) -> float:
+        await_idle_threads()
+        if self.estimate < TURN_SECONDS:
+            self._seconds_each(math.ceil(WARM_UP_SECONDS / self.estimate))
+        seconds = self._seconds_each(math.ceil(TURN_SECONDS / self.estimate))
+        self.estimate = min(self.estimate, seconds)
+        return seconds * 1e6
+
+    def _seconds_each(self, count: int) -> float:
+        calls = list(itertools.islice(self._calls, count))
+        start = time.perf_counter()
+        for call in calls:
+            call()
+        return (time.perf_counter() - start) / count
