@@ -30,7 +30,7 @@ class Row:
         return cls(case, unit, keel, {}, budget, budget / keel, target)
 
     @classmethod
-    def time(cls, case: str, keel: float, peers: Mapping[str, float], limit: float, target: float) -> Self:
+    def time(cls, case: str, keel: float, peers: Mapping[str, float], limit: float | None, target: float) -> Self:
         """As `speed`, in microseconds. `limit` is the least that the hardware would need."""
         return cls(case, MICROSECONDS, keel, peers, limit, min(peers.values()) / keel if peers else None, target)
 

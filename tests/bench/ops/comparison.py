@@ -17,7 +17,7 @@ LEAST_RATIO = 0.9
 _HOPELESS, _SLOW_SECONDS = 4, 0.05
 
 
-def compare(case: Case, device: keel.Device, limits: Limits, rounds: int, with_peers: bool) -> Row:
+def compare(case: Case, device: keel.Device, limits: Limits | None, rounds: int, with_peers: bool) -> Row:
     work = case.build()
     ours = work.keel.prepare(device)
     expected = [np.array(result) for result in ours.results]  # Later calls may update them in place.
@@ -31,7 +31,7 @@ def compare(case: Case, device: keel.Device, limits: Limits, rounds: int, with_p
     times = {name: trial.estimate * 1e6 for name, trial in trials.items()}
     contenders = {name: trial for name, trial in trials.items() if trial.estimate <= cutoff}
     times |= interleaved_medians({"Keel": Trial(ours.calls), **contenders}, rounds)
-    return Row.time(case.name, times.pop("Keel"), times, work.least_seconds(expected, limits) * 1e6, LEAST_RATIO)
+    return Row.time(case.name, times.pop("Keel"), times, work.least_microseconds(expected, limits), LEAST_RATIO)
 
 
 def check_agreement(expected: Sequence[Array], peer: Peer, results: Sequence[Array], tolerance: float) -> None:

@@ -86,7 +86,7 @@ def _run_once(work: Work, device: keel.Device) -> tuple[list[arrays.Array], int]
     return prepared.results, max(_status_bytes("VmHWM") - before, 0)
 
 
-def sparsity_rows(device: keel.Device, limits: Limits, rounds: int) -> Iterator[Row]:
+def sparsity_rows(device: keel.Device, limits: Limits | None, rounds: int) -> Iterator[Row]:
     """linear_sparse with a quarter of the blocks, against linear with all."""
     for tokens in 1, 128:
         work, dense = products.linear_sparse(tokens, 4864, 896), products.linear(tokens, 4864, 896, "f32")
@@ -95,5 +95,5 @@ def sparsity_rows(device: keel.Device, limits: Limits, rounds: int) -> Iterator[
         times = interleaved_medians(trials, rounds)
         name = f"linear_sparse a quarter full against linear [{tokens},896] to 4864"
         yield Row.time(
-            name, times.pop("sparse"), times, work.least_seconds(ours.results, limits) * 1e6, LEAST_SPARSE_GAIN
+            name, times.pop("sparse"), times, work.least_microseconds(ours.results, limits), LEAST_SPARSE_GAIN
         )

@@ -30,12 +30,16 @@ class Work:
             return self.bytes_moved
         return sum(array_of(operand).nbytes for operand in (*self.keel.operands, *results))
 
-    def least_seconds(self, results: Sequence[Array], limits: Limits) -> float:
+    def least_microseconds(self, results: Sequence[Array], limits: Limits | None) -> float | None:
         """What the machine allows. Whatever is not cold is taken to be in the cache, as far as it fits."""
+        if limits is None:
+            return None
         traffic = self.traffic(results)
         from_memory = max(min(cold_bytes(self.keel.operands), traffic), traffic - cache_bytes())
         peak = limits.integer_ops if self.in_integers else limits.flops
-        return max(self.flops / peak, from_memory / limits.bytes_per_second, traffic / limits.cached_bytes_per_second)
+        return 1e6 * max(
+            self.flops / peak, from_memory / limits.bytes_per_second, traffic / limits.cached_bytes_per_second
+        )
 
 
 class Case(NamedTuple):
