@@ -1,5 +1,12 @@
 host_sources += files(
-  'attention_block.cpp',
+  '../../simd/attention.cpp',
+  'attention_core.cpp',
+  'attention_kernel.cpp',
+  'fa_update.cpp',
   'paged_attention.cpp',
+  'razor_attention.cpp',
+  'relay_attention.cpp',
   'reshape_and_cache.cpp',
+  'self_attention.cpp',
+  'strided_rows.cpp',
 )

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "drivers/host/kernels/attention/attention.h"
+#include "drivers/host/kernels/attention/channel_codes.h"
 
 namespace keel::host {
 namespace {
@@ -7,35 +8,71 @@ namespace {
 class ReshapeAndCache final : public Kernel {
  public:
   explicit ReshapeAndCache(const Node& node)
-      : slots_(node.list("slots")),
-        k_(node.matrix("k", 1)),
-        k_cache_(node.matrix("k_cache", 2)),
-        v_(node.matrix("v", 1)),
-        v_cache_(node.matrix("v_cache", 2)),
-        grid_(Grid::of_whole_rows(k_.rows(), k_.columns() + (v_ ? v_.columns() : 0), Grid::kCheap)) {}
+      : quantized_(quantized_of(node.simd())),
+        slots_(node.list("slots")),
+        keys_(node, "k"),
+        values_(node, "v"),
+        tile_tokens_(std::max<int64_t>(Grid::kCheap / (keys_.columns() + values_.columns() + 32), 1)) {}
 
-  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
+  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override {
+    return phase == 0 ? divide_up(slots_.rows(), tile_tokens_) : kNoMorePhases;
+  }
 
   void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_span(tile.index, [&](Span token) {
-      const int64_t slot = slots_.integer(frame, token.row);
-      if (slot < 0) return;
-      if (slot >= k_cache_.rows()) {
-        fail(KEEL_OUT_OF_RANGE, "'slots': expected one of the cache's {}, got {} for token {}", k_cache_.rows(), slot,
-             token.row);
-      }
-      copy_span(frame, k_, {token.row, 0, k_.columns()}, k_cache_, slot);
-      if (v_) copy_span(frame, v_, {token.row, 0, v_.columns()}, v_cache_, slot);
-    });
+    store(frame, tile, keys_);
+    if (values_.fresh) store(frame, tile, values_);
   }
 
  private:
+  struct Side {
+    Side(const Node& node, const std::string& letter)
+        : fresh(node.matrix(letter, 1)), cache(node.matrix(letter + "_cache", 2)), codes(node, letter, node[letter]) {}
+    [[nodiscard]] int64_t columns() const { return fresh ? fresh.columns() : 0; }
+
+    Matrix fresh;
+    Matrix cache;
+    ChannelCodes codes;
+  };
+
+  // Calls `body(token, slot)` for each of a tile's tokens that is not padding.
+  template <class Body>
+  void for_each_token(const Frame& frame, Tile tile, Body&& body) const {
+    const int64_t end = std::min((tile.index + 1) * tile_tokens_, slots_.rows());
+    for (int64_t token = tile.index * tile_tokens_; token < end; ++token) {
+      const int64_t slot = slots_.integer(frame, token);
+      if (slot >= keys_.cache.rows()) {
+        fail(KEEL_OUT_OF_RANGE, "'slots': expected one of the cache's {}, got {} for token {}", keys_.cache.rows(),
+             slot, token);
+      }
+      if (slot >= 0) body(token, slot);
+    }
+  }
+
+  void store(const Frame& frame, Tile tile, const Side& side) const {
+    if (!side.codes || side.columns() == 0) {
+      return for_each_token(frame, tile, [&](int64_t token, int64_t slot) {
+        copy_span(frame, side.fresh, {token, 0, side.columns()}, side.cache, slot);
+      });
+    }
+    for_each_chunk({0, 0, side.columns()}, [&](Span part) {
+      Chunk<> scales;
+      Chunk<> zeros;
+      side.codes.read(frame, part.first, part.count, scales.data(), zeros.data());
+      for_each_token(frame, tile, [&](int64_t token, int64_t slot) {
+        Chunk<> spare;
+        Chunk<int8_t> codes;
+        const float* const numbers = side.fresh.read(frame, {token, part.first, part.count}, spare.data());
+        quantized_.quantize({scales.data(), zeros.data(), 1}, numbers, codes.data(), part.count);
+        side.cache.write_bytes(frame, {slot, part.first, part.count}, codes.data());
+      });
+    });
+  }
+
+  const Quantized& quantized_;
   Matrix slots_;
-  Matrix k_;
-  Matrix k_cache_;
-  Matrix v_;
-  Matrix v_cache_;
-  Grid grid_;
+  Side keys_;
+  Side values_;
+  int64_t tile_tokens_;
 };
 
 }  // namespace

@@ -1,14 +1,15 @@
-"""paged_attention."""
+"""paged_attention, and i8 caches."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from .floats import BF16, BOOL, EPS, F16, F32, FLOATS, I32, I64, NAMES, assert_close, assert_same_bits, normal, wide
+from .attention import any_options, attend, cached, check, codings, heads_and_widths
+from .floats import BF16, BOOL, F16, F32, FLOATS, I8, I32, I64, NAMES, assert_same_bits, normal, wide
 from .harness import out_of_range
 from .layouts import poisoned
-from .strategies import broadcastable_to, examples, floats, index_dtypes, rngs
+from .strategies import examples, floats, index_dtypes, rngs
 
 UNUSED_BLOCK = 2**31 - 1
 cache_dtypes = pytest.mark.parametrize("cache_dtype", FLOATS, ids=NAMES.get)
@@ -23,7 +24,7 @@ def paged(rng, q_lens, kv_lens, heads=(4, 2), width=(16, 16), block_size=16, dty
     for row, count, length in zip(table, counts, kv_lens, strict=True):
         row[:count] = [free.pop() for _ in range(count)]
         for cache in caches:
-            cache[place(row, np.arange(length), block_size)] = normal(rng, (length, *cache.shape[2:]), cache.dtype)
+            cache[place(row, np.arange(length), block_size)] = cached(rng, (length, *cache.shape[2:]), cache.dtype)
     return {
         "q": normal(rng, (len(kv_lens) if q_lens is None else sum(q_lens), heads[0], width[0]), dtypes[0], 2),
         "k_cache": caches[0],
@@ -38,67 +39,22 @@ def place(table_row, keys, block_size):
     return table_row[keys // block_size], keys % block_size
 
 
-def attention(
-    q,
-    k_cache,
-    v_cache,
-    block_table,
-    kv_lens,
-    q_lens=None,
-    mask=None,
-    alibi_slopes=None,
-    q_scale=None,
-    *,
-    causal=1,
-    scale=0.0,
-    window=0,
-    softcap=0.0,
-    clamp_min=-np.inf,
-    clamp_max=np.inf,
-    alibi="linear",
-):
-    """y and lse, each with the error that f32 arithmetic may add. One query at a time, over the keys that it sees."""
-    (tokens, heads, width), block_size = q.shape, k_cache.shape[1]
-    y, y_error = np.zeros((2, tokens, heads, v_cache.shape[3]))
-    lse, lse_error = np.full((tokens, heads), -np.inf), np.zeros((tokens, heads))
+def sequences(q, k_cache, v_cache, block_table, kv_lens, q_lens=None, mask=None, q_scale=None, causal=1, **rest):
+    """Gathers each sequence's keys, and attends over them. A table entry that is never read stands for block 0."""
+    block_size = k_cache.shape[1]
+    table = np.where(block_table < len(k_cache), block_table, 0)
     if mask is not None:
-        mask = np.where(mask, 0, -np.inf) if mask.dtype == BOOL else wide(mask)
-        mask = np.broadcast_to(mask, (tokens, heads, block_table.shape[1] * block_size))
-    q_lens = [1] * len(kv_lens) if q_lens is None else q_lens.tolist()
-    queries = [(b, i + int(kv_lens[b]) - q_len) for b, q_len in enumerate(q_lens) for i in range(q_len)]
-    k_cache, v_cache = (np.repeat(wide(cache), heads // cache.shape[2], axis=2) for cache in (k_cache, v_cache))
-
-    for t, (b, p) in enumerate(queries):
-        j = np.arange(max(p - window + 1, 0) if window else 0, p + 1 if causal else kv_lens[b])
-        k, v = (cache[place(block_table[b], j, block_size)] for cache in (k_cache, v_cache))
-        scaled = wide(q[t]) * (scale or width**-0.5) * (1 if q_scale is None else float(q_scale[t]))
-        s = np.einsum("hd,jhd->hj", scaled, k)
-        s = np.clip(softcap * np.tanh(s / softcap) if softcap else s, clamp_min, clamp_max)
-        if alibi_slopes is not None:
-            s -= np.outer(wide(alibi_slopes), np.abs(p - j) ** (0.5 if alibi == "sqrt" else 1))
-        if mask is not None:
-            s += mask[t][:, j]
-
-        top = s.max(axis=1, keepdims=True, initial=-np.inf)
-        weights = np.where(top == -np.inf, 0, np.exp(s - top))
-        total = weights.sum(axis=1, keepdims=True)
-        weights = np.where(total == 0, 0, weights / total)
-        y[t], lse[t] = np.einsum("hj,jhd->hd", weights, v), (top + np.log(total))[:, 0]
-
-        # An error in a score is that error, in proportion, in its weight.
-        size = np.einsum("hd,jhd->hj", np.abs(scaled), np.abs(k)) + np.nan_to_num(np.abs(s), posinf=0)
-        weight_error = weights * EPS * (8 + 3 * size)
-        lse_error[t] = weight_error.sum(axis=1) + 2 * EPS * np.abs(lse[t])
-        y_error[t] = np.einsum("hj,jhd->hd", weight_error, np.abs(v) + np.abs(y[t]))
-    return y, y_error, lse, lse_error
+        mask = np.broadcast_to(mask, (*q.shape[:2], table.shape[1] * block_size))
+    bounds = np.cumsum([0, *([1] * len(kv_lens) if q_lens is None else q_lens)])
+    for b, keys in enumerate(kv_lens):
+        tokens, slots = slice(bounds[b], bounds[b + 1]), place(table[b], np.arange(keys), block_size)
+        own_mask = None if mask is None else mask[tokens, :, :keys]
+        own_scale = None if q_scale is None else q_scale[tokens]
+        yield attend(q[tokens], k_cache[slots], v_cache[slots], own_mask, q_scale=own_scale, causal=causal, **rest)
 
 
 def run_and_check(host, arguments):
-    y, lse = host.run("paged_attention", **arguments, outputs=["y", "lse"])
-    exact_y, y_error, exact_lse, lse_error = attention(**arguments)
-    assert_close(y, exact_y, arguments["q"].dtype, y_error)
-    assert_close(lse, exact_lse, F32, lse_error)
-    return y, lse
+    return check(host, "paged_attention", arguments, sequences(**arguments))
 
 
 @st.composite
@@ -106,32 +62,18 @@ def problems(draw):
     rng = draw(rngs)
     kv_lens = draw(st.lists(st.integers(0, 20) | st.integers(0, 150), min_size=1, max_size=3))
     q_lens = [draw(st.integers(0, min(length, 20))) for length in kv_lens] if draw(st.booleans()) else None
-    kv_heads, width = draw(st.integers(1, 3)), draw(st.sampled_from([16, 1, 3, 8, 20, 33, 64]))
-    return rng, paged(
+    heads, width = draw(heads_and_widths())
+    arguments = paged(
         rng,
         q_lens,
         kv_lens,
-        heads=(kv_heads * draw(st.sampled_from([1, 2, 3, 7])), kv_heads),
-        width=(width, draw(st.sampled_from([width, width, 5, 40]))),
+        heads,
+        width,
         block_size=draw(st.sampled_from([16, 1, 5, 32, 100])),
-        dtypes=(draw(floats), draw(floats), draw(floats)),
+        dtypes=(draw(floats), draw(floats | st.just(I8)), draw(floats | st.just(I8))),
         index_dtype=draw(index_dtypes),
     )
-
-
-def attributes():
-    return st.fixed_dictionaries(
-        {},
-        optional={
-            "causal": st.integers(0, 1),
-            "scale": st.sampled_from([0.05, 1.0]),
-            "window": st.sampled_from([1, 4, 17, 1000]),
-            "softcap": st.sampled_from([1.5, 50.0]),
-            "clamp_min": st.just(-0.5),
-            "clamp_max": st.just(0.75),
-            "alibi": st.sampled_from(["linear", "sqrt"]),
-        },
-    )
+    return rng, arguments | draw(codings(rng, arguments["k_cache"], arguments["v_cache"]))
 
 
 @examples(80)
@@ -141,20 +83,11 @@ def test_shapes_and_types(host, problem):
 
 
 @examples(120)
-@given(st.data(), problems(), attributes(), st.sampled_from([None, BOOL, F32, F16, BF16]), st.booleans(), st.booleans())
-def test_every_option(host, data, problem, options, mask_dtype, with_slopes, with_q_scale):
+@given(st.data(), problems())
+def test_every_option(host, data, problem):
     rng, arguments = problem
-    tokens, heads, _ = arguments["q"].shape
-    if mask_dtype is not None:
-        full = (tokens, heads, arguments["block_table"].shape[1] * arguments["k_cache"].shape[1])
-        shape = data.draw(st.just(full) | st.just((tokens, 1, full[2])) | broadcastable_to(full))
-        kept = np.asarray(rng.random(shape) < 0.6)
-        options["mask"] = kept if mask_dtype == BOOL else np.where(kept, normal(rng, shape), -np.inf).astype(mask_dtype)
-    if with_slopes:
-        options["alibi_slopes"] = rng.uniform(0, 0.5, heads).astype(F32)
-    if with_q_scale:
-        options["q_scale"] = rng.uniform(0.5, 2, tokens).astype(F32)
-    run_and_check(host, arguments | options)
+    shape, keys = arguments["q"].shape, arguments["block_table"].shape[1] * arguments["k_cache"].shape[1]
+    run_and_check(host, arguments | data.draw(any_options(rng, shape, (*shape[:2], keys))))
 
 
 @cache_dtypes
@@ -326,3 +259,44 @@ def test_a_bad_index_or_length_fails_by_name(host, rng, name, where, bad):
     arguments[name][where] = bad
     with out_of_range(name):
         host.run_once("paged_attention", **arguments)
+
+
+@pytest.mark.parametrize("kv_lens", [[20_000], [9000, 3, 700], [5000] * 13], ids=["one", "ragged", "many"])
+def test_decoding_contexts_that_take_several_tiles(host, rng, kv_lens):
+    run_and_check(host, paged(rng, None, kv_lens, heads=(7, 1), width=(48, 48), dtypes=(F32, F16, F16)))
+
+
+@examples(25)
+@given(st.data(), rngs, heads_and_widths(), floats | st.just(I8))
+def test_decoding_gives_the_bits_of_a_prompt_with_any_option(host, data, rng, sizes, dtype):
+    arguments = paged(rng, [40], [150], *sizes, dtypes=(F32, dtype, dtype))
+    shape, keys = arguments["q"].shape, arguments["block_table"].size * 16
+    arguments |= data.draw(codings(rng, arguments["k_cache"], arguments["v_cache"]))
+    arguments |= data.draw(any_options(rng, shape, (*shape[:2], keys))) | {"causal": 1, "outputs": ["y", "lse"]}
+    alone = {"block_table": arguments["block_table"].repeat(40, 0), "kv_lens": np.arange(111, 151), "q_lens": None}
+
+    results = [host.run_once("paged_attention", **arguments | changes) for changes in (alone, {})]
+
+    for decoded, prompt in zip(*results, strict=True):
+        assert_same_bits(decoded, prompt)
+
+
+@examples(30)
+@given(st.data(), rngs, st.integers(1, 3), st.sampled_from([1, 20, 64, 576]), floats, st.sampled_from([I8, F16]))
+def test_an_i8_cache_holds_the_nearest_codes(host, data, rng, heads, width, dtype, v_dtype):
+    fresh = {letter: normal(rng, (30, heads, width), dtype) for letter in "kv"}
+    caches = [cached(rng, (5, 8, heads, width), cache_dtype) for cache_dtype in (I8, v_dtype)]
+    coding = data.draw(codings(rng, *caches))
+    slots = rng.permutation(40)[:30]
+    slots[::7] = -1
+
+    results = host.run("reshape_and_cache", **fresh, slots=slots, **coding, state=caches)
+
+    for letter, before, after in zip("kv", caches, results, strict=True):
+        exact = wide(fresh[letter])
+        if before.dtype == I8:  # The quotient is rounded to f32, as ONNX's is.
+            quotient = (exact / wide(coding[f"{letter}_scale"])).astype(F32)
+            exact = np.clip(np.rint(quotient) + coding.get(f"{letter}_zero", 0), -128, 127)
+        expected = before.copy()
+        expected.reshape(40, heads, width)[slots[slots >= 0]] = exact[slots >= 0]
+        assert_same_bits(after, expected, letter)

@@ -1,0 +1,274 @@
+#include "drivers/host/kernels/attention/attention_core.h"
+
+#include <cmath>
+#include <utility>
+
+namespace keel::host {
+namespace {
+
+// Not every attention operator has every option.
+int64_t integer_or_zero(const Node& node, const char* name) {
+  return node.attrs().find(name) ? node.attrs().integer(name) : 0;
+}
+
+ScoreChanges changes_of(const Node& node) {
+  if (!node.attrs().find("softcap")) return {.least = -INFINITY, .greatest = INFINITY};
+  return {.softcap = node.real("softcap"),
+          .least = node.real("clamp_min"),
+          .greatest = node.real("clamp_max"),
+          .sqrt_distance = node.attrs().text("alibi") == "sqrt"};
+}
+
+KeyRange widened(KeyRange range, int64_t unit) { return {range.first & -unit, (range.end + unit - 1) & -unit}; }
+
+// A range of a sequence's keys, as one of a stretch's.
+KeyRange within(const Stretch& stretch, KeyRange range) {
+  const int64_t end = std::clamp(range.end - stretch.first_key, stretch.present.first, stretch.present.end);
+  return {std::clamp(range.first - stretch.first_key, stretch.present.first, end), end};
+}
+
+}  // namespace
+
+Lookahead Stretch::lookahead() const {
+  if (present.first == present.end) return {};
+  const std::byte* const key = keys[present.first];
+  const std::byte* const value = values[present.first];
+  return {.keys = keys.data() + present.end,
+          .values = values.data() + present.end,
+          .key_bytes = source->keys.bytes_to_fetch(key),
+          .value_bytes = value == key ? 0 : source->values.bytes_to_fetch(value),
+          .left = present.end - present.first};
+}
+
+AttentionCore::AttentionCore(const Node& node, const Operand& k, const Operand& v, std::span<const KeySource> sources)
+    : simd_(node.simd()),
+      math_(attention_of(simd_)),
+      heads_(node["q"].size(-2)),
+      group_(heads_ > 0 ? heads_ / k.size(-2) : 1),
+      key_width_(sources[0].keys.width()),
+      value_width_(round_up(sources[0].values.width(), simd_.panel)),
+      window_(integer_or_zero(node, "window")),
+      causal_(integer_or_zero(node, "causal") != 0),
+      mask_by_token_(static_cast<bool>(node["block_table"])),
+      scale_(node.real("scale")),
+      changes_(changes_of(node)),
+      q_(node.matrix("q", -1)),
+      y_(node.matrix("y", -1)),
+      lse_(node.list("lse")),
+      slopes_(node.list("alibi_slopes")),
+      mask_(simd_, node["mask"]),
+      key_codes_(node, "k", k),
+      value_codes_(node, "v", v) {
+  if (scale_ == 0) scale_ = static_cast<float>(1 / std::sqrt(static_cast<double>(q_.columns())));
+  const Operand q = node["q"];
+  q_scale_ = {simd_, node["q_scale"].stretched(dims(q.layout.type).first(q.rank() - 2)), q.rank() - 2};
+  changes_scores_ = changes_.softcap > 0 || changes_.least > -INFINITY || changes_.greatest < INFINITY || mask_ ||
+                    slopes_ || key_codes_.has_zeros();
+  for (const KeySource& source : sources) {
+    staged_key_floats_ = std::max(staged_key_floats_, kStretch * source.keys.staged_floats());
+    staged_value_floats_ = std::max(staged_value_floats_, kStretch * source.values.staged_floats());
+  }
+}
+
+// No product here overflows, since a width is below 2^48.
+template <class Take>
+AttentionCore::Work AttentionCore::lay_out(int64_t rows, Take take) const {
+  rows = padded(rows);
+  const int64_t coded = key_codes_ || value_codes_ ? std::max(key_width_, value_width_) : 0;
+  return {.queries = reinterpret_cast<Query*>(take(rows * sizeof(Query) / sizeof(float))),
+          .scaled_queries = take(rows * key_width_),
+          .scores = take(kGroupRows * kStretch),
+          .scales = take(coded),
+          .zeros = take(coded),
+          .staged_keys = take(staged_key_floats_),
+          .staged_values = take(staged_value_floats_),
+          .key_panels = take(packs(rows) ? kStretch * key_width_ : 0),
+          .value_panels = take(packs(rows) ? (kStretch + 1) * value_width_ : 0),
+          .partials = partials_at(take(kGroupRows * partial_floats())),
+          .totals = partials_at(take(rows * partial_floats()))};
+}
+
+int64_t AttentionCore::work_floats(int64_t rows) const {
+  int64_t total = 0;
+  lay_out(rows, [&](int64_t floats) -> float* {
+    total += round_up(floats, kCacheLine / sizeof(float));
+    return nullptr;
+  });
+  return total;
+}
+
+AttentionCore::Work AttentionCore::work_in(float* memory, int64_t rows) const {
+  return lay_out(rows, [&](int64_t floats) {
+    return std::exchange(memory, memory + round_up(floats, kCacheLine / sizeof(float)));
+  });
+}
+
+KeyRange AttentionCore::visible(int64_t position, int64_t keys) const {
+  const bool windowed = window_ > 0 && position >= window_;
+  return {windowed ? position - window_ + 1 : 0, causal_ ? std::max<int64_t>(position + 1, 0) : keys};
+}
+
+KeyRange AttentionCore::visible(const QueryBlock& block) const {
+  const int64_t keys = block.segment->keys;
+  const auto seen_by = [&](int64_t row) { return visible(keys - block.segment->tokens + row / group_, keys); };
+  return {seen_by(block.first_row).first, seen_by(block.first_row + block.rows - 1).end};
+}
+
+int64_t AttentionCore::query_row(const QueryBlock& block, int64_t row) const {
+  const Segment& segment = *block.segment;
+  const int64_t place = segment.first_token + (block.first_row + row) / group_;
+  const int64_t token = segment.token_list ? segment.token_list[place] : place;
+  return token * heads_ + block.kv_head * group_ + (block.first_row + row) % group_;
+}
+
+void AttentionCore::load_queries(const Frame& frame, const QueryBlock& block, const Work& work) const {
+  const Segment& segment = *block.segment;
+  const int64_t size = q_.columns();
+  if (key_codes_) key_codes_.read(frame, block.kv_head * size, size, work.scales, work.zeros);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const int64_t index = (block.first_row + row) / group_;
+    const int64_t head = block.kv_head * group_ + (block.first_row + row) % group_;
+    const int64_t token = segment.first_token + index;
+    const int64_t position = segment.keys - segment.tokens + index;
+    Query& query = work.queries[row] = {query_row(block, row), position, visible(position, segment.keys)};
+    if (slopes_) query.slope = slopes_.real(frame, head);
+    if (mask_) {
+      query.mask = mask_by_token_ ? mask_.row(frame, 0, token, head) : mask_.row(frame, segment.sequence, head, index);
+    }
+
+    float* const scaled = work.scaled_queries + row * key_width_;
+    const Affine terms{.scale = q_scale_ ? scale_ * q_scale_.real(frame, token) : scale_,
+                       .weight = key_codes_ ? work.scales : nullptr};
+    simd_.affine(terms, q_.read(frame, {query.row, 0, size}, scaled), scaled, size);
+    std::fill(scaled + size, scaled + key_width_, 0.0F);
+    if (!key_codes_.has_zeros()) continue;
+    double offset = 0;
+    for (int64_t i = 0; i < size; ++i) offset -= static_cast<double>(scaled[i]) * work.zeros[i];
+    query.offset = static_cast<float>(offset);
+  }
+  std::fill(work.queries + block.rows, work.queries + padded(block.rows), Query{});
+  std::fill_n(work.scaled_queries + block.rows * key_width_, (padded(block.rows) - block.rows) * key_width_, 0.0F);
+}
+
+void AttentionCore::change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const {
+  ScoreChanges changes = changes_;
+  changes.offset = query.offset;
+  changes.slope = query.slope;
+  changes.position = static_cast<float>(query.position - first_key);
+  alignas(kCacheLine) std::byte dense[kStretch * sizeof(float)];
+  if (mask_) {
+    changes.mask_dtype = mask_.dtype();
+    changes.mask = query.mask + (first_key + seen.first) * mask_.stride(3);
+    if (!mask_.has_dense_rows()) mask_.copy_out(std::exchange(changes.mask, dense), seen.end - seen.first, dense);
+  }
+  math_.change(changes, seen, scores);
+}
+
+// A hidden value that is NaN or infinite spoils a sum even at weight 0. Such a row is done again without those.
+void AttentionCore::reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const {
+  if (!simd_.has_nan(partial.first, partial.width)) return;
+  const std::byte* weighed[kStretch];
+  int64_t count = 0;
+  for (int64_t key = range.first; key < range.end; ++key) {
+    if (weights[key] == 0) continue;
+    weighed[count] = values.at[key];
+    weights[count++] = weights[key];
+  }
+  Lookahead nothing;
+  math_.weigh(weights, 1, {weighed, values.dtype, values.width}, {0, count}, partial, nothing);
+}
+
+void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, const Work& work, Partials results,
+                           bool extend) const {
+  const auto [first, end] = stretch.present;
+  const KeySource& source = *stretch.source;
+  source.keys.stage(std::span(stretch.keys).subspan(first, end - first), work.staged_keys);
+  source.values.stage(std::span(stretch.values).subspan(first, end - first), work.staged_values);
+  // Scores come in whole panels. Those of absent keys are hidden, so any readable key will do for them.
+  const KeyRange panels = widened(stretch.present, simd_.panel);
+  std::fill(stretch.keys.begin() + panels.first, stretch.keys.begin() + first, stretch.keys[first]);
+  std::fill(stretch.keys.begin() + end, stretch.keys.begin() + panels.end, stretch.keys[first]);
+  const KeyRows keys{stretch.keys.data(), source.keys.dtype(), key_width_};
+  const KeyRows values{stretch.values.data(), source.values.dtype(), source.values.width()};
+
+  const bool packed = packs(rows);
+  rows = padded(rows);
+  if (packed) {
+    math_.pack_keys(keys, panels, work.key_panels);
+    math_.pack_values(values, stretch.present, work.value_panels);
+  }
+  ahead.pace =
+      divide_up(ahead.left * Lookahead::kOneKey, math_.blocks(packed, rows, end - first, keys.width, values.width));
+
+  for (int64_t done = 0; done < rows; done += kGroupRows) {
+    const int64_t count = std::min(kGroupRows, rows - done);
+    KeyRange seen[kGroupRows];
+    KeyRange any{kStretch, 0};
+    for (int64_t row = 0; row < count; ++row) {
+      seen[row] = within(stretch, work.queries[done + row].seen);
+      if (seen[row].first == seen[row].end) continue;
+      any = {std::min(any.first, seen[row].first), std::max(any.end, seen[row].end)};
+    }
+    if (any.end == 0) {
+      if (!extend) clear(results.from(done), count);
+      continue;
+    }
+
+    const KeyRange scored = widened(any, simd_.panel);
+    const float* const queries = work.scaled_queries + done * key_width_;
+    packed ? math_.score_packed(queries, count, work.key_panels, key_width_, scored, work.scores, ahead)
+           : math_.score(queries, count, keys, scored, work.scores, ahead);
+    for (int64_t row = 0; changes_scores_ && row < count; ++row) {
+      if (seen[row].first == seen[row].end) continue;
+      change_scores(work.queries[done + row], stretch.first_key, seen[row], work.scores + row * kStretch);
+    }
+    const Partials partials = extend ? work.partials : results.from(done);
+    math_.exponentiate(work.scores, count, seen, scored, partials);
+    const bool nan = packed ? math_.weigh_packed(work.scores, count, work.value_panels, any, partials, ahead)
+                            : math_.weigh(work.scores, count, values, any, partials, ahead);
+    for (int64_t row = 0; nan && row < count; ++row) {
+      reweigh(work.scores + row * kStretch, values, any, partials.from(row));
+    }
+    if (extend) merge(results.from(done), partials, count);
+  }
+  ahead.fetch(ahead.left * Lookahead::kOneKey);
+}
+
+void AttentionCore::clear(Partials totals, int64_t rows) const {
+  const int64_t lanes = simd_.panel / 2;
+  for (int64_t row = 0; row < rows; ++row) {
+    std::fill_n(std::fill_n(totals.row(row), totals.width + lanes, 0.0F), lanes, -INFINITY);
+  }
+}
+
+void AttentionCore::finish(const Frame& frame, const QueryBlock& block, const Work& work) const {
+  const int64_t size = y_.columns();
+  if (value_codes_) value_codes_.read(frame, block.kv_head * size, size, work.scales, work.zeros);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const Partials total = work.totals.from(row);
+    if (!value_codes_) {
+      finish_row(frame, query_row(block, row), total);
+      continue;
+    }
+    const Softmax softmax = math_.normalize(total, total.first, size);
+    if (softmax.sum != 0) {
+      simd_.binary(Binary::sub, total.first, work.zeros, total.first, size);
+      simd_.binary(Binary::mul, total.first, work.scales, total.first, size);
+    }
+    write_row(frame, query_row(block, row), total.first, softmax);
+  }
+}
+
+void AttentionCore::finish_row(const Frame& frame, int64_t row, Partials total) const {
+  float* const y = y_.target(frame, {row, 0, y_.columns()}, total.first);
+  write_row(frame, row, y, math_.normalize(total, y, y_.columns()));
+}
+
+void AttentionCore::write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const {
+  y_.write(frame, {row, 0, y_.columns()}, y);
+  if (!lse_) return;
+  const float lse = softmax.largest + std::log(softmax.sum);
+  lse_.write(frame, {row, 0, 1}, &lse);
+}
+
+}  // namespace keel::host

@@ -1,0 +1,144 @@
+// Attention of a block of queries over one stretch of keys, which every attention operator is made of.
+//
+// A stretch is kStretch keys, counted from the start of the sequence. Each gives a partial result that depends on
+// nothing but its keys and the query, and partials are merged in order. So a query gets the same bits whether it is
+// decoded alone, with its stretches spread over threads, or is one of a long prompt.
+//
+// i8 codes go through the products as they are. Their scales and zeros are applied to the query and to the result.
+#pragma once
+
+#include "drivers/host/kernels/attention/channel_codes.h"
+#include "drivers/host/kernels/attention/strided_rows.h"
+#include "drivers/host/simd/attention.h"
+
+namespace keel::host {
+
+// Queries that attend over one list of keys. Their positions end where the keys do.
+struct Segment {
+  int64_t sequence;
+  int64_t first_token;
+  int64_t tokens;
+  int64_t keys;
+  int64_t origin = 0;                   // For the operator, to find the keys by.
+  int32_t source = 0;                   // Which of the operator's tensors hold them.
+  const int64_t* token_list = nullptr;  // If tokens are not neighbours, then `first_token` is a place in this.
+};
+
+// Some of a segment's rows for one key head. The rows are its (token, query head) pairs, with heads the faster.
+struct QueryBlock {
+  const Segment* segment;
+  int64_t kv_head;
+  int64_t first_row;
+  int64_t rows;
+};
+
+struct KeySource {
+  HeadRows keys;
+  HeadRows values;
+};
+
+// Where a stretch's keys and values are.
+struct Stretch {
+  const KeySource* source;
+  int64_t first_key;
+  KeyRange present;  // The rest are hidden from the whole block, and have no address.
+  std::array<const std::byte*, kStretch> keys;
+  std::array<const std::byte*, kStretch> values;
+
+  [[nodiscard]] Lookahead lookahead() const;
+};
+
+class AttentionCore {
+ public:
+  static constexpr int64_t kMostRows = 40 * kPackedRows;
+
+  struct Query {
+    int64_t row;  // In q and y.
+    int64_t position;
+    KeyRange seen;
+    const std::byte* mask;
+    float slope;
+    float offset;  // Of its scores, from the keys' zeros.
+  };
+
+  // A thread's working memory.
+  struct Work {
+    Query* queries;
+    float* scaled_queries;
+    float* scores;
+    float* scales;
+    float* zeros;
+    float* staged_keys;
+    float* staged_values;
+    float* key_panels;
+    float* value_panels;
+    Partials partials;
+    Partials totals;
+  };
+
+  // `sources` have as many heads and channels as `k` and `v`.
+  AttentionCore(const Node& node, const Operand& k, const Operand& v, std::span<const KeySource> sources);
+
+  [[nodiscard]] int64_t group() const { return group_; }
+  [[nodiscard]] int64_t multiplies_per_row() const { return kStretch * (key_width_ + value_width_); }
+  // The partial results that a block of this many rows needs room for.
+  [[nodiscard]] static int64_t padded(int64_t rows) { return packs(rows) ? round_up(rows, kPackedRows) : rows; }
+  [[nodiscard]] int64_t partial_floats() const { return value_width_ + simd_.panel; }
+  [[nodiscard]] Partials partials_at(float* first) const { return {first, value_width_, partial_floats()}; }
+  // Both are for blocks of at most `rows`.
+  [[nodiscard]] int64_t work_floats(int64_t rows) const;
+  [[nodiscard]] Work work_in(float* memory, int64_t rows) const;
+
+  // The keys that any of a block's queries may see.
+  [[nodiscard]] KeyRange visible(const QueryBlock& block) const;
+
+  void load_queries(const Frame& frame, const QueryBlock& block, const Work& work) const;
+  // Sets `results`, or with `extend` merges into them. Spoils `stretch`.
+  void attend(int64_t rows, Stretch& stretch, Lookahead ahead, const Work& work, Partials results, bool extend) const;
+
+  void clear(Partials totals, int64_t rows) const;
+  void merge(Partials totals, Partials next, int64_t rows) const { math_.merge(totals, next, rows); }
+  // The row in q and y of one of a block's.
+  [[nodiscard]] int64_t query_row(const QueryBlock& block, int64_t row) const;
+  // Writes y and lse for a block from `work.totals`, and spoils those.
+  void finish(const Frame& frame, const QueryBlock& block, const Work& work) const;
+  // The same for one row of floats.
+  void finish_row(const Frame& frame, int64_t row, Partials total) const;
+
+ private:
+  // The queries whose scores are held at once.
+  static constexpr int64_t kGroupRows = 2 * kPackedRows;
+
+  [[nodiscard]] static bool packs(int64_t rows) { return rows >= 3 * kPackedRows; }
+  template <class Take>
+  Work lay_out(int64_t rows, Take take) const;
+  [[nodiscard]] KeyRange visible(int64_t position, int64_t keys) const;
+  void change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const;
+  void reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const;
+  void write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const;
+
+  const Simd& simd_;
+  const Attention& math_;
+  int64_t heads_;
+  int64_t group_;
+  int64_t key_width_;
+  int64_t value_width_;
+  int64_t staged_key_floats_ = 0;
+  int64_t staged_value_floats_ = 0;
+  int64_t window_;
+  bool causal_;
+  bool mask_by_token_;
+  bool changes_scores_;
+  float scale_;
+  ScoreChanges changes_;
+  Matrix q_;
+  Matrix y_;
+  Matrix lse_;
+  Matrix q_scale_;
+  Matrix slopes_;
+  StridedRows mask_;
+  ChannelCodes key_codes_;
+  ChannelCodes value_codes_;
+};
+
+}  // namespace keel::host

@@ -1,0 +1,54 @@
+#include "drivers/host/simd/attention.h"
+
+#include <bit>
+
+#include "base/layout.h"
+#include "drivers/host/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "drivers/host/simd/attention.cpp"
+#include <hwy/foreach_target.h>  // Includes this file again for each target.
+
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace keel::host::HWY_NAMESPACE {
+namespace {
+
+// Each builds on those before it.
+#include "drivers/host/simd/vectors.inc"
+
+#include "drivers/host/simd/convert.inc"
+#include "drivers/host/simd/functions.inc"
+
+#include "drivers/host/simd/attention_blocks.inc"
+
+#include "drivers/host/simd/attention_scores.inc"
+#include "drivers/host/simd/attention_softmax.inc"
+#include "drivers/host/simd/attention_values.inc"
+
+constexpr Attention kAttention{.score = score,
+                               .pack_keys = pack_keys,
+                               .score_packed = score_packed,
+                               .blocks = blocks,
+                               .change = change,
+                               .exponentiate = exponentiate,
+                               .weigh = weigh,
+                               .pack_values = pack_values,
+                               .weigh_packed = weigh_packed,
+                               .merge = merge,
+                               .normalize = normalize};
+
+}  // namespace
+}  // namespace keel::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace keel::host {
+
+const Attention& attention_of(const Simd& simd) { return KEEL_TABLE_FOR(simd, kAttention); }
+
+}  // namespace keel::host
+#endif

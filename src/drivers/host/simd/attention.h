@@ -1,0 +1,108 @@
+// The arithmetic of attention over one stretch of keys.
+//
+// Scores and weighed values each come in two forms that give the same bits. The plain one reads keys and values where
+// they lie, which suits a few queries. The packed one reads them from panels, which many queries repay.
+#pragma once
+
+#include "drivers/host/simd/simd.h"
+
+namespace keel::host {
+
+inline constexpr int64_t kStretch = 128;   // In keys. It is also the floats between rows of scores.
+inline constexpr int64_t kPackedRows = 6;  // The packed forms work on whole strips of this many queries.
+inline constexpr int64_t kCacheLine = 64;
+
+struct KeyRange {
+  int64_t first;
+  int64_t end;
+
+  [[nodiscard]] int64_t count() const { return end - first; }
+};
+
+// One row of f32, f16, bf16 or i8 for each key, at any alignment.
+struct KeyRows {
+  const std::byte* const* at;
+  keel_dtype dtype;
+  int64_t width;  // Whole vectors, and at least one.
+};
+
+// The keys and values that come next. Arithmetic asks memory for them at an even pace, since a burst of requests
+// stalls it, and a gap leaves memory idle.
+struct Lookahead {
+  static constexpr int64_t kOneKey = 1 << 16;
+
+  const std::byte* const* keys = nullptr;
+  const std::byte* const* values = nullptr;
+  int64_t key_bytes = 0;
+  int64_t value_bytes = 0;
+  int64_t left = 0;  // Keys, which end at `keys` and `values`.
+  int64_t pace = 0;  // For each block of arithmetic, in parts of kOneKey.
+  int64_t owed = 0;
+
+  [[gnu::always_inline]] void fetch(int64_t parts) {
+    for (owed += parts; owed >= kOneKey && left > 0; owed -= kOneKey, --left) {
+      for (int64_t at = 0; at < key_bytes; at += kCacheLine) __builtin_prefetch(keys[-left] + at, 0, 2);
+      for (int64_t at = 0; at < value_bytes; at += kCacheLine) __builtin_prefetch(values[-left] + at, 0, 2);
+    }
+  }
+};
+
+// What changes one query's scores, in this order.
+struct ScoreChanges {
+  float offset = 0;
+  float softcap = 0;
+  float least;
+  float greatest;
+  float slope = 0;
+  float position = 0;  // The query's, counted from the stretch's first key.
+  bool sqrt_distance = false;
+  const std::byte* mask = nullptr;  // Dense, from the first key that is changed.
+  keel_dtype mask_dtype = KEEL_DTYPE_NONE;
+};
+
+// Queries' results over some keys, with weights p = e^(score − max). A row has Σ p·v in `width` floats, then one
+// vector whose lanes add up to Σ p, then one that is filled with the max.
+struct Partials {
+  float* first;
+  int64_t width;  // Whole panels.
+  int64_t stride;
+
+  [[nodiscard]] float* row(int64_t index) const { return first + index * stride; }
+  [[nodiscard]] Partials from(int64_t index) const { return {row(index), width, stride}; }
+};
+
+struct Softmax {
+  float largest;
+  float sum;
+};
+
+// Queries are rows as wide as the keys. A range for scores is of whole panels.
+struct Attention {
+  void (*score)(const float* queries, int64_t rows, const KeyRows& keys, KeyRange range, float* scores,
+                Lookahead& ahead);
+  void (*pack_keys)(const KeyRows& keys, KeyRange range, float* panels);
+  void (*score_packed)(const float* queries, int64_t rows, const float* panels, int64_t width, KeyRange range,
+                       float* scores, Lookahead& ahead);
+  // How many blocks of arithmetic the scores and the weighed values of a stretch take together.
+  int64_t (*blocks)(bool packed, int64_t rows, int64_t keys, int64_t key_width, int64_t value_width);
+
+  void (*change)(const ScoreChanges& changes, KeyRange range, float* scores);
+  // Turns scores into weights, which are 0 outside what each row has `seen`. Fills all of `partials` but Σ p·v.
+  void (*exponentiate)(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials);
+
+  // Both fill in Σ p·v, and say whether any of it may be NaN.
+  bool (*weigh)(const float* weights, int64_t rows, const KeyRows& values, KeyRange range, Partials partials,
+                Lookahead& ahead);
+  void (*pack_values)(const KeyRows& values, KeyRange range, float* panels);
+  bool (*weigh_packed)(const float* weights, int64_t rows, const float* panels, KeyRange range, Partials partials,
+                       Lookahead& ahead);
+
+  // Extends `totals` by keys that come after theirs.
+  void (*merge)(Partials totals, Partials next, int64_t rows);
+  // y = Σ p·v / Σ p, or zeros if there is no weight. `y` may be the row itself.
+  Softmax (*normalize)(Partials total, float* y, int64_t count);
+};
+
+const Attention& attention_of(const Simd& simd);
+
+}  // namespace keel::host

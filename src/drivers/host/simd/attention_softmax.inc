@@ -1,0 +1,123 @@
+// From scores to weights, and from partial results to whole ones.
+
+template <class Function>
+HWY_INLINE void change_each(float* scores, int64_t count, Function function) {
+  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(function(at.get(scores), at), scores); });
+}
+
+void apply_mask(const std::byte* mask, keel_dtype dtype, float* scores, int64_t count) {
+  if (dtype == KEEL_BOOL) {
+    int64_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) {
+      const auto hidden = load_channels<KEEL_I8>(mask, i) == splat(0);
+      hn::StoreU(hn::IfThenElse(hidden, splat(-kInfinity), load(scores + i)), kF, scores + i);
+    }
+    for (; i < count; ++i) scores[i] = mask[i] == std::byte{0} ? -kInfinity : scores[i];
+    return;
+  }
+  HWY_ALIGN float added[kStretch];
+  widen(dtype, mask, added, count);
+  change_each(scores, count, [&](V score, auto at) HWY_ATTR {
+    const V term = at.get(added);
+    return hn::IfThenElse(term == splat(-kInfinity), term, score + term);  // It hides even a score that is NaN.
+  });
+}
+
+void change(const ScoreChanges& changes, KeyRange range, float* scores) {
+  // What lies beside the range is hidden later, so whole vectors may be changed.
+  const auto change_vectors = [&](auto function) HWY_ATTR {
+    for (int64_t key = range.first / kLanes * kLanes; key < range.end; key += kLanes) {
+      hn::StoreU(function(load(scores + key), key), kF, scores + key);
+    }
+  };
+  if (changes.offset != 0) change_vectors([&](V score, int64_t) HWY_ATTR { return score + splat(changes.offset); });
+  if (const V cap = splat(changes.softcap); changes.softcap > 0) {
+    change_vectors([&](V score, int64_t) HWY_ATTR { return cap * tanh_of(score / cap); });
+  }
+  if (changes.least > -kInfinity || changes.greatest < kInfinity) {
+    change_vectors([&](V score, int64_t) HWY_ATTR {
+      const V least = splat(changes.least);
+      const V greatest = splat(changes.greatest);
+      return hn::IfThenElse(score < least, least, hn::IfThenElse(score > greatest, greatest, score));
+    });
+  }
+  if (changes.slope != 0) {
+    const V back = splat(changes.position) - hn::Iota(kF, 0);
+    change_vectors([&](V score, int64_t key) HWY_ATTR {
+      const V distance = hn::Abs(back - splat(static_cast<float>(key)));
+      return hn::NegMulAdd(splat(changes.slope), changes.sqrt_distance ? hn::Sqrt(distance) : distance, score);
+    });
+  }
+  if (changes.mask) apply_mask(changes.mask, changes.mask_dtype, scores + range.first, range.end - range.first);
+}
+
+HWY_INLINE void hide_unseen(float* scores, KeyRange seen, KeyRange range) {
+  const auto hide = [&](int64_t first, int64_t end) HWY_ATTR {
+    for (int64_t key = first / kLanes * kLanes; key < end; key += kLanes) {
+      const Bits keys = hn::Iota(kI, 0) + bits(key);
+      const auto kept = hn::AndNot(keys < bits(seen.first), keys < bits(seen.end));
+      hn::StoreU(hn::IfThenElse(hn::RebindMask(kF, kept), load(scores + key), splat(-kInfinity)), kF, scores + key);
+    }
+  };
+  hide(range.first, std::min(seen.first, range.end));
+  hide(std::max(seen.end, range.first), range.end);
+}
+
+// A NaN score makes its whole row NaN through its weight, so it does not matter what Max makes of it.
+HWY_INLINE V largest_of(const float* scores, KeyRange range) {
+  V low = splat(-kInfinity);
+  V high = low;
+  for (int64_t key = range.first; key < range.end; key += kPanel) {
+    low = hn::Max(low, load(scores + key));
+    high = hn::Max(high, load(scores + key + kLanes));
+  }
+  return hn::MaxOfLanes(kF, hn::Max(low, high));
+}
+
+// With nothing but −∞, any finite shift gives weights of 0.
+HWY_INLINE V finite_shift(V largest) { return hn::IfThenZeroElse(largest == splat(-kInfinity), largest); }
+
+void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials) {
+  for (int64_t row = 0; row < rows; ++row) {
+    hide_unseen(scores + row * kStretch, seen[row], range);
+    hn::StoreU(largest_of(scores + row * kStretch, range), kF, partials.row(row) + partials.width + kLanes);
+  }
+  for (int64_t row = 0; row < rows; ++row, scores += kStretch) {
+    float* const fields = partials.row(row) + partials.width;
+    const V shift = finite_shift(load(fields + kLanes));
+    V sum = hn::Zero(kF);
+    for (int64_t key = range.first; key < range.end; key += kLanes) {
+      const V weight = exp_of_negative(load(scores + key) - shift);
+      hn::StoreU(weight, kF, scores + key);
+      sum = sum + weight;
+    }
+    hn::StoreU(sum, kF, fields);
+  }
+}
+
+void merge(Partials totals, Partials next, int64_t rows) {
+  const int64_t largest_at = totals.width + kLanes;
+  for (int64_t row = 0; row < rows; ++row) {
+    float* const total = totals.row(row);
+    const float* const partial = next.row(row);
+    const V before = load(total + largest_at);
+    const V after = load(partial + largest_at);
+    const auto rises = after > before;
+    const V largest = hn::IfThenElse(rises, after, before);
+    const V fade = exp_of_negative(hn::IfThenElse(rises, before, after) - finite_shift(largest));
+    const V old_scale = hn::IfThenElse(rises, fade, splat(1));
+    const V new_scale = hn::IfThenElse(rises, splat(1), fade);
+    for (int64_t i = 0; i < largest_at; i += kLanes) {
+      hn::StoreU(hn::MulAdd(load(total + i), old_scale, load(partial + i) * new_scale), kF, total + i);
+    }
+    hn::StoreU(largest, kF, total + largest_at);
+  }
+}
+
+Softmax normalize(Partials total, float* y, int64_t count) {
+  const Softmax softmax{total.first[total.width + kLanes], sum_of(load(total.first + total.width))};
+  const V scale = splat(softmax.sum == 0 ? 0 : 1 / softmax.sum);
+  // Adding 0 clears the sign of a zero, which depends on how many weights of 0 a sum took in.
+  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total.first + at.first) * scale + splat(0), y); });
+  return softmax;
+}
