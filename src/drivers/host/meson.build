@@ -8,6 +8,7 @@ host_sources = files(
   'matrix.cpp',
   'memory.cpp',
   'node.cpp',
+  'packing.cpp',
   'panels.cpp',
   'program.cpp',
   'threads.cpp',

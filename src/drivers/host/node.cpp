@@ -27,6 +27,9 @@ Operand Node::operand(int32_t value) const {
   return {placement.layout, placement.buffer, placement.offset, sources_[value].constant};
 }
 
-const PackedWeight* Node::packed(std::string_view port) const { return sources_[input_value(node_, port)].packed; }
+Source Node::source(std::string_view port) const {
+  const int32_t value = input_value(node_, port);
+  return value < 0 ? Source{} : sources_[value];
+}
 
 }  // namespace keel::host

@@ -21,6 +21,7 @@ struct Settings {
 struct Source {
   std::byte* constant = nullptr;
   const PackedWeight* packed = nullptr;
+  const PackedWeight* packed_transpose = nullptr;
 };
 
 // The value at a port, or -1.
@@ -50,10 +51,14 @@ class Node {
   // A matrix with one element in each row.
   [[nodiscard]] Matrix list(std::string_view port) const { return matrix(port, (*this)[port].rank()); }
   // Null unless the input is a constant that has been packed.
-  [[nodiscard]] const PackedWeight* packed(std::string_view port) const;
+  [[nodiscard]] const PackedWeight* packed(std::string_view port) const { return source(port).packed; }
+  [[nodiscard]] const PackedWeight* packed_transpose(std::string_view port) const {
+    return source(port).packed_transpose;
+  }
 
  private:
   [[nodiscard]] Operand operand(int32_t value) const;
+  [[nodiscard]] Source source(std::string_view port) const;
 
   const Settings& settings_;
   const keel_program_node& node_;

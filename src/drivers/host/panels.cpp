@@ -12,36 +12,86 @@ void gather_elements(const std::byte* from, int64_t stride, int64_t count, void*
   }
 }
 
-}  // namespace
-
-PanelReader::PanelReader(const Simd& simd, const Operand& weight)
-    : simd_(&simd), matrix_(simd, weight, 1), outputs_(weight.size(0)) {
-  constexpr int64_t kSwapped[] = {1, 0};
-  Matrix transposed(simd, weight.viewed({permute(weight.layout, kSwapped)}), 1);
-  by_input_ = !matrix_.has_dense_rows() && transposed.has_dense_rows();
-  if (by_input_) matrix_ = std::move(transposed);
+int64_t depth_of(const Type& type) {
+  const int64_t length = dims(type).back();
+  if (!is_codes(type.dtype)) return length;
+  return round_up(length, type.dtype == KEEL_U8 ? kBlockCodes / 2 : kBlockCodes) / 4;
 }
 
-void PanelReader::read(const Frame& frame, int64_t panel, int64_t first_input, int64_t depth, float* to) const {
+uint32_t sign_bits(keel_dtype dtype) {
+  if (!is_codes(dtype)) return 0;
+  return dtype == KEEL_U8 ? 0x8888'8888 : 0x8080'8080;
+}
+
+}  // namespace
+
+Layout transposed(const Layout& layout) {
+  Layout result = layout;
+  const int32_t last = layout.type.rank - 1;
+  std::swap(result.type.shape[last], result.type.shape[last - 1]);
+  std::swap(result.strides[last], result.strides[last - 1]);
+  return result;
+}
+
+PanelReader::PanelReader(const Simd& simd, const Operand& weight)
+    : simd_(&simd), matrix_(simd, weight, -1), outputs_(weight.size(-2)), depth_(depth_of(weight.layout.type)) {
+  if (matrix_.has_dense_rows() || is_codes(matrix_.dtype())) return;
+  Matrix by_input(simd, weight.viewed({transposed(weight.layout)}), -1);
+  by_input_ = by_input.has_dense_rows();
+  if (by_input_) matrix_ = std::move(by_input);
+}
+
+void PanelReader::read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count,
+                       float* to) const {
   const int64_t width = simd_->panel;
-  const int64_t first = panel * width;
-  const int64_t count = std::min(width, outputs_ - first);
+  const Span outputs{matrix, panel * width, std::min(width, outputs_ - panel * width)};
+  for (int64_t done = 0; done < count; done += kMostDepth) {
+    read_part(frame, outputs, first + done, std::min(kMostDepth, count - done), to + done * width);
+  }
+}
+
+// The row of `outputs` is which matrix they are in.
+void PanelReader::read_part(const Frame& frame, Span outputs, int64_t first, int64_t count, float* to) const {
+  const int64_t width = simd_->panel;
   if (by_input_) {
-    if (count < width) std::fill_n(to, depth * width, 0.0F);
-    for (int64_t k = 0; k < depth; ++k) matrix_.copy_out(frame, {first_input + k, first, count}, to + k * width);
+    if (outputs.count < width) std::fill_n(to, count * width, 0.0F);
+    for (int64_t k = 0; k < count; ++k) {
+      matrix_.copy_out(frame, {outputs.row * depth_ + first + k, outputs.first, outputs.count}, to + k * width);
+    }
     return;
   }
   static constexpr std::array<float, kMostDepth> kZeros{};
   alignas(64) float spare[kWidestPanel][kMostDepth];
   const float* columns[kWidestPanel];
-  for (int64_t i = 0; i < width; ++i) {
-    columns[i] = i < count ? matrix_.read(frame, {first + i, first_input, depth}, spare[i]) : kZeros.data();
+  std::fill(columns + outputs.count, columns + width, kZeros.data());
+  for (int64_t i = 0; i < outputs.count; ++i) {
+    const Span span{outputs.row * outputs_ + outputs.first + i, first, count};
+    columns[i] = is_codes(matrix_.dtype()) ? words(frame, span, spare[i]) : matrix_.read(frame, span, spare[i]);
   }
-  products_of(*simd_).transpose(columns, depth, to);
+  if (!is_codes(matrix_.dtype())) return products_of(*simd_).transpose(columns, count, to);
+  products_of(*simd_).transpose_words(columns, count, sign_bits(matrix_.dtype()), to);
+}
+
+const float* PanelReader::words(const Frame& frame, Span span, float* spare) const {
+  const int64_t present = std::clamp<int64_t>(matrix_.columns() - 4 * span.first, 0, 4 * span.count);
+  const std::byte* const bytes = matrix_.read_bytes(frame, {span.row, 4 * span.first, present}, spare);
+  if (present == 4 * span.count && reinterpret_cast<uintptr_t>(bytes) % alignof(float) == 0) {
+    return reinterpret_cast<const float*>(bytes);
+  }
+  std::memmove(spare, bytes, present);
+  std::memset(reinterpret_cast<std::byte*>(spare) + present, 0, 4 * span.count - present);
+  return spare;
 }
 
 PackedWeight::PackedWeight(const Simd& simd, const Type& type)
-    : dtype_(type.dtype), panel_(simd.panel), outputs_(type.shape[0]), inputs_(type.shape[1]) {}
+    : dtype_(type.dtype),
+      width_(simd.panel),
+      matrices_(product(dims(type).first(type.rank - 2))),
+      panels_(divide_up(type.shape[type.rank - 2], width_)),
+      depth_(depth_of(type)) {}
+
+// A tensor's limit of 2^48 bytes leaves room for the padding.
+int64_t PackedWeight::bytes() const { return round_up(matrices_ * panels_ * panel_bytes(), 64); }
 
 void PackedWeight::pack(const Simd& simd, const Operand& source, std::byte* memory,
                         const std::function<void()>& progress) {
@@ -49,11 +99,12 @@ void PackedWeight::pack(const Simd& simd, const Operand& source, std::byte* memo
   const PanelReader reader(simd, source);
   alignas(64) float block[kWidestPanel * PanelReader::kMostDepth];
   int64_t unreported = 0;
-  for (int64_t panel = 0; inputs_ > 0 && panel * panel_ < outputs_; ++panel) {
-    for (int64_t k = 0; k < inputs_; k += PanelReader::kMostDepth) {
-      const int64_t depth = std::min(PanelReader::kMostDepth, inputs_ - k);
-      reader.read({}, panel, k, depth, block);
-      products_of(simd).narrow_panel(dtype_, block, memory + panel * panel_bytes() + k * row_bytes(), depth);
+  for (int64_t panel = 0; depth_ > 0 && panel < matrices_ * panels_; ++panel) {
+    for (int64_t k = 0; k < depth_; k += PanelReader::kMostDepth) {
+      const int64_t count = std::min(PanelReader::kMostDepth, depth_ - k);
+      reader.read({}, panel / panels_, panel % panels_, k, count, block);
+      std::byte* const to = memory + panel * panel_bytes() + k * row_bytes();
+      products_of(simd).narrow_panel(is_codes(dtype_) ? KEEL_F32 : dtype_, block, to, count);
     }
     unreported += panel_bytes();
     if (unreported < kProgressBytes) continue;
@@ -64,10 +115,18 @@ void PackedWeight::pack(const Simd& simd, const Operand& source, std::byte* memo
 }
 
 void PackedWeight::unpack(Span span, void* to) const {
-  const int64_t column = span.row % panel_;
-  const int64_t half = panel_ / 2;
+  const int64_t column = span.row % width_;
+  const std::byte* const panel = panels(0, span.row / width_).first;
+  if (is_codes(dtype_)) {
+    const auto signs = static_cast<std::byte>(sign_bits(dtype_));
+    for (int64_t i = 0, k = span.first; i < span.count; ++i, ++k) {
+      static_cast<std::byte*>(to)[i] = panel[(k / 4 * width_ + column) * 4 + k % 4] ^ signs;
+    }
+    return;
+  }
+  const int64_t half = width_ / 2;
   const int64_t place = dtype_ == KEEL_BF16 ? column % half * 2 + column / half : column;
-  const std::byte* const first = panel(span.row / panel_) + span.first * row_bytes() + place * dtype_size(dtype_);
+  const std::byte* const first = panel + span.first * row_bytes() + place * dtype_size(dtype_);
   (dtype_ == KEEL_F32 ? gather_elements<uint32_t> : gather_elements<uint16_t>)(first, row_bytes(), span.count, to);
 }
 

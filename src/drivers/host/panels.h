@@ -1,4 +1,7 @@
-// The weights of `linear` as panels, which is how products read them.
+// Weights as panels, which is how products read them.
+//
+// A weight is one or more matrices, [..., N, K]. A panel is Simd::panel of its rows, turned into columns. Floats take a
+// panel row each. Codes (i8, or u8 for 4 bits) go by 32-bit words, with their sign bits flipped to make them unsigned.
 #pragma once
 
 #include <functional>
@@ -8,7 +11,11 @@
 
 namespace keel::host {
 
-// Turns any part of an [N, K] weight into an f32 panel.
+inline bool is_codes(keel_dtype dtype) { return dtype == KEEL_I8 || dtype == KEEL_U8; }
+// With the last two axes swapped.
+Layout transposed(const Layout& layout);
+
+// Turns any part of a weight into a panel of f32, or of words.
 class PanelReader {
  public:
   static constexpr int64_t kMostDepth = 8 * kSumRun;
@@ -16,37 +23,47 @@ class PanelReader {
   PanelReader() = default;
   PanelReader(const Simd& simd, const Operand& weight);
 
-  // Outputs past the last are zeros.
-  void read(const Frame& frame, int64_t panel, int64_t first_input, int64_t depth, float* to) const;
+  // The rows of a panel. Those of codes are padded to whole blocks.
+  [[nodiscard]] int64_t depth() const { return depth_; }
+  // Rows `first` to `first + count` of a panel. Outputs past the last are zeros.
+  void read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count, float* to) const;
 
  private:
+  void read_part(const Frame& frame, Span outputs, int64_t first, int64_t count, float* to) const;
+  [[nodiscard]] const float* words(const Frame& frame, Span span, float* spare) const;
+
   const Simd* simd_ = nullptr;
   Matrix matrix_;
   int64_t outputs_ = 0;
+  int64_t depth_ = 0;
   bool by_input_ = false;  // `matrix_` is the transpose, because that has dense rows.
 };
 
-// A constant weight in panels of its own type. It does not own its memory.
+// A constant weight in panels of its own width. It does not own its memory.
 class PackedWeight {
  public:
   PackedWeight(const Simd& simd, const Type& type);
 
-  [[nodiscard]] int64_t bytes() const { return round_up(divide_up(outputs_, panel_) * panel_bytes(), 64); }
+  [[nodiscard]] int64_t bytes() const;
   // Fills `memory` from `source`, calling `progress` after every few megabytes.
   void pack(const Simd& simd, const Operand& source, std::byte* memory, const std::function<void()>& progress);
 
-  [[nodiscard]] keel_dtype dtype() const { return dtype_; }
-  [[nodiscard]] int64_t row_bytes() const { return panel_ * dtype_size(dtype_); }
-  [[nodiscard]] int64_t panel_bytes() const { return inputs_ * row_bytes(); }
-  [[nodiscard]] const std::byte* panel(int64_t index) const { return memory_ + index * panel_bytes(); }
+  [[nodiscard]] int64_t row_bytes() const { return width_ * (is_codes(dtype_) ? 4 : dtype_size(dtype_)); }
+  // This panel and those after it.
+  [[nodiscard]] Panels panels(int64_t matrix, int64_t panel) const {
+    return {memory_ + (matrix * panels_ + panel) * panel_bytes(), dtype_, row_bytes(), panel_bytes()};
+  }
   // Gives back a part of one row of the source, which is how a tied embedding is looked up.
   void unpack(Span span, void* to) const;
 
  private:
+  [[nodiscard]] int64_t panel_bytes() const { return depth_ * row_bytes(); }
+
   keel_dtype dtype_;
-  int64_t panel_;
-  int64_t outputs_;
-  int64_t inputs_;
+  int64_t width_;
+  int64_t matrices_;
+  int64_t panels_;  // Of each matrix.
+  int64_t depth_;
   const std::byte* memory_ = nullptr;
 };
 

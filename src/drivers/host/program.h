@@ -1,13 +1,10 @@
 // The host's side of a program, and of its plans.
 #pragma once
 
-#include <deque>
-
 #include "drivers/host/crew.h"
 #include "drivers/host/fusion.h"
-#include "drivers/host/memory.h"
 #include "drivers/host/node.h"
-#include "drivers/host/panels.h"
+#include "drivers/host/packing.h"
 
 namespace keel::host {
 
@@ -32,15 +29,11 @@ class Program {
   [[nodiscard]] std::unique_ptr<Plan> plan(std::span<const keel_placement> placements) const;
 
  private:
-  void pack_weights(const keel_prepare_args& args);
-  void release_packed_sources(const keel_prepare_args& args) const;
-
   Settings settings_;
   std::span<const keel_program_node> nodes_;
   std::vector<Step> steps_;
   std::vector<Source> sources_;
-  std::deque<PackedWeight> packed_;
-  Memory packed_memory_;
+  Packing packing_;
 };
 
 }  // namespace keel::host

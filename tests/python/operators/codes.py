@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .floats import I8, U8, wide
+from .floats import F16, I8, U8, normal, wide
 
 
 def code_range(bits):
@@ -39,3 +39,12 @@ def spread(per_block, block):
 
 def dequantized(codes, scale, zero=None, block=0):
     return (wide(codes) - spread(zero, block)) * spread(scale, block)
+
+
+def quantized_weight(rng, shape, bits, groups, has_zero=False, scale_dtype=F16):
+    """The arguments of a linear layer for a random weight of `shape`, and the values that they stand for."""
+    codes, per_group = any_codes(rng, shape, bits), (*shape[:-1], groups)
+    scale = normal(rng, per_group, scale_dtype, 2.0**-bits)
+    zero = any_codes(rng, per_group, bits) if has_zero else None
+    arguments = {"weight": stored(codes, bits), "weight_scale": scale, "weight_zero": zero, "bits": bits}
+    return arguments, dequantized(codes, scale, zero, shape[-1] // groups or 1) if shape[-1] else wide(codes)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import keel
 
+from .codes import any_codes, quantized_weight
 from .floats import BF16, F16, F32, FLOATS, NAMES, assert_same_bits, normal
 from .harness import as_arrays, out_of_range
 from .layouts import Scattered
@@ -200,3 +201,54 @@ def test_the_padding_of_a_packed_weight_is_out_of_range(host, rng, bad):
     op = check(host, tied, {"ids": np.array([36])}, {"table": normal(rng, (37, 21), F32)})
     with out_of_range("index"):
         op(np.array([bad]))
+
+
+@pytest.mark.parametrize("rows", [1, 11])
+def test_quantized_layers_of_every_form_that_share_x(host, rng, rows):
+    forms = [(8, 2, "i8"), (4, 2, "i8"), (8, 1, "i8"), (8, 8, "i8"), (4, 2, "")]
+    constants = {"plain": normal(rng, (50, 64))}
+    for i, (bits, groups, _) in enumerate(forms):
+        weights, _ = quantized_weight(rng, (50, 64), bits, groups)
+        constants |= {f"w{i}": weights["weight"], f"s{i}": weights["weight_scale"]}
+
+    def program(node, x, plain, **w):
+        def layer(i):
+            return node(
+                "linear", x=x, weight=w[f"w{i}"], weight_scale=w[f"s{i}"], bits=forms[i][0], compute=forms[i][2]
+            )
+
+        gated = node("activation", x=layer(0), up=layer(1), kind="silu")
+        return [gated, layer(2), node("linear", x=x, weight=plain), layer(3), layer(4)]
+
+    check(host, program, {"x": normal(rng, (rows, 64))}, constants)
+
+
+def test_layers_that_share_i8_x_keep_their_own_scales(host, rng):
+    inputs = {"x": any_codes(rng, (5, 40)), "first": normal(rng, 5), "second": normal(rng, 5)}
+
+    def program(node, x, first, second, **w):
+        return [node("linear", x=x, x_scale=scale, dtype="f32", **w) for scale in (first, second)]
+
+    check(host, program, inputs, {"weight": any_codes(rng, (9, 40)), "weight_scale": normal(rng, (9, 1))})
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_a_tied_quantized_embedding(host, rng, bits):
+    weights, _ = quantized_weight(rng, (75, 2112), bits, 66, has_zero=True)
+    del weights["bits"]
+
+    def program(node, ids, **w):
+        q, scale, zero = (node("gather", x=table, index=ids) for table in w.values())
+        x = node("dequantize", q=q, scale=scale, zero=zero, bits=bits, block=32)
+        return [x, node("linear", x=x, bits=bits, compute="i8", **w)]
+
+    check(host, program, {"ids": rng.integers(-75, 75, 9)}, weights)
+
+
+def test_a_constant_that_is_packed_both_ways(host, rng):
+    def program(node, x, ids, square, stack):
+        both = [node("linear", x=x, weight=square), node("matmul", a=x, b=square), node("matmul", a=x, b=stack)]
+        return [*both, node("gather", x=square, index=ids), node("gather", x=stack, index=ids)]
+
+    inputs = {"x": normal(rng, (3, 20)), "ids": np.array([1, 0, 1])}
+    check(host, program, inputs, {"square": normal(rng, (20, 20)), "stack": normal(rng, (2, 20, 7))})

@@ -3,28 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from .floats import BF16, EPS, F16, F32, FLOATS, NAMES, assert_close, assert_same_bits, every_value, normal, wide
-from .layouts import Scattered
+from .floats import BF16, F16, F32, FLOATS, NAMES, assert_same_bits, every_value, normal
+from .products import check, run_plain_and_packed
 from .strategies import batches, examples, floats, lengths, rngs
 
 weight_dtypes = pytest.mark.parametrize("weight_dtype", FLOATS, ids=NAMES.get)
 maybe_float = st.none() | floats
-
-
-def check(y, dtype, x, weight, bias=None, residual=None):
-    exact, size = wide(x) @ wide(weight).T, np.abs(wide(x)) @ np.abs(wide(weight)).T
-    for term in (bias, residual):
-        if term is not None:
-            exact, size = exact + wide(term), size + np.abs(wide(term))
-    assert_close(y, exact, dtype, 6 * EPS * size)
-
-
-def run_plain_and_packed(host, rng, weight, **arguments):
-    """A constant weight is packed, from any layout, and that changes no bit."""
-    y = host.run("linear", weight=weight, **arguments)
-    for source in (weight, Scattered(weight, rng).array):
-        assert_same_bits(host.run_once("linear", constants={"weight": source}, **arguments), y, "packed weight")
-    return y
 
 
 @examples(120)
@@ -36,7 +20,7 @@ def test_every_option(host, rng, batch, n, k, x_dtype, weight_dtype, bias_dtype,
         "bias": None if bias_dtype is None else normal(rng, n, bias_dtype),
         "residual": None if residual_dtype is None else normal(rng, (*batch, n), residual_dtype),
     }
-    y = run_plain_and_packed(host, rng, **inputs, dtype=NAMES.get(y_dtype, ""))
+    y = run_plain_and_packed(host, rng, "linear", **inputs, dtype=NAMES.get(y_dtype, ""))
     check(y, x_dtype if y_dtype is None else y_dtype, **inputs)
 
 
@@ -51,13 +35,13 @@ def test_many_tiles(host, rng, m, n, k, weight_dtype):
         "bias": normal(rng, n),
         "residual": normal(rng, (m, n)),
     }
-    check(run_plain_and_packed(host, rng, **inputs), F32, **inputs)
+    check(run_plain_and_packed(host, rng, "linear", **inputs), F32, **inputs)
 
 
 @pytest.mark.parametrize("dtype", [F16, BF16], ids=NAMES.get)
 def test_a_long_sum_into_16_bits_rounds_once(host, rng, dtype):
     x, weight = normal(rng, (20, 5000), dtype), normal(rng, (40, 5000), dtype)
-    check(run_plain_and_packed(host, rng, weight, x=x), dtype, x, weight)
+    check(run_plain_and_packed(host, rng, "linear", weight=weight, x=x), dtype, x, weight)
 
 
 @weight_dtypes
@@ -78,24 +62,24 @@ def test_a_column_has_the_same_bits_alone(host, rng):
 
 def test_a_transposed_weight_as_gpt2_stores_it(host, rng):
     x, weight = normal(rng, (9, 200)), normal(rng, (200, 301)).T
-    check(run_plain_and_packed(host, rng, weight, x=x), F32, x, weight)
+    check(run_plain_and_packed(host, rng, "linear", weight=weight, x=x), F32, x, weight)
 
 
 def test_zero_strides(host, rng):
     x, weight = np.broadcast_to(normal(rng, 50), (9, 50)), np.broadcast_to(normal(rng, (21, 1)), (21, 50))
-    check(run_plain_and_packed(host, rng, weight, x=x), F32, x, weight)
+    check(run_plain_and_packed(host, rng, "linear", weight=weight, x=x), F32, x, weight)
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(3, 5, 0), (0, 5, 4), (3, 0, 4)])
 def test_an_empty_sum_is_zero(host, rng, m, n, k):
     x, weight, bias = normal(rng, (m, k)), normal(rng, (n, k), BF16), normal(rng, n)
-    assert_same_bits(run_plain_and_packed(host, rng, weight, x=x, bias=bias), np.tile(bias, (m, 1)))
+    assert_same_bits(run_plain_and_packed(host, rng, "linear", weight=weight, x=x, bias=bias), np.tile(bias, (m, 1)))
 
 
 @pytest.mark.parametrize("dtype", [F16, BF16], ids=NAMES.get)
 def test_every_16_bit_weight_is_widened_exactly(host, rng, dtype):
     weight = every_value(dtype)[:, None]
-    y = run_plain_and_packed(host, rng, weight, x=np.ones(1, F32))
+    y = run_plain_and_packed(host, rng, "linear", weight=weight, x=np.ones(1, F32))
     np.testing.assert_array_equal(y, weight[:, 0].astype(F32))
 
 
@@ -105,4 +89,4 @@ def test_nan_and_infinity_keep_to_their_rows_and_columns(host, rng, m, weight_dt
     x, weight = normal(rng, (m, 37)), normal(rng, (41, 37), weight_dtype)
     x[0, -1], x[2, 0] = np.inf, np.nan
     weight[4, -1], weight[-1, 0] = np.nan, -np.inf
-    check(run_plain_and_packed(host, rng, weight, x=x), F32, x, weight)
+    check(run_plain_and_packed(host, rng, "linear", weight=weight, x=x), F32, x, weight)

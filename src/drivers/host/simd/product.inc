@@ -13,13 +13,16 @@ HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const float* const* columns, int64_
 }
 #endif
 
-void transpose(const float* const* columns, int64_t depth, float* panel) {
+template <bool kFlip>
+HWY_INLINE void transpose_as(const float* const* columns, int64_t depth, uint32_t flip, float* panel) {
   int64_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
   done = depth / 4 * 4;
   for (int64_t side = 0; side < kPanel; side += kLanes) {
     const float* from[kLanes];
     std::copy_n(columns + side, kLanes, from);
+    const auto put = [&](V row, float* to)
+                         HWY_ATTR { hn::StoreU(kFlip ? hn::Xor(row, hn::BitCast(kF, bits(flip))) : row, kF, to); };
     for (int64_t k = 0; k < done; k += 4) {
       const V a = load_blocks(kF, from, k);
       const V b = load_blocks(kF, from + 1, k);
@@ -30,16 +33,29 @@ void transpose(const float* const* columns, int64_t depth, float* panel) {
       const V bd_low = hn::InterleaveLower(kF, b, d);
       const V bd_high = hn::InterleaveUpper(kF, b, d);
       float* const to = panel + k * kPanel + side;
-      hn::StoreU(hn::InterleaveLower(kF, ac_low, bd_low), kF, to);
-      hn::StoreU(hn::InterleaveUpper(kF, ac_low, bd_low), kF, to + kPanel);
-      hn::StoreU(hn::InterleaveLower(kF, ac_high, bd_high), kF, to + 2 * kPanel);
-      hn::StoreU(hn::InterleaveUpper(kF, ac_high, bd_high), kF, to + 3 * kPanel);
+      put(hn::InterleaveLower(kF, ac_low, bd_low), to);
+      put(hn::InterleaveUpper(kF, ac_low, bd_low), to + kPanel);
+      put(hn::InterleaveLower(kF, ac_high, bd_high), to + 2 * kPanel);
+      put(hn::InterleaveUpper(kF, ac_high, bd_high), to + 3 * kPanel);
     }
   }
 #endif
   for (int64_t k = done; k < depth; ++k) {
-    for (int64_t column = 0; column < kPanel; ++column) panel[k * kPanel + column] = columns[column][k];
+    for (int64_t column = 0; column < kPanel; ++column) {
+      uint32_t word = 0;
+      std::memcpy(&word, columns[column] + k, sizeof word);
+      word ^= flip;
+      std::memcpy(panel + k * kPanel + column, &word, sizeof word);
+    }
   }
+}
+
+void transpose(const float* const* columns, int64_t depth, float* panel) {
+  transpose_as<false>(columns, depth, 0, panel);
+}
+
+void transpose_words(const float* const* columns, int64_t depth, uint32_t flip, float* panel) {
+  transpose_as<true>(columns, depth, flip, panel);
 }
 
 void narrow_panel(keel_dtype dtype, const float* from, std::byte* to, int64_t depth) {
@@ -47,21 +63,6 @@ void narrow_panel(keel_dtype dtype, const float* from, std::byte* to, int64_t de
   for (int64_t k = 0; k < depth; ++k) {
     const Bits words = shift_down<16>(bits_of(load(from + k * kPanel))) | bits_of(load(from + k * kPanel + kLanes));
     hn::StoreU(words, kI, reinterpret_cast<int32_t*>(to) + k * kLanes);
-  }
-}
-
-template <keel_dtype kDtype>
-HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
-  if constexpr (kDtype == KEEL_BF16) {
-    const Bits words = hn::LoadU(kI, reinterpret_cast<const int32_t*>(row));
-    first = hn::BitCast(kF, hn::ShiftLeft<16>(words));
-    second = hn::BitCast(kF, words & bits(0xFFFF'0000));
-  } else if constexpr (kDtype == KEEL_F16) {
-    first = load_f16(row);
-    second = load_f16(row + 2 * kLanes);
-  } else {
-    first = load(reinterpret_cast<const float*>(row));
-    second = load(reinterpret_cast<const float*>(row) + kLanes);
   }
 }
 
@@ -148,4 +149,17 @@ void multiply(const Product& product) {
   if (product.b_dtype == KEEL_BF16) return multiply_as<KEEL_BF16>(product);
   if (product.b_dtype == KEEL_F16) return multiply_as<KEEL_F16>(product);
   multiply_as<KEEL_F32>(product);
+}
+
+void add_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row) {
+    float* const sums = to + row * to_stride;
+    for_each_piece(count, [&](auto at) HWY_ATTR { at.put(at.get(sums) + at.get(from + row * from_stride), sums); });
+  }
+}
+
+void copy_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for_each_piece(count, [&](auto at) HWY_ATTR { at.put(at.get(from + row * from_stride), to + row * to_stride); });
+  }
 }

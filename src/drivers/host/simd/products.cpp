@@ -17,9 +17,19 @@ namespace {
 
 #include "drivers/host/simd/convert.inc"
 
+#include "drivers/host/simd/panel_rows.inc"
+
 #include "drivers/host/simd/product.inc"
 
-constexpr Products kProducts{.transpose = transpose, .narrow_panel = narrow_panel, .multiply = multiply};
+#include "drivers/host/simd/sparse_product.inc"
+
+constexpr Products kProducts{.transpose = transpose,
+                             .transpose_words = transpose_words,
+                             .narrow_panel = narrow_panel,
+                             .multiply = multiply,
+                             .multiply_sparse = multiply_sparse,
+                             .add_rows = add_rows,
+                             .copy_rows = copy_rows};
 
 }  // namespace
 }  // namespace keel::host::HWY_NAMESPACE

@@ -9,6 +9,21 @@ namespace keel::host {
 // channels are huge, as in GPT-2.
 inline constexpr int64_t kSumRun = 32;
 
+// Panels of codes are padded to a multiple of this depth.
+inline constexpr int64_t kBlockCodes = 32;
+
+// Where some neighbouring panels are.
+struct Panels {
+  [[nodiscard]] const std::byte* row(int64_t panel, int64_t index) const {
+    return first + panel * panel_bytes + index * row_bytes;
+  }
+
+  const std::byte* first = nullptr;
+  keel_dtype dtype = KEEL_DTYPE_NONE;
+  int64_t row_bytes = 0;
+  int64_t panel_bytes = 0;
+};
+
 // c = a·b, or c += a·b.
 //
 // `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
@@ -29,14 +44,32 @@ struct Product {
   bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
 };
 
+// c += a[:, columns]·b, where `b` is one f32 panel, and the rows of `c` are as wide.
+struct SparseProduct {
+  const float* a;
+  int64_t a_stride;
+  int64_t rows;
+  const int64_t* columns;
+  int64_t depth = 0;
+  const float* b;
+  int64_t outputs;  // How many of the panel's columns matter.
+  float* c;
+};
+
 inline constexpr int64_t kStripRows = 6;  // The rows of `a` that a product works on at once.
 
 struct Products {
   // Makes one f32 panel from `panel` arrays, each of which becomes a column.
   void (*transpose)(const float* const* columns, int64_t depth, float* panel);
+  // The same for any 32-bit words, with the bits of `flip` inverted.
+  void (*transpose_words)(const float* const* columns, int64_t depth, uint32_t flip, float* panel);
   // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.
   void (*narrow_panel)(keel_dtype dtype, const float* from, std::byte* to, int64_t depth);
   void (*multiply)(const Product& product);
+  void (*multiply_sparse)(const SparseProduct& product);
+  // to += from, and to = from, for many short rows. Strides are in floats.
+  void (*add_rows)(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count);
+  void (*copy_rows)(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count);
 };
 
 const Products& products_of(const Simd& simd);

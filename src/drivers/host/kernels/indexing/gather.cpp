@@ -12,7 +12,7 @@ class Gather final : public Kernel {
     const Operand x = node["x"];
     const int32_t axis = resolve_axis(node.attrs().integer("axis"), x.rank());
     const auto batch = static_cast<int32_t>(node.attrs().integer("batch_dims"));
-    packed_ = node.attrs().integer("axis") == 0 ? node.packed("x") : nullptr;
+    packed_ = node.attrs().integer("axis") == 0 && x.rank() == 2 ? node.packed("x") : nullptr;
     x_ = node.matrix("x", axis + 1);
     index_ = node.matrix("index", batch);
     y_ = node.matrix("y", axis + node["index"].rank() - batch);

@@ -1,0 +1,159 @@
+#include "drivers/host/kernels/products/product_kernel.h"
+
+#include "drivers/host/simd/code_products.h"
+
+namespace keel::host {
+namespace {
+
+// Each is about 100 µs on one core of today.
+constexpr int64_t kTileMultiplies = 4'000'000;
+constexpr int64_t kTileCodeMultiplies = 7'000'000;
+constexpr int64_t kTileStreamBytes = 1'500'000;
+
+constexpr int64_t kMostTileRows = 16 * kStripRows;
+constexpr int64_t kMostPanels = Weights::kMostPanels;
+// A tile's weights are read once per strip of rows, so they should stay in the second-level cache.
+constexpr int64_t kTileWeightBytes = 256 << 10;
+
+// Floats between rows, where `matrix.direct()` holds for all of them.
+std::optional<int64_t> float_stride(const Matrix& matrix, int64_t first_row, int64_t rows) {
+  if (rows > 1 && !matrix.row_axes().is_even() && matrix.row_axes().run(first_row) < rows) return std::nullopt;
+  return matrix.row_axes().stride() / int64_t{sizeof(float)};
+}
+
+}  // namespace
+
+ProductKernel::ProductKernel(std::span<const ProjectionNodes> projections, const Operand& x, int64_t band_rows)
+    : simd_(projections[0].linear.simd()),
+      products_(products_of(simd_)),
+      lanes_(projections[0].linear.lanes()),
+      depth_(x.size(-1)) {
+  int64_t spare_floats = 0;
+  for (const ProjectionNodes& nodes : projections) {
+    Output& output = outputs_.emplace_back(
+        Output{nodes.activation.value_or(nodes.linear).matrix("y", -1), make_layer(nodes.linear, x, band_rows)});
+    if (nodes.activation) output.activation = Activation::of(*nodes.activation);
+    if (nodes.up) output.up = make_layer(*nodes.up, x, band_rows);
+    spare_floats = std::max(
+        {spare_floats, output.layer.weights.spare_floats(), output.up ? output.up->weights.spare_floats() : 0});
+  }
+  sums_ = reserve<float>(2 * std::min(band_rows, kMostTileRows) * kMostPanels * simd_.panel, lanes_);
+  spare_ = reserve<float>(spare_floats, lanes_);
+}
+
+ProductKernel::Layer ProductKernel::make_layer(const Node& node, const Operand& x, int64_t band_rows) {
+  Layer layer{Weights(node), node.matrix("bias", -1), node.matrix("residual", -1), inputs_.size()};
+  // Each node may have its own scales for i8 rows.
+  const InputForm form = layer.weights.form();
+  const auto shared =
+      form.kind == InputForm::Kind::exact ? inputs_.end() : std::ranges::find(inputs_, form, &Inputs::form);
+  layer.inputs = shared - inputs_.begin();
+  if (shared == inputs_.end()) {
+    Inputs& inputs = inputs_.emplace_back(simd_, x, node["x_scale"], form, band_rows);
+    inputs.scratch = reserve<std::byte>(inputs.scratch_bytes());
+  }
+  return layer;
+}
+
+int64_t ProductKernel::conversion_tiles(const Frame& frame) const {
+  int64_t count = 0;
+  for (const Inputs& inputs : inputs_) count += inputs.tiles(frame);
+  return count;
+}
+
+void ProductKernel::convert(const Frame& frame, int64_t tile) const {
+  for (const Inputs& inputs : inputs_) {
+    if (tile < inputs.tiles(frame)) return inputs.convert(frame, tile);
+    tile -= inputs.tiles(frame);
+  }
+}
+
+Tiling ProductKernel::tiling(const Output& output, int64_t rows) const {
+  const Weights& weights = output.layer.weights;
+  const bool integers = weights.form().kind != InputForm::Kind::floats;
+  const int64_t strip = integers ? kCodeStripRows : kStripRows;
+  const int64_t layers = output.up ? 2 : 1;
+  const int64_t panel_bytes = std::max<int64_t>(weights.panel_bytes(), 1) * layers;
+  const int64_t panels = divide_up(output.y.columns(), simd_.panel);
+  Tiling result;
+  if (rows <= strip) {
+    // There are few tiles, and memory limits them: take the width that divides most evenly among the lanes.
+    const auto longest_share = [&](int64_t width) { return divide_up(divide_up(panels, width), lanes_) * width; };
+    result.panels = std::ranges::min({kMostPanels, int64_t{3}, int64_t{2}}, {}, longest_share);
+    result.panels = std::clamp<int64_t>(kTileStreamBytes / panel_bytes, 1, result.panels);
+  } else if (weights.is_packed() && (integers || !weights.is_quantized())) {
+    result.panels = std::clamp<int64_t>(kTileWeightBytes / panel_bytes, 1, kMostPanels);
+  }
+  const int64_t budget = weights.form().kind == InputForm::Kind::blocks ? kTileCodeMultiplies : kTileMultiplies;
+  const int64_t panel_rows = budget / (std::max<int64_t>(depth_, 1) * simd_.panel * layers);
+  // Where making a panel is costly, use each on as many rows as possible, and widen the tile only after that.
+  result.panels = std::clamp(panel_rows / std::clamp<int64_t>(rows, 1, kMostTileRows), result.panels,
+                             rows <= strip ? result.panels : kMostPanels);
+  const int64_t most_rows = std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows);
+  result.row_blocks = divide_up(rows, most_rows);
+  result.rows = round_up(divide_up(rows, std::max<int64_t>(result.row_blocks, 1)), strip);
+  result.count = divide_up(panels, result.panels) * result.row_blocks;
+  return result;
+}
+
+void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& output, Band band, const Tiling& tiling,
+                             int64_t tile) const {
+  const int64_t skipped = tile % tiling.row_blocks * tiling.rows;
+  band = {band.matrix, band.x_row + skipped, band.y_row + skipped, std::min(tiling.rows, band.rows - skipped)};
+  const int64_t first = tile / tiling.row_blocks * tiling.panels * simd_.panel;
+  const Span corner{band.y_row, first, std::min(tiling.panels * simd_.panel, output.y.columns() - first)};
+  const Patch patch{sums_.in(frame, lane), round_up(corner.count, simd_.panel), band.rows, corner};
+  const int64_t size = patch.rows * patch.stride;
+
+  compute(frame, lane, output.layer, band, patch, skipped == 0);
+  if (output.up)
+    compute(frame, lane, *output.up, band, {patch.sums + size, patch.stride, patch.rows, corner}, skipped == 0);
+  if (output.activation) {
+    output.activation->apply(simd_, patch.sums, output.up ? patch.sums + size : nullptr, patch.sums, size);
+  }
+  store(frame, output.y, patch);
+}
+
+void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
+                            bool streaming) const {
+  const TileProduct tile{.x = inputs_[layer.inputs].rows(frame, band.x_row, band.rows),
+                         .matrix = band.matrix,
+                         .first_panel = patch.corner.first / simd_.panel,
+                         .panels = patch.stride / simd_.panel,
+                         .c = patch.sums,
+                         .c_stride = patch.stride,
+                         .streaming = streaming};
+  layer.weights.multiply(frame, tile, spare_.in(frame, lane));
+  if (layer.bias) {
+    alignas(64) float spare[kMostPanels * kWidestPanel];
+    const float* const bias = layer.bias.read(frame, {band.matrix, patch.corner.first, patch.corner.count}, spare);
+    products_.add_rows(bias, 0, patch.sums, patch.stride, patch.rows, patch.corner.count);
+  }
+  if (layer.residual) add(frame, layer.residual, patch);
+}
+
+void ProductKernel::add(const Frame& frame, const Matrix& term, const Patch& patch) const {
+  const Span corner = patch.corner;
+  const float* const direct = term.direct(frame, corner);
+  if (const auto stride = float_stride(term, corner.row, patch.rows); direct && stride) {
+    return products_.add_rows(direct, *stride, patch.sums, patch.stride, patch.rows, corner.count);
+  }
+  for (int64_t row = 0; row < patch.rows; ++row) {
+    alignas(64) float spare[kMostPanels * kWidestPanel];
+    const float* const values = term.read(frame, {corner.row + row, corner.first, corner.count}, spare);
+    products_.add_rows(values, 0, patch.sums + row * patch.stride, 0, 1, corner.count);
+  }
+}
+
+void ProductKernel::store(const Frame& frame, const Matrix& y, const Patch& patch) const {
+  const Span corner = patch.corner;
+  float* const direct = y.direct(frame, corner);
+  if (const auto stride = float_stride(y, corner.row, patch.rows); direct && stride) {
+    return products_.copy_rows(patch.sums, patch.stride, direct, *stride, patch.rows, corner.count);
+  }
+  for (int64_t row = 0; row < patch.rows; ++row) {
+    y.write(frame, {corner.row + row, corner.first, corner.count}, patch.sums + row * patch.stride);
+  }
+}
+
+}  // namespace keel::host

@@ -1,0 +1,80 @@
+// What linear, grouped_linear and matmul share.
+#pragma once
+
+#include "drivers/host/kernels/products/products.h"
+#include "drivers/host/kernels/products/weights.h"
+
+namespace keel::host {
+
+// Rows that one matrix of the weights multiplies.
+struct Band {
+  int64_t matrix;
+  int64_t x_row;
+  int64_t y_row;
+  int64_t rows;
+};
+
+// How a band is cut up. Its tiles go down the rows first, so that a thread reads each block of weights from memory
+// once.
+struct Tiling {
+  int64_t rows = 1;
+  int64_t panels = 1;
+  int64_t row_blocks = 0;
+  int64_t count = 0;
+};
+
+// Phase 0 converts x, if the products cannot read it where it is. Phase 1 is the subclass's.
+class ProductKernel : public Kernel {
+ protected:
+  // x·weightᵀ + bias + residual.
+  struct Layer {
+    Weights weights;
+    Matrix bias;
+    Matrix residual;
+    size_t inputs;  // Which form of x it reads.
+  };
+  // activation(layer)·up.
+  struct Output {
+    Matrix y;
+    Layer layer;
+    std::optional<Activation> activation;
+    std::optional<Layer> up;
+  };
+
+  // All projections read the same `x`, whose bands have `band_rows` rows or lie within such.
+  ProductKernel(std::span<const ProjectionNodes> projections, const Operand& x, int64_t band_rows);
+
+  [[nodiscard]] int64_t conversion_tiles(const Frame& frame) const;
+  void convert(const Frame& frame, int64_t tile) const;
+
+  [[nodiscard]] Tiling tiling(const Output& output, int64_t rows) const;
+  void multiply(const Frame& frame, int32_t lane, const Output& output, Band band, const Tiling& tiling,
+                int64_t tile) const;
+
+  std::vector<Output> outputs_;
+
+ private:
+  // A part of a tile's sums: the same columns of `rows` rows.
+  struct Patch {
+    float* sums;
+    int64_t stride;
+    int64_t rows;
+    Span corner;
+  };
+
+  Layer make_layer(const Node& node, const Operand& x, int64_t band_rows);
+  void compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
+               bool streaming) const;
+  void add(const Frame& frame, const Matrix& term, const Patch& patch) const;
+  void store(const Frame& frame, const Matrix& y, const Patch& patch) const;
+
+  const Simd& simd_;
+  const Products& products_;
+  int32_t lanes_;
+  int64_t depth_;
+  std::vector<Inputs> inputs_;
+  Scratch<float> sums_;
+  Scratch<float> spare_;
+};
+
+}  // namespace keel::host

@@ -1,0 +1,66 @@
+// The right-hand side of a product: floats or codes, packed or not.
+#pragma once
+
+#include <optional>
+
+#include "drivers/host/kernels/products/inputs.h"
+#include "drivers/host/panels.h"
+
+namespace keel::host {
+
+// The work of one tile: c = x·(some panels of one matrix).
+struct TileProduct {
+  Rows x;
+  int64_t matrix;
+  int64_t first_panel;
+  int64_t panels;
+  float* c;
+  int64_t c_stride;
+  bool streaming;  // The weights are not in cache yet.
+};
+
+class Weights {
+ public:
+  static constexpr int64_t kMostPanels = 4;
+
+  // `weight` and its companions, or the `b` of matmul.
+  explicit Weights(const Node& node);
+
+  [[nodiscard]] InputForm form() const { return form_; }
+  [[nodiscard]] bool is_packed() const { return values_.packed.has_value(); }
+  [[nodiscard]] bool is_quantized() const { return is_codes(values_.dtype); }
+  // Of one panel, as it is stored.
+  [[nodiscard]] int64_t panel_bytes() const { return panel_bytes_; }
+  // What multiply() needs for the codes, scales and zeros that are not packed.
+  [[nodiscard]] int64_t spare_floats() const;
+  // The bits of `c` are the same whether the weights are packed or not.
+  void multiply(const Frame& frame, const TileProduct& tile, float* spare) const;
+
+ private:
+  // One of the tensors, which may be absent.
+  struct Part {
+    Part() = default;
+    Part(const Simd& simd, const Operand& operand, const PackedWeight* packed_form);
+    // Makes the panels in `spare` if need be, and moves that on.
+    [[nodiscard]] Panels panels(const Frame& frame, const TileProduct& tile, int64_t width, float*& spare) const;
+
+    keel_dtype dtype = KEEL_DTYPE_NONE;
+    std::optional<PackedWeight> packed;
+    PanelReader reader;
+  };
+
+  [[nodiscard]] Product float_product(const TileProduct& tile) const;
+  template <class MakePanel>
+  void multiply_in_pieces(const TileProduct& tile, MakePanel make_panel) const;
+
+  const Simd* simd_;
+  int64_t depth_;
+  int64_t group_ = 0;
+  int64_t panel_bytes_;
+  InputForm form_;
+  Part values_;
+  Part scales_;
+  Part zeros_;
+};
+
+}  // namespace keel::host

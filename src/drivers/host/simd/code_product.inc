@@ -1,0 +1,233 @@
+// Products over panels of codes.
+
+constexpr int64_t kWordRow = 4 * kPanel;  // The bytes of one word from each column.
+
+HWY_INLINE Bits load_words(const std::byte* row, int side) {
+  return hn::LoadU(kI, reinterpret_cast<const int32_t*>(row) + side * kLanes);
+}
+
+HWY_INLINE Bits splat_word(const std::byte* at) {
+  int32_t word = 0;
+  std::memcpy(&word, at, sizeof word);
+  return hn::Set(kI, word);
+}
+
+HWY_INLINE void load_scales(const Panels& scales, int64_t panel, int64_t group, V (&to)[2]) {
+  const std::byte* const row = scales.row(panel, group);
+  if (scales.dtype == KEEL_F16) return load_panel_row<KEEL_F16>(row, to[0], to[1]);
+  if (scales.dtype == KEEL_F32) return load_panel_row<KEEL_F32>(row, to[0], to[1]);
+  load_panel_row<KEEL_BF16>(row, to[0], to[1]);
+}
+
+HWY_INLINE Bits load_zeros(const Panels& zeros, int64_t panel, int64_t group, int side) {
+  if (!zeros.first) return bits(0);
+  const Bits words = load_words(zeros.row(panel, group / 4), side);
+  return (hn::ShiftRightSame(words, static_cast<int>(group % 4 * 8)) & bits(0xFF)) - bits(0x80);
+}
+
+HWY_INLINE void add_product(V a, V b, float* total) { hn::StoreU(hn::MulAdd(a, b, load(total)), kF, total); }
+
+// The sums of one block of some rows with one panel, as if the codes had no zeros.
+template <int kBits, int kRows>
+HWY_INLINE void sum_block(const std::byte* a, int64_t a_row_bytes, const std::byte* b, Bits (&sums)[kRows][2]) {
+  const auto correction = [&](int row)
+                              HWY_ATTR { return splat_word(a + row * a_row_bytes + offsetof(Block, correction)); };
+#pragma GCC unroll 8
+  for (int quad = 0; quad < kBlockCodes / 4; ++quad) {
+    Bits codes[2];
+#pragma GCC unroll 2
+    for (int side = 0; side < 2; ++side) {
+      const Bits words = load_words(b + quad * kBits / 8 * kWordRow, side);
+      codes[side] = kBits == 8 ? words : (quad % 2 == 0 ? words : shift_down<4>(words)) & bits(0x0F0F'0F0F);
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      const Bits factors = splat_word(a + row * a_row_bytes + 4 * quad);
+#pragma GCC unroll 2
+      for (int side = 0; side < 2; ++side) {
+        Bits& sum = sums[row][side];
+        const Bits products = narrow_quads(codes[side], factors);
+        if constexpr (kBits == 8) {
+          sum = in_order((quad == 0 ? correction(row) : sum) + widen_narrow_sum(products));
+        } else {
+          sum = quad == 0 ? products : add_narrow_sums(sum, products);  // Each half is at most 16·15·127.
+          if (quad == kBlockCodes / 4 - 1) sum = widen_narrow_sum(sum) + correction(row);
+        }
+      }
+    }
+  }
+}
+
+// Going across the panels for each block reads them as several streams, which memory serves faster than one.
+template <int kBits, int kRows>
+HWY_NOINLINE void multiply_block_strip(const CodeProduct& product, const std::byte* a, float* c, bool streaming) {
+  constexpr int64_t kBlockBytes = kBlockCodes * kBits / 8 * kPanel;
+  constexpr int64_t kAhead = 1024;
+  const CodePanels b = product.b;
+  const int64_t a_row_bytes = product.a_row_bytes;
+  const int64_t c_stride = product.c_stride;
+  const int64_t panels = product.panels;
+  int64_t group = 0;
+  int64_t group_left = b.group;
+  for (int64_t at = 0; at < b.codes.panel_bytes; at += kBlockBytes, a += sizeof(Block)) {
+    // Near its end, each stream turns to the panel that will take its place.
+    const int64_t ahead = kAhead + (at + kAhead < b.codes.panel_bytes ? 0 : (panels - 1) * b.codes.panel_bytes);
+    for (int64_t panel = 0; panel < panels; ++panel) {
+      const std::byte* const codes = b.codes.row(panel, 0) + at;
+      if (streaming) {
+#pragma GCC unroll 16
+        for (int64_t line = 0; line < kBlockBytes; line += 64) __builtin_prefetch(codes + ahead + line);
+        __builtin_prefetch(b.scales.row(panel + panels, group));
+      }
+      Bits sums[kRows][2];
+      sum_block<kBits, kRows>(a, a_row_bytes, codes, sums);
+      V scales[2];
+      load_scales(b.scales, panel, group, scales);
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        const V scale = splat(reinterpret_cast<const Block*>(a + row * a_row_bytes)->scale);
+        float* const total = c + row * c_stride + panel * kPanel;
+        add_product(hn::ConvertTo(kF, sums[row][0]), scale * scales[0], total);
+        add_product(hn::ConvertTo(kF, sums[row][1]), scale * scales[1], total + kLanes);
+      }
+    }
+    group_left -= kBlockCodes;
+    if (group_left > 0) continue;
+    ++group;
+    group_left = b.group;
+  }
+}
+
+// Takes away zero·Σx for each block. As a pass of its own, it costs symmetric weights nothing.
+void subtract_zeros(const CodeProduct& product) {
+  const CodePanels& b = product.b;
+  const float per_correction = b.bits() == 4 ? 0x1p-3F : 0x1p-7F;
+  for (int64_t block = 0; block * kBlockCodes < product.depth; ++block) {
+    const int64_t group = block * kBlockCodes / b.group;
+    for (int64_t panel = 0; panel < product.panels; ++panel) {
+      V offsets[2];
+      load_scales(b.scales, panel, group, offsets);
+      for (int side = 0; side < 2; ++side) {
+        offsets[side] = offsets[side] * hn::ConvertTo(kF, load_zeros(b.zeros, panel, group, side));
+      }
+      for (int64_t row = 0; row < product.rows; ++row) {
+        const Block& x = reinterpret_cast<const Block*>(product.a + row * product.a_row_bytes)[block];
+        const V minus_sum = splat(static_cast<float>(x.correction) * per_correction * x.scale);
+        float* const total = product.c + row * product.c_stride + panel * kPanel;
+        add_product(minus_sum, offsets[0], total);
+        add_product(minus_sum, offsets[1], total + kLanes);
+      }
+    }
+  }
+}
+
+// Widens to i16, because any codes may meet here, and narrow_quads() would saturate.
+template <int kBits, int kRows>
+HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const std::byte* a, float* c, bool streaming) {
+  constexpr int64_t kWordCodes = 32 / kBits;
+  const CodePanels& b = product.b;
+  const int64_t a_row_bytes = product.a_row_bytes;
+  for (int64_t panel = 0; panel < product.panels; ++panel) {
+    const std::byte* header = a;
+    for (int64_t group = 0, k = 0; k < product.depth; ++group, k += b.group) {
+      Bits sums[kRows][2];
+#pragma GCC unroll 8
+      for (auto& row : sums) row[0] = row[1] = bits(0);
+      const std::byte* pairs = header + sizeof(ExactGroup);
+      const std::byte* const end = b.codes.row(panel, (k + b.group + kWordCodes - 1) / kWordCodes);
+      for (const std::byte* words = b.codes.row(panel, k / kWordCodes); words != end; words += kWordRow) {
+        if (streaming) __builtin_prefetch(words + 2048);
+#pragma GCC unroll 4
+        for (int shift = 0; shift < 16; shift += kBits, pairs += 4) {
+          const Bits mask = bits(((1U << kBits) - 1) * 0x1'0001);
+          const Bits first = hn::ShiftRightSame(load_words(words, 0), shift) & mask;
+          const Bits second = hn::ShiftRightSame(load_words(words, 1), shift) & mask;
+#pragma GCC unroll 8
+          for (int row = 0; row < kRows; ++row) {
+            const Bits factors = splat_word(pairs + row * a_row_bytes);
+            sums[row][0] = add_pairs(sums[row][0], first, factors);
+            sums[row][1] = add_pairs(sums[row][1], second, factors);
+          }
+        }
+      }
+
+      V scales[2];
+      load_scales(b.scales, panel, group, scales);
+#pragma GCC unroll 2
+      for (int side = 0; side < 2; ++side) {
+        const Bits zeros = load_zeros(b.zeros, panel, group, side) + bits(1U << (kBits - 1));
+#pragma GCC unroll 8
+        for (int row = 0; row < kRows; ++row) {
+          const auto& x = *reinterpret_cast<const ExactGroup*>(header + row * a_row_bytes);
+          add_product(hn::ConvertTo(kF, sums[row][side] - zeros * hn::Set(kI, x.sum)), scales[side] * splat(x.scale),
+                      c + row * product.c_stride + panel * kPanel + side * kLanes);
+        }
+      }
+      header += exact_group_bytes(b.group, kBits);
+    }
+  }
+}
+
+using Strip = void (*)(const CodeProduct& product, const std::byte* a, float* c, bool streaming);
+using Strips = std::array<Strip, kCodeStripRows>;  // For 1 row, 2 rows and so on.
+
+template <int kBits>
+constexpr Strips kBlockStrips = {multiply_block_strip<kBits, 1>, multiply_block_strip<kBits, 2>,
+                                 multiply_block_strip<kBits, 3>, multiply_block_strip<kBits, 4>};
+template <int kBits>
+constexpr Strips kExactStrips = {multiply_exact_strip<kBits, 1>, multiply_exact_strip<kBits, 2>,
+                                 multiply_exact_strip<kBits, 3>, multiply_exact_strip<kBits, 4>};
+
+void multiply_strips(const CodeProduct& product, const Strips& strips) {
+  for (int64_t row = 0; row < product.rows; ++row) {
+    std::fill_n(product.c + row * product.c_stride, product.panels * kPanel, 0.0F);
+  }
+  for (int64_t row = 0; row < product.rows; row += kCodeStripRows) {
+    strips[std::min(kCodeStripRows, product.rows - row) - 1](product, product.a + row * product.a_row_bytes,
+                                                             product.c + row * product.c_stride,
+                                                             product.streaming && row == 0);
+  }
+}
+
+void multiply_blocks(const CodeProduct& product) {
+  multiply_strips(product, product.b.bits() == 4 ? kBlockStrips<4> : kBlockStrips<8>);
+  if (product.b.zeros.first) subtract_zeros(product);
+}
+
+void multiply_exact(const CodeProduct& product) {
+  multiply_strips(product, product.b.bits() == 4 ? kExactStrips<4> : kExactStrips<8>);
+}
+
+template <int kBits>
+HWY_INLINE void expand_as(const CodePanels& weight, int64_t panel, int64_t k, int64_t end, float* to) {
+  constexpr int64_t kWordCodes = 32 / kBits;
+  for (int64_t group = k / weight.group; k < end; ++group) {
+    V scales[2];
+    load_scales(weight.scales, panel, group, scales);
+    const Bits zeros[2] = {load_zeros(weight.zeros, panel, group, 0) + bits(1U << (kBits - 1)),
+                           load_zeros(weight.zeros, panel, group, 1) + bits(1U << (kBits - 1))};
+    const auto expand_row = [&](const std::byte* words, int shift) HWY_ATTR {
+#pragma GCC unroll 2
+      for (int side = 0; side < 2; ++side, to += kLanes) {
+        const Bits codes = hn::ShiftRightSame(load_words(words, side), shift) & bits((1U << kBits) - 1);
+        hn::StoreU(hn::ConvertTo(kF, codes - zeros[side]) * scales[side], kF, to);
+      }
+      ++k;
+    };
+    for (const int64_t stop = std::min(end, (group + 1) * weight.group); k < stop;) {
+      const std::byte* const words = weight.codes.row(panel, k / kWordCodes);
+      __builtin_prefetch(words + 1024);
+      if (k % kWordCodes == 0 && k + kWordCodes <= stop) {
+#pragma GCC unroll 8
+        for (int shift = 0; shift < 32; shift += kBits) expand_row(words, shift);
+      } else {
+        expand_row(words, static_cast<int>(k % kWordCodes * kBits));
+      }
+    }
+  }
+}
+
+void expand(const CodePanels& weight, int64_t panel, int64_t first, int64_t count, float* to) {
+  if (count == 0) return;
+  (weight.bits() == 4 ? expand_as<4> : expand_as<8>)(weight, panel, first, first + count, to);
+}

@@ -1,0 +1,69 @@
+// Matrix products whose weights are panels of codes.
+#pragma once
+
+#include "drivers/host/simd/products.h"
+
+namespace keel::host {
+
+// A quantised weight from some panel on. Each row of `scales` goes with a group of depth, as does each code of `zeros`.
+struct CodePanels {
+  Panels codes;
+  Panels scales;
+  Panels zeros;  // May be empty.
+  int64_t group;
+
+  [[nodiscard]] int32_t bits() const { return codes.dtype == KEEL_U8 ? 4 : 8; }
+};
+
+// Floats that have been quantised, for weights of one width.
+struct Block {
+  int8_t codes[kBlockCodes];  // For 4 bits, each eight has its even ones first.
+  float scale;
+  int32_t correction;  // Takes away what the weights' flipped sign bits add.
+};
+
+// A row of i8 is made of groups for an exact product: this header, and then exact_words() words of two i16s.
+struct ExactGroup {
+  float scale;
+  int32_t sum;
+};
+// A group starts with the word of weights that has its first code, and is zeros where those are its neighbours'.
+constexpr int64_t exact_words(int64_t group, int32_t bits) {
+  const int64_t word_codes = 32 / bits;
+  return (group / word_codes + (group % word_codes == 0 ? 0 : 2)) * word_codes / 2;
+}
+constexpr int64_t exact_group_bytes(int64_t group, int32_t bits) {
+  return int64_t{sizeof(ExactGroup)} + 4 * exact_words(group, bits);
+}
+
+// c = a·b. Each group's or block's products are summed exactly, and those sums are scaled and added in order.
+struct CodeProduct {
+  const std::byte* a;
+  int64_t a_row_bytes;
+  int64_t rows;
+  int64_t depth;
+  CodePanels b;
+  int64_t panels;
+  float* c;
+  int64_t c_stride;
+  bool streaming;  // `b` comes from main memory, and the panels after it are next.
+};
+
+inline constexpr int64_t kCodeStripRows = 4;  // The rows of `a` that a product works on at once.
+
+struct CodeProducts {
+  // The last block is padded with zeros. One with NaN or infinity gets the scale NaN.
+  void (*make_blocks)(const float* x, int64_t count, int32_t bits, Block* blocks);
+  // `a` is Blocks. No block straddles two groups.
+  void (*multiply_blocks)(const CodeProduct& product);
+  // Makes group number `index` from its codes.
+  void (*make_exact)(const int8_t* x, int64_t group, int64_t index, int32_t bits, float scale, std::byte* to);
+  // `a` is ExactGroups.
+  void (*multiply_exact)(const CodeProduct& product);
+  // Rows `first` to `first + count` of a panel, as f32.
+  void (*expand)(const CodePanels& weight, int64_t panel, int64_t first, int64_t count, float* to);
+};
+
+const CodeProducts& code_products_of(const Simd& simd);
+
+}  // namespace keel::host

@@ -1,0 +1,63 @@
+// The integer dot products that Highway 1.0 lacks. Each works inside the 32-bit lanes of its operands.
+
+#undef KEEL_X86
+#if HWY_TARGET == HWY_AVX3
+#define KEEL_X86(name) _mm512_##name
+#elif HWY_TARGET == HWY_AVX2
+#define KEEL_X86(name) _mm256_##name
+#elif HWY_TARGET == HWY_SSE4
+#define KEEL_X86(name) _mm_##name
+#endif
+
+#ifdef KEEL_X86
+
+// Stops the compiler from regrouping a chain of additions, for which it would run out of registers.
+HWY_INLINE Bits in_order(Bits sum) {
+  asm("" : "+v"(sum.raw));
+  return sum;
+}
+
+// sum + the two products of i16s.
+HWY_INLINE Bits add_pairs(Bits sum, Bits a, Bits b) { return in_order(sum + Bits{KEEL_X86(madd_epi16)(a.raw, b.raw)}); }
+
+HWY_INLINE Bits widen_narrow_sum(Bits sum) { return {KEEL_X86(madd_epi16)(sum.raw, KEEL_X86(set1_epi16)(1))}; }
+
+// Four products of an unsigned byte and a signed one. Each two are added in 16 bits, and must fit there.
+HWY_INLINE Bits narrow_quads(Bits codes, Bits factors) { return {KEEL_X86(maddubs_epi16)(codes.raw, factors.raw)}; }
+
+// Adds results of narrow_quads(), whose halves must still fit in 16 bits.
+HWY_INLINE Bits add_narrow_sums(Bits a, Bits b) { return in_order({KEEL_X86(add_epi16)(a.raw, b.raw)}); }
+
+// What must be at most 127 for narrow_quads() of any codes: each factor, and its sum with its neighbour. That is at
+// most 128 after rounding, and 255·128 fits. Outliers set most blocks' scales, so this costs far less than a bit.
+HWY_INLINE Bits reach_of(V factors) {
+  return hn::Max(bits_of(hn::Abs(factors)), bits_of(hn::Abs(factors + hn::Reverse2(kF, factors))));
+}
+
+#else
+
+HWY_INLINE Bits in_order(Bits sum) { return sum; }
+
+template <int kWidth, int kPlace>
+HWY_INLINE Bits signed_field(Bits word) {
+  return hn::ShiftRight<32 - kWidth>(hn::ShiftLeft<32 - kWidth*(kPlace + 1)>(word));
+}
+
+HWY_INLINE Bits add_pairs(Bits sum, Bits a, Bits b) {
+  return sum + signed_field<16, 0>(a) * signed_field<16, 0>(b) + signed_field<16, 1>(a) * signed_field<16, 1>(b);
+}
+
+HWY_INLINE Bits widen_narrow_sum(Bits sum) { return sum; }
+
+template <int kPlace = 3>
+HWY_INLINE Bits narrow_quads(Bits codes, Bits factors) {
+  const Bits product = (shift_down<8 * kPlace>(codes) & bits(0xFF)) * signed_field<8, kPlace>(factors);
+  if constexpr (kPlace > 0) return product + narrow_quads<kPlace - 1>(codes, factors);
+  return product;
+}
+
+HWY_INLINE Bits add_narrow_sums(Bits a, Bits b) { return a + b; }
+
+HWY_INLINE Bits reach_of(V factors) { return bits_of(hn::Abs(factors)); }
+
+#endif
