@@ -3,6 +3,7 @@ cpp = meson.get_compiler('cpp')
 # Only their headers are used, so that libkeel needs nothing but the C and C++ runtimes.
 highway = dependency('libhwy', version: '>=1.0.3').partial_dependency(includes: true, compile_args: true)
 fmt = dependency('fmt', version: '>=9').partial_dependency(includes: true)
+json = dependency('nlohmann_json', version: '>=3.10').partial_dependency(includes: true)
 cpp.has_header('Random123/philox.h', required: true)
 
 library_args = cpp.get_supported_arguments(
@@ -14,17 +15,21 @@ library_args = cpp.get_supported_arguments(
 
 library_sources = files(
   'api/base.cpp',
+  'api/custom_op.cpp',
   'api/device.cpp',
   'api/event.cpp',
   'api/facade.cpp',
   'api/facts.cpp',
   'api/graph.cpp',
+  'api/graph_file.cpp',
   'api/logger.cpp',
   'api/op.cpp',
   'api/queue.cpp',
   'api/schema.cpp',
   'api/tensor.cpp',
+  'base/atomic_file.cpp',
   'base/attrs.cpp',
+  'base/callback.cpp',
   'base/error.cpp',
   'base/layout.cpp',
   'base/log.cpp',
@@ -41,15 +46,21 @@ library_sources = files(
   'loader/shared_library.cpp',
   'loader/vendor_library.cpp',
   'ops/copy.cpp',
+  'ops/custom.cpp',
+  'ops/file/model_file.cpp',
+  'ops/file/read_header.cpp',
+  'ops/file/write_header.cpp',
   'ops/graph/compile.cpp',
+  'ops/graph/describe.cpp',
   'ops/graph/graph.cpp',
+  'ops/graph/nesting.cpp',
   'ops/graph/symbols.cpp',
   'ops/memory_plan.cpp',
   'ops/op.cpp',
-  'ops/operator.cpp',
   'ops/plan.cpp',
   'ops/prepared.cpp',
   'ops/program.cpp',
+  'ops/registry.cpp',
   'ops/schemas/arithmetic.cpp',
   'ops/schemas/attention.cpp',
   'ops/schemas/movement.cpp',
@@ -61,6 +72,7 @@ library_sources = files(
   'ops/schemas/routing.cpp',
   'ops/schemas/sampling.cpp',
   'ops/signature.cpp',
+  'ops/variadic.cpp',
   'sched/context.cpp',
   'sched/dispatch.cpp',
   'sched/engine.cpp',
@@ -70,13 +82,14 @@ library_sources = files(
   'sched/workers.cpp',
 )
 subdir('drivers/host')
+host_sources += files('drivers/host/kernels/custom.cpp', 'drivers/host/own_constants.cpp')
 
 libkeel = shared_library(
   'keel',
   library_sources + host_sources,
   soversion: '1',  # The file itself must bear the soname, since a wheel cannot hold links.
   include_directories: [public_include, include_directories('.')],
-  dependencies: [highway, fmt, dependency('threads'), dependency('dl')],
+  dependencies: [highway, fmt, json, dependency('threads'), dependency('dl')],
   cpp_args: library_args,
   gnu_symbol_visibility: 'inlineshidden',
   link_args: ['-Wl,--version-script=' + meson.project_source_root() / 'abi/keel.map', '-Wl,--exclude-libs,ALL'],

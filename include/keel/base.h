@@ -70,6 +70,7 @@ typedef struct keel_graph keel_graph;
 typedef struct keel_logger keel_logger;
 typedef struct keel_op keel_op;
 typedef struct keel_queue keel_queue;
+typedef struct keel_registration keel_registration;
 typedef struct keel_tensor keel_tensor;
 
 /** The library's version, as KEEL_MAKE_VERSION() packs it. @since 1.0 */

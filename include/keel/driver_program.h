@@ -8,8 +8,7 @@
 #ifndef KEEL_DRIVER_PROGRAM_H
 #define KEEL_DRIVER_PROGRAM_H
 
-#include <keel/schema.h>
-#include <keel/tensor.h>
+#include <keel/custom_op.h>
 
 KEEL_BEGIN_DECLS
 
@@ -19,14 +18,9 @@ typedef struct keel_buffer {
   int64_t offset; /**< Bytes. */
 } keel_buffer;
 
-/** How elements lie around the one whose indices are all 0. Strides count elements, and may be zero or negative. */
-typedef struct keel_layout {
-  keel_tensor_type type;
-  int64_t strides[KEEL_MAX_RANK];
-} keel_layout;
-
 #define KEEL_PROGRAM_CONSTANT 1U /**< It has the same elements in every run. */
 #define KEEL_PROGRAM_EXTERNAL 2U /**< It is, or is part of, a tensor that the caller passes to a run. */
+#define KEEL_PROGRAM_IN_FILE 4U  /**< A constant in a model file: pack or copy it, and mark it unused. */
 
 /** What is known of a value before any run. */
 typedef struct keel_program_value {
@@ -46,6 +40,7 @@ typedef struct keel_program_node {
   size_t input_count;
   const int32_t *outputs;
   size_t output_count;
+  const keel_custom_op *custom; /**< The definition of a user's operator, or NULL for a built-in one. */
 } keel_program_node;
 
 #define KEEL_PREPARE_NO_FUSION 1U

@@ -8,6 +8,7 @@
 #ifndef KEEL_GRAPH_H
 #define KEEL_GRAPH_H
 
+#include <keel/schema.h>
 #include <keel/tensor.h>
 
 KEEL_BEGIN_DECLS
@@ -19,6 +20,8 @@ typedef int32_t keel_value;
 
 /** The most values in one graph. */
 #define KEEL_MAX_GRAPH_VALUES 1048576
+/** The most symbols in one graph. Nesting takes one for each size that the caller has no symbol for. */
+#define KEEL_MAX_GRAPH_SYMBOLS 4096
 
 /** Creates an empty graph. @since 1.0 */
 KEEL_API keel_status keel_graph_create(keel_graph **out_graph) KEEL_NOEXCEPT;
@@ -32,8 +35,8 @@ KEEL_API keel_status keel_graph_state(keel_graph *graph, const char *name, keel_
                                       keel_value *out_value) KEEL_NOEXCEPT;
 
 /**
- * Adds a constant, as keel_op_create() describes them. The graph keeps `tensor` alive; `name` is for messages.
- * Use one value for every use of a tied weight, and it is stored once.
+ * Adds a constant, as keel_op_create() describes them. The graph keeps `tensor` alive. `name` is for messages and
+ * keel_graph_find_constant(). Use one value for every use of a tied weight, and it is stored once.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_constant(keel_graph *graph, const char *name, keel_tensor *tensor,
@@ -50,6 +53,18 @@ KEEL_API keel_status keel_graph_constant(keel_graph *graph, const char *name, ke
 KEEL_API keel_status keel_graph_node(keel_graph *graph, const char *op_name, const keel_attr *attrs, size_t attr_count,
                                      const keel_value *inputs, size_t input_count, const keel_value *targets,
                                      keel_value *out_values, size_t output_count) KEEL_NOEXCEPT;
+
+/**
+ * Adds all that `callee` does, as it stands, and gives a value for each of its outputs and then its state.
+ *
+ * It is inlined, so nothing is lost to fusion or memory planning. Its symbols are its own, and take their sizes from
+ * `inputs` and `targets`. There is one target for each value given, as in keel_graph_node(); those for its state must
+ * be state of `graph`, or views of it. NULL means that all are new. Its metadata is left behind.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_call(keel_graph *graph, keel_graph *callee, const keel_value *inputs,
+                                     size_t input_count, const keel_value *targets, keel_value *out_values,
+                                     size_t output_count) KEEL_NOEXCEPT;
 
 /**
  * Adds the same elements with another shape, in which one axis may be -1, for "the rest". This is a view, unless it
@@ -74,6 +89,45 @@ KEEL_API keel_status keel_graph_value_type(keel_graph *graph, keel_value value,
 
 /** Makes `value`, as it is at this point of the graph, the next output. @since 1.0 */
 KEEL_API keel_status keel_graph_output(keel_graph *graph, const char *name, keel_value value) KEEL_NOEXCEPT;
+
+/** Adds or replaces named values, of any kind but a handle, which are saved with the graph. @since 1.0 */
+KEEL_API keel_status keel_graph_set_metadata(keel_graph *graph, const keel_attr *values,
+                                             size_t value_count) KEEL_NOEXCEPT;
+
+/** Gives the metadata, sorted by name. @since 1.0 */
+KEEL_API keel_status keel_graph_metadata(keel_graph *graph, keel_facts **out_facts) KEEL_NOEXCEPT;
+
+/**
+ * Describes the ports that compiling would give: the inputs; then the outputs, and the state, which is marked
+ * KEEL_PORT_IN_PLACE. The schema lasts until the graph gains a port or is destroyed.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_schema(keel_graph *graph, const keel_schema **out_schema) KEEL_NOEXCEPT;
+
+/**
+ * Gives the type of an input, output or state, where `sizes` has ints for some of the symbols. Open sizes are -1.
+ *
+ * @retval KEEL_NOT_FOUND  No port has this name.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_port_type(keel_graph *graph, const char *name, const keel_attr *sizes,
+                                          size_t size_count, keel_tensor_type *out_type) KEEL_NOEXCEPT;
+
+/**
+ * Gives the first constant called `name`. One that no node uses is kept and saved too, which suits large metadata.
+ *
+ * @retval KEEL_NOT_FOUND  There is none.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_find_constant(keel_graph *graph, const char *name,
+                                              keel_tensor **out_tensor) KEEL_NOEXCEPT;
+
+/**
+ * Describes the contents: `nodes`; `operators`, with a count for each name; `constants`, with `dtype`, `shape` and
+ * `bytes` for each name; `constant_bytes`; and `format_version`, if it was loaded from a file.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_graph_facts(keel_graph *graph, keel_facts **out_facts) KEEL_NOEXCEPT;
 
 /**
  * Compiles the graph as it stands into an operator, which does not depend on the graph afterwards.

@@ -4,10 +4,12 @@
 
 #include <keel/attr.h>
 #include <keel/base.h>
+#include <keel/custom_op.h>
 #include <keel/device.h>
 #include <keel/event.h>
 #include <keel/facts.h>
 #include <keel/graph.h>
+#include <keel/graph_file.h>
 #include <keel/logger.h>
 #include <keel/op.h>
 #include <keel/queue.h>

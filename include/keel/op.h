@@ -2,7 +2,7 @@
  * @file Operators. A keel_op is an operator or a compiled graph, prepared for one device.
  *
  * It is immutable, so many threads and queues can run it at once. Inputs and outputs are arrays in schema order. An
- * absent one is NULL, and absent ones at the end may be left off.
+ * absent one is NULL, and absent ones at the end may be left off. The entries of a variadic port end their array.
  */
 #ifndef KEEL_OP_H
 #define KEEL_OP_H

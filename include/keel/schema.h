@@ -62,13 +62,18 @@ typedef struct keel_schema {
   size_t attr_count;
 } keel_schema;
 
-/** Gives every operator's schema, sorted by name. They last as long as the library is loaded. @since 1.0 */
+/**
+ * Gives the schemas of the built-in operators and of plugins' operators, sorted by name. They last as long as the
+ * library is loaded.
+ * @since 1.0
+ */
 KEEL_API keel_status keel_schema_list(const keel_schema *const **out_schemas, size_t *out_count) KEEL_NOEXCEPT;
 
 /**
  * Gives the schema of the operator `name`.
  *
  * @retval KEEL_NOT_FOUND  No operator has this name.
+ * @retval KEEL_UNAVAILABLE  Its plugin could not be loaded.
  * @since 1.0
  */
 KEEL_API keel_status keel_schema_find(const char *name, const keel_schema **out_schema) KEEL_NOEXCEPT;

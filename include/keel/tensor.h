@@ -39,6 +39,12 @@ typedef struct keel_tensor_type {
   int64_t shape[KEEL_MAX_RANK];
 } keel_tensor_type;
 
+/** How elements lie around the one whose indices are all 0. It is an array element, so it never grows. */
+typedef struct keel_layout {
+  keel_tensor_type type;
+  int64_t strides[KEEL_MAX_RANK];
+} keel_layout;
+
 /** Where a tensor's elements are. It may grow at its end: start from zeros and set `size`. */
 typedef struct keel_tensor_desc {
   size_t size; /**< sizeof(keel_tensor_desc). */

@@ -1,6 +1,7 @@
 #include "api/facade.h"
 #include "base/log.h"
 #include "ops/plan.h"
+#include "ops/registry.h"
 #include "sched/engines.h"
 
 #define KEEL_QUOTE(number) #number
@@ -12,6 +13,7 @@ namespace {
 [[gnu::destructor]] void unload() noexcept {
   if (!keel::unload_engines()) return;
   keel::unload_plans();
+  keel::unload_operators();
   keel::unload_drivers();
   keel::unload_log();
 }

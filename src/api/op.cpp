@@ -2,23 +2,33 @@
 
 #include <algorithm>
 
+#include "api/port_array.h"
 #include "api/submission.h"
 #include "base/small_array.h"
+#include "ops/registry.h"
 
 using namespace keel;
 
 namespace {
 
+// The arrays of one use of an operator, and the Op that takes so many entries.
 template <class In, class Out>
-std::pair<std::span<In>, std::span<Out>> port_arrays(const Op& op, In* inputs, size_t input_count, Out* outputs,
-                                                     size_t output_count) {
-  return {items(inputs, input_count, "inputs", "input_count", op.schema().input_count, KEEL_INVALID_ARGUMENT),
-          items(outputs, output_count, "outputs", "output_count", op.schema().output_count, KEEL_INVALID_ARGUMENT)};
-}
+struct Use {
+  Use(Op& any, In* first_input, size_t input_count, Out* first_output, size_t output_count)
+      : inputs(port_array(first_input, input_count, "inputs", "input_count", inputs_of(any.schema()))),
+        outputs(port_array(first_output, output_count, "outputs", "output_count", outputs_of(any.schema()))),
+        spelt(any.is_variadic() ? any.for_counts(input_count, output_count) : Ref<Op>()),
+        op(spelt ? *spelt : any) {}
 
-Ref<Command> command_for(Op& op, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
+  std::span<In> inputs;
+  std::span<Out> outputs;
+  Ref<Op> spelt;
+  Op& op;
+};
+
+Ref<Command> command_for(Op& any, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
                          size_t output_count) {
-  const auto [ins, outs] = port_arrays(op, inputs, input_count, outputs, output_count);
+  const auto [ins, outs, spelt, op] = Use(any, inputs, input_count, outputs, output_count);
   const SmallArray<const Tensor*, 12> ports(op.schema().input_count + op.schema().output_count);
   for (size_t i = 0; i < ins.size(); ++i) {
     if (ins[i]) ports[i] = &from_handle<Tensor>(ins[i], "inputs");
@@ -42,7 +52,7 @@ keel_status keel_op_create(keel_device* device, const char* name, const keel_att
   return guard([&] {
     keel_op*& result = cleared(out_op, "out_op");
     auto& context = from_handle<Context>(device, "device");
-    const Operator& op = find_operator(text(name, "name"));
+    const SharedOperator op = find_operator(text(name, "name"));
     std::vector<keel_attr> values;
     std::vector<NamedTensor> constants;
     for (const keel_attr& attr : named_values(attrs, attr_count, "attrs", "attr_count")) {
@@ -50,9 +60,9 @@ keel_status keel_op_create(keel_device* device, const char* name, const keel_att
         values.push_back(attr);
         continue;
       }
-      constants.push_back({attr.name, &from_handle<Tensor>(attr.handle, format("attrs: '{}'", attr.name).c_str())});
+      constants.push_back({attr.name, Ref(from_handle<Tensor>(attr.handle, format("attrs: '{}'", attr.name).c_str()))});
     }
-    result = to_handle<keel_op>(make<Op>(context, lone_operator(op, values, constants)));
+    result = to_handle<keel_op>(Op::lone(context, op, values, std::move(constants)));
   });
 }
 
@@ -73,9 +83,8 @@ keel_status keel_op_facts(keel_op* op, keel_facts** out_facts) noexcept {
 keel_status keel_op_infer(keel_op* op, const keel_tensor_type* inputs, size_t input_count, keel_tensor_type* outputs,
                           size_t output_count) noexcept {
   return guard([&] {
-    const Op& self = from_handle<Op>(op, "op");
+    const auto [ins, outs, spelt, self] = Use(from_handle<Op>(op, "op"), inputs, input_count, outputs, output_count);
     const keel_schema& schema = self.schema();
-    const auto [ins, outs] = port_arrays(self, inputs, input_count, outputs, output_count);
     std::vector<Type> types(schema.input_count + schema.output_count);
     const std::span<Type> results = std::span(types).subspan(schema.input_count, outs.size());
     for (size_t i = 0; i < ins.size(); ++i) types[i] = checked(ins[i], "inputs");

@@ -4,21 +4,14 @@
 #include <cstring>
 
 #include "api/submission.h"
+#include "base/descriptor.h"
 #include "ops/copy.h"
 
 using namespace keel;
 
 namespace {
 
-constexpr size_t kLargestDescriptor = 4096;
-// Fields are added after these, and a caller built before them passes a shorter struct.
-constexpr size_t kFirstDescriptor = offsetof(keel_tensor_desc, offset) + sizeof(int64_t);
-
-void check_descriptor_size(size_t size, const char* argument) {
-  if (size < kFirstDescriptor || size > kLargestDescriptor) {
-    refuse("{}: expected its size to be sizeof(keel_tensor_desc), got {}", argument, size);
-  }
-}
+constexpr size_t kFirstDescriptor = KEEL_SIZE_THROUGH(keel_tensor_desc, offset);
 
 Layout layout_of(keel_dtype dtype, const int64_t* shape, const int64_t* strides, size_t rank) {
   Layout layout{make_type(dtype, per_axis(shape, rank, "shape"))};
@@ -28,14 +21,8 @@ Layout layout_of(keel_dtype dtype, const int64_t* shape, const int64_t* strides,
   return layout;
 }
 
-Ref<Tensor> wrap(Device& device, const keel_tensor_desc* given) {
-  keel_tensor_desc desc{};
-  const size_t known = std::min(given->size, sizeof desc);
-  std::memcpy(&desc, given, known);
-  const auto* bytes = reinterpret_cast<const char*>(given);
-  if (std::any_of(bytes + known, bytes + desc.size, [](char byte) { return byte != 0; })) {
-    fail(KEEL_UNSUPPORTED, "it sets a field that this version of Keel does not have");
-  }
+Ref<Tensor> wrap(Device& device, const keel_tensor_desc& given) {
+  const keel_tensor_desc desc = read_descriptor(given, kFirstDescriptor, "keel_tensor_desc");
   if (desc.flags & ~KEEL_TENSOR_READ_ONLY) refuse("flags: expected KEEL_TENSOR_ flags, got {:#x}", desc.flags);
   return Tensor::wrap(device, layout_of(desc.dtype, desc.shape, desc.strides, desc.rank), {desc.memory, desc.offset},
                       (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
@@ -79,8 +66,8 @@ keel_status keel_tensor_wrap(keel_device* device, const keel_tensor_desc* desc, 
   return guard([&] {
     keel_tensor*& result = cleared(out_tensor, "out_tensor");
     auto& context = from_handle<Context>(device, "device");
-    check_descriptor_size(required(desc, "desc").size, "desc");
-    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap(context, desc); });
+    const keel_tensor_desc& given = required(desc, "desc");
+    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap(context, given); });
     tensor->storage().on_release(release, user);
     result = to_handle<keel_tensor>(std::move(tensor));
   });
@@ -100,7 +87,7 @@ keel_status keel_tensor_describe(keel_tensor* tensor, keel_tensor_desc* out_desc
   return guard([&] {
     const auto& self = from_handle<Tensor>(tensor, "tensor");
     const size_t size = required(out_desc, "out_desc").size;
-    check_descriptor_size(size, "out_desc");
+    explain([] { return "out_desc"; }, [&] { check_descriptor_size(size, kFirstDescriptor, "keel_tensor_desc"); });
     const keel_tensor_desc desc{.size = size,
                                 .dtype = self.type().dtype,
                                 .flags = self.read_only() ? KEEL_TENSOR_READ_ONLY : 0,

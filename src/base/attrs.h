@@ -16,6 +16,7 @@ class AttrView {
  public:
   explicit AttrView(std::span<const keel_attr> items) : items_(items) {}
 
+  [[nodiscard]] std::span<const keel_attr> items() const noexcept { return items_; }
   [[nodiscard]] const keel_attr* find(std::string_view name) const noexcept;
   [[nodiscard]] int64_t integer(std::string_view name) const { return at(name).integer; }
   [[nodiscard]] double real(std::string_view name) const { return at(name).real; }

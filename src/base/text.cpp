@@ -24,6 +24,12 @@ bool has_word(std::string_view words, std::string_view word) {
   return std::ranges::find(parts, word) != parts.end();
 }
 
+bool is_identifier(std::string_view word) {
+  const auto letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
+  const auto follows = [&](char c) { return letter(c) || (c >= '0' && c <= '9'); };
+  return !word.empty() && letter(word[0]) && std::ranges::all_of(word, follows);
+}
+
 void append_item(std::string& list, std::string_view item, std::string_view separator) {
   if (!list.empty()) list += separator;
   list += item;

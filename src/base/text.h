@@ -22,6 +22,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 bool has_word(std::string_view words, std::string_view word);
 
+// ASCII letters, digits and underscores, and no digit first.
+bool is_identifier(std::string_view word);
+
 // Adds `item` to a list that is being built up in `list`.
 void append_item(std::string& list, std::string_view item, std::string_view separator = ", ");
 

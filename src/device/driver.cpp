@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/callback.h"
 #include "base/log.h"
 #include "base/time.h"
 
@@ -15,14 +16,6 @@ const keel_driver* driver_entry(const keel_services* services);
 }
 
 namespace {
-
-// Tells a failure that its driver explained from one that it left with an older message.
-thread_local bool failure_explained = false;
-
-keel_status explain_failure(keel_status status, const char* message) noexcept {
-  failure_explained = true;
-  return set_last_error(status, message);
-}
 
 std::string version_text(uint64_t version) {
   return format("{}.{}.{}", version / 1'000'000, version / 1000 % 1000, version % 1000);
@@ -66,7 +59,7 @@ Driver::Services Driver::make_services(Driver& owner) {
   services.owner = &owner;
   services.size = sizeof(keel_services);
   services.version = KEEL_VERSION;
-  services.fail = explain_failure;
+  services.fail = fail_callback;
   services.log = [](int32_t level, const char* message) noexcept { keel::log(level, "{}", message ? message : ""); };
   services.now_ns = keel::now_ns;
   services.library_open = [](const keel_services* self, const keel_library_spec* spec, void* functions,
@@ -84,8 +77,7 @@ Driver::Services Driver::make_services(Driver& owner) {
       library.bind(functions);
       *out_library = reinterpret_cast<keel_library*>(&library);
     });
-    failure_explained = status != KEEL_OK;
-    return status;
+    return status == KEEL_OK ? status : fail_callback(status, last_error());
   };
   services.library_called = [](keel_library* library, size_t symbol, int64_t started_ns) noexcept {
     reinterpret_cast<VendorLibrary*>(library)->count_call(symbol, keel::now_ns() - started_ns);
@@ -171,7 +163,7 @@ void Driver::describe(Facts& facts) {
 void Driver::throw_failure(keel_status status) const {
   // A timeout says that a wait ended, so no call or command may fail with it.
   const keel_status reported = status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status;
-  if (std::exchange(failure_explained, false)) throw Error(reported, last_error());
+  if (take_explained()) throw Error(reported, last_error());
   fail(reported, "the driver '{}' gave {} and no reason", name_, status_name(status));
 }
 

@@ -49,6 +49,7 @@ class Mapping final : public Storage {
     struct stat status{};
     if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) fail_with_errno();
     if (!S_ISREG(status.st_mode)) fail(KEEL_IO_ERROR, "path: '{}' is not a regular file", path);
+    if (bytes == kWholeFile) bytes = status.st_size;
     if (offset > status.st_size - bytes) {
       fail(KEEL_IO_ERROR, "path: expected '{}' to have {} bytes from offset {}, but it ends at {}", path, bytes, offset,
            status.st_size);

@@ -8,6 +8,8 @@ namespace keel {
 
 class Storage : public Counted {
  public:
+  static constexpr int64_t kWholeFile = -1;  // As the bytes to map.
+
   static Ref<Storage> allocate(Processor& processor, int64_t bytes);
   static Ref<Storage> borrow(Processor& processor, void* memory, Extent bounds);
   // The tensor's first byte is at `bounds().low`.
@@ -21,6 +23,10 @@ class Storage : public Counted {
   [[nodiscard]] virtual bool is_file() const noexcept { return false; }
   // Gives back pages that can be read again from a file.
   virtual void trim() const noexcept {}
+
+  // A block that many constants lie in, and that no operator should keep for the sake of a few.
+  [[nodiscard]] bool is_model_file() const noexcept { return model_file_; }
+  void mark_as_model_file() noexcept { model_file_ = true; }
 
   // Set last, once nothing can fail any more, because a refused call must not release the caller's memory.
   void on_release(keel_release_fn callback, void* user) noexcept {
@@ -40,6 +46,7 @@ class Storage : public Counted {
 
  private:
   Ref<Processor> processor_;
+  bool model_file_ = false;
   keel_release_fn release_ = nullptr;
   void* user_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #include "ops/copy.h"
 
 #include "ops/op.h"
+#include "ops/registry.h"
 #include "sched/transfer.h"
 
 namespace keel {
@@ -21,9 +22,8 @@ Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& 
     if (target.overlaps(source) && !target.is_same_as(source)) {
       refuse("target overlaps source: expected the very same elements, or separate memory");
     }
-    const keel_attr cast{.name = "op", .kind = KEEL_ATTR_TEXT, .text = "cast"};
     const Tensor* const ports[] = {&source, nullptr, nullptr, &target};
-    return make<Op>(context, lone_operator(find_operator("elementwise"), {&cast, 1}, {}))->command(ports);
+    return make<Op>(context, lone_operator(find_operator("elementwise"), {&kCast, 1}, {}))->command(ports);
   }
   if (!target.processor().is_host() && !source.processor().is_host()) {
     fail(KEEL_UNSUPPORTED, "a copy from {} to {} must go through the host", source.processor().name(),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/variadic.h"
+
 namespace keel {
 namespace {
 
@@ -16,14 +18,33 @@ Op::Op(Context& context, Program program, bool fuse)
       schema_(prepared_->program().schema()) {
   for (size_t out = 0; out < schema_.output_count; ++out) {
     for (const std::string_view name : split(schema_.outputs[out].may_alias)) {
-      const auto inputs = inputs_of(schema_);
-      may_alias_.emplace_back(schema_.input_count + out,
-                              std::ranges::find(inputs, name, &keel_port::name) - inputs.begin());
+      const size_t input = index_of(inputs_of(schema_), name);
+      if (input < schema_.input_count) may_alias_.emplace_back(schema_.input_count + out, input);
     }
   }
   for (const Value& value : prepared_->program().values) {
     if (value.constant && !value.constant->storage().is_file()) writable_constants_.push_back(value.constant.get());
   }
+}
+
+Ref<Op> Op::lone(Context& context, const SharedOperator& op, std::span<const keel_attr> attrs,
+                 std::vector<NamedTensor> constants) {
+  Ref<Op> made = make<Op>(context, lone_operator(spell_out(op, 0, 0), attrs, constants));
+  if (keel::is_variadic(op->schema)) made->recipe_ = std::make_unique<Recipe>(Recipe{op, std::move(constants), {}});
+  return made;
+}
+
+Ref<Op> Op::for_counts(size_t input_count, size_t output_count) {
+  const std::pair counts(input_count, output_count);
+  std::unique_lock lock(mutex_);
+  if (const auto known = recipe_->by_counts.find(counts); known != recipe_->by_counts.end()) return known->second;
+  lock.unlock();
+  const SharedOperator spelt = spell_out(recipe_->op, input_count, output_count);
+  const Attrs& attrs = prepared_->program().nodes.front().attrs;
+  Ref<Op> made = make<Op>(context_, lone_operator(spelt, attrs.items(), recipe_->constants));
+  const std::lock_guard again(mutex_);
+  if (recipe_->by_counts.size() == kMostPlans) recipe_->by_counts.erase(recipe_->by_counts.begin());
+  return recipe_->by_counts.try_emplace(counts, made).first->second;
 }
 
 Ref<Facts> Op::facts() {

@@ -1,6 +1,7 @@
 // A prepared program, with the plans of the layouts that it has lately been run on.
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "ops/plan.h"
@@ -11,9 +12,16 @@ class Op final : public Object {
  public:
   static constexpr Kind kKind = Kind::op;
   Op(Context& context, Program program, bool fuse = true);
+  // One operator, with `constants` in place of the inputs that they are named after.
+  static Ref<Op> lone(Context& context, const SharedOperator& op, std::span<const keel_attr> attrs,
+                      std::vector<NamedTensor> constants);
+
+  // A variadic operator is prepared again for each number of entries, and that Op is the one to use.
+  [[nodiscard]] bool is_variadic() const noexcept { return recipe_ != nullptr; }
+  [[nodiscard]] Ref<Op> for_counts(size_t input_count, size_t output_count);
 
   [[nodiscard]] Context& context() const noexcept { return context_; }
-  [[nodiscard]] const keel_schema& schema() const noexcept { return schema_; }
+  [[nodiscard]] const keel_schema& schema() const noexcept { return recipe_ ? recipe_->op->schema : schema_; }
   [[nodiscard]] Ref<Facts> facts();
 
   // One type per port, as keel_op_infer() takes and gives them.
@@ -27,6 +35,12 @@ class Op final : public Object {
     Ref<const Plan> plan;
   };
 
+  struct Recipe {
+    SharedOperator op;
+    std::vector<NamedTensor> constants;
+    std::map<std::pair<size_t, size_t>, Ref<Op>> by_counts;
+  };
+
   [[nodiscard]] Ref<Command> planned_command(Ports ports);
   void check_tensors(Ports ports) const;
   void check_overlap(Ports ports) const;
@@ -36,6 +50,7 @@ class Op final : public Object {
   const keel_schema& schema_;
   std::vector<std::pair<size_t, size_t>> may_alias_;  // Ports: an output, and an input that may be the same tensor.
   std::vector<const Tensor*> writable_constants_;     // Those that an output could overlap.
+  std::unique_ptr<Recipe> recipe_;
   std::mutex mutex_;
   std::vector<CachedPlan> plans_;  // Most recently used first.
 };

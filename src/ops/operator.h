@@ -1,8 +1,9 @@
 // An operator is a schema and a rule. The rule adds whatever the ports' shape patterns cannot say.
 #pragma once
 
-#include <keel/schema.h>
+#include <keel/custom_op.h>
 
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -16,7 +17,11 @@ class Signature;
 struct Operator {
   keel_schema schema;
   void (*rule)(Signature& signature) = nullptr;
+  const keel_custom_op* custom = nullptr;  // If it is a user's.
 };
+
+// For a built-in one it owns nothing.
+using SharedOperator = std::shared_ptr<const Operator>;
 
 inline std::span<const keel_port> inputs_of(const keel_schema& schema) { return {schema.inputs, schema.input_count}; }
 inline std::span<const keel_port> outputs_of(const keel_schema& schema) {
@@ -24,9 +29,12 @@ inline std::span<const keel_port> outputs_of(const keel_schema& schema) {
 }
 inline std::span<const keel_attr_spec> attrs_of(const keel_schema& schema) { return {schema.attrs, schema.attr_count}; }
 
-// `argument` is for the message, if there is no such operator.
-const Operator& find_operator(std::string_view name, std::string_view argument = "name");
-std::span<const keel_schema* const> all_schemas();
+// The port's place, or the number of ports if there is none.
+inline size_t index_of(std::span<const keel_port> ports, std::string_view name) {
+  size_t index = 0;
+  while (index < ports.size() && ports[index].name != name) ++index;
+  return index;
+}
 
 // For writing a keel_port with the unusual fields left out.
 struct Port {

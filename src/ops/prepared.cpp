@@ -1,6 +1,7 @@
 #include "ops/prepared.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ops/signature.h"
 #include "sched/transfer.h"
@@ -25,7 +26,7 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
   const Processor& processor = context.processor();
   for (const Node& node : program_.nodes) {
     nodes_.push_back({&node.op->schema, node.attrs.items().data(), node.inputs.data(), node.inputs.size(),
-                      node.outputs.data(), node.outputs.size()});
+                      node.outputs.data(), node.outputs.size(), node.op->custom});
     explain([&] { return format("{} on {}", program_.is_graph ? node.label : node.op->schema.name, processor.name()); },
             [&] { processor.driver().check(processor.table().supports(context.native(), &nodes_.back())); });
   }
@@ -44,15 +45,21 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
 Prepared::~Prepared() { context_->processor().table().program_destroy(native_); }
 
 void Prepared::bring_constants_to_device() {
+  // A graph that is nested several times has the same tensors in each place. The original keeps its address taken.
+  std::map<const Tensor*, std::pair<Ref<const Tensor>, Ref<Tensor>>> copies;
   for (Value& value : program_.values) {
     if (!value.constant || &value.constant->processor() == &context_->processor()) continue;
     if (!value.constant->processor().is_host()) {
       refuse("expected each constant to be on {} or the host, got one on {}", context_->processor().name(),
              value.constant->processor().name());
     }
-    const Ref<Tensor> copy = Tensor::allocate(*context_, value.constant->type());
-    context_->run(make_transfer(*copy, *value.constant));
-    value.constant->storage().trim();
+    auto& [original, copy] = copies[value.constant.get()];
+    if (!copy) {
+      original = value.constant;
+      copy = Tensor::allocate(*context_, original->type());
+      context_->run(make_transfer(*copy, *original));
+      original->storage().trim();
+    }
     value.constant = copy;
     value.layout = copy->layout();
   }
@@ -67,9 +74,11 @@ std::vector<keel_program_value> Prepared::driver_values() const {
     known.source = value.source;
     if (value.origin == Value::Origin::dead) continue;
     known.layout = value.layout;
-    for (int64_t& size : known.layout.type.shape) size = std::max(size, kOpenSize);
+    known.layout.type = without_symbol(known.layout.type);
     known.flags = value.constant ? KEEL_PROGRAM_CONSTANT : values[value.root].flags;
-    if (value.constant) known.constant = value.constant->buffer();
+    if (!value.constant) continue;
+    known.constant = value.constant->buffer();
+    if (value.constant->storage().is_model_file()) known.flags |= KEEL_PROGRAM_IN_FILE;
   }
   return values;
 }

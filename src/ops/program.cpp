@@ -28,6 +28,19 @@ std::vector<int64_t> bind_symbols(const Program& program, std::span<const Type> 
   return sizes;
 }
 
+void meet(const Expectation& expectation, const Type& given, std::span<int64_t> symbol_sizes) {
+  Type wanted = expectation.type;
+  for (int32_t axis = 0; axis < wanted.rank; ++axis) {
+    if (wanted.shape[axis] >= 0) continue;
+    int64_t& size = symbol_sizes[symbol_index(wanted.shape[axis])];
+    if (size < 0) size = given.shape[axis];
+    wanted.shape[axis] = size;
+  }
+  if (!same_type(wanted, given)) {
+    refuse("'{}' of a nested graph: expected {}, got {}", expectation.port, describe(wanted), describe(given));
+  }
+}
+
 }  // namespace
 
 std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std::span<const Type> targets) {
@@ -43,7 +56,7 @@ std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std
 }
 
 std::vector<Type> Program::infer(std::span<const Type> port_types) const {
-  const std::vector<int64_t> symbol_sizes = is_graph ? bind_symbols(*this, port_types) : std::vector<int64_t>();
+  std::vector<int64_t> symbol_sizes = is_graph ? bind_symbols(*this, port_types) : std::vector<int64_t>();
   std::vector<Type> types(values.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     const Value::Origin origin = values[ports[i]].origin;
@@ -59,13 +72,20 @@ std::vector<Type> Program::infer(std::span<const Type> port_types) const {
     std::ranges::transform(indices, list.begin(), [&](int32_t index) { return index < 0 ? Type{} : types[index]; });
     return list;
   };
-  for (const Node& node : nodes) {
-    for (; next < node.values_end; ++next) {
+  auto expectation = expectations.begin();
+  const auto advance_to = [&](size_t end) {
+    for (; next < end; ++next) {
+      for (; expectation != expectations.end() && expectation->values_end <= next; ++expectation) {
+        meet(*expectation, types[expectation->value], symbol_sizes);
+      }
       const Value& value = values[next];
       if (value.origin == Value::Origin::constant) types[next] = value.layout.type;
       if (value.origin == Value::Origin::version) types[next] = types[value.source];
       if (value.origin == Value::Origin::view) types[next] = view_type(value, types[value.source], symbol_sizes);
     }
+  };
+  for (const Node& node : nodes) {
+    advance_to(node.values_end);
     const auto step = [&] {
       const std::vector<Type> outputs = infer_node(node, types_of(node.inputs), types_of(node.outputs));
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -76,6 +96,8 @@ std::vector<Type> Program::infer(std::span<const Type> port_types) const {
     };
     is_graph ? explain([&] { return node.label; }, step) : step();
   }
+  advance_to(values.size());
+  for (; expectation != expectations.end(); ++expectation) meet(*expectation, types[expectation->value], symbol_sizes);
   return types;
 }
 
@@ -88,10 +110,11 @@ View Program::place_view(const Value& value, const Layout& source, const Type& t
          index < ports.size() ? port(index).name : "a value", describe(source.type), describe(type));
 }
 
-Program lone_operator(const Operator& op, std::span<const keel_attr> attrs, std::span<const NamedTensor> constants) {
-  const keel_schema& schema = op.schema;
-  Program program{.interface = {std::shared_ptr<void>(), &op}};
-  Node node{.op = &op, .attrs = bind_attrs(attrs_of(schema), attrs, "attrs", schema.name)};
+Program lone_operator(const SharedOperator& op, std::span<const keel_attr> attrs,
+                      std::span<const NamedTensor> constants) {
+  const keel_schema& schema = op->schema;
+  Program program{.interface = op};
+  Node node{.op = op, .attrs = bind_attrs(attrs_of(schema), attrs, "attrs", schema.name)};
   node.values_end = schema.input_count + schema.output_count;
   for (size_t i = 0; i < node.values_end; ++i) {
     const auto index = static_cast<int32_t>(i);
@@ -104,16 +127,16 @@ Program lone_operator(const Operator& op, std::span<const keel_attr> attrs, std:
 
   std::vector<Type> constant_types(schema.input_count);
   for (const auto& [name, tensor] : constants) {
-    const size_t index = std::ranges::find(inputs_of(schema), name, &keel_port::name) - inputs_of(schema).begin();
+    const size_t index = index_of(inputs_of(schema), name);
     if (index == schema.input_count) refuse("attrs: {} has no input '{}' to make a constant", schema.name, name);
     Value& value = program.values[index];
     if (value.constant) refuse("attrs: '{}' is given twice", name);
     value.origin = Value::Origin::constant;
     value.layout = tensor->layout();
-    value.constant = Ref(*tensor);
+    value.constant = tensor;
     constant_types[index] = tensor->type();
   }
-  explain([&] { return schema.name; }, [&] { Signature(op, {}, constant_types, {}).check_present_inputs(); });
+  explain([&] { return schema.name; }, [&] { Signature(*op, {}, constant_types, {}).check_present_inputs(); });
   program.nodes.push_back(std::move(node));
   return program;
 }

@@ -41,7 +41,7 @@ struct Value {
 };
 
 struct Node {
-  const Operator* op = nullptr;
+  SharedOperator op;
   Attrs attrs;
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
@@ -49,12 +49,21 @@ struct Node {
   std::string label;      // For messages; empty in a lone operator.
 };
 
+// A shape that a nested graph needs a value to have. It gives sizes to those of its symbols that have none yet.
+struct Expectation {
+  int32_t value;
+  Type type;
+  size_t values_end;  // Values from this one on may use its symbols.
+  std::string port;   // For messages.
+};
+
 struct Program {
-  std::shared_ptr<const Operator> interface;
+  SharedOperator interface;
   bool is_graph = false;
   std::vector<std::string> symbols;
   std::vector<Value> values;
   std::vector<Node> nodes;
+  std::vector<Expectation> expectations;
   std::vector<int32_t> ports;  // The value of each input, and then of each output.
 
   [[nodiscard]] const keel_schema& schema() const noexcept { return interface->schema; }
@@ -68,13 +77,17 @@ struct Program {
   [[nodiscard]] View place_view(const Value& value, const Layout& source, const Type& type) const;
 };
 
+// With this, `elementwise` copies.
+inline constexpr keel_attr kCast{.name = "op", .kind = KEEL_ATTR_TEXT, .text = "cast"};
+
 struct NamedTensor {
-  std::string_view name;
-  const Tensor* tensor;
+  std::string name;
+  Ref<const Tensor> tensor;
 };
 
 // The program of one operator, with `constants` in place of the inputs that they are named after.
-Program lone_operator(const Operator& op, std::span<const keel_attr> attrs, std::span<const NamedTensor> constants);
+Program lone_operator(const SharedOperator& op, std::span<const keel_attr> attrs,
+                      std::span<const NamedTensor> constants);
 
 // The types of a node's outputs. `targets` has the type of each one that goes into existing memory, which must fit.
 std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std::span<const Type> targets);

@@ -19,11 +19,12 @@ std::string shape_text(std::span<const int64_t> shape) {
   return text.substr(text.find('['));
 }
 
-size_t index_of(std::span<const keel_port> ports, std::string_view name) {
-  return std::ranges::find(ports, name, &keel_port::name) - ports.begin();
-}
-
 }  // namespace
+
+Type without_symbol(Type type) {
+  for (int64_t& size : type.shape) size = std::max(size, kOpenSize);
+  return type;
+}
 
 bool types_agree(const Type& a, const Type& b) { return a.dtype == b.dtype && shapes_agree(dims(a), dims(b)); }
 

@@ -19,6 +19,8 @@ constexpr int64_t symbol_size(size_t index) { return -2 - static_cast<int64_t>(i
 constexpr size_t symbol_index(int64_t size) { return static_cast<size_t>(-2 - size); }
 
 constexpr bool sizes_agree(int64_t a, int64_t b) { return a == b || a < 0 || b < 0; }
+// With each symbol as a plain open size.
+Type without_symbol(Type type);
 bool types_agree(const Type& a, const Type& b);
 
 class Signature {
@@ -40,6 +42,7 @@ class Signature {
   // By position, as the entries of a variadic port need. The schema names each of them.
   [[nodiscard]] std::span<const Type> inputs() const noexcept { return inputs_; }
   [[nodiscard]] std::span<Type> outputs() const noexcept { return outputs_; }
+  [[nodiscard]] const Operator& op() const noexcept { return op_; }
   [[nodiscard]] const keel_schema& schema() const noexcept { return op_.schema; }
   // What a name in the shape patterns stands for; open if no port that is present has it.
   [[nodiscard]] int64_t size(std::string_view name) const;

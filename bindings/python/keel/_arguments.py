@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, SupportsIndex
 
@@ -22,6 +23,13 @@ def int64(name: str, value: SupportsIndex) -> int:
 
 def sizes(name: str, values: Iterable[SupportsIndex]) -> list[int]:
     return [int64(name, value) for value in values]
+
+
+def c_path(path: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise invalid(f"path: {path!r} holds a NUL character")
+    return encoded
 
 
 def named_values(values: Mapping[str, object]) -> dict[str, Any]:

@@ -1,18 +1,21 @@
-"""Building graphs."""
+"""Building, saving and loading graphs."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from keel import _core, _ports
-from keel._arguments import named_values, sizes, slice_bounds
+import numpy as np
+
+from keel import _core, _ports, _variadic
+from keel._arguments import c_path, named_values, sizes, slice_bounds
 from keel._device import Device, as_device
 from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
 from keel._op import Op
-from keel._schema import Port, schema
-from keel._tensor import as_tensor
+from keel._schema import Port, Schema, parse_schema, schema
+from keel._tensor import Tensor, as_tensor
 
 Shape: TypeAlias = str | Iterable[int | str]
 
@@ -55,6 +58,52 @@ class Graph:
 
     def __init__(self) -> None:
         self._handle = _core.Graph.create()
+        self._devices: dict[str, Device] = {}  # Of the constants that were not loaded.
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Self:
+        """Loads a `.keel` file from its path, or from its contents, which are not copied and must not change."""
+        host = as_device("host")
+        graph = cls()
+        if isinstance(source, str | os.PathLike):
+            graph._handle = _core.Graph.load(host._handle, c_path(source))
+        else:
+            contents = as_tensor("source", np.frombuffer(source, np.uint8))
+            graph._handle = _core.Graph.load_memory(host._handle, contents._handle)
+        return graph
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.keel` file. Whatever happens, `path` has either its old contents or all of the new."""
+        self._handle.save(c_path(path))
+
+    @property
+    def schema(self) -> Schema:
+        """The ports that compiling would give: the inputs; then the outputs, and the state, which is `in_place`."""
+        return parse_schema(self._handle.schema())
+
+    def port_type(self, name: str, /, **sizes: int) -> TensorType:
+        """The type of an input, output or state, given the sizes of some symbols. Open sizes are -1."""
+        code, shape = self._handle.port_type(name, named_values(sizes))
+        return TensorType(BY_CODE[code], shape)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What keel_graph_facts() reports."""
+        return self._handle.facts()
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """A copy of the metadata. Lists are tuples."""
+        return self._handle.metadata()
+
+    def set_metadata(self, /, **values: object) -> None:
+        """Adds or replaces numbers, texts and lists of numbers, which are saved with the graph."""
+        self._handle.set_metadata(named_values(values))
+
+    def find_constant(self, name: str) -> Tensor:
+        """The first constant called `name`, whether or not a node uses it."""
+        handle = self._handle.find_constant(name)
+        return Tensor(handle, self._devices.get(name) or as_device("host"))
 
     def input(self, name: str, dtype: str, shape: Shape) -> Value:
         """Adds the next input."""
@@ -66,26 +115,45 @@ class Graph:
 
     def constant(self, name: str, array: object) -> Value:
         """Adds an array that must not change afterwards. Use one value for every use of a tied weight."""
-        return Value(self, self._handle.constant(name, as_tensor(name, array)._handle))
+        tensor = as_tensor(name, array)
+        value = Value(self, self._handle.constant(name, tensor._handle))
+        self._devices.setdefault(name, tensor.device)
+        return value
 
     def node(
-        self, name: str, /, *inputs: Value | None, out: object = None, outputs: _ports.Wanted = None, **attrs: object
+        self,
+        op: str | Graph,
+        /,
+        *inputs: Value | Sequence[Value] | None,
+        out: object = None,
+        outputs: _ports.Wanted = None,
+        **attrs: object,
     ) -> Any:
-        """Adds the operator `name`, with arguments as in `keel.run`, and returns a `Value` or a tuple of them.
+        """Adds an operator or a whole graph, with arguments as in `keel.run`, and returns a `Value` or a tuple of them.
 
         An output that is given a place updates that state, and the value returned is its new version.
         """
-        described = schema(name)
+        described = op.schema if isinstance(op, Graph) else schema(op)
+        name = described.name
         named, attrs = _ports.split_keywords(described, attrs)
-        sources = _ports.bind_inputs(described, inputs, named)
-        places = _ports.bind_outputs(described, out, named)
+        call = _variadic.Call(described, inputs, named, out)
+        described, given, bound, out = _variadic.spell_out(call, outputs, _variadic.usual_outputs(described, attrs))
+        sources = _ports.bind_inputs(described, given, bound)
+        places = _ports.bind_outputs(described, out, bound)
         chosen = _ports.choose_outputs(described, sources, places, outputs)
         targets = [
             _NEW if is_chosen and number == _ABSENT else number
             for number, is_chosen in zip(self._numbers(name, described.outputs, places), chosen, strict=True)
         ]
-        numbers = self._handle.node(name, named_values(attrs), self._numbers(name, described.inputs, sources), targets)
-        return _ports.one_or_tuple(Value(self, number) for number in numbers if number != _ABSENT)
+        arguments = self._numbers(name, described.inputs, sources)
+        if not isinstance(op, Graph):
+            numbers = self._handle.node(op, named_values(attrs), arguments, targets)
+        elif attrs:
+            raise invalid(f"the nested graph has no input or state called {min(attrs)}")
+        else:
+            numbers = self._handle.call(op._handle, arguments, targets)
+            self._devices = op._devices | self._devices
+        return _ports.one_or_tuple(described, (Value(self, number) for number in numbers if number != _ABSENT))
 
     def output(self, name: str, value: Value) -> None:
         """Makes `value` the next output."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeAlias
 
-from keel import _core, _ports
+from keel import _core, _ports, _variadic
 from keel._arguments import named_values, sizes
 from keel._device import Device, as_device
 from keel._dtype import BY_CODE, TensorType, code_of
@@ -29,6 +29,7 @@ class Op:
     device: Device
     schema: Schema
     _handle: _core.Op
+    _output_count: int
 
     def __init__(self, name: str, /, *, device: Device | str | None = None, group: None = None, **attrs: object):
         _ports.refuse_group(group)
@@ -40,11 +41,13 @@ class Op:
             if array is not None:
                 values[port] = as_tensor(f"{name}: {port}", array, self.device)._handle
         self._handle = _core.Op.create(self.device._handle, name, values)
+        self._output_count = _variadic.usual_outputs(self.schema, values)
 
     @classmethod
     def _adopt(cls, handle: _core.Op, device: Device) -> Self:
         op = cls.__new__(cls)
         op._handle, op.device, op.schema = handle, device, parse_schema(handle.schema())
+        op._output_count = len(op.schema.outputs)
         return op
 
     @property
@@ -65,15 +68,17 @@ class Op:
         named, unknown = _ports.split_keywords(self.schema, named)
         if unknown:
             raise invalid(f"{self.schema.name}: no input is called {min(unknown)}, and attributes are already fixed")
-        sources = self._tensors(self.schema.inputs, _ports.bind_inputs(self.schema, inputs, named))
-        places = self._tensors(self.schema.outputs, _ports.bind_outputs(self.schema, out, named))
-        chosen = _ports.choose_outputs(self.schema, sources, places, outputs)
-        results = self._allocate_missing(sources, places, chosen)
+        call = _variadic.spell_out(_variadic.Call(self.schema, inputs, named, out), outputs, self._output_count)
+        spelt = call.schema
+        sources = self._tensors(spelt.inputs, _ports.bind_inputs(spelt, call.inputs, call.named))
+        places = self._tensors(spelt.outputs, _ports.bind_outputs(spelt, call.out, call.named))
+        chosen = _ports.choose_outputs(spelt, sources, places, outputs)
+        results = self._allocate_missing(spelt.outputs, sources, places, chosen)
         if self.device.host_memory:
             self.launch(sources, results, queue)
         else:
-            self._launch_through_copies(sources, results, queue)
-        return _ports.one_or_tuple(results)
+            self._launch_through_copies(spelt.outputs, sources, results, queue)
+        return _ports.one_or_tuple(spelt, results)
 
     def launch(
         self, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None], queue: Queue | None = None
@@ -92,7 +97,7 @@ class Op:
 
         Both lists are in schema order and hold tensors, (dtype, shape) pairs or None. `in_place` is for the outputs.
         """
-        outputs = [*in_place, *[None] * (len(self.schema.outputs) - len(in_place))]
+        outputs = [*in_place, *[None] * (self._output_count - len(in_place))]
         inferred = self._handle.infer([_c_type(x) for x in inputs], [_c_type(y) for y in outputs])
         return [TensorType(BY_CODE[code], shape) if code else None for code, shape in inferred]
 
@@ -103,12 +108,11 @@ class Op:
         ]
 
     def _allocate_missing(
-        self, sources: list[Tensor | None], places: list[Tensor | None], chosen: list[bool]
+        self, ports: Sequence[Port], sources: list[Tensor | None], places: list[Tensor | None], chosen: list[bool]
     ) -> list[Tensor | None]:
         missing = [index for index, place in enumerate(places) if place is None and chosen[index]]
         if not missing:
             return places
-        ports = self.schema.outputs
         types = self.infer(sources, [y if port.in_place else None for port, y in zip(ports, places, strict=True)])
         results = list(places)
         for index in missing:
@@ -119,7 +123,7 @@ class Op:
         return results
 
     def _launch_through_copies(
-        self, sources: list[Tensor | None], results: list[Tensor | None], queue: Queue | None
+        self, ports: Sequence[Port], sources: list[Tensor | None], results: list[Tensor | None], queue: Queue | None
     ) -> None:
         """Runs on a device that cannot address the host, with a stand-in for each host tensor."""
 
@@ -131,7 +135,7 @@ class Op:
                 twin.copy_from(tensor, queue)
             return twin
 
-        twins = [stand_in(y, port.in_place) for port, y in zip(self.schema.outputs, results, strict=True)]
+        twins = [stand_in(y, port.in_place) for port, y in zip(ports, results, strict=True)]
         self.launch([stand_in(x, True) for x in sources], twins, queue)
         for result, twin in zip(results, twins, strict=True):
             if result is not None and twin is not result:
@@ -155,7 +159,7 @@ def run(
     """Runs the operator `name` on DLPack arrays, and returns a `Tensor`, or a tuple of them in schema order.
 
     Inputs go in schema order or by name, and None is absent. Outputs that are updated in place go by name or in `out`.
-    Other keywords are attributes.
+    Other keywords are attributes. The entries of a variadic port go last, or in one list.
 
     Args:
         device: Where to run. By default it is the queue's device, or else where the tensors are.
@@ -168,7 +172,8 @@ def run(
     if device is None and isinstance(queue, Queue):
         device = queue.device
     elif device is None:
-        owners = (x.device for x in (*inputs, *named.values(), out) if isinstance(x, Tensor))
+        lists = (x if isinstance(x, list | tuple) else [x] for x in (*inputs, *named.values(), out))
+        owners = (x.device for given in lists for x in given if isinstance(x, Tensor))
         device = min(owners, key=lambda owner: owner.host_memory, default=None)
     return Op(name, device=device, group=group, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
 

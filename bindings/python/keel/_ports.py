@@ -30,7 +30,7 @@ def bind_outputs(schema: Schema, out: object, named: Mapping[str, object]) -> li
         _check_names(schema, "out", out)
         places = [out.get(port.name) for port in schema.outputs]
     else:
-        places = list(out) if isinstance(out, list | tuple) else [out]
+        places = list(out) if isinstance(out, list | tuple) else [out] * (out is not None)
     bound = _arrange(schema, "output", schema.outputs, places, named)
     for port, place in zip(schema.outputs, bound, strict=True):
         if port.in_place and not port.optional and place is None:
@@ -52,6 +52,7 @@ def choose_outputs(schema: Schema, inputs: Sequence[object], places: Sequence[ob
         names = {port.name for port in schema.outputs[: int(wanted)]}
     else:
         names = {wanted} if isinstance(wanted, str) else set(wanted)
+        names -= {port.name.partition("[")[0] for port in schema.outputs if port.variadic}
         _check_names(schema, "outputs", names)
     return [
         not port.optional or place is not None or port.name in names
@@ -59,9 +60,10 @@ def choose_outputs(schema: Schema, inputs: Sequence[object], places: Sequence[ob
     ]
 
 
-def one_or_tuple(results: Iterable[T | None]) -> T | tuple[T, ...]:
+def one_or_tuple(schema: Schema, results: Iterable[T | None]) -> T | tuple[T, ...]:
+    """The entries of a variadic output are a tuple even when there is one."""
     present = tuple(result for result in results if result is not None)
-    return present[0] if len(present) == 1 else present
+    return present[0] if len(present) == 1 and not schema.outputs[-1].variadic else present
 
 
 def refuse_group(group: object) -> None:

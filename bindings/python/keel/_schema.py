@@ -9,6 +9,7 @@ from keel._dtype import BY_CODE, DType
 
 _PORT_OPTIONAL = 1
 _PORT_IN_PLACE = 2
+_PORT_VARIADIC = 4
 _ATTR_REQUIRED = 1
 _KINDS = {1: "int", 2: "real", 3: "text", 4: "ints", 5: "reals", 6: "handle"}
 
@@ -24,6 +25,7 @@ class Port:
     may_alias: tuple[str, ...]
     optional: bool
     in_place: bool
+    variadic: bool
     doc: str
 
 
@@ -43,7 +45,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Schema:
-    """The interface of an operator or a compiled graph."""
+    """The interface of an operator or a graph."""
 
     name: str
     since: tuple[int, int]
@@ -77,8 +79,8 @@ def parse_schema(fields: dict[str, Any]) -> Schema:
 
 def _port(name: str, shape: str, type_of: str, may_alias: str, doc: str, dtype_bits: int, flags: int) -> Port:
     dtypes = tuple(dtype for code, dtype in BY_CODE.items() if dtype_bits >> code & 1)
-    optional, in_place = bool(flags & _PORT_OPTIONAL), bool(flags & _PORT_IN_PLACE)
-    return Port(name, shape, dtypes, type_of, tuple(may_alias.split()), optional, in_place, doc)
+    optional, in_place, variadic = (bool(flags & bit) for bit in (_PORT_OPTIONAL, _PORT_IN_PLACE, _PORT_VARIADIC))
+    return Port(name, shape, dtypes, type_of, tuple(may_alias.split()), optional, in_place, variadic, doc)
 
 
 def _attribute(

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
 
 from keel import _core
-from keel._arguments import int64, sizes, slice_bounds
+from keel._arguments import c_path, int64, sizes, slice_bounds
 from keel._device import Device, as_device, host_for
 from keel._dtype import BY_CODE, DType, code_of
 from keel._error import Error, invalid
@@ -121,11 +120,9 @@ def empty(shape: int | Iterable[SupportsIndex], dtype: str = "f32", device: Devi
 
 def map_file(path: str | os.PathLike[str], shape: Iterable[SupportsIndex], dtype: str, offset: int = 0) -> Tensor:
     """A read-only host tensor that starts `offset` bytes into a file, which must not change while the tensor lives."""
-    if "\0" in str(Path(path)):
-        raise invalid(f"path: {path!r} holds a NUL character")
     host = as_device("host")
     layout = code_of(dtype), sizes("shape", shape)
-    return Tensor(_core.Tensor.map(host._handle, os.fsencode(path), int64("offset", offset), *layout), host)
+    return Tensor(_core.Tensor.map(host._handle, c_path(path), int64("offset", offset), *layout), host)
 
 
 def from_dlpack(array: object) -> Tensor:

@@ -226,9 +226,9 @@ void bind_op(nb::module_& module) {
       });
 }
 
-void bind_graph(nb::module_& module) {
-  nb::class_<Graph>(module, "Graph")
-      .def_static("create", [] { return Graph::from(keel_graph_create); })
+nb::class_<Graph> bind_graph(nb::module_& module) {
+  nb::class_<Graph> graph(module, "Graph");
+  graph.def_static("create", [] { return Graph::from(keel_graph_create); })
       .def("input",
            [](const Graph& self, const nb::str& name, keel_dtype dtype, const nb::str& shape) {
              return value_from(keel_graph_input, self, c_text(name), dtype, c_text(shape));
@@ -248,6 +248,13 @@ void bind_graph(nb::module_& module) {
              Values outputs(targets.size());
              call(keel_graph_node, self.get(), c_text(op), attrs.data(), attrs.size(), inputs.data(), inputs.size(),
                   targets.data(), outputs.data(), outputs.size());
+             return outputs;
+           })
+      .def("call",
+           [](const Graph& self, const Graph& callee, const Values& inputs, const Values& targets) {
+             Values outputs(targets.size());
+             call(keel_graph_call, self.get(), callee.get(), inputs.data(), inputs.size(), targets.data(),
+                  outputs.data(), outputs.size());
              return outputs;
            })
       .def("reshape", [](const Graph& self, keel_value value,
@@ -270,6 +277,54 @@ void bind_graph(nb::module_& module) {
         const Attrs attrs(options);
         return Op::from(keel_graph_compile, self.get(), device.get(), attrs.data(), attrs.size());
       });
+  return graph;
+}
+
+void bind_graph_contents(nb::class_<Graph> graph) {
+  graph
+      .def_static("load",
+                  [](const Device& device, const nb::bytes& path) {
+                    return Graph::from(keel_graph_load, device.get(), path.c_str(), nullptr, 0);
+                  })
+      .def_static("load_memory",
+                  [](const Device& device, const Tensor& bytes) {
+                    const keel_tensor_desc desc = describe(bytes);
+                    const auto release = [](void* tensor) { keel_tensor_release(static_cast<keel_tensor*>(tensor)); };
+                    check(keel_tensor_retain(bytes.get()));
+                    try {
+                      return Graph::from(keel_graph_load_memory, device.get(),
+                                         static_cast<const char*>(desc.memory) + desc.offset, desc.shape[0], +release,
+                                         bytes.get(), nullptr, 0);
+                    } catch (...) {
+                      release(bytes.get());
+                      throw;
+                    }
+                  })
+      .def("save", [](const Graph& self,
+                      const nb::bytes& path) { call(keel_graph_save, self.get(), path.c_str(), nullptr, 0); })
+      .def("schema",
+           [](const Graph& self) {
+             const keel_schema* schema = nullptr;
+             check(keel_graph_schema(self.get(), &schema));
+             return to_python(*schema);
+           })
+      .def("port_type",
+           [](const Graph& self, const nb::str& name, const nb::dict& sizes) {
+             const Attrs attrs(sizes);
+             keel_tensor_type type{};
+             call(keel_graph_port_type, self.get(), c_text(name), attrs.data(), attrs.size(), &type);
+             return to_python(type);
+           })
+      .def("set_metadata",
+           [](const Graph& self, const nb::dict& values) {
+             const Attrs attrs(values);
+             call(keel_graph_set_metadata, self.get(), attrs.data(), attrs.size());
+           })
+      .def("metadata", [](const Graph& self) { return facts_from(keel_graph_metadata, self.get()); })
+      .def("facts", [](const Graph& self) { return facts_from(keel_graph_facts, self.get()); })
+      .def("find_constant", [](const Graph& self, const nb::str& name) {
+        return Tensor::from(keel_graph_find_constant, self.get(), c_text(name));
+      });
 }
 
 }  // namespace
@@ -285,5 +340,5 @@ NB_MODULE(_core, module) {
   bind_queue(module);
   bind_tensor(module);
   bind_op(module);
-  bind_graph(module);
+  bind_graph_contents(bind_graph(module));
 }

@@ -1,25 +1,10 @@
-// From a graph as it was built to a program: a schema for its ports, and only the nodes that matter.
+// From a graph as it was built to a program, with only the nodes that matter.
 #include <algorithm>
-#include <deque>
 
 #include "ops/graph/graph.h"
-#include "ops/graph/symbols.h"
 
 namespace keel {
 namespace {
-
-// An operator whose schema owns its texts.
-struct Interface : Operator {
-  void add(std::vector<keel_port>& ports, const std::string& name, std::string shape, keel_dtype dtype,
-           uint32_t flags) {
-    const char* kept_name = texts.emplace_back(name).c_str();
-    ports.push_back(Port{kept_name, KEEL_DTYPE_BIT(dtype), texts.emplace_back(std::move(shape)).c_str(), "", flags});
-  }
-
-  std::deque<std::string> texts;
-  std::vector<keel_port> inputs;
-  std::vector<keel_port> outputs;
-};
 
 void drop_dead_work(Program& program) {
   std::vector<bool> live(program.values.size());
@@ -27,6 +12,7 @@ void drop_dead_work(Program& program) {
     for (; value != kAbsent && !live[value]; value = program.values[value].source) live[value] = true;
   };
   std::ranges::for_each(program.ports, keep);
+  for (const Expectation& expectation : program.expectations) keep(expectation.value);
 
   std::vector<Node> kept;
   for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
@@ -55,19 +41,10 @@ void drop_dead_work(Program& program) {
 Program Graph::compile() {
   const std::lock_guard lock(mutex_);
   if (outputs_.empty() && state_.empty()) refuse("graph: expected an output or some state, got neither");
-  const auto interface = std::make_shared<Interface>();
-  Program program{.interface = interface, .is_graph = true, .symbols = symbols_, .values = values_, .nodes = nodes_};
-  const auto add_ports = [&](const std::vector<NamedPort>& named, std::vector<keel_port>& ports, uint32_t flags) {
-    for (const auto& [name, value] : named) {
-      const Type& type = values_[value].layout.type;
-      interface->add(ports, name, shape_pattern(type, symbols_), type.dtype, flags);
-      program.ports.push_back(value);
-    }
-  };
-  add_ports(inputs_, interface->inputs, 0);
-  add_ports(outputs_, interface->outputs, 0);
-  add_ports(state_, interface->outputs, KEEL_PORT_IN_PLACE);
-  interface->schema = make_schema("graph", "A compiled graph.", interface->inputs, interface->outputs, {});
+  Program program{interface(), true, symbols_, values_, nodes_, expectations_};
+  for (const std::vector<NamedPort>* ports : {&inputs_, &outputs_, &state_}) {
+    for (const NamedPort& port : *ports) program.ports.push_back(port.value);
+  }
   drop_dead_work(program);
   return program;
 }

@@ -3,45 +3,35 @@
 #include <algorithm>
 
 #include "ops/graph/symbols.h"
+#include "ops/registry.h"
 #include "ops/signature.h"
+#include "ops/variadic.h"
 
 namespace keel {
 namespace {
 
 constexpr int32_t kNew = -2;
-
-constexpr keel_value handle_of(int32_t index) { return index + 1; }
+// A step need not add a value, so values alone would not bound a graph that nests itself again and again.
+constexpr size_t kMostSteps = 2 * KEEL_MAX_GRAPH_VALUES;
 
 }  // namespace
 
-// Holds the graph's lock, and takes back what was appended if an exception ends it.
-class Graph::Change {
- public:
-  explicit Change(Graph& graph) : lock_(graph.mutex_), graph_(graph) {}
-  Change(const Change&) = delete;
-  Change& operator=(const Change&) = delete;
-  ~Change() {
-    if (std::uncaught_exceptions() == exceptions_) return;
-    graph_.symbols_.resize(symbols_);
-    graph_.values_.resize(values_);
-    graph_.drafts_.resize(values_);
-    graph_.nodes_.resize(nodes_);
-    graph_.inputs_.resize(inputs_);
-    graph_.outputs_.resize(outputs_);
-    graph_.state_.resize(state_);
-  }
-
- private:
-  std::lock_guard<std::mutex> lock_;
-  Graph& graph_;
-  int exceptions_ = std::uncaught_exceptions();
-  size_t symbols_ = graph_.symbols_.size();
-  size_t values_ = graph_.values_.size();
-  size_t nodes_ = graph_.nodes_.size();
-  size_t inputs_ = graph_.inputs_.size();
-  size_t outputs_ = graph_.outputs_.size();
-  size_t state_ = graph_.state_.size();
-};
+Graph::Change::~Change() {
+  if (std::uncaught_exceptions() == exceptions_) return;
+  for (; graph_.updates_.size() > updates_; graph_.updates_.pop_back()) --graph_.drafts_[graph_.updates_.back()].latest;
+  const auto drop_ports = [&](std::vector<NamedPort>& ports, size_t count) {
+    for (; ports.size() > count; ports.pop_back()) graph_.port_names_.erase(ports.back().name);
+  };
+  drop_ports(graph_.inputs_, inputs_);
+  drop_ports(graph_.outputs_, outputs_);
+  drop_ports(graph_.state_, state_);
+  graph_.record_.steps.resize(steps_);
+  graph_.symbols_.resize(symbols_);
+  graph_.values_.resize(values_);
+  graph_.drafts_.resize(values_);
+  graph_.nodes_.resize(nodes_);
+  graph_.expectations_.resize(expectations_);
+}
 
 int32_t Graph::index_of(keel_value value, std::string_view argument) const {
   if (value < 1 || value > std::ssize(values_)) {
@@ -52,10 +42,9 @@ int32_t Graph::index_of(keel_value value, std::string_view argument) const {
 
 int32_t Graph::readable(keel_value value, std::string_view argument) const {
   const int32_t index = index_of(value, argument);
-  const Draft& root = drafts_[values_[index].root];
-  if (drafts_[index].version != root.latest) {
+  if (is_stale(index)) {
     refuse("{}: expected the latest version of the state '{}', got one that a node has since updated", argument,
-           root.name);
+           drafts_[values_[index].root].name);
   }
   return index;
 }
@@ -89,14 +78,14 @@ int32_t Graph::push_view(int32_t source, const Type& type, decltype(Value::view)
 
 int32_t Graph::push_version(int32_t source, int32_t version) {
   return push({.origin = Value::Origin::version, .layout = values_[source].layout, .source = source},
-              {.version = version});
+              {.dense = drafts_[source].dense, .version = version});
 }
 
-int32_t Graph::push_copy(int32_t source) {
-  const keel_attr cast{.name = "op", .kind = KEEL_ATTR_TEXT, .text = "cast"};
-  const Operator& op = find_operator("elementwise");
-  return push_node({.op = &op, .attrs = bind_attrs(attrs_of(op.schema), {&cast, 1}, "", ""), .inputs = {source}},
-                   {&kNew, 1})[0];
+GraphStep Graph::copy_step(keel_value source, keel_value target) {
+  GraphStep step{
+      .kind = GraphStep::Kind::node, .op = find_operator("elementwise"), .inputs = {source}, .targets = {target}};
+  step.attrs.add(kCast);
+  return step;
 }
 
 std::string Graph::label_of(const Node& node) const {
@@ -148,115 +137,173 @@ std::vector<int32_t> Graph::push_node(Node node, std::span<const int32_t> target
   node.values_end = values_.size();
   nodes_.push_back(std::move(node));
   for (const int32_t result : results) {
-    if (result != kAbsent) drafts_[values_[result].root].latest = drafts_[result].version;
+    if (result == kAbsent || !is_stale(result)) continue;
+    ++drafts_[updates_.emplace_back(values_[result].root)].latest;
   }
   return results;
 }
 
-int32_t Graph::add_port(std::vector<NamedPort>& ports, std::string_view name, keel_dtype dtype,
-                        std::string_view shape) {
-  const Change change(*this);
-  check_new_name(name);
-  const Type type = make_type(dtype, parse_shape(shape, symbols_, true));
+int32_t Graph::add_port(std::vector<NamedPort>& ports, const GraphStep& step) {
+  check_new_name(step.name);
+  const Type type = make_type(step.dtype, parse_shape(step.shape, symbols_, ShapeUse::port));
   check_open_type(type);
-  const int32_t index = push({.origin = Value::Origin::port, .layout = {type}},
-                             {.name = std::string(name), .is_state = &ports == &state_});
-  ports.push_back({std::string(name), index});
-  port_names_.emplace(name);
+  const int32_t index =
+      push({.origin = Value::Origin::port, .layout = {type}}, {.name = step.name, .is_state = &ports == &state_});
+  ports.push_back({step.name, index});
+  port_names_.emplace(step.name);
   return index;
 }
 
-keel_value Graph::add_input(std::string_view name, keel_dtype dtype, std::string_view shape) {
-  return handle_of(add_port(inputs_, name, dtype, shape));
-}
-
-keel_value Graph::add_state(std::string_view name, keel_dtype dtype, std::string_view shape) {
-  return handle_of(add_port(state_, name, dtype, shape));
-}
-
-keel_value Graph::add_constant(std::string_view name, const Tensor& tensor) {
-  const Change change(*this);
-  return handle_of(push_constant(std::string(name), Ref(tensor)));
-}
-
-std::vector<keel_value> Graph::add_node(const Operator& op, std::span<const keel_attr> attrs,
-                                        std::span<const keel_value> inputs, std::span<const keel_value> targets) {
-  const Change change(*this);
-  Node node{.op = &op, .attrs = bind_attrs(attrs_of(op.schema), attrs, "attrs", op.schema.name)};
-  for (const keel_value input : inputs) {
+std::vector<int32_t> Graph::add_node(const GraphStep& step) {
+  const keel_schema& schema = step.op->schema;
+  if (step.inputs.size() > most_entries(inputs_of(schema)) || step.targets.size() > most_entries(outputs_of(schema))) {
+    refuse("{} has fewer ports than {} inputs and {} outputs", schema.name, step.inputs.size(), step.targets.size());
+  }
+  Node node{.op = spell_out(step.op, step.inputs.size(), step.targets.size()),
+            .attrs = bind_attrs(attrs_of(schema), step.attrs.items(), "attrs", schema.name)};
+  for (const keel_value input : step.inputs) {
     node.inputs.push_back(input == KEEL_VALUE_NONE ? kAbsent : readable(input, "inputs"));
   }
   std::vector<int32_t> places;
-  for (const keel_value target : targets) {
+  for (const keel_value target : step.targets) {
     if (target == KEEL_VALUE_NEW || target == KEEL_VALUE_NONE) {
       places.push_back(target == KEEL_VALUE_NEW ? kNew : kAbsent);
       continue;
     }
     places.push_back(readable(target, "targets"));
-    if (!drafts_[values_[places.back()].root].is_state) {
+    if (!in_state(places.back())) {
       refuse("targets: expected state or a view of it, got the value {}, which is assigned once", target);
     }
   }
-  std::vector<keel_value> results = push_node(std::move(node), places);
-  results.resize(targets.size());
-  std::ranges::transform(results, results.begin(), handle_of);
+  std::vector<int32_t> results = push_node(std::move(node), places);
+  results.resize(step.targets.size());
   return results;
 }
 
-keel_value Graph::add_reshape(keel_value value, std::string_view shape) {
-  const Change change(*this);
-  int32_t source = readable(value, "value");
+int32_t Graph::add_reshape(int32_t source, std::string_view shape) {
   const Type from = values_[source].layout.type;
-  const Type type = reshaped_open_type(from, parse_shape(shape, symbols_, false));
+  const Type type = reshaped_open_type(from, parse_shape(shape, symbols_, ShapeUse::reshape));
   if (const Ref<const Tensor> constant = values_[source].constant) {
     const bool concrete = std::ranges::none_of(dims(type), [](int64_t size) { return size < 0; });
     if (const auto layout = concrete ? reshape(constant->layout(), type) : std::nullopt) {
-      return handle_of(push_constant(drafts_[source].name, constant->view({*layout})));
+      return push_constant(drafts_[source].name, constant->view({*layout}));
     }
     source = push_copy(source);
   } else if (!drafts_[source].dense && !only_splits_axes(from, type)) {
     source = push_copy(source);
   }
-  return handle_of(push_view(source, type, Reshape{{type.shape, type.shape + type.rank}}, drafts_[source].dense));
+  return push_view(source, type, Reshape{{type.shape, type.shape + type.rank}}, drafts_[source].dense);
 }
 
-keel_value Graph::add_slice(keel_value value, const Slice& range) {
-  const Change change(*this);
-  const int32_t source = readable(value, "value");
+int32_t Graph::add_slice(int32_t source, const Slice& range) {
   if (const Ref<const Tensor> constant = values_[source].constant) {
-    return handle_of(push_constant(drafts_[source].name, constant->view(slice(constant->layout(), range))));
+    return push_constant(drafts_[source].name, constant->view(slice(constant->layout(), range)));
   }
   const Type type = sliced_type(values_[source].layout.type, range);
   const bool dense = drafts_[source].dense && resolve_axis(range.axis, type.rank) == 0 && range.step == 1;
-  return handle_of(push_view(source, type, range, dense));
+  return push_view(source, type, range, dense);
 }
 
-keel_value Graph::add_permute(keel_value value, std::span<const int64_t> axes) {
-  const Change change(*this);
-  const int32_t source = readable(value, "value");
+int32_t Graph::add_permute(int32_t source, std::span<const int64_t> axes) {
   const Layout layout = permute(values_[source].layout, axes);
   if (const Ref<const Tensor> constant = values_[source].constant) {
-    return handle_of(push_constant(drafts_[source].name, constant->view({layout})));
+    return push_constant(drafts_[source].name, constant->view({layout}));
   }
-  return handle_of(push_view(source, layout.type, Permute{{axes.begin(), axes.end()}}, false));
+  return push_view(source, layout.type, Permute{{axes.begin(), axes.end()}}, false);
 }
 
-void Graph::add_output(std::string_view name, keel_value value) {
-  const Change change(*this);
+void Graph::add_output(const std::string& name, int32_t value) {
   check_new_name(name);
-  int32_t index = readable(value, "value");
   // Only a node's own result can be written straight into the caller's tensor.
-  if (values_[index].origin != Value::Origin::computed || drafts_[index].is_output) index = push_copy(index);
-  outputs_.push_back({std::string(name), index});
+  if (values_[value].origin != Value::Origin::computed || drafts_[value].is_output) value = push_copy(value);
+  outputs_.push_back({name, value});
   port_names_.emplace(name);
-  drafts_[index].is_output = true;
+  drafts_[value].is_output = true;
+}
+
+void Graph::add_expectation(int32_t value, const GraphStep& step) {
+  const Type& given = values_[value].layout.type;
+  const Type wanted = make_type(given.dtype, parse_shape(step.shape, symbols_, ShapeUse::expectation));
+  if (!types_agree(wanted, given)) refuse("'{}': expected {}, got {}", step.name, describe(wanted), describe(given));
+  expectations_.push_back({value, wanted, values_.size(), step.name});
+}
+
+int32_t Graph::add_renewal(int32_t source) {
+  if (!in_state(source)) refuse("value: expected state or a view of it");
+  return push_version(source, drafts_[values_[source].root].latest);
+}
+
+std::vector<int32_t> Graph::perform(const GraphStep& step) {
+  const auto source = [&] { return readable(step.inputs[0], "value"); };
+  const std::vector<int64_t>& numbers = step.numbers;
+  switch (step.kind) {
+    using enum GraphStep::Kind;
+    case input:
+      return {add_port(inputs_, step)};
+    case state:
+      return {add_port(state_, step)};
+    case constant:
+      return {push_constant(step.name, step.tensor)};
+    case node:
+      return add_node(step);
+    case reshape:
+      return {add_reshape(source(), step.shape)};
+    case slice:
+      if (numbers.size() != 4) refuse("range: expected an axis, start, end and step, got {} numbers", numbers.size());
+      return {add_slice(source(), {resolve_axis(numbers[0], values_[source()].layout.type.rank), numbers[1], numbers[2],
+                                   numbers[3]})};
+    case permute:
+      return {add_permute(source(), numbers)};
+    case output:
+      add_output(step.name, source());
+      break;
+    case expect:
+      add_expectation(index_of(step.inputs[0], "value"), step);
+      break;
+    case renew:
+      return {add_renewal(index_of(step.inputs[0], "value"))};
+  }
+  return {};
+}
+
+const std::vector<keel_value>& Graph::apply(GraphStep step) {
+  if (record_.steps.size() == kMostSteps) {
+    fail(KEEL_LIMIT_EXCEEDED, "graph: it has had {} additions, which is the limit", kMostSteps);
+  }
+  const auto kept = std::make_shared<GraphStep>(std::move(step));
+  record_.steps.push_back(kept);
+  kept->results = perform(*kept);
+  for (keel_value& result : kept->results) result = handle_of(result);
+  return kept->results;
+}
+
+std::vector<keel_value> Graph::add(GraphStep step) {
+  const Change change(*this);
+  return apply(std::move(step));
+}
+
+void Graph::set_metadata(std::span<const keel_attr> values) {
+  decltype(record_.metadata) merged;
+  for (const keel_attr& value : values) {
+    if (*value.name == '\0') refuse("values: expected every entry to have a name, got an empty one");
+    if (value.kind == KEEL_ATTR_HANDLE) refuse("values: '{}' is a handle; add a tensor as a constant", value.name);
+    const auto [entry, is_new] = merged.try_emplace(value.name);
+    if (!is_new) refuse("values: '{}' is given twice", value.name);
+    entry->second.add(value);
+  }
+  const std::lock_guard lock(mutex_);
+  for (const auto& entry : merged) record_.metadata.erase(entry.first);
+  record_.metadata.merge(merged);
 }
 
 Type Graph::type_of(keel_value value) {
   const std::lock_guard lock(mutex_);
-  Type type = values_[index_of(value, "value")].layout.type;
-  for (int64_t& size : type.shape) size = std::max(size, kOpenSize);
-  return type;
+  return without_symbol(values_[index_of(value, "value")].layout.type);
+}
+
+GraphRecord Graph::record() {
+  const std::lock_guard lock(mutex_);
+  return record_;
 }
 
 }  // namespace keel

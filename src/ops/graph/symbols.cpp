@@ -1,5 +1,7 @@
 #include "ops/graph/symbols.h"
 
+#include <keel/graph.h>
+
 #include <algorithm>
 
 #include "base/settings.h"
@@ -7,11 +9,6 @@
 
 namespace keel {
 namespace {
-
-bool is_identifier(std::string_view word) {
-  const auto letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
-  return letter(word[0]) && std::ranges::all_of(word, [&](char c) { return letter(c) || (c >= '0' && c <= '9'); });
-}
 
 Type with_open_sizes_as_one(Type type) {
   std::replace_if(type.shape, type.shape + type.rank, [](int64_t size) { return size < 0; }, 1);
@@ -30,9 +27,10 @@ struct Count {
 
 }  // namespace
 
-std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>& symbols, bool declaration) {
+std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>& symbols, ShapeUse use) {
+  const bool declaration = use != ShapeUse::reshape;
   std::vector<int64_t> shape;
-  for (const std::string_view word : split(text, " ,\t\r\n")) {
+  for (const std::string_view word : split(text, kShapeSeparators)) {
     if (shape.size() == KEEL_MAX_RANK) {
       fail(KEEL_LIMIT_EXCEEDED, "shape: expected a rank of at most {}, got '{}'", KEEL_MAX_RANK, text);
     }
@@ -42,13 +40,17 @@ std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>
       shape.push_back(*size);
       continue;
     }
-    if (!is_identifier(word)) {
+    const bool inner = is_inner_symbol(word) && use != ShapeUse::port;
+    if (!is_identifier(word) && !inner) {
       refuse("shape: expected sizes or symbols{}, got '{}' in '{}'", declaration ? "" : " and at most one -1", word,
              text);
     }
     const size_t index = std::ranges::find(symbols, word) - symbols.begin();
     if (index == symbols.size()) {
-      if (!declaration) refuse("shape: expected a symbol that some input or state has, got '{}'", word);
+      if (use != (inner ? ShapeUse::expectation : ShapeUse::port)) {
+        refuse("shape: expected a symbol that some input or state has, got '{}'", word);
+      }
+      if (index == KEEL_MAX_GRAPH_SYMBOLS) fail(KEEL_LIMIT_EXCEEDED, "shape: a graph can have {} symbols", index);
       symbols.emplace_back(word);
     }
     shape.push_back(symbol_size(index));

@@ -8,8 +8,18 @@
 
 namespace keel {
 
-// Reads a shape such as "tokens 9 64". A declaration adds the symbols that are new; a reshape may have one -1 instead.
-std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>& symbols, bool declaration);
+inline constexpr std::string_view kShapeSeparators = " ,\t\r\n";
+
+enum class ShapeUse : uint8_t {
+  port,         // Adds the symbols that are new.
+  expectation,  // Adds the inner symbols that are new.
+  reshape,      // May have one -1.
+};
+
+// One that nesting made, such as $1. It takes its size from a value, not from a port.
+inline bool is_inner_symbol(std::string_view word) { return word.starts_with('$'); }
+// Reads a shape such as "tokens 9 64".
+std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>& symbols, ShapeUse use);
 // As keel_port::shape has it.
 std::string shape_pattern(const Type& type, std::span<const std::string> symbols);
 

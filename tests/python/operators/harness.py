@@ -14,7 +14,7 @@ from .layouts import Scattered, poisoned
 
 
 class Host:
-    """The host device on one instruction set. An argument that is an array is an input, and None is absent."""
+    """The host device on one instruction set. An array or a list of arrays is an input, and None is absent."""
 
     def __init__(self, isa):
         self.serial = keel.Device("host", isa=isa, threads=1)
@@ -31,8 +31,9 @@ class Host:
         return _one_or_all(as_arrays(op(**inputs, out=out, outputs=outputs)))
 
     def run(self, name, /, **arguments):
-        """Like run_all(), and a lone result is not wrapped in a list."""
-        return _one_or_all(self.run_all(name, **arguments))
+        """Like run_all(), and a lone result is not wrapped in a list unless its port is variadic."""
+        results = self.run_all(name, **arguments)
+        return results if keel.schema(name).outputs[-1].variadic else _one_or_all(results)
 
     def run_all(self, name, /, *, state=(), outputs=None, **arguments):
         """Runs twice: on one thread, then on three with every input and output in a random layout.
@@ -44,20 +45,25 @@ class Host:
         op = keel.Op(name, device=self.serial, **attrs)
         results = as_arrays(op(**inputs, out=[array.copy() for array in state], outputs=outputs))
 
-        rng = np.random.default_rng(zlib.crc32(b"".join(array.flat[:8].tobytes() for array in inputs.values())))
-        sources = {port: Scattered(array, rng) for port, array in inputs.items()}
+        entries = _entries(inputs)
+        rng = np.random.default_rng(zlib.crc32(b"".join(array.flat[:8].tobytes() for array in entries.values())))
+        sources = {entry: Scattered(array, rng) for entry, array in entries.items()}
+        scattered = {
+            port: [sources[port, i].array for i in range(len(x))] if isinstance(x, list) else sources[port, 0].array
+            for port, x in inputs.items()
+        }
         targets = [Scattered(array, rng) for array in state or [poisoned(y.shape, y.dtype) for y in results]]
         ports = outputs or [port.name for port in op.schema.outputs]
-        keel.Op(name, device=self.parallel, **attrs)(
-            **{port: source.array for port, source in sources.items()},
-            out={port: target.array for port, target in zip(ports, targets, strict=False)},
-        )
+        places = {port: target.array for port, target in zip(ports, targets, strict=False)}
+        if op.schema.outputs[-1].variadic:
+            ports, places = [f"output {i}" for i in range(len(targets))], [target.array for target in targets]
+        keel.Op(name, device=self.parallel, **attrs)(**scattered, out=places)
 
         for port, target, result in zip(ports, targets, results, strict=False):
             assert_same_bits(target.array, result, f"{port} with other layouts and threads")
             target.assert_gaps_untouched(port)
         for port, source in sources.items():
-            assert_same_bytes(source.array, inputs[port], f"the input {port} after the run")
+            assert_same_bytes(source.array, entries[port], f"the input {port} after the run")
         return results
 
 
@@ -69,8 +75,18 @@ def _one_or_all(arrays):
     return arrays[0] if len(arrays) == 1 else arrays
 
 
+def _is_input(value):
+    return isinstance(value[0] if isinstance(value, list) and value else value, np.ndarray)
+
+
+def _entries(inputs):
+    """By port and place in it."""
+    lists = {port: x if isinstance(x, list) else [x] for port, x in inputs.items()}
+    return {(port, i): array for port, arrays in lists.items() for i, array in enumerate(arrays)}
+
+
 def _split(arguments):
-    inputs = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+    inputs = {name: value for name, value in arguments.items() if _is_input(value)}
     return inputs, {name: value for name, value in arguments.items() if name not in inputs and value is not None}
 
 

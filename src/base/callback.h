@@ -1,0 +1,25 @@
+// Calling foreign code that reports a failure by returning the result of a keel_fail_fn.
+#pragma once
+
+#include "base/error.h"
+
+namespace keel {
+
+keel_status fail_callback(keel_status status, const char* message) noexcept;
+
+// Whether this thread has called `fail_callback` since it last asked. Otherwise its message is an older one.
+bool take_explained() noexcept;
+
+// Throws the failure that `body` returns.
+template <class Body>
+void call_back(Body&& body) {
+  take_explained();
+  const keel_status status = std::forward<Body>(body)();
+  if (status == KEEL_OK) return;
+  // A timeout says that a wait ended, so no call or command may fail with it.
+  const keel_status reported = status == KEEL_TIMEOUT ? KEEL_INTERNAL : status;
+  if (take_explained()) throw Error(reported, last_error());
+  fail(reported, "it failed with {}, and gave no message", status_name(status));
+}
+
+}  // namespace keel
