@@ -1,7 +1,15 @@
 # Strict C99, which is all that the headers ask for. tests/tool/ checks what they print.
 examples = {}
-foreach name : ['graph', 'softmax']
+foreach name : ['custom_op', 'graph', 'softmax']
   examples += {
     name: executable(name, name + '.c', dependencies: keel_dep, override_options: ['c_std=c99', 'warning_level=3']),
   }
 endforeach
+
+demo_plugin = shared_module(
+  'keel-operators-demo',
+  'custom_op.c',
+  name_prefix: '',
+  c_args: '-DPLUGIN',
+  include_directories: public_include,
+)

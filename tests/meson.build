@@ -11,3 +11,4 @@ if get_option('b_sanitize') == 'none' and get_option('debug')
 endif
 subdir('bench')
 subdir('tool')
+subdir('fuzz')

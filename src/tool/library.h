@@ -20,6 +20,7 @@ inline void check(keel_status status) {
 struct Release {
   void operator()(keel_device* device) const { keel_device_release(device); }
   void operator()(keel_facts* facts) const { keel_facts_release(facts); }
+  void operator()(keel_graph* graph) const { keel_graph_release(graph); }
 };
 
 template <class Handle>

@@ -4,6 +4,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -22,8 +23,15 @@ void print(const std::string& text) {
   }
 }
 
+// A message may quote a file, whose text must not reach the terminal as commands.
+void complain(std::string_view message) {
+  std::fputs("keel: ", stderr);
+  for (const unsigned char byte : message) std::fprintf(stderr, std::iscntrl(byte) ? "\\x%02x" : "%c", byte);
+  std::fputc('\n', stderr);
+}
+
 int run(int argc, char** argv) {
-  CLI::App app("Shows the devices and operators that Keel has.", "keel");
+  CLI::App app("Shows the devices and operators that Keel has, and what is in a model file.", "keel");
   app.set_version_flag("--version", std::string("keel ") + keel_version_string(), "Print the version and exit");
   app.require_subcommand(0, 1);
 
@@ -42,6 +50,14 @@ int run(int argc, char** argv) {
   add_format(ops_command, "--json", Format::json, "Print JSON")
       ->excludes(add_format(ops_command, "--markdown", Format::markdown, "Print the reference page"));
   ops_command->callback([&] { print(ops(name, format)); });
+
+  std::string path;
+  bool with_constants = false;
+  CLI::App* inspect_command = app.add_subcommand("inspect", "Describe a .keel model file");
+  inspect_command->add_option("FILE", path, "A model file")->required();
+  inspect_command->add_flag("--constants", with_constants, "List the constants too");
+  add_format(inspect_command, "--json", Format::json, "Print JSON, with the constants and all of the metadata");
+  inspect_command->callback([&] { print(inspect(path, with_constants, format)); });
 
   try {
     app.parse(argc, argv);
@@ -62,7 +78,7 @@ int main(int argc, char** argv) {
   try {
     return keel::tool::run(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "keel: %s\n", error.what());
+    keel::tool::complain(error.what());
     return keel::tool::kFailure;
   }
 }

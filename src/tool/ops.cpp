@@ -15,6 +15,7 @@ Json ports_to_json(std::span<const keel_port> ports) {
                     {"type_of", *port.type_of ? Json(port.type_of) : Json()},
                     {"optional", (port.flags & KEEL_PORT_OPTIONAL) != 0},
                     {"in_place", (port.flags & KEEL_PORT_IN_PLACE) != 0},
+                    {"variadic", (port.flags & KEEL_PORT_VARIADIC) != 0},
                     {"may_alias", split(port.may_alias, ' ')},
                     {"doc", port.doc}});
   }

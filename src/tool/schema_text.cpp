@@ -15,6 +15,7 @@ constexpr std::string_view kReferenceIntroduction = R"(# Operators
 `keel ops --markdown > docs/operators.md` writes this page from the schemas that the library itself checks calls against.
 
 - Ports are passed in the order given. A name that ends in `?` may be absent, and absent ports at the end may be left off.
+  One that ends in `...` stands for one or more entries.
 - In a shape, a name stands for one size throughout the operator, `...` for one run of axes, and `?` for any size.
   Where no shape is given, the description has the rule.
 - Any strides will do. An output overlaps an input only where its description allows it.
@@ -52,7 +53,8 @@ std::string replace_all(std::string_view text, char old, std::string_view replac
 }
 
 std::string port_name(const keel_port& port) {
-  return fmt::format("{}{}", port.name, port.flags & KEEL_PORT_OPTIONAL ? "?" : "");
+  return fmt::format("{}{}{}", port.name, port.flags & KEEL_PORT_OPTIONAL ? "?" : "",
+                     port.flags & KEEL_PORT_VARIADIC ? "..." : "");
 }
 
 std::string signature(const keel_schema& schema) {

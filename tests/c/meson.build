@@ -1,5 +1,8 @@
 public_headers = []
-foreach name : ['attr', 'base', 'device', 'event', 'facts', 'graph', 'logger', 'op', 'queue', 'schema', 'tensor']
+foreach name : [
+  'attr', 'base', 'custom_op', 'device', 'event', 'facts', 'graph', 'graph_file', 'logger', 'op', 'queue', 'schema',
+  'tensor',
+]
   public_headers += files('../../include/keel' / name + '.h')
 endforeach
 calls = custom_target(
@@ -16,6 +19,7 @@ suite_dep = declare_dependency(
     '-D_GNU_SOURCE',
     '-DLIBRARY_PATH="@0@"'.format(libkeel.full_path()),
     '-DPLUGIN_FOLDER="@0@"'.format(plugin_folder),
+    '-DDEMO_PLUGIN="@0@"'.format(demo_plugin.full_path()),
     '-DBUILD_FOLDER="@0@"'.format(meson.current_build_dir()),
   ],
   include_directories: public_include,
@@ -34,7 +38,9 @@ suite_sources = {
   'conformance': [
     'conformance/main.c', 'conformance/tensors.c', 'conformance/views.c', 'conformance/queues.c',
     'conformance/failures.c', 'conformance/lifetimes.c', 'conformance/operators.c', 'conformance/graphs.c',
+    'conformance/files.c',
   ],
+  'custom': 'custom.c',
   'guest': 'guest.c',
   'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
   'loader': 'loader.c',
@@ -63,7 +69,7 @@ foreach name, sources : suite_sources
       test_name,
       program,
       args: arguments,
-      depends: [libkeel, test_plugins],
+      depends: [libkeel, test_plugins, demo_plugin],
       env: sanitizer_env,
       protocol: 'tap',
       suite: 'c',

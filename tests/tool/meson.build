@@ -1,6 +1,10 @@
 # What a user meets first: the keel command, the examples, the README's program and the scripts.
 environments = {
-  'examples': {'SOFTMAX': examples['softmax'].full_path(), 'GRAPH': examples['graph'].full_path()},
+  'examples': {
+    'CUSTOM_OP': examples['custom_op'].full_path(),
+    'GRAPH': examples['graph'].full_path(),
+    'SOFTMAX': examples['softmax'].full_path(),
+  },
   'installation': {
     'BUILD': meson.project_build_root(),
     'CC': ' '.join(meson.get_compiler('c').cmd_array()),
@@ -9,10 +13,11 @@ environments = {
   },
   'scripts': {},
 }
-programs = [examples['softmax'], examples['graph']]
+programs = [examples['custom_op'], examples['softmax'], examples['graph']]
 if get_option('tool')
   environments += {
     'info': {'KEEL': keel_tool.full_path(), 'PLUGINS': plugin_folder},
+    'inspect': {'KEEL': keel_tool.full_path()},
     'ops': {'KEEL': keel_tool.full_path()},
     'usage': {'KEEL': keel_tool.full_path(), 'VERSION': meson.project_version()},
   }

@@ -18,8 +18,11 @@ class Examples(unittest.TestCase):
             ],
         )
 
-    def test_both_report_an_error(self):
-        for example in ("SOFTMAX", "GRAPH"):
+    def test_custom_op(self):
+        self.assertEqual(output_of(os.environ["CUSTOM_OP"]), "relu(pool(x)) = 3 0 9\n")
+
+    def test_each_reports_an_error(self):
+        for example in ("SOFTMAX", "GRAPH", "CUSTOM_OP"):
             finished = run(os.environ[example], KEEL_ISA="abacus")
             self.assertEqual((finished.returncode, finished.stdout), (1, ""))
             self.assertIn("abacus", finished.stderr)

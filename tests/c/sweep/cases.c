@@ -10,7 +10,25 @@ static keel_status pass_on(void *user, keel_status status) {
   return status;
 }
 
+static keel_status plan_nothing(const keel_kernel_args *args, keel_tiling *tiling) {
+  (void)args, (void)tiling;
+  return KEEL_OK;
+}
+
+static keel_status run_nothing(const keel_kernel_args *args, int64_t phase, int64_t tile) {
+  (void)args, (void)phase, (void)tile;
+  return KEEL_OK;
+}
+
+static const keel_port scalar = {.name = "y", .shape = "", .dtypes = KEEL_DTYPE_BIT(KEEL_F32)};
+static const keel_schema idle_schema = {
+    .size = sizeof idle_schema, .name = "test.idle", .outputs = &scalar, .output_count = 1};
+static const keel_custom_op idle = {
+    .size = sizeof idle, .schema = &idle_schema, .plan = plan_nothing, .run_tile = run_nothing};
+
 static void make_live_handles(void) {
+  assert_ok(keel_registration_create(&idle, &live.registration));
+  keep_registration(live.registration);
   live.device = open_host(1);
   live.facts = device_facts(live.device);
   live.tensor = counting(live.device, SHAPE(2, 3));
@@ -84,6 +102,7 @@ SWEEP_REFERENCES(graph)
 SWEEP_REFERENCES(logger)
 SWEEP_REFERENCES(op)
 SWEEP_REFERENCES(queue)
+SWEEP_REFERENCES(registration)
 SWEEP_REFERENCES(tensor)
 
 /* Sweeps a call that gives a handle in `made`. */
@@ -292,4 +311,63 @@ SWEEP_TEST(keel_graph_output) { SWEEP(keel_graph_output(live.graph, "y", graph_i
 SWEEP_TEST(keel_graph_compile) {
   keel_graph *graph = increments(1);
   SWEEP_MAKING(op, keel_graph_compile(graph, live.device, ATTRS(int_attr("fuse", 1)), &made), "");
+}
+
+SWEEP_TEST(keel_graph_call) {
+  keel_graph *callee = new_graph();
+  assert_ok(keel_graph_output(callee, "y",
+                              add_node(callee, "softmax", NONE, VALUES(add_input(callee, "x", KEEL_F32, "a b")))));
+  const keel_value target = KEEL_VALUE_NEW;
+  SWEEP_ADDING(keel_graph_call(graph, callee, VALUES(graph_input), &target, &made, 1), "targets");
+}
+
+SWEEP_TEST(keel_graph_set_metadata) { SWEEP(keel_graph_set_metadata(live.graph, ATTRS(int_attr("length", 1))), ""); }
+
+SWEEP_TEST(keel_graph_metadata) { SWEEP_MAKING(facts, keel_graph_metadata(live.graph, &made), ""); }
+
+SWEEP_TEST(keel_graph_facts) { SWEEP_MAKING(facts, keel_graph_facts(live.graph, &made), ""); }
+
+SWEEP_TEST(keel_graph_schema) {
+  const keel_schema *schema = NULL;
+  SWEEP(keel_graph_schema(live.graph, &schema), "");
+}
+
+SWEEP_TEST(keel_graph_port_type) {
+  keel_tensor_type type;
+  SWEEP(keel_graph_port_type(live.graph, "x", ATTRS(int_attr("rows", 1)), &type), "");
+}
+
+SWEEP_TEST(keel_graph_find_constant) {
+  assert_ok(keel_graph_constant(live.graph, "w", live.tensor, &(keel_value){0}));
+  SWEEP_MAKING(tensor, keel_graph_find_constant(live.graph, "w", &made), "");
+}
+
+static const char *model_path(void) {
+  const char *path = case_text("%s/model.keel", temporary_folder());
+  assert_ok(keel_graph_save(live.graph, path, NONE));
+  return path;
+}
+
+SWEEP_TEST(keel_graph_save) {
+  const char *path = model_path();
+  SWEEP(keel_graph_save(live.graph, path, NONE), "options");
+}
+
+SWEEP_TEST(keel_graph_load) {
+  const char *path = model_path();
+  SWEEP_MAKING(graph, keel_graph_load(live.device, path, NONE, &made), "options");
+}
+
+SWEEP_TEST(keel_graph_load_memory) {
+  size_t bytes = 0;
+  const char *contents = read_file(model_path(), &bytes);
+  struct owner *owner = new_owner();
+  SWEEP_MAKING(graph, keel_graph_load_memory(live.device, contents, bytes, note_release, owner, NONE, &made),
+               "release user options");
+  assert_int_equal(owner->releases, 1); /* The graph has no constants, so it does not need the memory. */
+}
+
+SWEEP_TEST(keel_registration_create) {
+  drop(live.registration);
+  SWEEP_MAKING(registration, keel_registration_create(&idle, &made), "");
 }

@@ -33,6 +33,7 @@ struct handles {
   keel_logger *logger;
   keel_op *op;
   keel_queue *queue;
+  keel_registration *registration;
   keel_tensor *tensor;
 };
 extern struct handles live;
