@@ -27,7 +27,7 @@ static const keel_schema schema = {.size = sizeof schema,
 static keel_status shape_rule(const keel_shape_args *args) {
   const int64_t width = args->inputs[0].shape[1], window = args->attrs[0].integer;
   if (width < 0) return KEEL_OK;
-  if (width % window != 0) return args->fail(KEEL_INVALID_ARGUMENT, "'x': expected a whole number of windows");
+  if (width % window != 0) return args->report(KEEL_INVALID_ARGUMENT, "'x': expected a whole number of windows");
   args->outputs[0].shape[1] = width / window;
   return KEEL_OK;
 }

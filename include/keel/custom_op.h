@@ -5,7 +5,7 @@
  * spreads its tiles over threads and preempts it between them.
  *
  * The functions here are called from any thread, several at once, in the default floating-point mode. They must not
- * throw, wait or call Keel. One that fails returns the result of `fail`.
+ * throw, wait or call Keel. One that fails returns the result of `report`.
  */
 #ifndef KEEL_CUSTOM_OP_H
 #define KEEL_CUSTOM_OP_H
@@ -16,13 +16,13 @@
 KEEL_BEGIN_DECLS
 
 /** Sets the message of the failure that this thread is about to return. Returns `status`. */
-typedef keel_status (*keel_fail_fn)(keel_status status, const char *message);
+typedef keel_status (*keel_report_fn)(keel_status status, const char *message);
 
 /** The arguments of a shape rule. Its arrays are in the order of `schema`. It may grow at its end. */
 typedef struct keel_shape_args {
   size_t size;
   void *user;
-  keel_fail_fn fail;
+  keel_report_fn report;
   const keel_schema *schema;
   const keel_attr *attrs; /**< Each has been checked, or has its default. */
   /**
@@ -44,7 +44,7 @@ typedef struct keel_operand {
 typedef struct keel_kernel_args {
   size_t size;
   void *user;
-  keel_fail_fn fail;
+  keel_report_fn report;
   const keel_schema *schema;
   const keel_attr *attrs;
   const keel_operand *inputs;

@@ -1,4 +1,4 @@
-// Calling foreign code that reports a failure by returning the result of a keel_fail_fn.
+// Calling foreign code that reports a failure by returning the result of a keel_report_fn.
 #pragma once
 
 #include "base/error.h"

@@ -22,7 +22,7 @@ struct definition {
 
 /* test.share: y = scale * x / sum(x), with each row's sum made in a phase of its own. */
 static keel_status plan_share(const keel_kernel_args *args, keel_tiling *tiling) {
-  if (args->inputs[0].data || args->scratch) return args->fail(KEEL_INTERNAL, "there is memory while planning");
+  if (args->inputs[0].data || args->scratch) return args->report(KEEL_INTERNAL, "there is memory while planning");
   const int64_t rows = args->inputs[0].layout.type.shape[0];
   tiling->tiles[0] = tiling->tiles[KEEL_MAX_PHASES - 1] = rows;
   tiling->scratch_bytes = rows * (int64_t)sizeof(float);
@@ -35,11 +35,11 @@ static keel_status run_share(const keel_kernel_args *args, int64_t phase, int64_
   const float *x = (const float *)args->inputs[0].data + row * width;
   float *sums = args->scratch, *own = args->tile_scratch, total = 0;
   for (int64_t i = 0; i < width; ++i) {
-    if (x[i] < 0) return args->fail(KEEL_OUT_OF_RANGE, "'x' is negative");
+    if (x[i] < 0) return args->report(KEEL_OUT_OF_RANGE, "'x' is negative");
     total += own[i] = x[i];
   }
   for (int64_t i = 0; phase == 0 && i < width; ++i) {
-    if (own[i] != x[i]) return args->fail(KEEL_INTERNAL, "another tile has the same scratch");
+    if (own[i] != x[i]) return args->report(KEEL_INTERNAL, "another tile has the same scratch");
   }
   if (phase == 0) sums[row] = total;
   for (int64_t i = 0; phase > 0 && i < width; ++i) {
