@@ -35,17 +35,44 @@ Layout transposed(const Layout& layout) {
 
 PanelReader::PanelReader(const Simd& simd, const Operand& weight)
     : simd_(&simd), matrix_(simd, weight, -1), outputs_(weight.size(-2)), depth_(depth_of(weight.layout.type)) {
-  if (matrix_.has_dense_rows() || is_codes(matrix_.dtype())) return;
-  Matrix by_input(simd, weight.viewed({transposed(weight.layout)}), -1);
-  by_input_ = by_input.has_dense_rows();
-  if (by_input_) matrix_ = std::move(by_input);
+  if (is_codes(matrix_.dtype()) || element_count(weight.layout.type) == 0) return;
+  if (!matrix_.has_dense_rows()) {
+    Matrix by_input(simd, weight.viewed({transposed(weight.layout)}), -1);
+    if (!by_input.has_dense_rows()) return;
+    by_input_ = true;
+    matrix_ = std::move(by_input);
+  }
+  panels_in_place_ = outputs_ / simd.panel;
 }
 
-void PanelReader::read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count,
-                       float* to) const {
+Lines PanelReader::lines(const Frame& frame, int64_t matrix, int64_t panel, int64_t first) const {
+  const int64_t output = panel * simd_->panel;
+  const int64_t row = by_input_ ? matrix * depth_ + first : matrix * outputs_ + output;
+  const std::byte* const start = matrix_.row(frame, row) + (by_input_ ? output : first) * dtype_size(matrix_.dtype());
+  return {start, matrix_.dtype(), matrix_.row_axes().stride()};
+}
+
+const LineFunctions& PanelReader::line_functions() const {
+  return by_input_ ? strided_products_of(*simd_).by_input : strided_products_of(*simd_).by_output;
+}
+
+void PanelReader::multiply_in_place(const Frame& frame, int64_t matrix, int64_t panel, StridedProduct product) const {
+  product.b = lines(frame, matrix, panel, 0);
+  product.b.ahead = product.b.stride * (by_input_ ? 4 * kDepthStep : simd_->panel / 2);
+  line_functions().multiply(product);
+}
+
+void PanelReader::read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count, float* to,
+                       int64_t panels_ahead) const {
   const int64_t width = simd_->panel;
+  int64_t done = panel < panels_in_place_ ? count / kDepthStep * kDepthStep : 0;
+  if (done > 0) {
+    Lines source = lines(frame, matrix, panel, first);
+    source.ahead = source.stride * (by_input_ ? count : panels_ahead * width);
+    line_functions().make_panel(source, done, to);
+  }
   const Span outputs{matrix, panel * width, std::min(width, outputs_ - panel * width)};
-  for (int64_t done = 0; done < count; done += kMostDepth) {
+  for (; done < count; done += kMostDepth) {
     read_part(frame, outputs, first + done, std::min(kMostDepth, count - done), to + done * width);
   }
 }

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "drivers/host/matrix.h"
-#include "drivers/host/simd/products.h"
+#include "drivers/host/simd/strided_products.h"
 
 namespace keel::host {
 
@@ -25,10 +25,19 @@ class PanelReader {
 
   // The rows of a panel. Those of codes are padded to whole blocks.
   [[nodiscard]] int64_t depth() const { return depth_; }
-  // Rows `first` to `first + count` of a panel. Outputs past the last are zeros.
-  void read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count, float* to) const;
+  // Rows `first` to `first + count` of a panel. Outputs past the last are zeros. The caller says which panel it will
+  // read next by its distance from this one.
+  void read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count, float* to,
+            int64_t panels_ahead = 1) const;
+
+  // How many of the leading panels multiply_in_place() can take.
+  [[nodiscard]] int64_t panels_in_place() const { return panels_in_place_; }
+  // Fills in the `b` of the product, and runs it.
+  void multiply_in_place(const Frame& frame, int64_t matrix, int64_t panel, StridedProduct product) const;
 
  private:
+  [[nodiscard]] Lines lines(const Frame& frame, int64_t matrix, int64_t panel, int64_t first) const;
+  [[nodiscard]] const LineFunctions& line_functions() const;
   void read_part(const Frame& frame, Span outputs, int64_t first, int64_t count, float* to) const;
   [[nodiscard]] const float* words(const Frame& frame, Span span, float* spare) const;
 
@@ -36,6 +45,7 @@ class PanelReader {
   Matrix matrix_;
   int64_t outputs_ = 0;
   int64_t depth_ = 0;
+  int64_t panels_in_place_ = 0;
   bool by_input_ = false;  // `matrix_` is the transpose, because that has dense rows.
 };
 

@@ -58,26 +58,37 @@ HWY_INLINE void sum_block(const std::byte* a, int64_t a_row_bytes, const std::by
   }
 }
 
-// Going across the panels for each block reads them as several streams, which memory serves faster than one.
+// Where a strip of rows is in its product.
+struct Strip {
+  const std::byte* a;
+  float* c;
+  int64_t index;
+  int64_t count;
+};
+
+// Takes the panels from `first` on that are `spacing` apart, a block of each in turn.
 template <int kBits, int kRows>
-HWY_NOINLINE void multiply_block_strip(const CodeProduct& product, const std::byte* a, float* c, bool streaming) {
+HWY_NOINLINE void multiply_block_panels(const CodeProduct& product, const Strip& strip, int64_t first,
+                                        int64_t spacing) {
   constexpr int64_t kBlockBytes = kBlockCodes * kBits / 8 * kPanel;
-  constexpr int64_t kAhead = 1024;
   const CodePanels b = product.b;
   const int64_t a_row_bytes = product.a_row_bytes;
   const int64_t c_stride = product.c_stride;
   const int64_t panels = product.panels;
+  const std::byte* a = strip.a;
+  float* const c = strip.c;
+  const bool fetches = product.streaming && strip.count > 1;
+  Lookahead ahead;
+  if (fetches)
+    ahead = Lookahead::of(b.codes.row(first, 0), b.codes.panel_bytes, panels, kBlockBytes, strip.index, strip.count);
   int64_t group = 0;
   int64_t group_left = b.group;
   for (int64_t at = 0; at < b.codes.panel_bytes; at += kBlockBytes, a += sizeof(Block)) {
-    // Near its end, each stream turns to the panel that will take its place.
-    const int64_t ahead = kAhead + (at + kAhead < b.codes.panel_bytes ? 0 : (panels - 1) * b.codes.panel_bytes);
-    for (int64_t panel = 0; panel < panels; ++panel) {
+    for (int64_t panel = first; panel < panels; panel += spacing) {
       const std::byte* const codes = b.codes.row(panel, 0) + at;
-      if (streaming) {
-#pragma GCC unroll 16
-        for (int64_t line = 0; line < kBlockBytes; line += 64) __builtin_prefetch(codes + ahead + line);
-        __builtin_prefetch(b.scales.row(panel + panels, group));
+      if (fetches) {
+        ahead.fetch((ahead.step + 63) >> 6);
+        __builtin_prefetch(b.scales.row(panel + panels, group), 0, 2);
       }
       Bits sums[kRows][2];
       sum_block<kBits, kRows>(a, a_row_bytes, codes, sums);
@@ -96,6 +107,13 @@ HWY_NOINLINE void multiply_block_strip(const CodeProduct& product, const std::by
     ++group;
     group_left = b.group;
   }
+}
+
+// A lone strip reads long streams, as a Product does. With their scales, three are as many as the processor follows.
+template <int kBits, int kRows>
+void multiply_block_strip(const CodeProduct& product, const Strip& strip) {
+  const int64_t spacing = strip.count == 1 ? (product.panels + 2) / 3 : product.panels;
+  for (int64_t first = 0; first < spacing; ++first) multiply_block_panels<kBits, kRows>(product, strip, first, spacing);
 }
 
 // Takes away zero·Σx for each block. As a pass of its own, it costs symmetric weights nothing.
@@ -123,12 +141,16 @@ void subtract_zeros(const CodeProduct& product) {
 
 // Widens to i16, because any codes may meet here, and narrow_quads() would saturate.
 template <int kBits, int kRows>
-HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const std::byte* a, float* c, bool streaming) {
+HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const Strip& strip) {
   constexpr int64_t kWordCodes = 32 / kBits;
   const CodePanels& b = product.b;
   const int64_t a_row_bytes = product.a_row_bytes;
   for (int64_t panel = 0; panel < product.panels; ++panel) {
-    const std::byte* header = a;
+    const std::byte* header = strip.a;
+    // Fetching what is being read anyway is cheaper than a branch.
+    Lookahead ahead{b.codes.row(panel, 0)};
+    if (product.streaming)
+      ahead = Lookahead::of(ahead.next, b.codes.panel_bytes, product.panels, kWordRow, strip.index, strip.count);
     for (int64_t group = 0, k = 0; k < product.depth; ++group, k += b.group) {
       Bits sums[kRows][2];
 #pragma GCC unroll 8
@@ -136,7 +158,7 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const std::by
       const std::byte* pairs = header + sizeof(ExactGroup);
       const std::byte* const end = b.codes.row(panel, (k + b.group + kWordCodes - 1) / kWordCodes);
       for (const std::byte* words = b.codes.row(panel, k / kWordCodes); words != end; words += kWordRow) {
-        if (streaming) __builtin_prefetch(words + 2048);
+        ahead.fetch(1);
 #pragma GCC unroll 4
         for (int shift = 0; shift < 16; shift += kBits, pairs += 4) {
           const Bits mask = bits(((1U << kBits) - 1) * 0x1'0001);
@@ -160,7 +182,7 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const std::by
         for (int row = 0; row < kRows; ++row) {
           const auto& x = *reinterpret_cast<const ExactGroup*>(header + row * a_row_bytes);
           add_product(hn::ConvertTo(kF, sums[row][side] - zeros * hn::Set(kI, x.sum)), scales[side] * splat(x.scale),
-                      c + row * product.c_stride + panel * kPanel + side * kLanes);
+                      strip.c + row * product.c_stride + panel * kPanel + side * kLanes);
         }
       }
       header += exact_group_bytes(b.group, kBits);
@@ -168,8 +190,8 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const std::by
   }
 }
 
-using Strip = void (*)(const CodeProduct& product, const std::byte* a, float* c, bool streaming);
-using Strips = std::array<Strip, kCodeStripRows>;  // For 1 row, 2 rows and so on.
+// For 1 row, 2 rows and so on.
+using Strips = std::array<void (*)(const CodeProduct& product, const Strip& strip), kCodeStripRows>;
 
 template <int kBits>
 constexpr Strips kBlockStrips = {multiply_block_strip<kBits, 1>, multiply_block_strip<kBits, 2>,
@@ -182,10 +204,10 @@ void multiply_strips(const CodeProduct& product, const Strips& strips) {
   for (int64_t row = 0; row < product.rows; ++row) {
     std::fill_n(product.c + row * product.c_stride, product.panels * kPanel, 0.0F);
   }
-  for (int64_t row = 0; row < product.rows; row += kCodeStripRows) {
-    strips[std::min(kCodeStripRows, product.rows - row) - 1](product, product.a + row * product.a_row_bytes,
-                                                             product.c + row * product.c_stride,
-                                                             product.streaming && row == 0);
+  const int64_t count = (product.rows + kCodeStripRows - 1) / kCodeStripRows;
+  for (int64_t index = 0, row = 0; index < count; ++index, row += kCodeStripRows) {
+    const Strip strip{product.a + row * product.a_row_bytes, product.c + row * product.c_stride, index, count};
+    strips[std::min(kCodeStripRows, product.rows - row) - 1](product, strip);
   }
 }
 

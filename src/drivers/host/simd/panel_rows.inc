@@ -1,4 +1,18 @@
-// One row of a panel of floats, as two vectors.
+// Rows of panels, as vectors.
+
+// Transposes each 128-bit block of the four. With one lane there is nothing to do.
+HWY_INLINE void transpose_fours([[maybe_unused]] V (&rows)[4]) {
+#if HWY_TARGET != HWY_SCALAR
+  const V even_low = hn::InterleaveLower(kF, rows[0], rows[2]);
+  const V even_high = hn::InterleaveUpper(kF, rows[0], rows[2]);
+  const V odd_low = hn::InterleaveLower(kF, rows[1], rows[3]);
+  const V odd_high = hn::InterleaveUpper(kF, rows[1], rows[3]);
+  rows[0] = hn::InterleaveLower(kF, even_low, odd_low);
+  rows[1] = hn::InterleaveUpper(kF, even_low, odd_low);
+  rows[2] = hn::InterleaveLower(kF, even_high, odd_high);
+  rows[3] = hn::InterleaveUpper(kF, even_high, odd_high);
+#endif
+}
 
 template <keel_dtype kDtype>
 HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
@@ -14,3 +28,22 @@ HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
     second = load(reinterpret_cast<const float*>(row) + kLanes);
   }
 }
+
+// Fetches weights into cache while a strip of rows works through a panel.
+struct Lookahead {
+  // A lone strip runs just ahead of itself. Several share out the same panel of the next tile, so that memory is busy
+  // all the while that they compute. `step_bytes` is what the strip reads between fetches.
+  static Lookahead of(const std::byte* panel, int64_t panel_bytes, int64_t panels, int64_t step_bytes, int64_t strip,
+                      int64_t strips) {
+    if (strips == 1) return {panel + 2048, step_bytes};
+    return {panel + panels * panel_bytes + strip * panel_bytes / strips, (step_bytes + strips - 1) / strips};
+  }
+
+  HWY_INLINE void fetch(int64_t lines) {
+    for (int64_t line = 0; line < lines; ++line) __builtin_prefetch(next + 64 * line, 0, 2);
+    next += step;
+  }
+
+  const std::byte* next = nullptr;
+  int64_t step = 0;
+};

@@ -21,22 +21,16 @@ HWY_INLINE void transpose_as(const float* const* columns, int64_t depth, uint32_
   for (int64_t side = 0; side < kPanel; side += kLanes) {
     const float* from[kLanes];
     std::copy_n(columns + side, kLanes, from);
-    const auto put = [&](V row, float* to)
-                         HWY_ATTR { hn::StoreU(kFlip ? hn::Xor(row, hn::BitCast(kF, bits(flip))) : row, kF, to); };
     for (int64_t k = 0; k < done; k += 4) {
-      const V a = load_blocks(kF, from, k);
-      const V b = load_blocks(kF, from + 1, k);
-      const V c = load_blocks(kF, from + 2, k);
-      const V d = load_blocks(kF, from + 3, k);
-      const V ac_low = hn::InterleaveLower(kF, a, c);
-      const V ac_high = hn::InterleaveUpper(kF, a, c);
-      const V bd_low = hn::InterleaveLower(kF, b, d);
-      const V bd_high = hn::InterleaveUpper(kF, b, d);
-      float* const to = panel + k * kPanel + side;
-      put(hn::InterleaveLower(kF, ac_low, bd_low), to);
-      put(hn::InterleaveUpper(kF, ac_low, bd_low), to + kPanel);
-      put(hn::InterleaveLower(kF, ac_high, bd_high), to + 2 * kPanel);
-      put(hn::InterleaveUpper(kF, ac_high, bd_high), to + 3 * kPanel);
+      V rows[4];
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) rows[i] = load_blocks(kF, from + i, k);
+      transpose_fours(rows);
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        hn::StoreU(kFlip ? hn::Xor(rows[i], hn::BitCast(kF, bits(flip))) : rows[i], kF,
+                   panel + (k + i) * kPanel + side);
+      }
     }
   }
 #endif
@@ -66,13 +60,15 @@ void narrow_panel(keel_dtype dtype, const float* from, std::byte* to, int64_t de
   }
 }
 
-// A block of sums that stays in registers for a run of depth, and is then added to `c`.
+// A block of sums that stays in registers for a run of depth, and is then added to `c`. Its panels are
+// `spacing` apart.
 template <keel_dtype kDtype, int kRows, int kPanels, bool kStreaming>
-HWY_NOINLINE void multiply_block(const Product& product, const float* a, const std::byte* b, float* c) {
+HWY_NOINLINE void multiply_block(const Product& product, const float* a, const std::byte* b, float* c, int64_t spacing,
+                                 Lookahead ahead) {
   const int64_t a_stride = product.a_stride;
   const int64_t c_stride = product.c_stride;
   const int64_t row_bytes = product.b_row_bytes;
-  const int64_t panel_bytes = product.b_panel_bytes;
+  const int64_t panel_bytes = product.b_panel_bytes * spacing;
   const float* const a_end = a + product.depth;
   bool accumulate = product.accumulate;
   do {
@@ -83,15 +79,12 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* a, const s
       for (int i = 0; i < 2 * kPanels; ++i) sums[row][i] = hn::Zero(kF);
     }
 
-    // In the last run, each stream turns to the panel that will take its place in the next block.
-    const bool last = a_end - a <= kSumRun;
-    const int64_t ahead = kSumRun * row_bytes + (last ? (kPanels - 1) * panel_bytes : 0);
 #pragma GCC unroll 2
-    for (const float* const end = last ? a_end : a + kSumRun; a != end; ++a, b += row_bytes) {
+    for (const float* const end = a + std::min(kSumRun, a_end - a); a != end; ++a, b += row_bytes) {
+      if constexpr (kStreaming) ahead.fetch(1);
 #pragma GCC unroll 4
       for (int panel = 0; panel < kPanels; ++panel) {
         const std::byte* const weights = b + panel * panel_bytes;
-        if constexpr (kStreaming) __builtin_prefetch(weights + ahead);
         V first;
         V second;
         load_panel_row<kDtype>(weights, first, second);
@@ -108,7 +101,7 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* a, const s
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
       for (int i = 0; i < 2 * kPanels; ++i) {
-        float* const total = c + row * c_stride + i * kLanes;
+        float* const total = c + row * c_stride + i / 2 * spacing * kPanel + i % 2 * kLanes;
         hn::StoreU(accumulate ? sums[row][i] + load(total) : sums[row][i], kF, total);
       }
     }
@@ -116,15 +109,23 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* a, const s
   } while (a != a_end);
 }
 
-// With few rows, several panels at once give enough independent sums, and several streams from memory.
+// With few rows, several panels at once give enough independent sums. They are far apart, so that each is part of a
+// long stream: the processor's own prefetching serves a few of those best, and prefetch instructions only disturb it.
 template <keel_dtype kDtype, bool kStreaming, int kRows, int kPanels = kRows == 1 ? 4 : (kRows == 2 ? 2 : 1)>
-HWY_INLINE void multiply_strip(const Product& product, int64_t row, int64_t panel = 0) {
-  for (; panel + kPanels <= product.panels; panel += kPanels) {
-    multiply_block<kDtype, kRows, kPanels, kStreaming>(product, product.a + row * product.a_stride,
-                                                       product.b + panel * product.b_panel_bytes,
-                                                       product.c + row * product.c_stride + panel * kPanel);
+HWY_INLINE void multiply_strip(const Product& product, int64_t row, int64_t first = 0) {
+  constexpr bool kFetches = kStreaming && kRows > 2;
+  const int64_t spacing = (product.panels - first) / kPanels;
+  for (int64_t panel = first; panel < first + spacing; ++panel) {
+    const std::byte* const b = product.b + panel * product.b_panel_bytes;
+    const Lookahead ahead = kFetches ? Lookahead::of(b, product.b_panel_bytes, product.panels, product.b_row_bytes,
+                                                     row / kStripRows, (product.rows + kStripRows - 1) / kStripRows)
+                                     : Lookahead{};
+    multiply_block<kDtype, kRows, kPanels, kFetches>(product, product.a + row * product.a_stride, b,
+                                                     product.c + row * product.c_stride + panel * kPanel, spacing,
+                                                     ahead);
   }
-  if constexpr (kPanels > 1) multiply_strip<kDtype, kStreaming, kRows, kPanels - 1>(product, row, panel);
+  if constexpr (kPanels > 1)
+    multiply_strip<kDtype, kStreaming, kRows, kPanels - 1>(product, row, first + spacing * kPanels);
 }
 
 template <keel_dtype kDtype, bool kStreaming, int kRows = kStripRows>
@@ -137,7 +138,7 @@ template <keel_dtype kDtype>
 void multiply_as(const Product& product) {
   for (int64_t row = 0; row < product.rows; row += kStripRows) {
     const int64_t rows = std::min(kStripRows, product.rows - row);
-    if (row == 0 && product.streaming) {
+    if (product.streaming) {
       multiply_rows<kDtype, true>(product, row, rows);
     } else {
       multiply_rows<kDtype, false>(product, row, rows);

@@ -10,6 +10,7 @@ class GroupedLinear final : public ProductKernel {
  public:
   explicit GroupedLinear(const ProjectionNodes& nodes)
       : ProductKernel({&nodes, 1}, nodes.linear["x"], nodes.linear["x"].size(0)),
+        lanes_(nodes.linear.lanes()),
         offsets_(nodes.linear.list("offsets")),
         starts_(reserve<Start>(offsets_.rows() + 2)) {}
 
@@ -28,7 +29,8 @@ class GroupedLinear final : public ProductKernel {
     const int64_t rows = starts[band + 1].row - row;
     const int64_t index = tile.index - starts[band].tile;
     if (is_expert(band)) {
-      return multiply(frame, tile.lane, outputs_[0], {band - 1, row, row, rows}, tiling(outputs_[0], rows), index);
+      return multiply(frame, tile.lane, outputs_[0], {band - 1, row, row, rows}, tiling(outputs_[0], rows, lanes_),
+                      index);
     }
     static constexpr std::array<float, kChunk> kZeros{};
     zero_grid(rows).for_each_chunk(
@@ -56,11 +58,12 @@ class GroupedLinear final : public ProductKernel {
              all_rows, end);
       }
       const int64_t rows = end - starts[band].row;
-      const int64_t tiles = is_expert(band) ? tiling(outputs_[0], rows).count : zero_grid(rows).tiles();
+      const int64_t tiles = is_expert(band) ? tiling(outputs_[0], rows, lanes_).count : zero_grid(rows).tiles();
       starts[band + 1] = {end, starts[band].tile + tiles};
     }
   }
 
+  int32_t lanes_;
   Matrix offsets_;
   Scratch<Start> starts_;
 };

@@ -22,7 +22,8 @@ class Matmul final : public ProductKernel {
   Matmul(const ProjectionNodes& nodes, int64_t band_rows)
       : ProductKernel({&nodes, 1}, nodes.linear["a"], band_rows),
         band_rows_(band_rows),
-        tiling_(tiling(outputs_[0], band_rows)),
+        tiling_(tiling(outputs_[0], band_rows,
+                       divide_up(nodes.linear.lanes() * band_rows, std::max<int64_t>(outputs_[0].y.rows(), 1)))),
         a_numbers_(matrix_numbers(nodes.linear["a"], batch_of(nodes.linear["y"]))),
         b_numbers_(matrix_numbers(nodes.linear["b"], batch_of(nodes.linear["y"]))) {
     if (tiling_.count == 0) return;

@@ -2,6 +2,7 @@ host_sources += files(
   '../../simd/code_products.cpp',
   '../../simd/products.cpp',
   '../../simd/quantized.cpp',
+  '../../simd/strided_products.cpp',
   'grouped_linear.cpp',
   'inputs.cpp',
   'linear.cpp',

@@ -8,10 +8,13 @@ namespace {
 // Each is about 100 µs on one core of today.
 constexpr int64_t kTileMultiplies = 4'000'000;
 constexpr int64_t kTileCodeMultiplies = 7'000'000;
-constexpr int64_t kTileStreamBytes = 1'500'000;
+constexpr int64_t kTileStreamBytes = 1'000'000;
 
 constexpr int64_t kMostTileRows = 16 * kStripRows;
 constexpr int64_t kMostPanels = Weights::kMostPanels;
+constexpr int64_t kFewPanels = Weights::kFewPanels;
+// Less than this is not worth another thread.
+constexpr int64_t kLeastTileBytes = 24 << 10;
 // A tile's weights are read once per strip of rows, so they should stay in the second-level cache.
 constexpr int64_t kTileWeightBytes = 256 << 10;
 
@@ -24,10 +27,8 @@ std::optional<int64_t> float_stride(const Matrix& matrix, int64_t first_row, int
 }  // namespace
 
 ProductKernel::ProductKernel(std::span<const ProjectionNodes> projections, const Operand& x, int64_t band_rows)
-    : simd_(projections[0].linear.simd()),
-      products_(products_of(simd_)),
-      lanes_(projections[0].linear.lanes()),
-      depth_(x.size(-1)) {
+    : simd_(projections[0].linear.simd()), products_(products_of(simd_)), depth_(x.size(-1)) {
+  const int32_t lanes = projections[0].linear.lanes();
   int64_t spare_floats = 0;
   for (const ProjectionNodes& nodes : projections) {
     Output& output = outputs_.emplace_back(
@@ -37,8 +38,8 @@ ProductKernel::ProductKernel(std::span<const ProjectionNodes> projections, const
     spare_floats = std::max(
         {spare_floats, output.layer.weights.spare_floats(), output.up ? output.up->weights.spare_floats() : 0});
   }
-  sums_ = reserve<float>(2 * std::min(band_rows, kMostTileRows) * kMostPanels * simd_.panel, lanes_);
-  spare_ = reserve<float>(spare_floats, lanes_);
+  sums_ = reserve<float>(2 * std::max(kMostTileRows * kFewPanels, kStripRows * kMostPanels) * simd_.panel, lanes);
+  spare_ = reserve<float>(spare_floats, lanes);
 }
 
 ProductKernel::Layer ProductKernel::make_layer(const Node& node, const Operand& x, int64_t band_rows) {
@@ -68,30 +69,31 @@ void ProductKernel::convert(const Frame& frame, int64_t tile) const {
   }
 }
 
-Tiling ProductKernel::tiling(const Output& output, int64_t rows) const {
+Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) const {
   const Weights& weights = output.layer.weights;
   const bool integers = weights.form().kind != InputForm::Kind::floats;
   const int64_t strip = integers ? kCodeStripRows : kStripRows;
   const int64_t layers = output.up ? 2 : 1;
   const int64_t panel_bytes = std::max<int64_t>(weights.panel_bytes(), 1) * layers;
   const int64_t panels = divide_up(output.y.columns(), simd_.panel);
-  Tiling result;
-  if (rows <= strip) {
-    // There are few tiles, and memory limits them: take the width that divides most evenly among the lanes.
-    const auto longest_share = [&](int64_t width) { return divide_up(divide_up(panels, width), lanes_) * width; };
-    result.panels = std::ranges::min({kMostPanels, int64_t{3}, int64_t{2}}, {}, longest_share);
-    result.panels = std::clamp<int64_t>(kTileStreamBytes / panel_bytes, 1, result.panels);
-  } else if (weights.is_packed() && (integers || !weights.is_quantized())) {
-    result.panels = std::clamp<int64_t>(kTileWeightBytes / panel_bytes, 1, kMostPanels);
-  }
   const int64_t budget = weights.form().kind == InputForm::Kind::blocks ? kTileCodeMultiplies : kTileMultiplies;
   const int64_t panel_rows = budget / (std::max<int64_t>(depth_, 1) * simd_.panel * layers);
+  if (rows == 0 || panels == 0) return {};
+  if (rows <= strip) {
+    // Memory limits these. Wide tiles make long streams, and each lane should have as many as the others.
+    const int64_t widest =
+        std::clamp<int64_t>(std::min(kTileStreamBytes / panel_bytes, panel_rows / rows), 1, kMostPanels);
+    const int64_t sharers = std::clamp<int64_t>(panels / divide_up(kLeastTileBytes, panel_bytes), 1, lanes);
+    const int64_t count = std::min(round_up(divide_up(panels, widest), sharers), panels);
+    return {rows, divide_up(panels, count), 1, divide_up(panels, divide_up(panels, count))};
+  }
+
   // Where making a panel is costly, use each on as many rows as possible, and widen the tile only after that.
-  result.panels = std::clamp(panel_rows / std::clamp<int64_t>(rows, 1, kMostTileRows), result.panels,
-                             rows <= strip ? result.panels : kMostPanels);
-  const int64_t most_rows = std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows);
-  result.row_blocks = divide_up(rows, most_rows);
-  result.rows = round_up(divide_up(rows, std::max<int64_t>(result.row_blocks, 1)), strip);
+  const bool ready = weights.is_packed() && (integers || !weights.is_quantized());
+  const int64_t width = ready ? kTileWeightBytes / panel_bytes : panel_rows / std::min(rows, kMostTileRows);
+  Tiling result{.panels = std::clamp<int64_t>(width, 1, kFewPanels)};
+  result.row_blocks = divide_up(rows, std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows));
+  result.rows = round_up(divide_up(rows, result.row_blocks), strip);
   result.count = divide_up(panels, result.panels) * result.row_blocks;
   return result;
 }

@@ -47,7 +47,8 @@ class ProductKernel : public Kernel {
   [[nodiscard]] int64_t conversion_tiles(const Frame& frame) const;
   void convert(const Frame& frame, int64_t tile) const;
 
-  [[nodiscard]] Tiling tiling(const Output& output, int64_t rows) const;
+  // `lanes` is how many should have a share of this band.
+  [[nodiscard]] Tiling tiling(const Output& output, int64_t rows, int64_t lanes) const;
   void multiply(const Frame& frame, int32_t lane, const Output& output, Band band, const Tiling& tiling,
                 int64_t tile) const;
 
@@ -70,7 +71,6 @@ class ProductKernel : public Kernel {
 
   const Simd& simd_;
   const Products& products_;
-  int32_t lanes_;
   int64_t depth_;
   std::vector<Inputs> inputs_;
   Scratch<float> sums_;

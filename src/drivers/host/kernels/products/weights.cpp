@@ -45,7 +45,7 @@ Weights::Weights(const Node& node) : simd_(&node.simd()) {
 
 int64_t Weights::spare_floats() const {
   if (!is_quantized()) return 0;
-  return (values_.reader.depth() + scales_.reader.depth() + zeros_.reader.depth()) * simd_->panel * kMostPanels;
+  return (values_.reader.depth() + scales_.reader.depth() + zeros_.reader.depth()) * simd_->panel * kFewPanels;
 }
 
 Product Weights::float_product(const TileProduct& tile) const {
@@ -58,9 +58,10 @@ Product Weights::float_product(const TileProduct& tile) const {
           .c_stride = tile.c_stride};
 }
 
-// Makes f32 panels a piece at a time, in the first-level cache. Sums carry on from one piece of depth to the next.
+// Makes f32 panels a piece at a time, in the first-level cache. Sums carry on from one piece of depth to the next,
+// and from what `c` has if they start after 0.
 template <class MakePanel>
-void Weights::multiply_in_pieces(const TileProduct& tile, MakePanel make_panel) const {
+void Weights::multiply_in_pieces(const TileProduct& tile, int64_t first, MakePanel make_panel) const {
   alignas(64) float pieces[kWidestPanel * PanelReader::kMostDepth];
   const int64_t step = PanelReader::kMostDepth / tile.panels / kSumRun * kSumRun;
   const int64_t piece_floats = step * simd_->panel;
@@ -69,7 +70,7 @@ void Weights::multiply_in_pieces(const TileProduct& tile, MakePanel make_panel) 
   part.b_dtype = KEEL_F32;
   part.b_row_bytes = simd_->panel * int64_t{sizeof(float)};
   part.b_panel_bytes = piece_floats * int64_t{sizeof(float)};
-  for (int64_t k = 0; k == 0 || k < depth_; k += step) {
+  for (int64_t k = first; k == 0 || k < depth_; k += step) {
     part.a = reinterpret_cast<const float*>(tile.x.first) + k;
     part.depth = std::min(step, depth_ - k);
     part.accumulate = k > 0;
@@ -79,34 +80,73 @@ void Weights::multiply_in_pieces(const TileProduct& tile, MakePanel make_panel) 
   }
 }
 
-void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare) const {
-  if (!is_quantized() && !values_.packed) {
-    return multiply_in_pieces(tile, [&](int64_t panel, int64_t first, int64_t count, float* to) {
-      values_.reader.read(frame, tile.matrix, tile.first_panel + panel, first, count, to);
-    });
+// Cuts a tile into parts that are narrow enough for panels to be made.
+template <class Body>
+void Weights::for_each_few(TileProduct tile, Body body) const {
+  for (int64_t left = tile.panels; left > 0; left -= kFewPanels) {
+    tile.panels = std::min(left, kFewPanels);
+    body(tile);
+    tile.first_panel += tile.panels;
+    tile.c += tile.panels * simd_->panel;
   }
-  const Panels values = values_.panels(frame, tile, simd_->panel, spare);
-  if (!is_quantized()) {
-    Product product = float_product(tile);
-    product.b = values.first;
-    product.b_dtype = values.dtype;
-    product.b_row_bytes = values.row_bytes;
-    product.b_panel_bytes = values.panel_bytes;
-    product.streaming = tile.streaming;
-    return products_of(*simd_).multiply(product);
-  }
+}
 
+void Weights::multiply_plain(const Frame& frame, const TileProduct& tile) const {
+  const auto finish = [&](const TileProduct& columns, int64_t first) {
+    for_each_few(columns, [&](const TileProduct& few) {
+      multiply_in_pieces(few, first, [&](int64_t panel, int64_t k, int64_t count, float* to) {
+        values_.reader.read(frame, few.matrix, few.first_panel + panel, k, count, to, few.streaming ? few.panels : 0);
+      });
+    });
+  };
+  TileProduct in_place = tile;
+  in_place.panels = std::min(tile.panels, values_.reader.panels_in_place() - tile.first_panel);
+  const int64_t depth = depth_ / kSumRun * kSumRun;
+  if (tile.x.count > kMostStridedRows || in_place.panels <= 0 || depth == 0) return finish(tile, 0);
+
+  const Product whole = float_product(in_place);
+  for (int64_t row = 0; row < whole.rows; ++row)
+    std::fill_n(tile.c + row * tile.c_stride, whole.panels * simd_->panel, 0.0F);
+  values_.reader.multiply_in_place(
+      frame, tile.matrix, tile.first_panel,
+      {whole.a, whole.a_stride, whole.rows, depth, {}, whole.panels, tile.c, tile.c_stride});
+  if (depth < depth_) finish(in_place, depth);
+  TileProduct rest = tile;
+  rest.first_panel += in_place.panels;
+  rest.panels -= in_place.panels;
+  rest.c += in_place.panels * simd_->panel;
+  finish(rest, 0);
+}
+
+void Weights::multiply_codes(const Frame& frame, const TileProduct& tile, float* spare) const {
   const CodeProducts& products = code_products_of(*simd_);
-  const CodePanels weight{values, scales_.panels(frame, tile, simd_->panel, spare),
+  const CodePanels weight{values_.panels(frame, tile, simd_->panel, spare),
+                          scales_.panels(frame, tile, simd_->panel, spare),
                           zeros_.panels(frame, tile, simd_->panel, spare), group_};
   if (form_.kind == InputForm::Kind::floats) {
-    return multiply_in_pieces(tile, [&](int64_t panel, int64_t first, int64_t count, float* to) {
+    return multiply_in_pieces(tile, 0, [&](int64_t panel, int64_t first, int64_t count, float* to) {
       products.expand(weight, panel, first, count, to);
     });
   }
   (form_.kind == InputForm::Kind::blocks ? products.multiply_blocks : products.multiply_exact)(
       {tile.x.first, tile.x.row_bytes, tile.x.count, depth_, weight, tile.panels, tile.c, tile.c_stride,
        tile.streaming && is_packed()});
+}
+
+void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare) const {
+  if (is_quantized()) {
+    if (form_.kind != InputForm::Kind::floats && spare_floats() == 0) return multiply_codes(frame, tile, spare);
+    return for_each_few(tile, [&](const TileProduct& few) { multiply_codes(frame, few, spare); });
+  }
+  if (!values_.packed) return multiply_plain(frame, tile);
+  const Panels values = values_.packed->panels(tile.matrix, tile.first_panel);
+  Product product = float_product(tile);
+  product.b = values.first;
+  product.b_dtype = values.dtype;
+  product.b_row_bytes = values.row_bytes;
+  product.b_panel_bytes = values.panel_bytes;
+  product.streaming = tile.streaming;
+  products_of(*simd_).multiply(product);
 }
 
 }  // namespace keel::host

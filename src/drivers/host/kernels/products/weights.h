@@ -21,7 +21,9 @@ struct TileProduct {
 
 class Weights {
  public:
-  static constexpr int64_t kMostPanels = 4;
+  // Of a tile with one strip of rows, and of any other.
+  static constexpr int64_t kMostPanels = kMostStridedPanels;
+  static constexpr int64_t kFewPanels = 4;
 
   // `weight` and its companions, or the `b` of matmul.
   explicit Weights(const Node& node);
@@ -50,8 +52,12 @@ class Weights {
   };
 
   [[nodiscard]] Product float_product(const TileProduct& tile) const;
+  void multiply_plain(const Frame& frame, const TileProduct& tile) const;
+  void multiply_codes(const Frame& frame, const TileProduct& tile, float* spare) const;
+  template <class Body>
+  void for_each_few(TileProduct tile, Body body) const;
   template <class MakePanel>
-  void multiply_in_pieces(const TileProduct& tile, MakePanel make_panel) const;
+  void multiply_in_pieces(const TileProduct& tile, int64_t first, MakePanel make_panel) const;
 
   const Simd* simd_;
   int64_t depth_;

@@ -1,0 +1,166 @@
+// Float weights that are read where they lie.
+
+template <keel_dtype kDtype>
+constexpr int64_t kSize = kDtype == KEEL_F32 ? 4 : 2;
+
+template <keel_dtype kDtype>
+HWY_INLINE V load_as(const std::byte* from) {
+  if constexpr (kDtype == KEEL_F16) return load_f16(from);
+  if constexpr (kDtype == KEEL_BF16) return load_bf16(from);
+  return load(reinterpret_cast<const float*>(from));
+}
+
+#if HWY_TARGET != HWY_SCALAR
+// Four elements from every fourth line.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_fours(Tag tag, const std::byte* first, int64_t stride) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::LoadU(tag, reinterpret_cast<const hn::TFromD<Tag>*>(first));
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_fours(half, first + hn::MaxLanes(half) * stride, stride),
+                       load_fours(half, first, stride));
+  }
+}
+#endif
+
+// kDepthStep elements of each of a vector's worth of lines, with a lane for each line.
+template <keel_dtype kDtype>
+HWY_INLINE void load_across(const std::byte* first, int64_t stride, V (&to)[kDepthStep]) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kDepthStep; ++i) {
+#if HWY_TARGET == HWY_SCALAR
+    to[i] = load_as<kDtype>(first + i * kSize<kDtype>);
+    (void)stride;
+#else
+    if constexpr (kDtype == KEEL_F32) {
+      to[i] = load_fours(kF, first + i * stride, stride);
+    } else {
+      const auto halves = load_fours(kHalves, first + i * stride, stride);
+      to[i] = load_as<kDtype>(reinterpret_cast<const std::byte*>(&halves));
+    }
+#endif
+  }
+  transpose_fours(to);
+}
+
+// Calls `body(k, vectors)` for each step of depth in [first, end), for a vector's worth of outputs.
+template <keel_dtype kDtype, class Body>
+HWY_INLINE void for_each_step(const Lines& lines, int64_t first, int64_t end, Body body) {
+  constexpr int64_t kLineDepth = 64 / kSize<kDtype>;
+  const int64_t stride = lines.stride;
+  for (int64_t k = first; k < end; k += kDepthStep) {
+    const std::byte* const at = lines.first + k * kSize<kDtype>;
+    if (k % kLineDepth == 0) {
+#pragma GCC unroll 16
+      for (int lane = 0; lane < kLanes; ++lane) __builtin_prefetch(at + lane * stride + lines.ahead, 0, 2);
+    }
+    V vectors[kDepthStep];
+    load_across<kDtype>(at, stride, vectors);
+    body(k, vectors);
+  }
+}
+
+template <keel_dtype kDtype>
+struct ByOutput {
+  static void make_panel(const Lines& source, int64_t depth, float* panel) {
+    Lines lines = source;
+    for (int side = 0; side < 2; ++side, lines.first += kLanes * lines.stride, panel += kLanes) {
+      for_each_step<kDtype>(lines, 0, depth, [&](int64_t k, const V(&vectors)[kDepthStep]) HWY_ATTR {
+#pragma GCC unroll 4
+        for (int i = 0; i < kDepthStep; ++i) hn::StoreU(vectors[i], kF, panel + (k + i) * kPanel);
+      });
+    }
+  }
+
+  template <int kRows>
+  static void multiply_rows(const StridedProduct product) {
+    Lines lines = product.b;
+    for (int64_t column = 0; column < product.panels * kPanel; column += kLanes, lines.first += kLanes * lines.stride) {
+      for (int64_t run = 0; run < product.depth; run += kSumRun) {
+        V sums[kRows];
+#pragma GCC unroll 4
+        for (V& sum : sums) sum = hn::Zero(kF);
+        for_each_step<kDtype>(lines, run, run + kSumRun, [&](int64_t k, const V(&vectors)[kDepthStep]) HWY_ATTR {
+#pragma GCC unroll 16
+          for (int i = 0; i < kDepthStep * kRows; ++i) {
+            const V factor = splat(product.a[i % kRows * product.a_stride + k + i / kRows]);
+            sums[i % kRows] = hn::MulAdd(factor, vectors[i / kRows], sums[i % kRows]);
+          }
+        });
+#pragma GCC unroll 4
+        for (int row = 0; row < kRows; ++row) {
+          float* const total = product.c + row * product.c_stride + column;
+          hn::StoreU(sums[row] + load(total), kF, total);
+        }
+      }
+    }
+  }
+
+  static void multiply(const StridedProduct& product) {
+    constexpr void (*kByRows[kMostStridedRows])(StridedProduct) = {multiply_rows<1>, multiply_rows<2>, multiply_rows<3>,
+                                                                   multiply_rows<4>};
+    kByRows[product.rows - 1](product);
+  }
+};
+
+template <keel_dtype kDtype>
+struct ByInput {
+  static void make_panel(const Lines& lines, int64_t depth, float* panel) {
+    const std::byte* line = lines.first;
+    for (int64_t k = 0; k < depth; ++k, line += lines.stride, panel += kPanel) {
+      __builtin_prefetch(line + lines.ahead, 0, 2);
+      hn::StoreU(load_as<kDtype>(line), kF, panel);
+      hn::StoreU(load_as<kDtype>(line + kLanes * kSize<kDtype>), kF, panel + kLanes);
+    }
+  }
+
+  // Memory is read along a few lines at a time, so the sums of a run are kept in the first-level cache.
+  static void multiply(const StridedProduct& given) {
+    const StridedProduct product = given;
+    const int64_t width = product.panels * kPanel;
+    HWY_ALIGN float sums[kMostStridedRows][kMostStridedPanels * kPanel];
+    for (int64_t row = 0; row < product.rows; ++row) std::fill_n(sums[row], width, 0.0F);
+    for (int64_t k = 0; k < product.depth; k += kDepthStep) {
+      const bool ends_run = (k + kDepthStep) % kSumRun == 0;
+      for (int64_t row = 0; row < product.rows; ++row) {
+        V factors[kDepthStep];
+#pragma GCC unroll 4
+        for (int i = 0; i < kDepthStep; ++i) factors[i] = splat(product.a[row * product.a_stride + k + i]);
+        const std::byte* at = product.b.first + k * product.b.stride;
+        for (int64_t column = 0; column < width; column += kPanel, at += kPanel * kSize<kDtype>) {
+          V first = load(sums[row] + column);
+          V second = load(sums[row] + column + kLanes);
+#pragma GCC unroll 4
+          for (int i = 0; i < kDepthStep; ++i) {
+            const std::byte* const weights = at + i * product.b.stride;
+            if (row == 0) __builtin_prefetch(weights + product.b.ahead, 0, 2);
+            first = hn::MulAdd(factors[i], load_as<kDtype>(weights), first);
+            second = hn::MulAdd(factors[i], load_as<kDtype>(weights + kLanes * kSize<kDtype>), second);
+          }
+          if (ends_run) {
+            float* const total = product.c + row * product.c_stride + column;
+            hn::StoreU(first + load(total), kF, total);
+            hn::StoreU(second + load(total + kLanes), kF, total + kLanes);
+            first = second = hn::Zero(kF);
+          }
+          hn::StoreU(first, kF, sums[row] + column);
+          hn::StoreU(second, kF, sums[row] + column + kLanes);
+        }
+      }
+    }
+  }
+};
+
+template <template <keel_dtype> class Kind>
+struct AnyType {
+  static void make_panel(const Lines& lines, int64_t depth, float* panel) {
+    if (lines.dtype == KEEL_F32) return Kind<KEEL_F32>::make_panel(lines, depth, panel);
+    (lines.dtype == KEEL_F16 ? Kind<KEEL_F16>::make_panel : Kind<KEEL_BF16>::make_panel)(lines, depth, panel);
+  }
+  static void multiply(const StridedProduct& product) {
+    if (product.b.dtype == KEEL_F32) return Kind<KEEL_F32>::multiply(product);
+    (product.b.dtype == KEEL_F16 ? Kind<KEEL_F16>::multiply : Kind<KEEL_BF16>::multiply)(product);
+  }
+  static constexpr LineFunctions kFunctions{make_panel, multiply};
+};
