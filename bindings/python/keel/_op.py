@@ -31,9 +31,9 @@ class Op:
     _handle: _core.Op
     _output_count: int
 
-    def __init__(self, name: str, /, *, device: Device | str | None = None, group: None = None, **attrs: object):
-        _ports.refuse_group(group)
+    def __init__(self, name: str, /, *, device: Device | str | None = None, group: object = None, **attrs: object):
         self.schema = schema(name)
+        attrs |= _ports.group_as_input(self.schema, group)
         self.device = as_device(device)
         constants, attrs = _ports.split_keywords(self.schema, attrs)
         values = named_values(attrs)
@@ -84,13 +84,16 @@ class Op:
         self, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None], queue: Queue | None = None
     ) -> Event | None:
         """keel_op_run() itself: tensors in schema order, nothing allocated. With a queue, it gives the event."""
-        return as_event(self._handle.run(_handles(inputs), _handles(outputs), queue_handle(queue)))
+        if queue is None:  # Two Python calls fewer are a good part of a small operator's time.
+            self._handle.run(inputs, outputs, None)
+            return None
+        return as_event(self._handle.run(inputs, outputs, queue_handle(queue)))
 
     def reserve(
         self, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None], queue: Queue | None = None
     ) -> None:
         """Plans a launch with tensors laid out like these and sets its workspace aside, without running it."""
-        self._handle.reserve(_handles(inputs), _handles(outputs), queue_handle(queue))
+        self._handle.reserve(inputs, outputs, queue_handle(queue))
 
     def infer(self, inputs: Sequence[Typed], in_place: Sequence[Typed] = ()) -> list[TensorType | None]:
         """The type of each output, or None for one that these inputs cannot give.
@@ -151,7 +154,7 @@ def run(
     *inputs: object,
     device: Device | str | None = None,
     queue: Queue | None = None,
-    group: None = None,
+    group: object = None,
     out: object = None,
     outputs: _ports.Wanted = None,
     **attrs: object,
@@ -164,22 +167,19 @@ def run(
     Args:
         device: Where to run. By default it is the queue's device, or else where the tensors are.
         queue: Submits the work and returns at once. Synchronize the queue before reading the results.
-        group: Must be None.
+        group: The input of that name, which `relay_attention` has. Otherwise it must be None.
         out: Where results go: one array, a sequence in schema order or a mapping by name. The rest are allocated.
         outputs: Asks for optional outputs, by name, or as the number of leading outputs.
     """
     named, attrs = _ports.split_keywords(schema(name), attrs)
+    named |= _ports.group_as_input(schema(name), group)
     if device is None and isinstance(queue, Queue):
         device = queue.device
     elif device is None:
         lists = (x if isinstance(x, list | tuple) else [x] for x in (*inputs, *named.values(), out))
         owners = (x.device for given in lists for x in given if isinstance(x, Tensor))
         device = min(owners, key=lambda owner: owner.host_memory, default=None)
-    return Op(name, device=device, group=group, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
-
-
-def _handles(tensors: Iterable[Tensor | None]) -> list[_core.Tensor | None]:
-    return [None if tensor is None else tensor._handle for tensor in tensors]
+    return Op(name, device=device, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
 
 
 def _c_type(typed: Typed) -> tuple[int, tuple[int, ...]]:

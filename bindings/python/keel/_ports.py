@@ -66,9 +66,13 @@ def one_or_tuple(schema: Schema, results: Iterable[T | None]) -> T | tuple[T, ..
     return present[0] if len(present) == 1 and not schema.outputs[-1].variadic else present
 
 
-def refuse_group(group: object) -> None:
-    if group is not None:
-        raise Error(Status.UNSUPPORTED, "group: no operator takes one, so it must be None")
+def group_as_input(schema: Schema, group: object) -> dict[str, object]:
+    """The keyword `group` is for a group of processes, unless the operator has an input of that name."""
+    if group is None:
+        return {}
+    if all(port.name != "group" for port in schema.inputs):
+        raise Error(Status.UNSUPPORTED, f"group: {schema.name} takes none, so it must be None")
+    return {"group": group}
 
 
 def _arrange(

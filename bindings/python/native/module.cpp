@@ -40,13 +40,30 @@ std::optional<Event> submit(OptionalQueue queue, Function function, Args... args
   return std::nullopt;
 }
 
-// The list must outlive the result, and belong to the caller alone, since other threads run during a call.
-std::vector<keel_tensor*> tensors_of(const nb::list& list) {
-  std::vector<keel_tensor*> tensors;
-  tensors.reserve(list.size());
-  for (const nb::handle item : list) tensors.push_back(item.is_none() ? nullptr : nb::cast<const Tensor&>(item).get());
-  return tensors;
-}
+// The handles of a sequence of keel.Tensor or None. It keeps them alive, since other threads run during a call.
+class Tensors {
+ public:
+  explicit Tensors(nb::handle sequence) {
+    static PyObject* const kHandle = PyUnicode_InternFromString("_handle");
+    const nb::tuple items(sequence);
+    owners_.reserve(items.size());
+    tensors_.reserve(items.size());
+    for (const nb::handle item : items) {
+      const Tensor* tensor = nullptr;
+      if (!item.is_none() && !nb::try_cast(owners_.emplace_back(nb::getattr(item, kHandle, item)), tensor)) {
+        throw Failure(KEEL_INVALID_ARGUMENT, "expected each entry to be a keel.Tensor or None");
+      }
+      tensors_.push_back(tensor ? tensor->get() : nullptr);
+    }
+  }
+
+  [[nodiscard]] keel_tensor* const* data() const { return tensors_.data(); }
+  [[nodiscard]] size_t size() const { return tensors_.size(); }
+
+ private:
+  std::vector<nb::object> owners_;
+  std::vector<keel_tensor*> tensors_;
+};
 
 std::vector<keel_tensor_type> types_of(const Types& pairs) {
   std::vector<keel_tensor_type> types;
@@ -213,15 +230,15 @@ void bind_op(nb::module_& module) {
              return inferred;
            })
       .def("reserve",
-           [](const Op& self, const nb::list& input_list, const nb::list& output_list, OptionalQueue queue) {
-             const auto inputs = tensors_of(input_list);
-             const auto outputs = tensors_of(output_list);
+           [](const Op& self, nb::handle input_list, nb::handle output_list, OptionalQueue queue) {
+             const Tensors inputs(input_list);
+             const Tensors outputs(output_list);
              call(keel_op_reserve, self.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size(),
                   queue ? (*queue)->get() : nullptr);
            })
-      .def("run", [](const Op& self, const nb::list& input_list, const nb::list& output_list, OptionalQueue queue) {
-        const auto inputs = tensors_of(input_list);
-        const auto outputs = tensors_of(output_list);
+      .def("run", [](const Op& self, nb::handle input_list, nb::handle output_list, OptionalQueue queue) {
+        const Tensors inputs(input_list);
+        const Tensors outputs(output_list);
         return submit(queue, keel_op_run, self.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size());
       });
 }

@@ -1,6 +1,7 @@
 #include "drivers/host/program.h"
 
 #include "drivers/host/kernels/products/products.h"
+#include "drivers/host/own_constants.h"
 
 namespace keel::host {
 
@@ -13,6 +14,7 @@ Program::Program(const Settings& settings, const keel_prepare_args& args)
     if (constant.memory) sources_[i].constant = static_cast<std::byte*>(constant.memory) + constant.offset;
   }
   packing_.pack(*settings.simd, args, sources_);
+  own_constants_ = own_constants(args, sources_);
 }
 
 std::unique_ptr<Plan> Program::plan(std::span<const keel_placement> placements) const {

@@ -34,6 +34,7 @@ class Program {
   std::vector<Step> steps_;
   std::vector<Source> sources_;
   Packing packing_;
+  Memory own_constants_;
 };
 
 }  // namespace keel::host

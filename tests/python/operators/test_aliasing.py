@@ -30,7 +30,7 @@ def test_the_schemas_allow_what_models_rely_on():
 
 
 def check_in_place(host, rng, name, arguments, aliases):
-    ports = [port.name for port in keel.schema(name).outputs]
+    ports = [port.name for port in keel.schema(name).outputs if not port.optional or port.name in aliases]
     expected = dict(zip(ports, host.run_all(name, **arguments, outputs=ports), strict=True))
     for place in (np.copy, lambda array: Scattered(array, rng).array):
         shared = {source: place(arguments[source]) for source in aliases.values()}
