@@ -71,6 +71,7 @@ library_sources = files(
   'ops/schemas/reductions.cpp',
   'ops/schemas/routing.cpp',
   'ops/schemas/sampling.cpp',
+  'ops/schemas/shapes.cpp',
   'ops/signature.cpp',
   'ops/variadic.cpp',
   'sched/context.cpp',

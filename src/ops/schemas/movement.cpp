@@ -1,7 +1,7 @@
 #include <vector>
 
+#include "ops/schemas/axes.h"
 #include "ops/schemas/schemas.h"
-#include "ops/signature.h"
 
 namespace keel::schemas {
 namespace {
@@ -79,9 +79,41 @@ void rule(Signature& s) {
 
 }  // namespace gather
 
+namespace scatter {
+
+constexpr const char* kDoc = R"(Writes or adds slices at indices along one axis, in place: the inverse of `gather`.
+
+Updates apply in the row-major order of `index`, so with `set` the last of duplicates stays. `add` sums 16-bit floats
+in f32 and rounds once, wraps integers, and refuses bool. A negative index counts from the end. One that is still out
+of range fails the command.)";
+constexpr keel_port kInputs[] = {
+    Port{"index", kIndices, "*", "Any shape."},
+    Port{"updates", kAnyType, "*", "The axes `x[:axis]`, then those of `index`, then `x[axis+1:]`."},
+};
+constexpr keel_port kOutputs[] = {
+    Port{"x", kAnyType, "*", "Slices that no index names keep their bytes.", KEEL_PORT_IN_PLACE, "updates"},
+};
+constexpr keel_attr_spec kAttrs[] = {
+    spec::integer("axis", 0, kAnyAxis, "The axis of `x` that is indexed."),
+    spec::text("op", "set", "set add", "What an update does to its slice."),
+};
+
+void rule(Signature& s) {
+  const Type& x = s.out("x");
+  if (x.dtype == KEEL_BOOL && s.attrs().text("op") == "add") refuse("'op': expected set for {}, got add", describe(x));
+  const std::span<const int64_t> index = dims(s.in("index"));
+  std::vector<int64_t> shape(x.shape, x.shape + x.rank);
+  const auto axis = shape.erase(shape.begin() + resolve_axis(s.attrs().integer("axis"), x.rank));
+  shape.insert(axis, index.begin(), index.end());
+  s.expect_shape("updates", shape);
+}
+
+}  // namespace scatter
+
 constexpr Operator kOperators[] = {
     {make_schema("fill", fill::kDoc, fill::kInputs, fill::kOutputs, fill::kAttrs), fill::rule},
     {make_schema("gather", gather::kDoc, gather::kInputs, gather::kOutputs, gather::kAttrs), gather::rule},
+    {make_schema("scatter", scatter::kDoc, scatter::kInputs, scatter::kOutputs, scatter::kAttrs), scatter::rule},
 };
 
 }  // namespace

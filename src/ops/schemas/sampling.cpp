@@ -1,8 +1,42 @@
+#include "ops/schemas/axes.h"
 #include "ops/schemas/schemas.h"
-#include "ops/signature.h"
 
 namespace keel::schemas {
 namespace {
+
+constexpr Port kRng{"rng", kI64, "B 2", "Each row's seed and step.", kOptional};
+constexpr keel_attr_spec kSeed = spec::integer("seed", 0, {}, "The key when there is no `rng`.");
+
+namespace multinomial {
+
+constexpr const char* kDoc = R"(Draws indices from each row, in proportion to their weights.
+
+A draw is the first entry whose running sum exceeds `u` times the total. Without replacement its weight then becomes 0.
+Negative and NaN weights count as 0, infinite ones share the whole draw, and with nothing to pick the index is −1.
+
+`u` is `uniform[b, draw]` or else `(word0 >> 8)·2⁻²⁴` of Philox4x32-10, with the key `seed` and the counter
+`(step low, step high, draw, 0)`. Without `rng` the step is the row's number, so equal calls give equal draws.)";
+constexpr keel_port kInputs[] = {
+    Port{"probs", kFloats, "B V", "Weights, which need not sum to 1."},
+    Port{"uniform", kFloats, "B n", "Each draw's `u`, from 0 up to but not including 1.", kOptional},
+    kRng,
+};
+constexpr keel_port kOutputs[] = {
+    Port{"index", kI32, "B n", "The draws, in order."},
+};
+constexpr keel_attr_spec kAttrs[] = {
+    spec::integer("num_samples", 1, {0, INT32_MAX}, "n."),
+    spec::flag("replacement", false, "Lets an index be drawn again."),
+    kSeed,
+};
+
+void rule(Signature& s) {
+  expect_i32_count("probs", s.size("V"), "weights in a row");
+  s.out("index").shape[1] = s.attrs().integer("num_samples");
+  s.expect_shape("uniform", dims(s.out("index")));
+}
+
+}  // namespace multinomial
 
 namespace topk_topp {
 
@@ -21,7 +55,7 @@ constexpr keel_port kInputs[] = {
     Port{"row_top_p", kFloats, "B", "Overrides `top_p`.", kOptional},
     Port{"row_temperature", kFloats, "B", "Overrides `temperature`.", kOptional},
     Port{"uniform", kFloats, "B 1", "Each row's `u`, from 0 up to but not including 1.", kOptional},
-    Port{"rng", kI64, "B 2", "Each row's seed and step.", kOptional},
+    kRng,
 };
 constexpr keel_port kOutputs[] = {
     Port{"index", kI32, "B", "The token drawn."},
@@ -35,19 +69,19 @@ constexpr keel_attr_spec kAttrs[] = {
     spec::integer("top_k", 0, {}, "0 or less keeps all."),
     spec::real("top_p", 1, {0, 1}, "At least one token is always kept."),
     spec::integer("num_logprobs", 0, {0, INT32_MAX}, "m."),
-    spec::integer("seed", 0, {}, "The key when there is no `rng`."),
+    kSeed,
 };
 
 void rule(Signature& s) {
-  if (s.size("V") > INT32_MAX) {
-    fail(KEEL_LIMIT_EXCEEDED, "'x': expected fewer than 2^31 tokens in a row, got {}", s.size("V"));
-  }
+  expect_i32_count("x", s.size("V"), "tokens in a row");
   s.out("top_index").shape[1] = s.out("top_logprobs").shape[1] = s.attrs().integer("num_logprobs");
 }
 
 }  // namespace topk_topp
 
 constexpr Operator kOperators[] = {
+    {make_schema("multinomial", multinomial::kDoc, multinomial::kInputs, multinomial::kOutputs, multinomial::kAttrs),
+     multinomial::rule},
     {make_schema("topk_topp_sampling", topk_topp::kDoc, topk_topp::kInputs, topk_topp::kOutputs, topk_topp::kAttrs),
      topk_topp::rule},
 };

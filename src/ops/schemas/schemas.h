@@ -22,9 +22,10 @@ Family quantization_family();
 Family reductions_family();
 Family routing_family();
 Family sampling_family();
+Family shapes_family();
 
 inline constexpr Family (*kFamilies[])() = {
-    arithmetic_family, attention_family,    movement_family,   normalization_family, positions_family,
-    products_family,   quantization_family, reductions_family, routing_family,       sampling_family};
+    arithmetic_family,   attention_family,  movement_family, normalization_family, positions_family, products_family,
+    quantization_family, reductions_family, routing_family,  sampling_family,      shapes_family};
 
 }  // namespace keel::schemas

@@ -7,26 +7,13 @@ from hypothesis import strategies as st
 
 from .floats import EPS, F32, FLOATS, I32, I64, NAMES, assert_close, assert_same_bits, normal, wide
 from .harness import out_of_range
+from .philox import LAST_UNIFORM, WORD, philox4x32_10, random_word
 from .strategies import examples, floats, index_dtypes, lengths, rngs
 
 SAMPLE = "topk_topp_sampling"
 ALL_OUTPUTS = ["index", "prob", "top_index", "top_logprobs"]
 # A running sum this close to a threshold may fall on either side of it in f32.
 MARGIN = 1e-5
-WORD = 2**32 - 1
-
-
-def philox4x32_10(counter, key):
-    (c0, c1, c2, c3), (k0, k1) = counter, key
-    for _ in range(10):
-        first, second = 0xD2511F53 * c0, 0xCD9E8D57 * c2
-        c0, c1, c2, c3 = (second >> 32) ^ c1 ^ k0, second & WORD, (first >> 32) ^ c3 ^ k1, first & WORD
-        k0, k1 = (k0 + 0x9E3779B9) & WORD, (k1 + 0xBB67AE85) & WORD
-    return c0, c1, c2, c3
-
-
-def random_word(seed, step):
-    return philox4x32_10((step & WORD, step >> 32 & WORD, 0, 0), (seed & WORD, seed >> 32 & WORD))[0]
 
 
 def distribution(row, input="probs", temperature=1.0, top_k=0, top_p=1.0):
@@ -120,12 +107,51 @@ def test_a_real_vocabulary(host, rng, options, dtype):
     assert run_and_check(host, rng, normal(rng, (3, 49_153), dtype, 3), input="logits", **options) > 0
 
 
+@pytest.mark.parametrize("options", [{}, {"top_p": 0.75}, {"top_k": 20_000, "top_p": 0.5}, {"top_k": 7}], ids=str)
+@pytest.mark.parametrize("order", ["shuffled", "ascending", "descending", "rising then falling"])
+def test_whole_weights_give_the_exact_draw_among_many_ties(host, rng, order, options):
+    """Sums of small integers are exact, so no draw needs a margin."""
+    row = np.sort(rng.integers(0, 3000, 30_001))
+    row = {
+        "shuffled": rng.permutation(row),
+        "ascending": row,
+        "descending": row[::-1],
+        "rising then falling": np.concatenate([row[::2], row[1::2][::-1]]),
+    }[order]
+    tokens = np.argsort(-row, kind="stable")[: options.get("top_k")]
+    running = np.cumsum(row[tokens])
+    total = running[np.searchsorted(running, options.get("top_p", 1) * running[-1])]
+    uniforms = wide([0, LAST_UNIFORM, *rng.random(10, F32)])
+
+    assert (
+        draw_at(host, row, uniforms, **options) == tokens[np.searchsorted(running, uniforms * total, "right")].tolist()
+    )
+
+
+@pytest.mark.parametrize("hidden", [-np.inf, np.nan])
+@pytest.mark.parametrize("top_k", [0, 2, 50])
+def test_a_vocabulary_that_is_nearly_all_masked(host, rng, top_k, hidden):
+    x = np.full((2, 20_000), hidden, F32)
+    x[:, [5, 9000, 19_999]] = normal(rng, (2, 3))
+    x[1, :4000] = np.nan
+    x[1, 4000] = -np.inf
+    final = [distribution(np.where(np.isnan(row), -np.inf, row), "logits", top_k=top_k) for row in x]
+
+    results = host.run(
+        SAMPLE, x=x, uniform=np.full((2, 1), 0.6, F32), input="logits", top_k=top_k, num_logprobs=5, outputs=ALL_OUTPUTS
+    )
+
+    for b in range(2):
+        check_row([result[b] for result in results], *final[b], 0.6)
+
+
+def test_weights_whose_sum_is_beyond_f32(host):
+    assert draw_at(host, [2.0**127] * 4096, [0, 0.5, LAST_UNIFORM]) == [0, 2048, 4095]
+
+
 def draw_at(host, row, uniforms, **options):
     x = np.broadcast_to(np.array(row, F32), (len(uniforms), len(row)))
     return host.run(SAMPLE, x=x, uniform=np.array(uniforms, F32)[:, None], outputs=["index"], **options).tolist()
-
-
-LAST_UNIFORM = 1 - 2.0**-24
 
 
 def test_a_draw_is_the_first_entry_whose_running_sum_exceeds_it(host):

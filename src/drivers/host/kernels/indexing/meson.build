@@ -1,4 +1,17 @@
 host_sources += files(
+  '../../simd/indexing.cpp',
+  'cumsum.cpp',
   'gather.cpp',
+  'gating.cpp',
+  'lines.cpp',
+  'moe_combine.cpp',
+  'movement.cpp',
+  'multinomial.cpp',
+  'ranker.cpp',
+  'reduce.cpp',
   'sampling.cpp',
+  'scatter.cpp',
+  'strided_copy.cpp',
+  'top_k.cpp',
+  'weights.cpp',
 )

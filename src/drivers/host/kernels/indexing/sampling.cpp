@@ -1,65 +1,24 @@
-#include <Random123/philox.h>
-
-#include <bit>
-#include <cmath>
-
-#include "base/error.h"
 #include "drivers/host/kernels/indexing/indexing.h"
+#include "drivers/host/kernels/indexing/ranker.h"
+#include "drivers/host/kernels/indexing/uniforms.h"
+#include "drivers/host/kernels/indexing/weights.h"
 
 namespace keel::host {
 namespace {
 
-// The entries of positive weight, heaviest first. A draw seldom looks far, so they are sorted only as far as it does.
-class Ranking {
- public:
-  explicit Ranking(uint64_t* storage) : entries_(storage) {}
+// What top-k leaves of a row.
+struct Candidates {
+  const float* values;
+  int64_t count;
+  float largest;
+  const int32_t* tokens;  // Null if they are the whole row.
 
-  // A positive float's bits order as it does, and the inverted index puts the lower of two ties first.
-  void add(float weight, int64_t index) {
-    entries_[size_++] = uint64_t{std::bit_cast<uint32_t>(weight)} << 32 | ~static_cast<uint32_t>(index);
-    total_ += weight;
+  [[nodiscard]] int32_t token(int64_t position) const {
+    return tokens ? tokens[position] : static_cast<int32_t>(position);
   }
-
-  [[nodiscard]] int64_t size() const { return size_; }
-  [[nodiscard]] double total() const { return total_; }
-  double weight(int64_t rank) { return std::bit_cast<float>(static_cast<uint32_t>(at(rank) >> 32)); }
-  int32_t index(int64_t rank) { return static_cast<int32_t>(~static_cast<uint32_t>(at(rank))); }
-
-  // Keeps at most `count`, and no more than it takes for their weights to reach `enough`.
-  void keep(int64_t count, double enough) {
-    int64_t kept = 0;
-    for (total_ = 0; kept < std::min(count, size_) && (kept == 0 || total_ < enough); ++kept) total_ += weight(kept);
-    size_ = kept;
-  }
-
-  // The first rank at which the running sum exceeds `u` times the total.
-  int64_t draw(double u) {
-    int64_t rank = 0;
-    for (double sum = weight(0); sum <= u * total_ && rank + 1 < size_;) sum += weight(++rank);
-    return rank;
-  }
-
- private:
-  uint64_t at(int64_t rank) {
-    if (rank >= sorted_) {
-      const int64_t end = std::min(std::max<int64_t>(8 * rank, 64), size_);
-      if (sorted_ == 0) {
-        std::partial_sort(entries_, entries_ + end, entries_ + size_, std::greater());
-      } else {
-        std::nth_element(entries_ + sorted_, entries_ + end, entries_ + size_, std::greater());
-        std::sort(entries_ + sorted_, entries_ + end, std::greater());
-      }
-      sorted_ = end;
-    }
-    return entries_[rank];
-  }
-
-  uint64_t* entries_;
-  int64_t size_ = 0;
-  int64_t sorted_ = 0;
-  double total_ = 0;
 };
 
+// Only the top k and the log probabilities are ever sorted. The cut of top-p and the draw are found by selection.
 class Sampling final : public Kernel {
  public:
   explicit Sampling(const Node& node)
@@ -68,91 +27,97 @@ class Sampling final : public Kernel {
         temperature_(node.real("temperature")),
         top_p_(node.attrs().real("top_p")),
         top_k_(node.attrs().integer("top_k")),
-        seed_(node.attrs().integer("seed")),
         x_(node.matrix("x", 1)),
         row_top_k_(node.list("row_top_k")),
         row_top_p_(node.list("row_top_p")),
         row_temperature_(node.list("row_temperature")),
-        uniform_(node.list("uniform")),
-        rng_(node.matrix("rng", 1)),
+        uniforms_(node),
         index_(node.list("index")),
         prob_(node.list("prob")),
         top_index_(node.matrix("top_index", 1)),
         top_logprobs_(node.matrix("top_logprobs", 1)),
+        listed_(top_index_ || top_logprobs_ ? node.attrs().integer("num_logprobs") : 0),
         grid_(Grid::of_whole_rows(x_.rows(), x_.columns(), Grid::kCostly)),
-        weights_(reserve<float>(x_.columns(), node.lanes())),
-        entries_(reserve<uint64_t>(x_.columns(), node.lanes())) {}
+        capacity_(x_.rows() > 0 ? x_.columns() : 0),
+        weights_(reserve<float>(capacity_, node.lanes())),
+        tokens_(reserve<int32_t>(capacity_, node.lanes())),
+        room_(reserve<RankEntry>(Ranker::room_for(capacity_), node.lanes())) {}
 
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
 
   void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_span(tile.index, [&](Span row) {
-      const int64_t top_k = row_top_k_ ? row_top_k_.integer(frame, row.row) : top_k_;
-      const double top_p = row_top_p_ ? row_top_p_.real(frame, row.row) : top_p_;
-      check(top_p >= 0 && top_p <= 1, "row_top_p", "0 to 1", top_p, row.row);
-      const double u = uniform_of(frame, row.row);
-
-      Ranking ranking(entries_.in(frame, tile.lane));
-      rank(frame, row, weights_.in(frame, tile.lane), ranking);
-      if (top_k > 0 && top_k < ranking.size()) ranking.keep(top_k, INFINITY);
-      if (top_p < 1) ranking.keep(INT64_MAX, top_p * ranking.total());
-      write(frame, row.row, ranking, u);
-    });
+    grid_.for_each_span(tile.index, [&](Span row) { sample(frame, row.row, tile.lane); });
   }
 
  private:
-  static void check(bool holds, const char* port, const char* expected, double value, int64_t row) {
-    if (!holds) fail(KEEL_OUT_OF_RANGE, "'{}': expected {}, got {} for row {}", port, expected, value, row);
+  [[nodiscard]] Ranker ranker(const Frame& frame, int32_t lane) const {
+    return {indexing_of(simd_), {}, room_.in(frame, lane), capacity_};
   }
 
-  [[nodiscard]] double uniform_of(const Frame& frame, int64_t row) const {
-    if (uniform_) {
-      const double u = uniform_.real(frame, row);
-      check(u >= 0 && u < 1, "uniform", "0 or more and less than 1", u, row);
-      return u;
+  void sample(const Frame& frame, int64_t row, int32_t lane) const {
+    const double top_p = row_top_p_ ? row_top_p_.real(frame, row) : top_p_;
+    check_row_value(top_p >= 0 && top_p <= 1, "row_top_p", "0 to 1", top_p, row);
+    const float temperature = row_temperature_ ? row_temperature_.real(frame, row) : temperature_;
+    check_row_value(temperature >= 0 && temperature < INFINITY, "row_temperature", "a finite 0 or more", temperature,
+                    row);
+    const double u = uniforms_.at(frame, row, 0);
+    const int64_t top_k = logits_ && temperature == 0 ? 1 : row_top_k_ ? row_top_k_.integer(frame, row) : top_k_;
+
+    const Candidates candidates = keep_top(frame, row, top_k, lane);
+    float* const weights = weights_.in(frame, lane);
+    const RowWeights row_weights(
+        simd_,
+        logits_ ? weighting_of_logits(candidates.largest, temperature) : weighting_of_probabilities(candidates.largest),
+        candidates.values, candidates.count, weights, reinterpret_cast<float*>(room_.in(frame, lane)));
+    if (row_weights.total() == 0) {
+      write_draw(frame, row, -1, 0);
+      return write_best(frame, row, candidates, {}, 1);
     }
-    const auto seed = static_cast<uint64_t>(rng_ ? rng_.integer(frame, row, 0) : seed_);
-    const auto step = static_cast<uint64_t>(rng_ ? rng_.integer(frame, row, 1) : row);
-    const philox4x32_ctr_t counter{{static_cast<uint32_t>(step), static_cast<uint32_t>(step >> 32), 0, 0}};
-    const philox4x32_key_t key{{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)}};
-    return (philox4x32_R(10, counter, key).v[0] >> 8) * 0x1p-24;
+
+    const SortedPlace last = top_p < 1 ? row_weights.first_reaching(top_p * row_weights.total())
+                                       : SortedPlace{.rank = candidates.count - 1, .running_sum = row_weights.total()};
+    SortedPlace drawn = row_weights.first_exceeding(u * last.running_sum);
+    if (drawn.rank > last.rank) drawn = last;  // The two searches round their sums differently.
+    write_draw(frame, row, candidates.token(row_weights.position_of(drawn)), drawn.weight / last.running_sum);
+    const int64_t listed = std::min(listed_, last.rank + 1);
+    write_best(frame, row, candidates, ranker(frame, lane).best(weights, candidates.count, listed), last.running_sum);
   }
 
-  void rank(const Frame& frame, Span row, float* spare, Ranking& ranking) const {
-    const float temperature = row_temperature_ ? row_temperature_.real(frame, row.row) : temperature_;
-    check(temperature >= 0 && temperature < INFINITY, "row_temperature", "a finite 0 or more", temperature, row.row);
-    const float* weights = x_.read(frame, row, spare);
-    const float largest = simd_.maximum(weights, row.count);
-    if (largest == -INFINITY) return;
-    if (logits_ && temperature == 0) return ranking.add(1, simd_.find(weights, largest, row.count));
-
-    if (largest == INFINITY) {
-      std::transform(weights, weights + row.count, spare, [](float x) { return x == INFINITY ? 1.0F : 0.0F; });
-      weights = spare;
-    } else if (logits_) {
-      simd_.affine({.shift = largest, .scale = std::min(1 / temperature, 0x1p127F)}, weights, spare, row.count);
-      simd_.exp_sum(spare, 0, spare, row.count);
-      weights = spare;
+  // Weights rise with logits, so the top k are known before any exponential is taken.
+  [[nodiscard]] Candidates keep_top(const Frame& frame, int64_t row, int64_t k, int32_t lane) const {
+    float* const values = weights_.in(frame, lane);
+    int32_t* const tokens = tokens_.in(frame, lane);
+    const int64_t count = x_.columns();
+    const float* const x = x_.read(frame, {row, 0, count}, values);
+    if (k <= 0 || k >= count) return {x, count, simd_.maximum(x, count), nullptr};
+    if (k == 1) {
+      const float largest = simd_.maximum(x, count);
+      tokens[0] = static_cast<int32_t>(simd_.find(x, largest, count));
+      values[0] = largest;
+      return {values, 1, largest, tokens};
     }
-    for (int64_t i = 0; i < row.count; ++i) {
-      if (weights[i] > 0) ranking.add(weights[i], i);
-    }
+    const std::span<const RankEntry> best = ranker(frame, lane).best(x, count, k);
+    std::ranges::transform(best, values, value_of);
+    std::ranges::transform(best, tokens, index_of);
+    return {values, std::ssize(best), simd_.maximum(values, std::ssize(best)), tokens};
   }
 
-  void write(const Frame& frame, int64_t row, Ranking& ranking, double u) const {
-    const auto index_at = [&](int64_t rank) { return rank < ranking.size() ? ranking.index(rank) : -1; };
-    const auto prob_at = [&](int64_t rank) {
-      return rank < ranking.size() ? ranking.weight(rank) / ranking.total() : 0;
-    };
-    const auto put = [&](const Matrix& matrix, int64_t column, auto value) {
-      matrix.write_bytes(frame, {row, column, 1}, &value);
-    };
-    const int64_t drawn = ranking.size() > 0 ? ranking.draw(u) : 0;
-    put(index_, 0, index_at(drawn));
-    if (prob_) put(prob_, 0, static_cast<float>(prob_at(drawn)));
-    for (int64_t rank = 0; top_index_ && rank < top_index_.columns(); ++rank) put(top_index_, rank, index_at(rank));
-    for (int64_t rank = 0; top_logprobs_ && rank < top_logprobs_.columns(); ++rank) {
-      put(top_logprobs_, rank, static_cast<float>(std::log(prob_at(rank))));
+  template <class T>
+  static void put(const Frame& frame, const Matrix& matrix, int64_t row, int64_t column, T value) {
+    if (matrix) matrix.write_bytes(frame, {row, column, 1}, &value);
+  }
+
+  void write_draw(const Frame& frame, int64_t row, int32_t token, double probability) const {
+    put(frame, index_, row, 0, token);
+    put(frame, prob_, row, 0, static_cast<float>(probability));
+  }
+
+  void write_best(const Frame& frame, int64_t row, const Candidates& candidates, std::span<const RankEntry> best,
+                  double total) const {
+    for (int64_t rank = 0; rank < listed_; ++rank) {
+      const float weight = rank < std::ssize(best) ? value_of(best[rank]) : 0;
+      put(frame, top_index_, row, rank, weight > 0 ? candidates.token(index_of(best[rank])) : -1);
+      put(frame, top_logprobs_, row, rank, weight > 0 ? static_cast<float>(std::log(weight / total)) : -INFINITY);
     }
   }
 
@@ -161,20 +126,21 @@ class Sampling final : public Kernel {
   float temperature_;
   double top_p_;
   int64_t top_k_;
-  int64_t seed_;
   Matrix x_;
   Matrix row_top_k_;
   Matrix row_top_p_;
   Matrix row_temperature_;
-  Matrix uniform_;
-  Matrix rng_;
+  Uniforms uniforms_;
   Matrix index_;
   Matrix prob_;
   Matrix top_index_;
   Matrix top_logprobs_;
+  int64_t listed_;
   Grid grid_;
+  int64_t capacity_;
   Scratch<float> weights_;
-  Scratch<uint64_t> entries_;
+  Scratch<int32_t> tokens_;
+  Scratch<RankEntry> room_;  // The ranker's, and between its calls the pool of the searches.
 };
 
 }  // namespace

@@ -1,0 +1,57 @@
+// Tiles of work that has three dimensions.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "drivers/host/kernel.h"
+
+namespace keel::host {
+
+struct Interval {
+  int64_t first;
+  int64_t end;
+
+  [[nodiscard]] int64_t count() const { return end - first; }
+};
+
+// A dimension, in parts of `step`.
+struct Cut {
+  int64_t size = 0;
+  int64_t step = 1;
+
+  // Parts of nearly equal size, which is a multiple of `unit` and is `most` at most.
+  static Cut evenly(int64_t size, int64_t most, int64_t unit = 1) {
+    const int64_t parts = std::max<int64_t>(divide_up(size, std::max(most / unit * unit, unit)), 1);
+    return {size, std::max(round_up(divide_up(size, parts), unit), unit)};
+  }
+  [[nodiscard]] int64_t parts() const { return divide_up(size, step); }
+  [[nodiscard]] int64_t longest() const { return std::min(size, step); }
+  [[nodiscard]] Interval part(int64_t index) const { return {index * step, std::min((index + 1) * step, size)}; }
+};
+
+class Boxes {
+ public:
+  Boxes() = default;
+  Boxes(Cut outer, Cut middle, Cut inner) : outer_(outer), middle_(middle), inner_(inner) {}
+  // Takes as much of the outer dimension as makes a tile of about `elements`.
+  Boxes(int64_t outer, Cut middle, Cut inner, int64_t elements)
+      : Boxes(Cut::evenly(outer, elements / (middle.longest() * inner.longest() + kOverhead)), middle, inner) {}
+
+  [[nodiscard]] int64_t tiles() const { return outer_.parts() * middle_.parts() * inner_.parts(); }
+  [[nodiscard]] const Cut& middle() const { return middle_; }
+  [[nodiscard]] std::array<Interval, 3> operator[](int64_t tile) const {
+    const int64_t row = tile / inner_.parts();
+    return {outer_.part(row / middle_.parts()), middle_.part(row % middle_.parts()),
+            inner_.part(tile % inner_.parts())};
+  }
+
+ private:
+  static constexpr int64_t kOverhead = 32;  // What one outer step costs, in elements.
+
+  Cut outer_;
+  Cut middle_;
+  Cut inner_;
+};
+
+}  // namespace keel::host

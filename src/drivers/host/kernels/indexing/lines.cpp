@@ -1,0 +1,38 @@
+#include "drivers/host/kernels/indexing/lines.h"
+
+#include <bit>
+
+namespace keel::host {
+
+Lines::Lines(const Layout& x, uint32_t axes, int32_t first_inner) {
+  const auto take = [&](int64_t& count, bool along, int32_t first, int32_t end) {
+    for (int32_t axis = first; axis < end; ++axis) {
+      if (((axes >> axis & 1) != 0) != along) continue;
+      order_.push_back(axis);
+      count *= x.type.shape[axis];
+    }
+    return static_cast<int32_t>(order_.size());
+  };
+  first_along_ = take(groups_, false, 0, first_inner);
+  first_across_ = take(length_, true, 0, x.type.rank);
+  take(width_, false, first_inner, x.type.rank);
+}
+
+Lines Lines::best_for(const Layout& x, uint32_t axes) {
+  constexpr int64_t kFewestLines = 8;
+  constexpr int64_t kShortLine = 16;
+  Lines across(x, axes, static_cast<int32_t>(std::bit_width(axes)));
+  if (across.width_ == 1) across = Lines(x, axes, 0);
+  if (across.width_ < kFewestLines || element_count(x.type) == 0) return along(x, axes);
+
+  const Layout ordered = permute(x, across.order_);
+  const int64_t step = std::abs(Axes(ordered, across.first_along_, across.first_across_).stride());
+  const int64_t gap = std::abs(Axes(ordered, across.first_across_, x.type.rank).stride());
+  return across.length_ < kShortLine || gap < step ? across : along(x, axes);
+}
+
+Matrix Lines::matrix(const Simd& simd, const Operand& operand) const {
+  return {simd, operand.viewed({permute(operand.layout, order_)}), is_across() ? first_across_ : first_along_};
+}
+
+}  // namespace keel::host
