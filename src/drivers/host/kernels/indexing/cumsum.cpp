@@ -1,6 +1,6 @@
+#include "drivers/host/kernels/indexing/axis_lines.h"
 #include "drivers/host/kernels/indexing/boxes.h"
 #include "drivers/host/kernels/indexing/indexing.h"
-#include "drivers/host/kernels/indexing/lines.h"
 #include "drivers/host/simd/indexing.h"
 
 namespace keel::host {
@@ -23,7 +23,7 @@ class Cumsum final : public Kernel {
  public:
   explicit Cumsum(const Node& node)
       : indexing_(indexing_of(node.simd())),
-        lines_(Lines::best_for(node["x"].layout, 1U << axis_of(node))),
+        lines_(AxisLines::best_for(node["x"].layout, 1U << axis_of(node))),
         x_(lines_.matrix(node.simd(), in_order(node, "x"))),
         y_(lines_.matrix(node.simd(), in_order(node, "y"))),
         floats_(is_in(kFloats, x_.dtype())),
@@ -107,7 +107,7 @@ class Cumsum final : public Kernel {
   }
 
   const Indexing& indexing_;
-  Lines lines_;
+  AxisLines lines_;
   Matrix x_;
   Matrix y_;
   bool floats_;

@@ -1,9 +1,9 @@
 host_sources += files(
   '../../simd/indexing.cpp',
+  'axis_lines.cpp',
   'cumsum.cpp',
   'gather.cpp',
   'gating.cpp',
-  'lines.cpp',
   'moe_combine.cpp',
   'movement.cpp',
   'multinomial.cpp',

@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "drivers/host/kernels/indexing/axis_lines.h"
 #include "drivers/host/kernels/indexing/boxes.h"
 #include "drivers/host/kernels/indexing/indexing.h"
-#include "drivers/host/kernels/indexing/lines.h"
 #include "drivers/host/simd/indexing.h"
 
 namespace keel::host {
@@ -59,7 +59,7 @@ class Reduce final : public Kernel {
         op_(*look_up(kFolds, node.attrs().text("op"))),
         mean_(node.attrs().text("op") == "mean"),
         positions_(node.attrs().text("op").starts_with("arg")),
-        lines_(Lines::best_for(node["x"].layout, reduced_axes(node))),
+        lines_(AxisLines::best_for(node["x"].layout, reduced_axes(node))),
         x_(lines_.matrix(simd_, node["x"])),
         y_(node.matrix("y", 0)),
         stretches_(divide_up(lines_.length(), kStretch)) {
@@ -210,7 +210,7 @@ class Reduce final : public Kernel {
   Fold op_;
   bool mean_;
   bool positions_;
-  Lines lines_;
+  AxisLines lines_;
   Matrix x_;
   Matrix y_;
   int64_t stretches_;

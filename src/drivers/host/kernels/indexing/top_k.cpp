@@ -1,6 +1,6 @@
+#include "drivers/host/kernels/indexing/axis_lines.h"
 #include "drivers/host/kernels/indexing/boxes.h"
 #include "drivers/host/kernels/indexing/indexing.h"
-#include "drivers/host/kernels/indexing/lines.h"
 #include "drivers/host/kernels/indexing/ranker.h"
 
 namespace keel::host {
@@ -12,7 +12,7 @@ constexpr int64_t kWinnerCost = 128;  // In elements that lose.
 Matrix lines_of(const Node& node, const char* port) {
   const Operand operand = node[port];
   const int32_t axis = resolve_axis(node.attrs().integer("axis"), operand.rank());
-  return Lines::along(operand.layout, 1U << axis).matrix(node.simd(), operand);
+  return AxisLines::along(operand.layout, 1U << axis).matrix(node.simd(), operand);
 }
 
 // A long line is ranked in pieces, and then a second phase ranks the pieces' winners.

@@ -6,12 +6,12 @@
 namespace keel::host {
 
 // Lines are numbered in the row-major order of the other axes. They come in `groups()` of `width()` neighbours.
-class Lines {
+class AxisLines {
  public:
   // `axes` has a bit for each axis that the lines run along. Each line is walked alone.
-  static Lines along(const Layout& x, uint32_t axes) { return {x, axes, x.type.rank}; }
+  static AxisLines along(const Layout& x, uint32_t axes) { return {x, axes, x.type.rank}; }
   // Neighbouring lines are walked together, one to each vector lane, if that suits the strides of `x` better.
-  static Lines best_for(const Layout& x, uint32_t axes);
+  static AxisLines best_for(const Layout& x, uint32_t axes);
 
   [[nodiscard]] bool is_across() const { return width_ > 1; }
   [[nodiscard]] int64_t groups() const { return groups_; }
@@ -24,7 +24,7 @@ class Lines {
 
  private:
   // Of the other axes, those from `first_inner` on run across a group.
-  Lines(const Layout& x, uint32_t axes, int32_t first_inner);
+  AxisLines(const Layout& x, uint32_t axes, int32_t first_inner);
 
   std::vector<int64_t> order_;  // The groups' axes, the lines' own, and those across a group.
   int32_t first_along_ = 0;

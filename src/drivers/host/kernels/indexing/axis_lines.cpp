@@ -1,10 +1,10 @@
-#include "drivers/host/kernels/indexing/lines.h"
+#include "drivers/host/kernels/indexing/axis_lines.h"
 
 #include <bit>
 
 namespace keel::host {
 
-Lines::Lines(const Layout& x, uint32_t axes, int32_t first_inner) {
+AxisLines::AxisLines(const Layout& x, uint32_t axes, int32_t first_inner) {
   const auto take = [&](int64_t& count, bool along, int32_t first, int32_t end) {
     for (int32_t axis = first; axis < end; ++axis) {
       if (((axes >> axis & 1) != 0) != along) continue;
@@ -18,11 +18,11 @@ Lines::Lines(const Layout& x, uint32_t axes, int32_t first_inner) {
   take(width_, false, first_inner, x.type.rank);
 }
 
-Lines Lines::best_for(const Layout& x, uint32_t axes) {
+AxisLines AxisLines::best_for(const Layout& x, uint32_t axes) {
   constexpr int64_t kFewestLines = 8;
   constexpr int64_t kShortLine = 16;
-  Lines across(x, axes, static_cast<int32_t>(std::bit_width(axes)));
-  if (across.width_ == 1) across = Lines(x, axes, 0);
+  AxisLines across(x, axes, static_cast<int32_t>(std::bit_width(axes)));
+  if (across.width_ == 1) across = AxisLines(x, axes, 0);
   if (across.width_ < kFewestLines || element_count(x.type) == 0) return along(x, axes);
 
   const Layout ordered = permute(x, across.order_);
@@ -31,7 +31,7 @@ Lines Lines::best_for(const Layout& x, uint32_t axes) {
   return across.length_ < kShortLine || gap < step ? across : along(x, axes);
 }
 
-Matrix Lines::matrix(const Simd& simd, const Operand& operand) const {
+Matrix AxisLines::matrix(const Simd& simd, const Operand& operand) const {
   return {simd, operand.viewed({permute(operand.layout, order_)}), is_across() ? first_across_ : first_along_};
 }
 
