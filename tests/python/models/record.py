@@ -1,4 +1,6 @@
-"""Records what Hugging Face transformers computes in f32, so that the tests need no PyTorch.
+"""Records what Hugging Face transformers computes, so that the tests need no PyTorch.
+
+The real language models run in f64, since f32's own rounding moves GPT-2's logits by most of the tests' tolerance.
 
 Run it from the repository root, in an environment with torch, transformers and ml_dtypes:
 
@@ -18,10 +20,12 @@ REAL_MODELS = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "Why is the sky blue?",
     "openai-community/gpt2": "The keel of a ship is",
 }
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SENTENCES = ["Où est la quille ?", "", "The keel is laid first, and the ship is built on it, frame by frame. " * 5]
 
 
-def load(name):
-    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+def load(name, dtype=torch.float32):
+    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype).eval()
 
 
 def greedy(model, prompt, count):
@@ -60,7 +64,7 @@ def record_tiny(recipe):
 
 
 def record_real(name, text):
-    model, tokenizer = load(name), transformers.AutoTokenizer.from_pretrained(name)
+    model, tokenizer = load(name, torch.float64), transformers.AutoTokenizer.from_pretrained(name)
     if tokenizer.chat_template:
         messages = [{"role": "user", "content": text}]
         prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
@@ -80,6 +84,15 @@ def record_real(name, text):
     }
 
 
+def record_encoder():
+    """The model card's recipe: the mean over the real tokens of a padded batch, scaled to length 1."""
+    batch = transformers.AutoTokenizer.from_pretrained(ENCODER)(SENTENCES, padding=True, return_tensors="pt")
+    states = transformers.AutoModel.from_pretrained(ENCODER, dtype=torch.float32).eval()(**batch).last_hidden_state
+    is_real = batch["attention_mask"][..., None]
+    embeddings = torch.nn.functional.normalize((states * is_real).sum(dim=1) / is_real.sum(dim=1))
+    return {"sentences": SENTENCES, "embeddings": embeddings.double().round(decimals=6).tolist()}
+
+
 def save(filename, cases):
     """One case to a line."""
     made_with = f"transformers {transformers.__version__}, torch {torch.__version__}"
@@ -91,3 +104,4 @@ if __name__ == "__main__":
     with torch.no_grad():
         save("recorded_tiny.json", {name: record_tiny(recipe) for name, recipe in checkpoints.RECIPES.items()})
         save("recorded_real.json", {name: record_real(name, text) for name, text in REAL_MODELS.items()})
+        save("../examples/recorded_bert.json", {ENCODER: record_encoder()})
