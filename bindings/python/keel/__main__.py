@@ -6,13 +6,15 @@ import signal
 import sys
 
 import keel
-from keel import _generate_command
+from keel import _export_command, _generate_command
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m keel", description="Runs language models with Keel.")
+    parser = argparse.ArgumentParser(prog="python -m keel", description="Runs and exports models with Keel.")
     parser.add_argument("--version", action="version", version=keel.__version__)
-    _generate_command.add_to(parser.add_subparsers(title="commands", required=True, metavar="COMMAND").add_parser)
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for command in (_generate_command, _export_command):
+        command.add_to(commands.add_parser)
     arguments = parser.parse_args()
 
     log = logging.getLogger("keel")

@@ -26,9 +26,9 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser.set_defaults(run=run)
     add = parser.add_argument
     add("prompt", metavar="PROMPT", nargs="?", default=DEFAULT_PROMPT, help='- reads standard input ("%(default)s")')
-    add("--model", default=DEFAULT_MODEL, help="a Hugging Face name or a folder (%(default)s)")
+    add("--model", default=DEFAULT_MODEL, help="a Hugging Face name, a folder or a .keel file (%(default)s)")
     add("--device", default="auto", help="host, DRIVER:INDEX or auto (%(default)s)")
-    add("--weights", default="stored", choices=["stored", "f32", "f16", "bf16"], help="their type (%(default)s)")
+    add("--weights", default="stored", choices=models.WEIGHT_FORMATS, help="their type (%(default)s)")
     add("--threads", type=_at_least(1), metavar="N", help="host threads (KEEL_THREADS, or the cores allowed)")
     add("--max-tokens", type=_at_least(0), metavar="N", help=f"new tokens (the checkpoint's, or {DEFAULT_MAX_TOKENS})")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (0)")

@@ -82,7 +82,7 @@ def test_it_stops_where_the_context_ends(generate, checkpoint):
         (["--device", "abacus"], 1, "abacus"),
         (["--temperature", "-1"], 1, "temperature"),
         (["--threads", "0"], 2, "--threads"),
-        (["--weights", "q4"], 2, "q4"),
+        (["--weights", "q5"], 2, "q5"),
     ],
     ids=["long", "latin-1", "device", "temperature", "threads", "weights"],
 )

@@ -72,6 +72,7 @@ _TIED = {**LLAMA, "tie_word_embeddings": True}
 _DYNAMIC = {"rope_type": "dynamic", "factor": 4.0}
 _LLAMA3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
 _YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 256}
+_GROUPS = {"hidden_size": 64, "intermediate_size": 96}  # Every matrix divides into groups of 32 inputs.
 _SLIDING = {"use_sliding_window": True, "sliding_window": 20}
 
 RECIPES = {
@@ -125,6 +126,9 @@ RECIPES = {
     "gpt2_epsilon": _gpt2(layer_norm_epsilon=0.1),
     "gpt2_unscaled": _gpt2(scale_attn_weights=False),
     "gpt2_scaled_by_layer": _gpt2(scale_attn_by_inverse_layer_idx=True, reorder_and_upcast_attn=True),
+    "llama_groups": Recipe({**LLAMA, **_GROUPS, "mlp_bias": True}),
+    "qwen2_groups": Recipe({**QWEN2, **_GROUPS, "tie_word_embeddings": True}, dtype="bf16"),
+    "gpt2_groups": Recipe({**GPT2, "n_embd": 64}, dtype="f16"),
 }
 
 

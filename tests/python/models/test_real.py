@@ -1,4 +1,4 @@
-"""Real models from the hub, against values that record.py took from transformers."""
+"""Real models from the hub, against values that record.py took from transformers in f64."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import keel
 from keel import models
+from models.hub import fetch
 
 RECORDED = json.loads(Path(__file__).with_name("recorded_real.json").read_text())
 TOLERANCE = 1e-3
@@ -24,14 +24,7 @@ finally:
 
 @pytest.fixture(scope="module", params=["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
 def source(request):
-    try:
-        found = models.locate(request.param)
-        found.weight_files()
-    except keel.Error as error:
-        if error.status != keel.Status.UNAVAILABLE:
-            raise
-        pytest.skip(str(error))
-    return found
+    return fetch(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -61,14 +54,14 @@ def test_the_command_gives_the_same_64_tokens_offline(source, python):
         assert report[key] == expected[key]
 
 
-@pytest.mark.parametrize("weights", ["stored", "f16"])
-def test_peak_memory_is_little_more_than_weights_and_cache(weights, source, model, python):
+@pytest.mark.parametrize("weights", ["stored", "f16", "q4"])
+def test_peak_memory_is_little_more_than_weights_and_cache(weights, source, python):
     options = ["--model", source.name, "--weights", weights, "--max-tokens", "4", "--json"]
     process = python("-c", REPORT_PEAK_MEMORY, "generate", "sail " * 520, *options)
     assert process.returncode == 0, process.stderr
 
+    model = models.load(source, weights=weights)
     size = model.dimensions
     tokens = len(json.loads(process.stdout)["prompt_tokens"]) + 4
     cache_bytes = tokens * size.layers * 2 * size.kv_heads * size.head_dim * 4
-    weight_bytes = model.weight_bytes // (2 if weights == "f16" and "gpt2" in source.name else 1)
-    assert int(process.stderr.split()[-2]) * 1024 <= 1.15 * (weight_bytes + cache_bytes) + 100e6
+    assert int(process.stderr.split()[-2]) * 1024 <= 1.15 * (model.weight_bytes + cache_bytes) + 100e6

@@ -109,3 +109,44 @@ def test_the_graph_has_the_documented_signature(model):
     np.testing.assert_array_equal(logits, model.sequence().feed(tokens))
     written = ~np.isnan(state["v_cache.1"]).reshape(32, -1).any(axis=1)
     assert np.flatnonzero(written).tolist() == [16, 17, 18]
+
+
+@pytest.mark.parametrize("length", [0, 5, 32, 37])
+def test_forks_share_blocks_and_get_the_bits_they_get_alone(model, length):
+    cache, prefix = model.cache(256), prompt(length)
+    original = cache.sequence()
+    if prefix:
+        original.feed(prefix)
+    used = cache.bytes_in_use
+    feeds = {
+        sequence: prompt(3 + 10 * n, n + 1) for n, sequence in enumerate([original.fork(), original, original.fork()])
+    }
+    assert cache.bytes_in_use == used
+
+    expected = [model.sequence().feed(prefix + tokens + [9], all_rows=True)[-2:] for tokens in feeds.values()]
+    logits = [cache.feed(feeds), cache.feed({sequence: [9] for sequence in feeds})]
+    np.testing.assert_array_equal(np.stack(logits, axis=1), expected)
+    del original, feeds
+    assert cache.bytes_in_use == 0
+
+
+def test_rewriting_a_shared_block_leaves_the_other_holder_alone(model):
+    first = model.sequence(64)
+    first.feed(prompt(32))
+    second = first.fork()
+    second.truncate(10)
+    np.testing.assert_array_equal(second.feed(prompt(4, 1)), model.sequence().feed(prompt(10) + prompt(4, 1)))
+    del second
+    np.testing.assert_array_equal(first.feed([1]), model.sequence().feed([*prompt(32), 1]))
+
+
+def test_the_last_holder_of_a_block_needs_no_copy(model):
+    cache = model.cache(32)
+    first = cache.sequence()
+    first.feed(prompt(5))
+    second, third = first.fork(), first.fork()
+    with pytest.raises(keel.Error, match="needs 2 more blocks of 16 tokens, and 1 are free"):
+        cache.feed({first: [1], second: [2]})
+    del third
+    expected = [model.sequence().feed([*prompt(5), token]) for token in (1, 2)]
+    np.testing.assert_array_equal(cache.feed({first: [1], second: [2]}), np.concatenate(expected))

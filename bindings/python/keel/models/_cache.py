@@ -14,7 +14,8 @@ import numpy as np
 import keel
 from keel import DType, Error, Op, Status, Tensor
 from keel._error import invalid
-from keel.models._wiring import BLOCK_TOKENS, Dimensions
+from keel.models._blocks import BlockPool
+from keel.models._signature import BLOCK_TOKENS, Dimensions
 
 CHUNK_TOKENS = 512  # Bounds the workspace that a long prompt takes.
 
@@ -26,7 +27,7 @@ class Sequence:
         self.cache = cache
         self._length = 0
         self._blocks: list[int] = []
-        weakref.finalize(self, cache._free_blocks.extend, self._blocks)
+        weakref.finalize(self, cache._pool.release, self._blocks)
 
     @property
     def length(self) -> int:
@@ -36,12 +37,20 @@ class Sequence:
         """Appends tokens, and gives f32 logits: [1, vocab] after the last, or [tokens, vocab] with `all_rows`."""
         return self.cache.feed({self: tokens}, all_rows=all_rows, out=out)
 
+    def fork(self) -> Sequence:
+        """A new sequence with the same tokens so far. The two share blocks, and copy one only to write to it."""
+        twin = Sequence(self.cache)
+        self.cache._pool.share(self._blocks)
+        twin._blocks += self._blocks
+        twin._length = self._length
+        return twin
+
     def truncate(self, length: int) -> None:
         """Forgets all but the first `length` tokens."""
         if not 0 <= length <= self._length:
             raise invalid(f"length: expected 0 to {self._length}, got {length}")
         kept = _blocks_for(length)
-        self.cache._free_blocks.extend(reversed(self._blocks[kept:]))
+        self.cache._pool.release(self._blocks[kept:])
         del self._blocks[kept:]
         self._length = length
 
@@ -55,7 +64,7 @@ class Cache:
         self._op = op
         self._dimensions = dimensions
         self._block_count = _blocks_for(capacity)
-        self._free_blocks = list(reversed(range(self._block_count)))  # Taken from the end, so used pages are reused.
+        self._pool = BlockPool(self._block_count)
         # Attention reads one head at a time, and memory streams faster when that head's keys lie together.
         by_head = dimensions.kv_heads, self._block_count, BLOCK_TOKENS, dimensions.head_dim
         self._state = [keel.empty(by_head, dtype, op.device).permute(1, 2, 0, 3) for _ in range(2 * dimensions.layers)]
@@ -71,7 +80,7 @@ class Cache:
     def bytes_in_use(self) -> int:
         """The size of the blocks that sequences hold."""
         total = sum(tensor.nbytes for tensor in self._state)
-        return total // self._block_count * (self._block_count - len(self._free_blocks))
+        return total // self._block_count * (self._block_count - self._pool.free_count)
 
     def sequence(self) -> Sequence:
         """A new, empty sequence."""
@@ -90,8 +99,8 @@ class Cache:
         if out is not None and (out.dtype, out.shape) != (DType.F32, shape):
             raise invalid(f"out: expected f32{list(shape)}, got {out.dtype}{list(out.shape)}")
         logits = keel.empty(shape, "f32", self._op.device) if out is None else out
-        self._take_blocks(feeds)
         try:
+            self._take_blocks(feeds)
             self._run_in_chunks(feeds, all_rows, logits)
             for sequence, tokens in feeds.items():
                 sequence._length += len(tokens)
@@ -120,14 +129,32 @@ class Cache:
 
     def _take_blocks(self, feeds: Mapping[Sequence, list[int]]) -> None:
         needs = {s: _blocks_for(s.length + len(tokens)) - len(s._blocks) for s, tokens in feeds.items()}
-        if sum(needs.values()) > len(self._free_blocks):
+        continuing = [s for s in feeds if s.length % BLOCK_TOKENS and self._pool.is_shared(s._blocks[-1])]
+        needed = sum(needs.values()) + (
+            self._pool.copies_needed(s._blocks[-1] for s in continuing) if continuing else 0
+        )
+        if needed > self._pool.free_count:
             raise Error(
                 Status.OUT_OF_MEMORY,
-                f"the cache is full: this needs {sum(needs.values())} more blocks of {BLOCK_TOKENS} tokens, "
-                f"and {len(self._free_blocks)} are free",
+                f"the cache is full: this needs {needed} more blocks of {BLOCK_TOKENS} tokens, "
+                f"and {self._pool.free_count} are free",
             )
+        for sequence in continuing:
+            self._unshare_last_block(sequence)
         for sequence, count in needs.items():
-            sequence._blocks.extend(self._free_blocks.pop() for _ in range(count))
+            sequence._blocks.extend(self._pool.take() for _ in range(count))
+
+    def _unshare_last_block(self, sequence: Sequence) -> None:
+        shared = sequence._blocks[-1]
+        if not self._pool.is_shared(shared):  # The others have all taken copies.
+            return
+        unused = own = self._pool.take()
+        try:
+            for tensor in self._state:
+                tensor[own : own + 1].copy_from(tensor[shared : shared + 1])
+            sequence._blocks[-1], unused = own, shared
+        finally:
+            self._pool.release([unused])
 
     def _run_in_chunks(self, feeds: Mapping[Sequence, list[int]], all_rows: bool, logits: Tensor) -> None:
         first_row = 0

@@ -10,7 +10,7 @@ from keel._error import Error, Status
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def damaged(path: Path, problem: str) -> Error:
+def damaged(path: Path | str, problem: str) -> Error:
     return Error(Status.IO_ERROR, f"{path} {problem}")
 
 
@@ -32,10 +32,14 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    return parse_json(path, read_text(path))
+
+
+def parse_json(where: Path | str, text: str) -> dict[str, Any]:
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise damaged(path, f"is not valid JSON: {error}") from error
+        raise damaged(where, f"is not valid JSON: {error}") from error
     if not isinstance(content, dict):
-        raise damaged(path, "does not hold a JSON object")
+        raise damaged(where, "does not hold a JSON object")
     return content

@@ -1,9 +1,11 @@
 """How a checkpoint asks to be decoded."""
 
+import json
 from dataclasses import replace
 from typing import Any
 
-from keel.models._files import read_json
+from keel.models._files import parse_json, read_json
+from keel.models._model_file import ModelFile
 from keel.models._sampling import Sampling
 from keel.models._settings import Settings
 from keel.models._source import CONFIG, GENERATION_CONFIG, Source
@@ -49,18 +51,33 @@ GENERATION_KEYS = {
 class GenerationConfig:
     """generation_config.json, or without it config.json. Reading it refuses what is not implemented."""
 
-    def __init__(self, source: Source) -> None:
-        config = Settings(f"{source.name}: {CONFIG}", read_json(source.require(CONFIG)))
-        path = source.find(GENERATION_CONFIG)
-        own = config if path is None else Settings(f"{source.name}: {GENERATION_CONFIG}", read_json(path))
+    def __init__(self, source: Source | ModelFile) -> None:
+        if isinstance(source, ModelFile):
+            where = f"{source.name}: generation_config"
+            own = Settings(where, parse_json(where, source.settings.text("generation_config", "{}")))
+            stop, start = source.settings.tokens("stop_tokens"), source.settings.tokens("start_tokens")
+        else:
+            config = Settings(f"{source.name}: {CONFIG}", read_json(source.require(CONFIG)))
+            path = source.find(GENERATION_CONFIG)
+            own = config if path is None else Settings(f"{source.name}: {GENERATION_CONFIG}", read_json(path))
+            stop, start = (own.tokens(key) or config.tokens(key) for key in ("eos_token_id", "bos_token_id"))
         own.require_neutral(_NOT_IMPLEMENTED)
         self._settings = own
-        self.stop_tokens = own.tokens("eos_token_id") or config.tokens("eos_token_id")
-        self.start_tokens = own.tokens("bos_token_id") or config.tokens("bos_token_id")
+        self.stop_tokens = stop
+        self.start_tokens = start
         """What an empty prompt stands for."""
         self.max_tokens = own.count("max_new_tokens") if "max_new_tokens" in own else None
         self.temperature = own.real("temperature", 1.0, allow_zero=True) if own.flag("do_sample", False) else 0.0
         """The temperature that the checkpoint suggests."""
+
+    def as_metadata(self) -> dict[str, Any]:
+        """What a model file keeps of it."""
+        kept = {key: self._settings.get(key) for key in sorted(GENERATION_KEYS) if key in self._settings}
+        return {
+            "stop_tokens": self.stop_tokens,
+            "start_tokens": self.start_tokens,
+            "generation_config": json.dumps(kept),
+        }
 
     def sampling(self, temperature: float = 0.0, **overrides: Any) -> Sampling:
         """The checkpoint's filters and penalty at `temperature`, but for the fields of `Sampling` given here."""

@@ -2,7 +2,8 @@
 
 from keel import Value
 from keel.models._settings import Settings
-from keel.models._wiring import ACTIVATIONS, Dimensions, Wiring
+from keel.models._signature import Dimensions
+from keel.models._wiring import ACTIVATIONS, Table, Wiring
 
 
 class Gpt2:
@@ -41,12 +42,11 @@ class Gpt2:
             return y
 
         def linear(name: str, x: Value, width: int, residual: Value | None = None) -> Value:
-            weight = wiring.transposed_weight(f"{name}.weight", x.type.shape[-1], width)
-            y: Value = node("linear", x, weight, wiring.weight(f"{name}.bias", width), residual)
-            return y
+            weight = wiring.matrix(f"{name}.weight", width, x.type.shape[-1], transposed=True)
+            return wiring.linear(x, weight, wiring.weight(f"{name}.bias", width), residual)
 
         embedding, head = wiring.embedding_and_head("wte.weight", self._tied)
-        places = wiring.weight("wpe.weight", self.dimensions.context_length, hidden)
+        places = Table(wiring.weight("wpe.weight", self.dimensions.context_length, hidden))
         x = node(
             "elementwise", wiring.lookup(embedding, wiring.tokens), wiring.lookup(places, wiring.positions), op="add"
         )
@@ -60,5 +60,4 @@ class Gpt2:
 
             widened = linear(f"{at}.mlp.c_fc", norm(f"{at}.ln_2", x), self._inner)
             x = linear(f"{at}.mlp.c_proj", node("activation", widened, kind=self._activation), hidden, residual=x)
-        logits: Value = node("linear", norm("ln_f", x), head)
-        return logits
+        return wiring.linear(norm("ln_f", x), head)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from keel import Value
 from keel.models._rope import read_rope
 from keel.models._settings import Settings
-from keel.models._wiring import ACTIVATIONS, Dimensions, Wiring
+from keel.models._signature import Dimensions
+from keel.models._wiring import ACTIVATIONS, Wiring
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,8 @@ class Llama:
             return y
 
         def linear(name: str, x: Value, width: int, biased: bool, residual: Value | None = None) -> Value:
-            weight = wiring.weight(f"{name}.weight", width, x.type.shape[-1])
-            y: Value = node("linear", x, weight, wiring.weight(f"{name}.bias", width) if biased else None, residual)
-            return y
+            weight = wiring.matrix(f"{name}.weight", width, x.type.shape[-1])
+            return wiring.linear(x, weight, wiring.weight(f"{name}.bias", width) if biased else None, residual)
 
         embedding, head = wiring.embedding_and_head("embed_tokens.weight", self._tied)
         cos, sin = self._rope.tables(wiring)
@@ -75,8 +75,7 @@ class Llama:
             up = linear(f"{at}.mlp.up_proj", normed, self._inner, biases.mlp)
             gated = node("activation", gate, up, kind=self._activation)
             x = linear(f"{at}.mlp.down_proj", gated, size.hidden, biases.mlp, residual=x)
-        logits: Value = node("linear", norm("norm", x), head)
-        return logits
+        return wiring.linear(norm("norm", x), head)
 
 
 def llama(config: Settings) -> Llama:

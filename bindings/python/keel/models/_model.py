@@ -1,16 +1,21 @@
-"""Loading a checkpoint into a compiled graph."""
+"""Loading a checkpoint or a model file into a compiled graph."""
 
 import logging
 import os
 
 from keel import Device, DType, Op
-from keel._device import as_device
+from keel._device import as_device, host_for
 from keel._error import invalid
 from keel.models._architecture import read_architecture
 from keel.models._cache import Cache, Sequence
+from keel.models._model_file import ModelFile
+from keel.models._signature import Dimensions
 from keel.models._source import Source, locate
-from keel.models._weights import FLOAT_TYPES, Weights
-from keel.models._wiring import Dimensions, Wiring
+from keel.models._weights import FLOAT_TYPES, QUANTISED_BITS, Weights
+from keel.models._wiring import Wiring
+
+CACHE_TYPES = tuple(dtype.value for dtype in FLOAT_TYPES.values())
+WEIGHT_FORMATS = ("stored", *CACHE_TYPES, *QUANTISED_BITS)
 
 _log = logging.getLogger("keel.models")
 
@@ -37,31 +42,53 @@ class Model:
         return self.cache(self.context_length if capacity is None else capacity).sequence()
 
 
-def check(source: Source) -> None:
+def check(source: Source | ModelFile) -> None:
     """Refuses an architecture or setting that is not implemented, without touching the weights."""
-    read_architecture(source)
+    if isinstance(source, Source):
+        read_architecture(source)
 
 
 def load(
-    model: str | os.PathLike[str] | Source,
+    model: str | os.PathLike[str] | Source | ModelFile,
     *,
     device: Device | str | None = None,
     weights: str = "stored",
-    cache_dtype: str = "f32",
+    cache_dtype: str | None = None,
 ) -> Model:
-    """Loads a folder or a hub name. Arithmetic is f32; `weights` and `cache_dtype` choose only how numbers are kept."""
-    types = list(FLOAT_TYPES.values())
-    if weights not in ("stored", *types):
-        raise invalid(f"weights: expected one of stored, {', '.join(types)}, got {weights!r}")
-    if cache_dtype not in types:
-        raise invalid(f"cache_dtype: expected one of {', '.join(types)}, got {cache_dtype!r}")
+    """Loads a folder, a hub name or a `.keel` file. The cache is by default f32, or of the type that the file has.
+
+    Arithmetic is f32 whatever the types, except that "q8" and "q4" weights multiply 8-bit activations.
+    """
+    chosen_cache = "f32" if cache_dtype is None else cache_dtype
+    check_types(weights, chosen_cache)
     context = as_device(device)
-    source = model if isinstance(model, Source) else locate(model, need_tokenizer=False)
+    source = model if isinstance(model, Source | ModelFile) else locate(model, need_tokenizer=False)
+    if isinstance(source, Source):
+        wiring = wire(source, host_for(context), weights, chosen_cache)
+        return Model(wiring.graph.compile(context), wiring.dimensions, DType(chosen_cache), wiring.weight_bytes)
+    _require_as_exported(source, "weights", None if weights == "stored" else weights, source.weights)
+    _require_as_exported(source, "cache_dtype", cache_dtype, source.cache_dtype)
+    return Model(source.graph.compile(context), source.dimensions, source.cache_dtype, source.weight_bytes)
+
+
+def check_types(weights: str, cache_dtype: str) -> None:
+    for name, value, choices in (("weights", weights, WEIGHT_FORMATS), ("cache_dtype", cache_dtype, CACHE_TYPES)):
+        if value not in choices:
+            raise invalid(f"{name}: expected one of {', '.join(choices)}, got {value!r}")
+
+
+def wire(source: Source, host: Device, weights: str, cache_dtype: str) -> Wiring:
+    """A checkpoint's graph. `host` converts its weights."""
     architecture, remarks = read_architecture(source)
     for remark in remarks:
         _log.warning("%s", remark)
-    tensors = Weights(source.name, source.weight_files(), None if weights == "stored" else DType(weights))
+    tensors = Weights(source.name, source.weight_files(), weights, host)
     wiring = Wiring(architecture.dimensions, tensors, DType(cache_dtype))
     wiring.graph.output("logits", architecture.logits(wiring))
-    tensors.refuse_leftovers()
-    return Model(wiring.graph.compile(context), architecture.dimensions, DType(cache_dtype), tensors.taken_bytes)
+    tensors.finish()
+    return wiring
+
+
+def _require_as_exported(file: ModelFile, name: str, wanted: str | None, exported: str) -> None:
+    if wanted is not None and wanted != exported:
+        raise invalid(f"{name}: {file.name} was exported with {exported}; for {wanted}, export its checkpoint again")

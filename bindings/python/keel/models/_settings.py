@@ -32,10 +32,10 @@ class Settings:
         self._read.add(key)
         return self._values.get(key, default)
 
-    def count(self, key: str, default: int | None = None, minimum: int = 1) -> int:
+    def count(self, key: str, default: int | None = None, minimum: int = 1, maximum: int = 2**31 - 1) -> int:
         value = self.get(key, default)
-        if not _is_number(value) or value != int(value) or not minimum <= value < 2**31:
-            raise self.wrong(key, f"a whole number from {minimum} to {2**31 - 1}")
+        if not _is_number(value) or value != int(value) or not minimum <= value <= maximum:
+            raise self.wrong(key, f"a whole number from {minimum} to {maximum}")
         return int(value)
 
     def real(self, key: str, default: float | None = None, *, allow_zero: bool = False) -> float:
@@ -50,10 +50,16 @@ class Settings:
             raise self.wrong(key, "true or false")
         return bool(value)
 
+    def text(self, key: str, default: str | None = None) -> str:
+        value = self.get(key, default)
+        if not isinstance(value, str):
+            raise self.wrong(key, "text")
+        return value
+
     def tokens(self, key: str) -> tuple[int, ...]:
         """A token id or a list of them."""
         value = self.get(key, [])
-        ids = value if isinstance(value, list) else [value]
+        ids = value if isinstance(value, list | tuple) else [value]
         if not all(type(token) is int for token in ids):
             raise self.wrong(key, "a token id or a list of them")
         return tuple(ids)

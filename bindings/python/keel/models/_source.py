@@ -1,4 +1,4 @@
-"""Finding a checkpoint's files: in a folder, in the Hugging Face cache, or on the hub.
+"""Finding a model: in a file, in a folder, in the Hugging Face cache, or on the hub.
 
 huggingface_hub is imported only for a hub name, to spare a local folder its time and memory.
 """
@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keel._error import Error, Status
+from keel import Error, Graph, Status
 from keel.models._files import damaged, read_json
+from keel.models._model_file import SUFFIX, ModelFile
 
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
@@ -72,14 +73,18 @@ class Source:
         return sorted(set(shards.values()))
 
 
-def locate(model: str | os.PathLike[str], *, need_tokenizer: bool = True) -> Source:
-    """Finds a folder or a hub name. A model that is wholly in the cache is used as it is, without the network."""
+def locate(model: str | os.PathLike[str], *, need_tokenizer: bool = True) -> Source | ModelFile:
+    """Finds a `.keel` file, a folder or a hub name. A model that is wholly in the cache is used without the network."""
     name = os.fspath(model)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if name and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         return Source(name, path)
+    if name.endswith(SUFFIX):
+        return ModelFile(name, Graph.load(path))
     if name and os.path.lexists(path):
-        raise Error(Status.INVALID_ARGUMENT, f"{name} is not a folder: give the one that holds {CONFIG}")
+        raise Error(
+            Status.INVALID_ARGUMENT, f"{name} is not a folder or a {SUFFIX} file: give the folder that holds {CONFIG}"
+        )
     if not isinstance(model, str) or not _is_hub_name(name):
         raise Error(Status.NOT_FOUND, f"there is no folder {name!r}, and it is not a hub name such as OWNER/MODEL")
     return _cached(name, need_tokenizer) or _from_hub(name)

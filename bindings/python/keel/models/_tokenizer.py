@@ -9,6 +9,7 @@ import tokenizers
 
 from keel._error import Error, Status, invalid
 from keel.models._files import damaged, read_json, read_text
+from keel.models._model_file import ModelFile
 from keel.models._source import CHAT_TEMPLATE, SPECIAL_TOKENS, TOKENIZER, TOKENIZER_CONFIG, Source
 
 
@@ -31,23 +32,21 @@ class TextStream:
 
 
 class Tokenizer:
-    """A checkpoint's tokenizer.json and chat template."""
+    """The tokenizer.json and chat template of a checkpoint or a model file."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source | ModelFile) -> None:
         self._name = source.name
-        path = source.require(TOKENIZER)
+        self._source = source
+        where, text = _definition(source)
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_str(read_text(path)).compile()
+            self._tokenizer = tokenizers.Tokenizer.from_str(text).compile()
         except ValueError as error:
-            raise damaged(path, f"is not a usable tokenizer: {error}") from error
+            raise damaged(where, f"is not a usable tokenizer: {error}") from error
         self._special_ids = {token.content: id_ for id_, token in self._tokenizer.added_tokens.items() if token.special}
 
-        config: dict[str, Any] = {}
-        for found in filter(None, map(source.find, (SPECIAL_TOKENS, TOKENIZER_CONFIG))):
-            config.update(read_json(found))
+        config = source.metadata if isinstance(source, ModelFile) else _read_config(source)
         self._named_tokens = _named_tokens(config)
-        template = source.find(CHAT_TEMPLATE)
-        self._template = read_text(template) if template else config.get("chat_template")
+        self._template = config.get("chat_template")
 
     @property
     def has_chat_template(self) -> bool:
@@ -94,6 +93,16 @@ class Tokenizer:
         """Decodes tokens one by one. Some tokenizers need the `context` that they continue to place a first space."""
         return TextStream(self._tokenizer, context)
 
+    def as_metadata(self) -> dict[str, Any]:
+        """What a model file keeps of it."""
+        template = _default_of(self._template)
+        return {
+            "tokenizer": _definition(self._source)[1],
+            "special_tokens": sorted(self._special_ids.values()),
+            **self._named_tokens,
+            **({"chat_template": template} if template else {}),
+        }
+
     def _encode(self, text: str, add_special_tokens: bool, as_text: bool) -> list[int]:
         try:
             text.encode()
@@ -104,16 +113,44 @@ class Tokenizer:
         ).ids
 
     def _default_template(self) -> str:
-        template = self._template
-        if isinstance(template, list):
-            named = (entry for entry in template if isinstance(entry, dict) and entry.get("name") == "default")
-            template = next((entry.get("template") for entry in named), None)
-        if not isinstance(template, str):
+        template = _default_of(self._template)
+        if template is None:
             raise Error(Status.NOT_FOUND, f"{self._name} has no default chat template")
         return template
+
+
+def _definition(source: Source | ModelFile) -> tuple[str, str]:
+    """Where the tokenizer is, and its text, which is megabytes long and so is not kept."""
+    if isinstance(source, Source):
+        path = source.require(TOKENIZER)
+        return str(path), read_text(path)
+    if "tokenizer" not in source.settings:
+        raise Error(Status.NOT_FOUND, f"{source.name} has no tokenizer")
+    return f"{source.name}: tokenizer", source.settings.text("tokenizer")
+
+
+def _read_config(source: Source) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    for found in filter(None, map(source.find, (SPECIAL_TOKENS, TOKENIZER_CONFIG))):
+        config.update(read_json(found))
+    if template := source.find(CHAT_TEMPLATE):
+        config["chat_template"] = read_text(template)
+    return config
+
+
+def _default_of(template: object) -> str | None:
+    """A checkpoint has one template, or a list of named ones."""
+    if isinstance(template, list):
+        named = (entry for entry in template if isinstance(entry, dict) and entry.get("name") == "default")
+        template = next((entry.get("template") for entry in named), None)
+    return template if isinstance(template, str) else None
 
 
 def _named_tokens(config: Mapping[str, Any]) -> dict[str, str]:
     """`bos_token` and its kin, for templates. Each is saved as text or as an object with `content`."""
     spellings = {key: value.get("content") if isinstance(value, dict) else value for key, value in config.items()}
-    return {key: value for key, value in spellings.items() if key.endswith("_token") and isinstance(value, str)}
+    return {
+        key: value
+        for key, value in spellings.items()
+        if re.fullmatch(r"[A-Za-z]\w*_token", key, re.ASCII) and isinstance(value, str)
+    }

@@ -1,33 +1,47 @@
 """A checkpoint's tensors, by name."""
 
+import logging
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import numpy.typing as npt
 
 import keel
-from keel import DType, Error, Status, Tensor
+from keel import Device, DType, Error, Status, Tensor
+from keel.models._conversion import GROUP, Converter, bytes_of, pieces
 from keel.models._files import damaged
 from keel.models._safetensors import StoredTensor, read_index
 
 FLOAT_TYPES = {"F32": DType.F32, "F16": DType.F16, "BF16": DType.BF16}
+QUANTISED_BITS = {"q8": 8, "q4": 4}
 
 _BASE_MODEL_PREFIX = re.compile(r"^(model|transformer)\.")  # Absent if the model was saved without its head.
 _DERIVED_BUFFER = re.compile(r"(rotary_emb\.inv_freq|\.attn\.bias|\.attn\.masked_bias)$")  # Older code saved these.
-_PIECE_ELEMENTS = 1 << 19
+
+_log = logging.getLogger("keel.models")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """[outputs, inputs] floats, or codes of so many bits with their scales."""
+
+    values: Tensor
+    scales: Tensor | None = None
+    bits: int = 0
 
 
 class Weights:
-    """Hands each tensor out once, mapped from its file, and converted to `dtype` if that is given."""
+    """Hands each tensor out once, mapped from its file, and converted on `host` to the format named."""
 
-    def __init__(self, model: str, files: Iterable[Path], dtype: DType | None) -> None:
+    def __init__(self, model: str, files: Iterable[Path], weight_format: str, host: Device) -> None:
         self._model = model
-        self._converter = None if dtype is None else _Converter(dtype)
+        self._dtype = DType(weight_format) if weight_format in FLOAT_TYPES.values() else None
+        self._bits = QUANTISED_BITS.get(weight_format, 0)
+        self._converter = Converter(host)
+        self._unquantised: list[str] = []
         self._stored: dict[str, StoredTensor] = {}
-        self.taken_bytes = 0
         for path in files:
             for full_name, tensor in read_index(path).items():
                 name = _BASE_MODEL_PREFIX.sub("", full_name)
@@ -40,6 +54,42 @@ class Weights:
         return name in self._stored
 
     def take(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        """A tensor of floats."""
+        stored, dtype = self._pop(name, shape)
+        if self._dtype is None or self._dtype == dtype:
+            return keel.map_file(stored.path, shape, dtype, stored.offset)
+        return self._converter.cast(name, stored, dtype, self._dtype)
+
+    def take_matrix(self, name: str, outputs: int, inputs: int, *, transposed: bool, least_bits: int) -> Matrix:
+        """A matrix that may be quantised. A `transposed` one is stored as [inputs, outputs]."""
+        shape = (inputs, outputs) if transposed else (outputs, inputs)
+        if self._bits and inputs % GROUP == 0:
+            bits = max(self._bits, least_bits)
+            return Matrix(*self._converter.quantize(name, *self._pop(name, shape), bits, transposed), bits)
+        if self._bits:
+            self._unquantised.append(name)
+        values = self.take(name, shape)
+        return Matrix(values.permute(1, 0) if transposed else values)
+
+    def drop_if_duplicate(self, name: str, original: str) -> None:
+        """Forgets `name` if it has the same bits as `original`, as a tied weight that was saved twice does."""
+        one, other = self._stored.get(name), self._stored.get(original)
+        if one is None or other is None or (one.dtype, one.shape) != (other.dtype, other.shape):
+            return
+        pairs = zip(pieces(one, _dtype_of(name, one)), pieces(other, _dtype_of(original, other)), strict=True)
+        if all(np.array_equal(bytes_of(a), bytes_of(b)) for a, b in pairs):
+            del self._stored[name]
+
+    def finish(self) -> None:
+        """Refuses tensors that were never taken, and reports those that could not be quantised."""
+        if self._stored:
+            listed = _some(sorted(self._stored))
+            raise Error(Status.UNSUPPORTED, f"{self._model} has tensors that config.json gives no use for: {listed}")
+        if self._unquantised:
+            message = "%s: these stay as stored, since their count of inputs is no multiple of %d: %s"
+            _log.warning(message, self._model, GROUP, _some(self._unquantised))
+
+    def _pop(self, name: str, shape: tuple[int, ...]) -> tuple[StoredTensor, DType]:
         if name not in self._stored:
             raise Error(Status.NOT_FOUND, f"{self._model} lacks the tensor {name}, which config.json calls for")
         stored = self._stored.pop(name)
@@ -49,27 +99,11 @@ class Weights:
                 Status.INVALID_ARGUMENT,
                 f"{stored.path}: {name} has the shape {list(stored.shape)}, and config.json calls for {list(shape)}",
             )
-        if self._converter is None or self._converter.dtype == dtype:
-            tensor = keel.map_file(stored.path, shape, dtype, stored.offset)
-        else:
-            tensor = self._converter.convert(name, stored)
-        self.taken_bytes += tensor.nbytes
-        return tensor
+        return stored, dtype
 
-    def drop_if_duplicate(self, name: str, original: str) -> None:
-        """Forgets `name` if it has the same bits as `original`, as a tied weight that was saved twice does."""
-        one, other = self._stored.get(name), self._stored.get(original)
-        if one is None or other is None or (one.dtype, one.shape) != (other.dtype, other.shape):
-            return
-        pairs = zip(_pieces(name, one), _pieces(original, other), strict=True)
-        if all(np.array_equal(_bytes_of(a), _bytes_of(b)) for a, b in pairs):
-            del self._stored[name]
 
-    def refuse_leftovers(self) -> None:
-        if self._stored:
-            names = sorted(self._stored)
-            listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-            raise Error(Status.UNSUPPORTED, f"{self._model} has tensors that config.json gives no use for: {listed}")
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _dtype_of(name: str, stored: StoredTensor) -> DType:
@@ -82,37 +116,3 @@ def _dtype_of(name: str, stored: StoredTensor) -> DType:
     if stored.nbytes != stored.size * dtype.itemsize:
         raise damaged(stored.path, f"gives {name} {stored.nbytes} bytes, which does not fit its type and shape")
     return dtype
-
-
-def _pieces(name: str, stored: StoredTensor) -> Iterator[Tensor]:
-    """The elements in order, mapped a piece at a time so that little of the file is ever resident."""
-    dtype = _dtype_of(name, stored)
-    for start in range(0, stored.size, _PIECE_ELEMENTS):
-        count = min(_PIECE_ELEMENTS, stored.size - start)
-        yield keel.map_file(stored.path, [count], dtype, stored.offset + start * dtype.itemsize)
-
-
-def _bytes_of(piece: Tensor) -> npt.NDArray[np.uint8]:
-    return np.from_dlpack(piece._handle.export_array(piece.dtype is DType.BF16)).view(np.uint8)
-
-
-class _Converter:
-    """Casts tensors by way of files, since Keel gives a mapped constant's pages back as it packs them.
-
-    Copies in memory would all live until the graph was compiled, and so double the peak.
-    """
-
-    def __init__(self, dtype: DType) -> None:
-        self.dtype = dtype
-        self._cast = keel.Op("elementwise", op="cast", dtype=dtype)
-        self._buffer = keel.empty(_PIECE_ELEMENTS, dtype)  # One for each piece would leave holes all over the heap.
-
-    def convert(self, name: str, stored: StoredTensor) -> Tensor:
-        try:
-            with tempfile.NamedTemporaryFile(prefix="keel-") as file:
-                for piece in _pieces(name, stored):
-                    file.write(_bytes_of(self._cast(piece, out=self._buffer[: piece.shape[0]])).data)
-                file.flush()
-                return keel.map_file(file.name, stored.shape, self.dtype)
-        except OSError as error:
-            raise Error(Status.IO_ERROR, f"cannot convert {name} in the temporary folder (TMPDIR): {error}") from error
