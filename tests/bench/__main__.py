@@ -7,6 +7,7 @@ import keel
 
 import model_suite
 import ops_suite
+import perplexity_suite
 from measure import MeasurementError, positive
 from report import Row, as_json, as_table
 
@@ -22,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     suites = parser.add_subparsers(dest="suite", metavar="SUITE", required=True)
     model_suite.declare(suites.add_parser("model", parents=[common], help="language models, beside llama.cpp"))
     ops_suite.declare(suites.add_parser("ops", parents=[common], help="operators, beside PyTorch and ONNX Runtime"))
+    perplexity_suite.declare(suites.add_parser("perplexity", parents=[common], help="accuracy, beside llama.cpp"))
     return parser.parse_args()
 
 

@@ -22,15 +22,29 @@ from shapes import Shape
 Array = npt.NDArray[Any]
 
 DTYPES = {"bf16": np.dtype(ml_dtypes.bfloat16), "f16": np.dtype(np.float16)}
+QUANTISED = {"q8": "Q8_0", "q4": "Q4_0"}  # Keel's formats, and llama.cpp's of the same size.
 
 
-def hugging_face_folder(shape: Shape, dtype: str) -> Path:
+def gguf_type(weights: str) -> str:
+    return QUANTISED.get(weights, weights.upper())
+
+
+def hugging_face_folder(shape: Shape, weights: str) -> Path:
+    """For a quantised format, the checkpoint that both sides quantise."""
+    dtype = "bf16" if weights in QUANTISED else weights
     return _cached(f"{shape.name}-{dtype}", lambda path: _write_folder(path, shape, dtype))
 
 
-def gguf_file(shape: Shape, dtype: str) -> Path:
-    weights = hugging_face_folder(shape, dtype) / "model.safetensors"
-    return _cached(f"{shape.name}-{dtype}.gguf", lambda path: _write_gguf(path, shape, dtype, weights))
+def gguf_file(shape: Shape, weights: str) -> Path:
+    def write(path: Path) -> None:
+        if weights in QUANTISED:
+            import peer  # Not installed for --keel-only.
+
+            peer.quantize(gguf_file(shape, "bf16"), path, gguf_type(weights))
+        else:
+            write_gguf(path, shape, weights, hugging_face_folder(shape, weights) / "model.safetensors")
+
+    return _cached(f"{shape.name}-{weights}.gguf", write)
 
 
 def _cached(name: str, write: Callable[[Path], None]) -> Path:
@@ -99,7 +113,7 @@ def _interleave_halves(rows: Array, heads: int) -> Array:
     return rows.reshape(heads, 2, -1, rows.shape[-1]).swapaxes(1, 2).reshape(rows.shape)
 
 
-def _write_gguf(path: Path, shape: Shape, dtype: str, weights: Path) -> None:
+def write_gguf(path: Path, shape: Shape, dtype: str, weights: Path) -> None:
     writer = gguf.GGUFWriter(path, shape.model_type)
     writer.add_block_count(shape.layers)
     writer.add_embedding_length(shape.hidden)
@@ -120,7 +134,7 @@ def _write_gguf(path: Path, shape: Shape, dtype: str, weights: Path) -> None:
         if tensor.ndim == 1:
             writer.add_tensor(gguf_name, tensor.astype(np.float32))  # llama.cpp takes these in no other type.
         else:
-            writer.add_tensor(gguf_name, tensor.view(np.uint8), raw_dtype=gguf.GGMLQuantizationType[dtype.upper()])
+            writer.add_tensor(gguf_name, tensor.view(np.uint8), raw_dtype=gguf.GGMLQuantizationType[gguf_type(dtype)])
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

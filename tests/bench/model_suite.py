@@ -9,15 +9,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Protocol
 
 import keel
 import numpy as np
-import numpy.typing as npt
 from keel import models
 
 import checkpoints
+from engines import Engine, KeelEngine
 from measure import MeasurementError, interleaved_medians, machine_limits, progress, run_native
 from report import Row
 from shapes import SHAPES, Shape
@@ -29,39 +27,16 @@ CAPACITY = 2304
 SPEED_CASES = ["prompt", *CONTEXTS]
 CASES = [*SPEED_CASES, "memory", "submit"]
 SUBMIT_BUDGET_NS = 300
-# llama.cpp rounds activations to the weights' type, which moves bf16 logits by a hundredth or two of their size.
-LOGITS_TOLERANCE = 0.05
-
-
-class Engine(Protocol):
-    """One sequence of one model."""
-
-    def feed(self, tokens: Sequence[int]) -> None:
-        """Appends the tokens, and computes the logits of the last."""
-
-    def logits(self) -> npt.NDArray[np.float32]: ...
-
-    def truncate(self, length: int) -> None: ...
-
-
-class KeelEngine:
-    def __init__(self, folder: Path, device: keel.Device, cache_dtype: str) -> None:
-        model = models.load(folder, device=device, cache_dtype=cache_dtype)
-        self._sequence = model.sequence(capacity=CAPACITY)
-        self._logits = keel.empty((1, model.vocab_size), "f32", device)
-
-    def feed(self, tokens: Sequence[int]) -> None:
-        self._sequence.feed(tokens, out=self._logits)
-
-    def logits(self) -> npt.NDArray[np.float32]:
-        return np.array(self._logits)[0]
-
-    def truncate(self, length: int) -> None:
-        self._sequence.truncate(length)
+# Formats of about the same bits per weight, which are held against one another.
+WIDTHS = [list(checkpoints.DTYPES), *([weights] for weights in checkpoints.QUANTISED)]
+FORMATS = [weights for width in WIDTHS for weights in width]
+# How far logits may be from those of unquantised weights in f32, as a share of their size. llama.cpp rounds activations
+# to the weights' type. Those of another model would be at about 1.4.
+LOGITS_TOLERANCE = {"bf16": 0.05, "f16": 0.05, "q8": 0.1, "q4": 0.7}
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    for name, choices in {"--cases": CASES, "--shapes": list(SHAPES), "--weights": list(checkpoints.DTYPES)}.items():
+    for name, choices in {"--cases": CASES, "--shapes": list(SHAPES), "--weights": FORMATS}.items():
         parser.add_argument(name, nargs="+", choices=choices, default=choices, help="(default: all)")
     parser.add_argument(
         "--cache", choices=["f32", "f16", "bf16"], default="f32", help="of Keel's keys and values (default: f32)"
@@ -79,35 +54,44 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
             f"this machine peaks at {peak.flops / 1e9:.0f} GFLOP/s and reads {peak.bytes_per_second / 1e9:.1f} GB/s"
         )
         for shape in shapes:
-            yield from speed_rows(shape, device, options)
+            for width in WIDTHS:
+                if set(width) & set(options.weights):
+                    yield from speed_rows(shape, width, device, options)
     if "memory" in options.cases:
-        yield from (memory_row(shape, dtype, threads) for shape in shapes for dtype in options.weights)
+        yield from (memory_row(shape, weights, threads) for shape in shapes for weights in options.weights)
     if "submit" in options.cases:
         for state, cost in run_native("submit", threads).items():
             yield Row.cost(f"submit to a {state} queue", "ns", cost, SUBMIT_BUDGET_NS)
 
 
-def speed_rows(shape: Shape, device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
-    """Each of Keel's rows is held against the fastest of all the peer's settings, whichever weight type that has."""
+def speed_rows(shape: Shape, width: list[str], device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
+    """Each of Keel's rows is held against the fastest of the peer's settings and weight types of that width."""
     tokens = np.random.default_rng(0).integers(0, shape.vocabulary, CAPACITY).tolist()
-    ours = {
-        dtype: KeelEngine(checkpoints.hugging_face_folder(shape, dtype), device, options.cache)
-        for dtype in options.weights
-    }
+
+    def load(weights: str, stored: bool = False) -> KeelEngine:
+        folder, chosen = checkpoints.hugging_face_folder(shape, weights), "stored" if stored else weights
+        return KeelEngine(models.load(folder, device=device, weights=chosen, cache_dtype=options.cache), CAPACITY)
+
+    ours = {weights: load(weights) for weights in width if weights in options.weights}
     with contextlib.ExitStack() as stack:
-        peers = {} if options.keel_only else open_peers(shape, device.facts["threads"], stack)
-        check_agreement(ours, peers, tokens)
+        peers: dict[str, Engine] = {}
+        for weights in width:
+            own = {f"Keel {weights}": ours[weights]} if weights in ours else {}
+            theirs = {} if options.keel_only else open_peers(shape, weights, device.facts["threads"], stack)
+            check_agreement(own | theirs, load(weights, stored=True), tokens, LOGITS_TOLERANCE[weights])
+            peers |= theirs
 
         for case in (case for case in SPEED_CASES if case in options.cases):
-            progress(f"{shape.name}: {case}")
+            progress(f"{shape.name} {', '.join(ours)}: {case}")
             if case == "prompt":
                 title = f"prompt {PROMPT_TOKENS}"
-                cost = {"flops": shape.prompt_flops(PROMPT_TOKENS) / PROMPT_TOKENS}
+                kind = "integer_ops" if width[0] in checkpoints.QUANTISED else "flops"
+                cost = {kind: shape.prompt_flops(PROMPT_TOKENS) / PROMPT_TOKENS}
                 prepare = functools.partial(prompt_trial, tokens=tokens)
             else:
                 context = CONTEXTS[case]
                 cache = shape.cache_bytes(context + GENERATED_TOKENS // 2, keel.DType(options.cache).itemsize)
-                title, cost = f"generate at {context}", {"bytes_read": shape.weight_bytes() + cache}
+                title, cost = f"generate at {context}", {"bytes_read": shape.weight_bytes(width[0]) + cache}
                 prepare = functools.partial(generation_trial, tokens=tokens, context=context)
 
             trials = {name: prepare(engine) for name, engine in {**ours, **peers}.items()}
@@ -115,45 +99,41 @@ def speed_rows(shape: Shape, device: keel.Device, options: argparse.Namespace) -
             trials["limit"] = functools.partial(limit_trial, device.facts["threads"], **cost)
             speeds = interleaved_medians(trials, options.rounds)
             peer_speeds = {name: speeds[name] for name in peers}
-            for dtype in ours:
+            for weights in ours:
                 yield Row.speed(
-                    f"{shape.name} {dtype} {title}", "tokens/s", speeds[dtype], peer_speeds, speeds["limit"]
+                    f"{shape.name} {weights} {title}", "tokens/s", speeds[weights], peer_speeds, speeds["limit"]
                 )
 
 
-def open_peers(shape: Shape, threads: int, stack: contextlib.ExitStack) -> dict[str, Engine]:
+def open_peers(shape: Shape, weights: str, threads: int, stack: contextlib.ExitStack) -> dict[str, Engine]:
     import peer  # Not installed for --keel-only.
 
-    progress(peer.start())
+    peer.start()
     return {
-        f"llama.cpp {dtype} flash={'on' if flash else 'off'}": stack.enter_context(
-            contextlib.closing(peer.LlamaEngine(checkpoints.gguf_file(shape, dtype), CAPACITY, threads, flash))
+        f"llama.cpp {checkpoints.gguf_type(weights)} flash={'on' if flash else 'off'}": stack.enter_context(
+            contextlib.closing(peer.LlamaEngine(checkpoints.gguf_file(shape, weights), CAPACITY, threads, flash))
         )
-        for dtype in checkpoints.DTYPES
         for flash in (False, True)
     }
 
 
-def check_agreement(ours: Mapping[str, Engine], peers: Mapping[str, Engine], tokens: Sequence[int]) -> None:
+def check_agreement(engines: Mapping[str, Engine], reference: Engine, tokens: Sequence[int], tolerance: float) -> None:
     """Makes sure that all compute the same model, and warms them up."""
-    for engine in (*ours.values(), *peers.values()):
+    for engine in (reference, *engines.values()):
         engine.feed(tokens[:40])
         engine.feed(tokens[40:41])
-    for dtype, engine in ours.items():
-        if not np.isfinite(logits := engine.logits()).all():
-            raise MeasurementError(f"Keel's {dtype} logits are not finite")
-        for name in (name for name in peers if dtype in name.split()):
-            difference = np.linalg.norm(peers[name].logits() - logits) / np.linalg.norm(logits)
-            message = f"the logits of {name} differ from Keel's by {difference:.2%} of their size"
-            if not difference < LOGITS_TOLERANCE:
-                raise MeasurementError(message)
-            progress(message)
+    for name, engine in engines.items():
+        difference = np.linalg.norm(engine.logits() - reference.logits()) / np.linalg.norm(reference.logits())
+        message = f"the logits of {name} differ from the stored weights' by {difference:.2%} of their size"
+        if not difference < tolerance:
+            raise MeasurementError(message)
+        progress(message)
 
 
-def limit_trial(threads: int, flops: float = 0, bytes_read: float = 0) -> float:
+def limit_trial(threads: int, flops: float = 0, integer_ops: float = 0, bytes_read: float = 0) -> float:
     """The tokens per second that the machine allows, given what one token costs."""
     limits = machine_limits(threads)
-    return 1 / max(flops / limits.flops, bytes_read / limits.bytes_per_second)
+    return 1 / max(flops / limits.flops, integer_ops / limits.integer_ops, bytes_read / limits.bytes_per_second)
 
 
 def prompt_trial(engine: Engine, tokens: Sequence[int]) -> Callable[[], float]:
@@ -184,11 +164,12 @@ runpy.run_module("keel", run_name="__main__", alter_sys=True)
 """
 
 
-def memory_row(shape: Shape, dtype: str, threads: int) -> Row:
+def memory_row(shape: Shape, weights: str, threads: int) -> Row:
     """The peak of a whole `python -m keel generate` process with its defaults, interpreter and tokenizer included."""
-    progress(f"{shape.name}: memory with {dtype}")
+    progress(f"{shape.name}: memory with {weights}")
     prompt = "z" * PROMPT_TOKENS  # The tokenizer merges no z.
-    arguments = [f"--model={checkpoints.hugging_face_folder(shape, dtype)}", f"--threads={threads}", "--raw", "--json"]
+    arguments = [f"--model={checkpoints.hugging_face_folder(shape, weights)}", f"--weights={weights}"]
+    arguments += [f"--threads={threads}", "--raw", "--json"]
     command = [sys.executable, "-P", "-c", GENERATE_AND_REPORT, "generate", prompt, *arguments, "--max-tokens=32"]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     peak = re.search(r"VmHWM:\s*(\d+) kB", finished.stderr)
@@ -196,5 +177,5 @@ def memory_row(shape: Shape, dtype: str, threads: int) -> Row:
         raise MeasurementError(f"python -m keel generate failed:\n{finished.stderr}")
 
     cache = shape.cache_bytes(PROMPT_TOKENS + len(json.loads(finished.stdout)["tokens"]), keel.DType.F32.itemsize)
-    budget = 1.15 * (shape.weight_bytes() + cache) + 100e6
-    return Row.cost(f"{shape.name} {dtype} peak resident memory", "MB", int(peak[1]) * 1024 / 1e6, budget / 1e6)
+    budget = 1.15 * (shape.weight_bytes(weights) + cache) + 100e6
+    return Row.cost(f"{shape.name} {weights} peak resident memory", "MB", int(peak[1]) * 1024 / 1e6, budget / 1e6)

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-WEIGHT_BYTES = 2
+# A quantised group of 32 weights has a 16-bit scale too.
+QUANTISED_BITS = {"q8": 8.5, "q4": 4.5}
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,18 @@ class Shape:
             "model.norm.weight": (self.hidden,),
         }
 
-    def weight_bytes(self) -> int:
-        return WEIGHT_BYTES * sum(map(math.prod, self.tensors().values()))
+    def weight_count(self) -> int:
+        return sum(map(math.prod, self.tensors().values()))
+
+    def weight_bytes(self, weights: str) -> float:
+        """Keel and llama.cpp both quantise only matrices, and keep these models' embeddings at 8 bits."""
+
+        def bits(name: str, dims: tuple[int, ...]) -> float:
+            if weights not in QUANTISED_BITS or len(dims) == 1:
+                return 16
+            return QUANTISED_BITS["q8" if "embed_tokens" in name else weights]
+
+        return sum(math.prod(dims) * bits(name, dims) / 8 for name, dims in self.tensors().items())
 
     def cache_bytes(self, tokens: int, element_bytes: int) -> int:
         return tokens * self.layers * 2 * self.kv_width * element_bytes
