@@ -69,6 +69,7 @@ def test_reduce(host, data, rng, short, long, dtype, keep_dims, smooth):
         ((300_001,), [], F32),
         ((2, 70_001), [1], BF16),
         ((1100, 9), [0], F32),
+        ((25_003, 3), [0], BF16),
         ((2, 520, 530), [1], F16),
         ((20, 11, 60), [0, 2], F32),
         ((20_000, 5), [1], F32),
@@ -90,7 +91,7 @@ def test_the_first_nan_of_a_long_line_wins(host, rng, shape, axis, op):
 
 
 @pytest.mark.parametrize("name", ["reduce", "cumsum"])
-@pytest.mark.parametrize("length", [3, 8, 9, 33, 70, 511, 513, 1300, 66_000])
+@pytest.mark.parametrize("length", [3, 7, 8, 9, 33, 70, 511, 513, 1300, 66_000])
 def test_the_bits_of_a_sum_depend_only_on_its_line(host, rng, name, length):
     def along(x, axis):
         return host.run_once(name, x=x, **{"op": "sum", "axes": [axis]} if name == "reduce" else {"axis": axis})
@@ -98,6 +99,7 @@ def test_the_bits_of_a_sum_depend_only_on_its_line(host, rng, name, length):
     x = normal(rng, (9, length))
     rows = along(x, 1)
     assert_same_bits(along(x.T.copy(), 0).T, rows)
+    assert_same_bits(along(x[:3].T.copy(), 0).T, rows[:3])
     assert_same_bits(along(x[4:5], 1), rows[4:5])
 
 

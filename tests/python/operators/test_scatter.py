@@ -69,7 +69,13 @@ def test_scatter(host, rng, before, length, after, index_shape, mode, index_dtyp
 @pytest.mark.parametrize(("dtype", "op"), [(F16, "set"), (F32, "add"), (BF16, "add"), (I64, "add")], ids=str)
 @pytest.mark.parametrize(
     ("before", "length", "after", "count"),
-    [((), 90, (577,), 1000), ((), 5000, (), 30_001), ((30,), 99, (), 2000), ((2,), 2, (33_001,), 3)],
+    [
+        ((), 90, (577,), 2000),
+        ((), 90, (5,), 2000),
+        ((), 5000, (), 30_001),
+        ((30,), 99, (), 2000),
+        ((2,), 2, (33_001,), 3),
+    ],
     ids=str,
 )
 def test_duplicates_over_many_tiles(host, rng, before, length, after, count, dtype, op):

@@ -3,7 +3,8 @@
 HWY_INLINE void copy_bytes(const std::byte* from, std::byte* to, int64_t count) {
   const hn::ScalableTag<uint8_t> tag;
   constexpr int64_t kStep = HWY_LANES(uint8_t);
-  if (kStep == 1 || count < kStep) {
+  // For a long run the C library has instructions that write whole lines without first reading them.
+  if (kStep == 1 || count < kStep || count > 4096) {
     std::memcpy(to, from, count);
     return;
   }

@@ -26,14 +26,17 @@ struct PlaneCopy {
 // An extreme is NaN if any element is.
 enum class Fold : uint8_t { sum, max, min };
 
-// The order of a fold is the same along a row as across rows. Element i belongs to way i mod fold_ways(count). A way
-// folds each run of its elements, and then what it held before into that. At the end, the upper half of the ways is
-// folded into the lower half until one is left.
-inline constexpr int64_t kFoldWays = 8;
-inline constexpr int64_t kFoldRun = 8;
-constexpr int64_t fold_ways(int64_t count) { return count <= kFoldRun ? 1 : kFoldWays; }
+// Evenly spaced rows of dense elements, at any alignment. They are f32, or for a sum also f16 or bf16.
+struct FoldBlock {
+  keel_dtype dtype;
+  const std::byte* first;
+  int64_t stride;  // In bytes.
+  int64_t rows;
+  int64_t columns;
+};
+inline constexpr int64_t kWidestFold = 1024;
 
-// Likewise for a scan of floats: it sums groups of this many in f32, and carries the groups' total in f64.
+// A scan of floats sums groups of this many in f32, and carries the groups' total in f64.
 inline constexpr int64_t kScanGroup = 4;
 
 // Which floats come first. Ties go to the lower index, and −0 ties with 0.
@@ -76,9 +79,10 @@ struct Tally {
 struct Indexing {
   void (*copy)(const PlaneCopy& plane, const std::byte* from, std::byte* to);
 
-  float (*fold_along)(Fold op, const float* x, int64_t count);
-  // y = (rows[0] op rows[1]) op ..., for at least one row.
-  void (*fold_across)(Fold op, const float* const* rows, int64_t count, float* y, int64_t width);
+  // One result for each row, or for each of at most kWidestFold columns. Nothing that is folded may be empty. A line
+  // gives the same bits either way.
+  void (*fold_along)(Fold op, const FoldBlock& block, float* y);
+  void (*fold_across)(Fold op, const FoldBlock& block, float* y);
   // Where x is a new extreme, or the first NaN, it goes into `best` and `step` goes into `where`.
   void (*track_extremes)(Fold op, const float* x, int32_t step, float* best, int32_t* where, int64_t width);
   // y = Σ weights[i]·rows[i] in order, after what y holds if `accumulate`.

@@ -18,17 +18,20 @@ AxisLines::AxisLines(const Layout& x, uint32_t axes, int32_t first_inner) {
   take(width_, false, first_inner, x.type.rank);
 }
 
-AxisLines AxisLines::best_for(const Layout& x, uint32_t axes) {
+AxisLines AxisLines::best_for(const Layout& x, uint32_t axes, bool joins_steps) {
   constexpr int64_t kFewestLines = 8;
-  constexpr int64_t kShortLine = 16;
+  constexpr int64_t kShortLine = 8;
   AxisLines across(x, axes, static_cast<int32_t>(std::bit_width(axes)));
   if (across.width_ == 1) across = AxisLines(x, axes, 0);
-  if (across.width_ < kFewestLines || element_count(x.type) == 0) return along(x, axes);
+  if (across.width_ == 1 || element_count(x.type) == 0) return along(x, axes);
 
   const Layout ordered = permute(x, across.order_);
   const int64_t step = std::abs(Axes(ordered, across.first_along_, across.first_across_).stride());
   const int64_t gap = std::abs(Axes(ordered, across.first_across_, x.type.rank).stride());
-  return across.length_ < kShortLine || gap < step ? across : along(x, axes);
+  const bool interleaved = gap == dtype_size(x.type.dtype) && step == gap * across.width_;
+  const bool better =
+      across.width_ < kFewestLines ? joins_steps && interleaved : across.length_ < kShortLine || gap < step;
+  return better ? across : along(x, axes);
 }
 
 Matrix AxisLines::matrix(const Simd& simd, const Operand& operand) const {

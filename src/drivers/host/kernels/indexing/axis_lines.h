@@ -11,7 +11,8 @@ class AxisLines {
   // `axes` has a bit for each axis that the lines run along. Each line is walked alone.
   static AxisLines along(const Layout& x, uint32_t axes) { return {x, axes, x.type.rank}; }
   // Neighbouring lines are walked together, one to each vector lane, if that suits the strides of `x` better.
-  static AxisLines best_for(const Layout& x, uint32_t axes);
+  // `joins_steps` says that the walker fills its vectors from several steps, where few lines are densely interleaved.
+  static AxisLines best_for(const Layout& x, uint32_t axes, bool joins_steps = false);
 
   [[nodiscard]] bool is_across() const { return width_ > 1; }
   [[nodiscard]] int64_t groups() const { return groups_; }

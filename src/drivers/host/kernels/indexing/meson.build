@@ -11,6 +11,7 @@ host_sources += files(
   'reduce.cpp',
   'sampling.cpp',
   'scatter.cpp',
+  'scatter_sum.cpp',
   'strided_copy.cpp',
   'top_k.cpp',
   'weights.cpp',

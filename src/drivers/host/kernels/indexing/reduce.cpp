@@ -1,9 +1,7 @@
-#include <utility>
-
 #include "drivers/host/kernels/indexing/axis_lines.h"
 #include "drivers/host/kernels/indexing/boxes.h"
 #include "drivers/host/kernels/indexing/indexing.h"
-#include "drivers/host/simd/indexing.h"
+#include "drivers/host/kernels/indexing/line_total.h"
 
 namespace keel::host {
 namespace {
@@ -12,6 +10,8 @@ namespace {
 // depend on neither the strides nor how stretches are dealt out to tiles.
 constexpr int64_t kStretch = 512;
 constexpr int64_t kTileElements = 65536;
+constexpr int64_t kGatheredElements = 32 * kStretch;
+static_assert(kChunk % kStretch == 0 && kChunk <= kWidestFold);
 
 constexpr std::pair<std::string_view, Fold> kFolds[] = {{"sum", Fold::sum},    {"mean", Fold::sum},
                                                         {"max", Fold::max},    {"min", Fold::min},
@@ -24,32 +24,6 @@ uint32_t reduced_axes(const Node& node) {
   return axes != 0 ? axes : (1U << rank) - 1;
 }
 
-// The result of a line's stretches so far.
-class Total {
- public:
-  explicit Total(Fold op) : op_(op) {}
-
-  // Gives whether the stretch has the line's extreme so far.
-  bool add(float stretch) {
-    const bool first = std::exchange(empty_, false);
-    if (op_ == Fold::sum) {
-      value_ = first ? stretch : value_ + stretch;
-      return false;
-    }
-    const bool stays = std::isnan(value_) || (op_ == Fold::max ? stretch <= value_ : stretch >= value_);
-    if (!first && stays) return false;
-    value_ = stretch;
-    return true;
-  }
-
-  [[nodiscard]] float value() const { return static_cast<float>(value_); }
-
- private:
-  Fold op_;
-  bool empty_ = true;
-  double value_ = 0;
-};
-
 // Phase 0 folds stretches. If a tile does not see all of a line, it leaves their results for phase 1.
 class Reduce final : public Kernel {
  public:
@@ -59,12 +33,15 @@ class Reduce final : public Kernel {
         op_(*look_up(kFolds, node.attrs().text("op"))),
         mean_(node.attrs().text("op") == "mean"),
         positions_(node.attrs().text("op").starts_with("arg")),
-        lines_(AxisLines::best_for(node["x"].layout, reduced_axes(node))),
+        lines_(AxisLines::best_for(node["x"].layout, reduced_axes(node), !positions_)),
         x_(lines_.matrix(simd_, node["x"])),
         y_(node.matrix("y", 0)),
-        stretches_(divide_up(lines_.length(), kStretch)) {
+        stretches_(divide_up(lines_.length(), kStretch)),
+        in_place_(x_.has_dense_rows() && (op_ == Fold::sum || x_.dtype() == KEEL_F32)),
+        in_blocks_(in_place_ && x_.row_axes().is_even()),
+        gathered_(reserve<float>(lines_.is_across() && !in_blocks_ ? kGatheredElements : 0, node.lanes())) {
     const Cut columns = Cut::evenly(lines_.width(), lines_.length() > kStretch / 2 ? kChunk / 2 : kChunk, 32);
-    const int64_t step_cost = lines_.is_across() ? columns.longest() + 16 : 1;
+    const int64_t step_cost = lines_.is_across() ? columns.longest() + (in_blocks_ && !positions_ ? 0 : 16) : 1;
     const Cut steps = Cut::evenly(std::max<int64_t>(lines_.length(), 1), kTileElements / step_cost, kStretch);
     const int64_t groups = std::min(kTileElements / (steps.longest() * step_cost + 64), kChunk);
     boxes_ = Boxes(Cut::evenly(lines_.groups(), groups), steps, columns);
@@ -86,7 +63,7 @@ class Reduce final : public Kernel {
     if (!lines_.is_across()) return run_along(frame, groups, {steps.first, std::min(steps.end, lines_.length())});
     for (int64_t group = groups.first; group < groups.end; ++group) {
       for (int64_t first = steps.first; first < steps.end; first += kStretch) {
-        run_across(frame, group, {first, std::min(first + kStretch, steps.end)}, columns);
+        run_across(frame, group, {first, std::min(first + kStretch, steps.end)}, columns, tile.lane);
       }
     }
   }
@@ -99,32 +76,62 @@ class Reduce final : public Kernel {
   void run_along(const Frame& frame, Interval lines, Interval steps) const {
     Chunk<> values;
     Chunk<int32_t> places;
-    Chunk<> spare;
-    for (int64_t line = lines.first; line < lines.end; ++line) {
-      Total total(op_);
-      Span best{line, 0, 0};
-      for (int64_t first = steps.first; first < steps.end; first += kStretch) {
-        const Span span{line, first, std::min(kStretch, steps.end - first)};
-        const float value = indexing_.fold_along(op_, x_.read(frame, span, spare.data()), span.count);
-        if (total.add(value)) best = span;
-        if (split_) partial_values_.in(frame)[partial_index(line, first, 0)] = value;
-      }
-      values.items[line - lines.first] = total.value();
+    const bool at_once = in_blocks_ && stretches_ == 1;
+    if (at_once) {
+      const FoldBlock block{x_.dtype(), x_.row(frame, lines.first), x_.row_axes().stride(), lines.count(),
+                            steps.count()};
+      indexing_.fold_along(op_, block, values.data());
+    }
+    for (int64_t i = 0; i < lines.count() && (positions_ || !at_once); ++i) {
+      Span span{lines.first + i, steps.first, steps.count()};
+      if (!at_once) values.items[i] = fold_line(frame, span);
       if (!positions_) continue;
       // No other stretch of this tile can have the extreme of the whole line.
-      const auto place = static_cast<int32_t>(best.first + find(x_.read(frame, best, spare.data()), total, best.count));
-      (split_ ? partial_places_.in(frame)[partial_index(line, best.first, 0)] : places.items[line - lines.first]) =
-          place;
+      int32_t& place = split_ ? partial_places_.in(frame)[partial_index(span.row, span.first, 0)] : places.items[i];
+      place = static_cast<int32_t>(span.first + find(frame, span, values.items[i]));
     }
     if (!split_) finish(frame, lines, values.data(), places.data());
   }
 
-  [[nodiscard]] int64_t find(const float* x, const Total& total, int64_t count) const {
-    if (!std::isnan(total.value())) return simd_.find(x, total.value(), count);
-    return std::find_if(x, x + count, [](float value) { return std::isnan(value); }) - x;
+  // For an extreme, it narrows `span` to the first stretch that has it.
+  float fold_line(const Frame& frame, Span& span) const {
+    const Span whole = span;
+    float own[kTileElements / kStretch];
+    float* const results = split_ ? partial_values_.in(frame) + partial_index(span.row, span.first, 0) : own;
+    if (!in_place_) {
+      Chunk<> spare;
+      for_each_chunk(whole, [&](Span part) {
+        fold_stretches(KEEL_F32, x_.read(frame, part, spare.data()), part.count,
+                       results + (part.first - whole.first) / kStretch);
+      });
+    } else if (whole.count > 0) {
+      fold_stretches(x_.dtype(), x_.read_bytes(frame, whole, nullptr), whole.count, results);
+    }
+    LineTotal total(op_);
+    for (int64_t done = 0; done < whole.count; done += kStretch) {
+      if (total.add(results[done / kStretch]))
+        span = {whole.row, whole.first + done, std::min(kStretch, whole.count - done)};
+    }
+    return total.value();
   }
 
-  void run_across(const Frame& frame, int64_t group, Interval steps, Interval columns) const {
+  void fold_stretches(keel_dtype dtype, const void* x, int64_t count, float* results) const {
+    const auto* const first = static_cast<const std::byte*>(x);
+    const int64_t stride = kStretch * dtype_size(dtype);
+    const int64_t whole = count / kStretch;
+    if (whole > 0) indexing_.fold_along(op_, {dtype, first, stride, whole, kStretch}, results);
+    if (count % kStretch > 0)
+      indexing_.fold_along(op_, {dtype, first + whole * stride, 0, 1, count % kStretch}, results + whole);
+  }
+
+  [[nodiscard]] int64_t find(const Frame& frame, Span stretch, float value) const {
+    Chunk<> spare;
+    const float* const x = x_.read(frame, stretch, spare.data());
+    if (!std::isnan(value)) return simd_.find(x, value, stretch.count);
+    return std::find_if(x, x + stretch.count, [](float element) { return std::isnan(element); }) - x;
+  }
+
+  void run_across(const Frame& frame, int64_t group, Interval steps, Interval columns, int32_t lane) const {
     Chunk<> own_values;
     Chunk<int32_t> own_places;
     const int64_t partial = partial_index(group, steps.first, columns.first);
@@ -133,8 +140,8 @@ class Reduce final : public Kernel {
     const Span first{group * lines_.length() + steps.first, columns.first, columns.count()};
     if (positions_) {
       track_rows(frame, first, steps, values, places);
-    } else if (const float* const folded = fold_rows(frame, first, steps.count(), 0, 1, values); folded != values) {
-      std::copy_n(folded, first.count, values);
+    } else {
+      fold_rows(frame, first, steps.count(), gathered_.in(frame, lane), values);
     }
     const int64_t line = group * lines_.width();
     if (!split_) finish(frame, {line + columns.first, line + columns.end}, values, places);
@@ -151,39 +158,29 @@ class Reduce final : public Kernel {
     }
   }
 
-  // Folds the rows `way`, `way + ways` and so on of a stretch, as fold_along would. The result is in x or in `spare`.
-  const float* fold_rows(const Frame& frame, Span first, int64_t count, int64_t way, int64_t ways, float* spare) const {
-    if (ways == fold_ways(count)) return fold_way(frame, first, count, way, ways, spare);
-    Chunk<> upper;
-    const float* const halves[] = {fold_rows(frame, first, count, way, 2 * ways, spare),
-                                   fold_rows(frame, first, count, way + ways, 2 * ways, upper.data())};
-    indexing_.fold_across(op_, halves, 2, spare, first.count);
-    return spare;
-  }
-
-  // Inlined, its buffers would be on the stack at each level of the recursion.
-  [[gnu::noinline]] const float* fold_way(const Frame& frame, Span first, int64_t count, int64_t way, int64_t ways,
-                                          float* spare) const {
-    Chunk<> widened[kFoldRun];
-    if (way + ways >= count) return x_.read(frame, {first.row + way, first.first, first.count}, spare);
-    for (int64_t step = way; step < count;) {
-      const float* rows[kFoldRun + 1];
-      const bool has_earlier_runs = step > way;
-      int64_t taken = 0;
-      for (; taken < kFoldRun && step < count; ++taken, step += ways) {
-        rows[taken] = x_.read(frame, {first.row + step, first.first, first.count}, widened[taken].data());
-      }
-      if (has_earlier_runs) rows[taken++] = spare;
-      indexing_.fold_across(op_, rows, taken, spare, first.count);
+  void fold_rows(const Frame& frame, Span first, int64_t rows, float* gathered, float* values) const {
+    if (in_blocks_) {
+      const FoldBlock block{x_.dtype(), x_.read_bytes(frame, first, nullptr), x_.row_axes().stride(), rows,
+                            first.count};
+      return indexing_.fold_across(op_, block, values);
     }
-    return spare;
+    const Cut columns = Cut::evenly(first.count, kGatheredElements / rows, 32);
+    for (int64_t index = 0; index < columns.parts(); ++index) {
+      const Interval part = columns.part(index);
+      for (int64_t row = 0; row < rows; ++row) {
+        x_.copy_out(frame, {first.row + row, first.first + part.first, part.count()}, gathered + row * part.count());
+      }
+      const int64_t stride = part.count() * dtype_size(KEEL_F32);
+      indexing_.fold_across(op_, {KEEL_F32, reinterpret_cast<std::byte*>(gathered), stride, rows, part.count()},
+                            values + part.first);
+    }
   }
 
   void merge(const Frame& frame, Interval lines) const {
     Chunk<> values;
     Chunk<int32_t> places;
     for (int64_t line = lines.first; line < lines.end; ++line) {
-      Total total(op_);
+      LineTotal total(op_);
       int64_t best = partial_index(line / lines_.width(), 0, line % lines_.width());
       for (int64_t stretch = 0, at = best; stretch < stretches_; ++stretch, at += lines_.width()) {
         if (total.add(partial_values_.in(frame)[at])) best = at;
@@ -214,6 +211,9 @@ class Reduce final : public Kernel {
   Matrix x_;
   Matrix y_;
   int64_t stretches_;
+  bool in_place_;   // The vector code can read a row of x as it is stored.
+  bool in_blocks_;  // And many rows at once.
+  Scratch<float> gathered_;
   Boxes boxes_;
   bool split_;
   Cut results_;
