@@ -8,7 +8,13 @@ constexpr int64_t kRowOverhead = 32;
 
 template <size_t kSize>
 void copy_run(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
+  int64_t i = 0;
+  if (constexpr int64_t kLine = 64 / kSize; from_stride == 0 && to_stride == kSize && count >= kLine) {
+    std::byte line[kLine * kSize];  // A broadcast element is written a line at a time.
+    for (int64_t j = 0; j < kLine; ++j) std::memcpy(line + j * kSize, from, kSize);
+    for (; i + kLine <= count; i += kLine) std::memcpy(to + i * kSize, line, sizeof line);
+  }
+  for (; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, kSize);
 }
 
 void copy_run(int64_t size, std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
@@ -97,6 +103,9 @@ void Matrix::write_bytes(const Frame& frame, Span span, const void* values) cons
 }
 
 void Matrix::copy_out(const Frame& frame, Span span, float* to) const {
+  if (dense_ && span.count > 0) {
+    return simd_->widen(dtype_, row(frame, span.row) + span.first * dtype_size(dtype_), to, span.count);
+  }
   Chunk<> spare;
   for_each_chunk(span, [&](Span part) {
     simd_->widen(dtype_, read_bytes(frame, part, spare.data()), to + (part.first - span.first), part.count);
@@ -106,23 +115,20 @@ void Matrix::copy_out(const Frame& frame, Span span, float* to) const {
 void Matrix::copy_rows(const Frame& frame, std::span<const int64_t> rows, float* to, int64_t stride) const {
   for (const int64_t index : rows) {
     const int64_t count = index < 0 ? 0 : columns();
-    if (count > 0 && dense_) {
-      simd_->widen(dtype_, row(frame, index), to, count);
-    } else {
-      copy_out(frame, {index, 0, count}, to);
-    }
+    copy_out(frame, {index, 0, count}, to);
     if (count < stride) std::fill(to + count, to + stride, 0.0F);
     to += stride;
   }
 }
 
 void Matrix::copy_in(const Frame& frame, Span span, const float* values) const {
+  if (dense_ && span.count > 0) {
+    return simd_->narrow(dtype_, values, row(frame, span.row) + span.first * dtype_size(dtype_), span.count);
+  }
   Chunk<> spare;
   for_each_chunk(span, [&](Span part) {
-    std::byte* const to =
-        dense_ ? row(frame, part.row) + part.first * dtype_size(dtype_) : reinterpret_cast<std::byte*>(spare.data());
-    simd_->narrow(dtype_, values + (part.first - span.first), to, part.count);
-    if (!dense_) write_bytes(frame, part, to);
+    simd_->narrow(dtype_, values + (part.first - span.first), reinterpret_cast<std::byte*>(spare.data()), part.count);
+    write_bytes(frame, part, spare.data());
   });
 }
 

@@ -179,3 +179,26 @@ def test_binary_over_many_tiles(host, rng, a_shape, b_shape):
 def test_an_input_may_have_zero_strides(host, rng):
     a, b = np.broadcast_to(normal(rng, (5, 1)), (5, 37)), np.broadcast_to(normal(rng, ()), (5, 37))
     check(host.run("elementwise", a=a, b=b, op="div"), "div", a, b)
+
+
+def test_pow_over_the_range_of_its_results(host, rng):
+    a = np.concatenate([np.abs(any_bits(rng, 20_000, F32)), 1 + normal(rng, 20_000, scale=0.3)])
+    b = (rng.uniform(-105, 90, a.size) / np.log(np.abs(wide(a)))).astype(F32)
+    a, b = np.concatenate([a, -a]), np.concatenate([b, np.rint(b)])
+    check(host.run("elementwise", a=a, b=b, op="pow"), "pow", a, b)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=NAMES.get)
+def test_a_square_is_rounded_correctly(host, rng, dtype):
+    a = np.concatenate([edges(dtype), any_bits(rng, 999, dtype)])
+    assert_same_bits(host.run("elementwise", a=a, op="pow", scalar=2.0), rounded(wide(a) ** 2, dtype))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS[:3], ids=NAMES.get)
+@pytest.mark.parametrize("scalar", [-(2**32), 2**32 + 3])
+def test_a_scalar_beyond_the_type_keeps_its_value(host, dtype, scalar):
+    a = edges(dtype)
+    for op in "add", "min", "max", "equal", "less", "greater", "and":
+        exact = ORACLES[op](a.astype(I64), scalar)
+        y = host.run("elementwise", a=a, op=op, scalar=float(scalar))
+        assert_same_bits(y, exact if exact.dtype == BOOL else exact.astype(dtype))

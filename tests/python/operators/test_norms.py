@@ -121,3 +121,18 @@ def test_nan_and_infinity_keep_to_their_rows(host, rng, name, dtype):
 def test_a_row_has_the_same_bits_alone(host, rng, name):
     x, weight = normal(rng, (9, 1003)), normal(rng, 1003)
     assert_same_bits(host.run(name, x=x[5], weight=weight), host.run(name, x=x, weight=weight)[5])
+
+
+def test_layer_norm_of_a_long_row_whose_parts_have_different_means(host, rng):
+    x = 1000 + normal(rng, (2, 50_000), scale=0.1) + np.linspace(0, 1, 50_000, dtype=F32)
+    check_layer_norm(host.run("layer_norm", x=x), x)
+
+
+@both_norms
+@pytest.mark.parametrize("dtype", [F32, F16], ids=NAMES.get)
+def test_a_long_row_sums_onto_its_residual_once(host, rng, name, dtype):
+    x, residual, weight = normal(rng, (2, 40_001), dtype), normal(rng, (2, 40_001), dtype), normal(rng, 40_001)
+    total = rounded(wide(x) + wide(residual), dtype)
+    host.run_once(name, x=x, weight=weight, residual=residual, out=[x, residual])
+    assert_same_bits(residual, total)
+    CHECKS[name](x, total, weight)

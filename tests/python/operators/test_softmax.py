@@ -61,3 +61,18 @@ def test_the_largest_finite_values_do_not_overflow(host):
 def test_a_row_has_the_same_bits_alone(host, rng, log):
     x = normal(rng, (9, 1003), scale=3)
     assert_same_bits(host.run("softmax", x=x[5], log=log), host.run("softmax", x=x, log=log)[5])
+
+
+@both_forms
+@pytest.mark.parametrize("dtype", FLOATS, ids=NAMES.get)
+def test_special_values_in_one_part_of_a_long_row(host, rng, dtype, log):
+    x = normal(rng, (6, 33_000), dtype)
+    x[0] = x[1, :20_000] = x[2, 1:] = x[3, :20_000] = -np.inf
+    x[3, 5], x[4, -1], x[5, 17_000] = np.nan, np.inf, 200
+    check(host.run("softmax", x=x, log=log), x, log=log)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=NAMES.get)
+def test_another_axis_gives_the_bits_of_the_last(host, rng, dtype):
+    x = normal(rng, (3, 203, 131), dtype, 3)
+    assert_same_bits(host.run("softmax", x=x, axis=1), host.run("softmax", x=x.mT.copy()).mT)

@@ -64,6 +64,7 @@ HWY_INLINE void store_f16(V vector, std::byte* to) {
 template <V (*kLoad)(const std::byte*)>
 HWY_INLINE void widen_with(const std::byte* from, float* to, int64_t count) {
   int64_t i = 0;
+#pragma GCC unroll 4
   for (; i + kLanes <= count; i += kLanes) hn::StoreU(kLoad(from + 2 * i), kF, to + i);
   if (i >= count) return;
   std::byte rest[2 * kLanes] = {};
@@ -74,6 +75,7 @@ HWY_INLINE void widen_with(const std::byte* from, float* to, int64_t count) {
 template <void (*kStore)(V, std::byte*)>
 HWY_INLINE void narrow_with(const float* from, std::byte* to, int64_t count) {
   int64_t i = 0;
+#pragma GCC unroll 4
   for (; i + kLanes <= count; i += kLanes) kStore(load(from + i), to + 2 * i);
   if (i >= count) return;
   std::byte rest[2 * kLanes];

@@ -1,14 +1,27 @@
-// Functions from arrays to numbers.
+// Functions from arrays to numbers, and softmax, which is made of them.
 
 // x86 keeps the second operand when the first is NaN. Elsewhere that has to be spelt out.
 HWY_INLINE V larger_number(V candidate, V best) {
   return HWY_TARGET <= HWY_SSE4 ? hn::Max(candidate, best) : hn::IfThenElse(candidate > best, candidate, best);
 }
 
-float maximum(const float* x, int64_t count) {
-  V best = splat(-kInfinity);
-  for_each_piece(count, [&](auto at) HWY_ATTR { best = larger_number(at.get(x, -kInfinity), best); });
-  return hn::GetLane(hn::MaxOfLanes(kF, best));
+// Each member of `totals` becomes `step(term, total)`. A lone vector goes to the first.
+template <class Step>
+HWY_INLINE void accumulate(Bundle& totals, Step step, const Bundle& terms) {
+  totals = across(step, terms, totals);
+}
+template <class Step>
+HWY_INLINE void accumulate(Bundle& totals, Step step, V term) {
+  totals.a = step(term, totals.a);
+}
+
+HWY_INLINE float sum_of(const Bundle& sums) { return sum_of((sums.a + sums.b) + (sums.c + sums.d)); }
+
+HWY_FLATTEN float maximum(const float* x, int64_t count) {
+  const auto larger = [](V candidate, V best) HWY_ATTR { return larger_number(candidate, best); };
+  Bundle best{splat(-kInfinity), splat(-kInfinity), splat(-kInfinity), splat(-kInfinity)};
+  for_each_stretch(count, nullptr, [&](auto at) HWY_ATTR { accumulate(best, larger, at.get(x, -kInfinity)); });
+  return hn::GetLane(hn::MaxOfLanes(kF, hn::Max(hn::Max(best.a, best.b), hn::Max(best.c, best.d))));
 }
 
 int64_t find(const float* x, float value, int64_t count) {
@@ -24,23 +37,60 @@ bool has_nan(const float* x, int64_t count) {
   return !hn::AllFalse(kF, found);
 }
 
-Moments moments(const float* x, float shift, int64_t count) {
-  V sum = splat(0);
-  V squares = splat(0);
-  for_each_piece(count, [&](auto at) HWY_ATTR {
-    const V centred = at.get(x, shift) - splat(shift);
-    sum = sum + centred;
-    squares = squares + centred * centred;
+HWY_FLATTEN Moments moments(const float* x, float shift, int64_t count) {
+  Bundle sums{splat(0), splat(0), splat(0), splat(0)};
+  Bundle squares = sums;
+  for_each_stretch(count, nullptr, [&](auto at) HWY_ATTR {
+    const auto centred = minus(at.get(x, shift), splat(shift));
+    accumulate(sums, [](V term, V total) HWY_ATTR { return total + term; }, centred);
+    accumulate(squares, [](V term, V total) HWY_ATTR { return hn::MulAdd(term, term, total); }, centred);
   });
-  return {sum_of(sum), sum_of(squares)};
+  return {sum_of(sums), sum_of(squares)};
+}
+
+// One sum is enough, since the exponentials take longer than its chain.
+HWY_INLINE V plus_in_order(V sum, V term) { return sum + term; }
+HWY_INLINE V plus_in_order(V sum, const Bundle& terms) { return sum + terms.a + terms.b + terms.c + terms.d; }
+
+HWY_FLATTEN float exp_sum_before(const float* ahead, const float* x, float shift, float* y, int64_t count) {
+  constexpr int64_t kRun = 1024;  // A longer sum in f32 would drift.
+  double total = 0;
+  for (int64_t first = 0; first < count; first += kRun) {
+    V sum = splat(0);
+    for_each_stretch(std::min(kRun, count - first), ahead ? ahead + first : nullptr, [&](auto at) HWY_ATTR {
+      const auto power = exp_of_negative(minus(at.get(x + first, -kInfinity), splat(shift)));
+      if (y) at.put(power, y + first);
+      sum = plus_in_order(sum, power);
+    });
+    total += sum_of(sum);
+  }
+  return static_cast<float>(total);
 }
 
 float exp_sum(const float* x, float shift, float* y, int64_t count) {
-  V sum = splat(0);
-  for_each_piece(count, [&](auto at) HWY_ATTR {
-    const V power = exp_of_negative(at.get(x, -kInfinity) - splat(shift));
-    at.put(power, y);
-    sum = sum + power;
-  });
-  return sum_of(sum);
+  return exp_sum_before(nullptr, x, shift, y, count);
+}
+
+// Short rows go through each pass together, so that one's reductions overlap with the next's.
+HWY_FLATTEN void softmax(const float* x, float* y, int64_t rows, int64_t count, bool log) {
+  constexpr int64_t kMostRows = 16;
+  const int64_t group = std::clamp<int64_t>(1024 / count, 1, kMostRows);
+  for (int64_t first = 0; first < rows; first += group) {
+    const int64_t members = std::min(group, rows - first);
+    float shifts[kMostRows];
+    float sums[kMostRows];
+    for (int64_t i = 0; i < members; ++i) shifts[i] = softmax_shift(maximum(x + (first + i) * count, count));
+    for (int64_t i = 0, at = first * count; i < members; ++i, at += count) {
+      const float* const ahead = first + i + group < rows ? x + at + group * count : nullptr;
+      const float sum = exp_sum_before(ahead, x + at, shifts[i], log ? nullptr : y + at, count);
+      sums[i] = sum == 0 ? 1 : sum;  // Everything is masked, and stays so.
+    }
+    for (int64_t i = 0, at = first * count; i < members; ++i, at += count) {
+      if (log) {
+        affine_with<true, false>({.shift = shifts[i], .correction = std::log(sums[i])}, x + at, y + at, count);
+      } else {
+        affine_with<false, false>({.scale = 1 / sums[i]}, y + at, y + at, count);
+      }
+    }
+  }
 }

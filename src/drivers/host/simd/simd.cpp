@@ -1,6 +1,7 @@
 // Compiles the vector code once for each instruction set, and says which of them this machine can run.
 #include "drivers/host/simd/simd.h"
 
+#include <numbers>
 #include <vector>
 
 #include "base/dtype.h"
@@ -22,6 +23,7 @@ namespace {
 #include "drivers/host/simd/vectors.inc"
 
 #include "drivers/host/simd/convert.inc"
+#include "drivers/host/simd/doubles.inc"
 #include "drivers/host/simd/functions.inc"
 
 #include "drivers/host/simd/maps.inc"
@@ -40,6 +42,9 @@ constexpr Simd kSimd{.name = kName,
                      .narrow = narrow,
                      .unary = unary,
                      .binary = binary,
+                     .binary_16 = binary_16,
+                     .power = power,
+                     .sin_cos = sin_cos,
                      .affine = affine,
                      .blend = blend,
                      .rotate = rotate,
@@ -47,7 +52,8 @@ constexpr Simd kSimd{.name = kName,
                      .find = find,
                      .has_nan = has_nan,
                      .moments = moments,
-                     .exp_sum = exp_sum};
+                     .exp_sum = exp_sum,
+                     .softmax = softmax};
 
 }  // namespace
 }  // namespace keel::host::HWY_NAMESPACE

@@ -41,7 +41,19 @@ struct Affine {
   float weight_offset = 0;
   const float* weight = nullptr;
   const float* bias = nullptr;
+  const void* ahead = nullptr;  // What the caller will read next, to be fetched meanwhile.
 };
+
+// Of the pairs (x[i], x[i + pairs]), or with `interleaved` (x[2i], x[2i + 1]).
+struct Rotation {
+  const float* cos;
+  const float* sin;
+  int64_t pairs;
+  bool interleaved;
+};
+
+// What softmax takes from a row with this maximum. A row of only −∞ has to stay so.
+constexpr float softmax_shift(float largest) { return largest == -__builtin_inff() ? 0 : largest; }
 
 struct Moments {
   float sum;
@@ -62,11 +74,16 @@ struct Simd {
   // `beta` is the slope inside silu.
   void (*unary)(Unary op, float beta, const float* x, float* y, int64_t count);
   void (*binary)(Binary op, const float* a, const float* b, float* y, int64_t count);
+  // The same, on f16 or bf16.
+  void (*binary_16)(Binary op, keel_dtype dtype, const std::byte* a, const std::byte* b, std::byte* y, int64_t count);
+  void (*power)(const float* base, const float* exponent, float* y, int64_t count);
+  // Either result may be null. With both, neither may be `x`.
+  void (*sin_cos)(const float* x, float* sin, float* cos, int64_t count);
   void (*affine)(const Affine& terms, const float* x, float* y, int64_t count);
   // y = a·a_scale + b·b_scale
   void (*blend)(const float* a, float a_scale, const float* b, float b_scale, float* y, int64_t count);
-  // Rotates the pairs (x[i], x[i + pairs]), or with `interleaved` (x[2i], x[2i + 1]).
-  void (*rotate)(const float* x, const float* cos, const float* sin, float* y, int64_t pairs, bool interleaved);
+  // Rotates the start of each of `heads` runs of `size` elements.
+  void (*rotate)(const Rotation& by, const float* x, float* y, int64_t heads, int64_t size);
 
   // Ignores NaN. −∞ if nothing is left.
   float (*maximum)(const float* x, int64_t count);
@@ -76,7 +93,10 @@ struct Simd {
   // Of x − shift.
   Moments (*moments)(const float* x, float shift, int64_t count);
   // y = exp(x − shift), for x at most `shift`, and gives its sum. Entries of −∞ at the end leave the sum's bits alone.
+  // `y` may be null.
   float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
+  // Of `rows` rows that lie end to end, and are not empty.
+  void (*softmax)(const float* x, float* y, int64_t rows, int64_t count, bool log);
 };
 
 // The instruction sets that this machine can run, best first, separated by spaces.

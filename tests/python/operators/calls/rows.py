@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..floats import BOOL, F16, F64, I32
+from ..floats import BOOL, F16, F64, I8, I32
 from .arrays import zeros
 
 
@@ -66,6 +66,12 @@ SPOILT = [
     ("layer_norm", "axis", {"axis": 2}),
     ("layer_norm", "epsilon", {"epsilon": -1.0}),
     ("layer_norm", "epsilon", {"epsilon": np.nan}),
+    ("layer_norm", "out_scale", {"quant": "static"}),
+    ("layer_norm", "out_scale", {"quant": "static", "out_scale": zeros(69)}),
+    ("layer_norm", "out_zero", {"quant": "dynamic", "out_zero": zeros(70, dtype=I8)}),
+    ("rms_norm", "quant", {"quant": "i8"}),
+    ("rms_norm", "out_scale", {"out_scale": zeros(70)}),
+    ("rms_norm", "out_zero", {"quant": "static", "out_scale": zeros(1), "out_zero": zeros(1)}),
     ("rms_norm", "weight", {"weight": None}),
     ("rms_norm", "weight", {"weight": zeros(69)}),
     ("rms_norm", "residual", {"residual": zeros(70)}),

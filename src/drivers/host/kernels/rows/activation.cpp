@@ -1,47 +1,19 @@
+#include "drivers/host/kernels/rows/map.h"
 #include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {
 
-class ActivationKernel final : public Kernel {
- public:
-  explicit ActivationKernel(const Node& node)
-      : simd_(node.simd()),
-        activation_(Activation::of(node)),
-        x_(node.matrix("x", 0)),
-        up_(node.matrix("up", 0)),
-        y_(node.matrix("y", 0)),
-        grid_(1, y_.columns(), Grid::kCostly) {
-    if (node.attrs().integer("gated") == 0) return;
-    const Operand x = node["x"];
-    const int32_t axis = resolve_axis(node.attrs().integer("axis"), x.rank());
-    const int64_t half = x.size(axis) / 2;
-    x_ = {simd_, x.viewed(slice(x.layout, {axis, 0, half, 1})), 0};
-    up_ = {simd_, x.viewed(slice(x.layout, {axis, half, 2 * half, 1})), 0};
-  }
-
-  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
-
-  void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_chunk(tile.index, [&](Span span) {
-      Chunk<> values;
-      Chunk<> factors;
-      const float* const up = up_ ? up_.read(frame, span, factors.data()) : nullptr;
-      float* y = y_.target(frame, span, values.data());
-      if (y == up) y = values.data();
-      activation_.apply(simd_, x_.read(frame, span, values.data()), up, y, span.count);
-      y_.write(frame, span, y);
-    });
-  }
-
- private:
-  const Simd& simd_;
-  Activation activation_;
-  Matrix x_;
-  Matrix up_;
-  Matrix y_;
-  Grid grid_;
-};
+// x, and the factor if there is one.
+std::vector<MapOperand> operands_of(const Node& node) {
+  const Operand x = node["x"];
+  if (node["up"]) return {{x, KEEL_F32}, {node["up"], KEEL_F32}};
+  if (node.attrs().integer("gated") == 0) return {{x, KEEL_F32}};
+  const int32_t axis = resolve_axis(node.attrs().integer("axis"), x.rank());
+  const int64_t half = x.size(axis) / 2;
+  return {{x.viewed(slice(x.layout, {axis, 0, half, 1})), KEEL_F32},
+          {x.viewed(slice(x.layout, {axis, half, 2 * half, 1})), KEEL_F32}};
+}
 
 }  // namespace
 
@@ -54,6 +26,21 @@ Activation Activation::of(const Node& node) {
   return {Unary::silu, 1.702F};  // quick_gelu
 }
 
-std::unique_ptr<Kernel> make_activation(const Node& node) { return std::make_unique<ActivationKernel>(node); }
+std::unique_ptr<Kernel> make_activation(const Node& node) {
+  std::vector<MapOperand> operands = operands_of(node);
+  const auto function = [simd = &node.simd(), activation = Activation::of(node), has_factor = operands.size() > 1](
+                            Sources from, void* to, int64_t count) {
+    const auto* const x = static_cast<const float*>(from[0]);
+    auto* const y = static_cast<float*>(to);
+    if (!has_factor) return activation.apply(*simd, x, nullptr, y, count);
+    for_each_chunk({0, 0, count}, [&](Span part) {
+      Chunk<> values;  // y may be the factor.
+      activation.apply(*simd, x + part.first, nullptr, values.data(), part.count);
+      simd->binary(Binary::mul, values.data(), static_cast<const float*>(from[1]) + part.first, y + part.first,
+                   part.count);
+    });
+  };
+  return make_map(node, {std::move(operands), KEEL_F32, 2 * Grid::kCostly, function});
+}
 
 }  // namespace keel::host

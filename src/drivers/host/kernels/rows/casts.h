@@ -1,18 +1,25 @@
-// Conversions among all the element types. Those between f32, f16 and bf16 are the vector code's.
+// Conversions among all the element types.
 #pragma once
 
 #include "drivers/host/matrix.h"
+#include "drivers/host/simd/elements.h"
 
 namespace keel::host {
 
-// Each takes at most one chunk, of dense elements at any alignment.
-void cast(const Simd& simd, keel_dtype from_type, const void* from, keel_dtype to_type, void* to, int64_t count);
+// Of dense elements that are aligned for their types.
+class Cast {
+ public:
+  Cast() = default;
+  Cast(const Simd& simd, keel_dtype from, keel_dtype to);
+  void convert(const void* from, void* to, int64_t count) const;
+  // As a Loop.
+  void operator()(Sources from, void* to, int64_t count) const { convert(from[0], to, count); }
 
-// A chunk with every element set to `value`.
-std::vector<std::byte> repeated(const Simd& simd, double value, keel_dtype dtype, int64_t count);
-
-// to[i] = mask[i] ? if_true[i] : if_false[i]
-void select(int64_t element_size, const std::byte* mask, const std::byte* if_true, const std::byte* if_false, void* to,
-            int64_t count);
+ private:
+  const Simd* simd_ = nullptr;
+  keel_dtype from_ = KEEL_DTYPE_NONE;
+  keel_dtype to_ = KEEL_DTYPE_NONE;
+  Loop loop_ = nullptr;  // With f32 in place of a 16-bit float.
+};
 
 }  // namespace keel::host

@@ -19,7 +19,7 @@ class DynamicNtk final : public Kernel {
         given_(node.matrix("inv_freq", 1)),
         cos_(node.matrix("cos", 1)),
         sin_(node.matrix("sin", 1)),
-        grid_(cos_.rows(), cos_.columns(), Grid::kCostly / 4),
+        grid_(cos_.rows(), cos_.columns(), Grid::kCostly),
         ends_(reserve<int64_t>(sequences())),
         frequencies_(reserve<float>(checked_product({sequences(), cos_.columns()}))) {}
 
@@ -38,15 +38,16 @@ class DynamicNtk final : public Kernel {
     const int64_t* const ends = ends_.in(frame);
     grid_.for_each_chunk(tile.index, [&](Span span) {
       Chunk<> angles;
-      Chunk<> spare;
+      Chunk<> cosines;
+      Chunk<> sines;
       const int64_t sequence = std::upper_bound(ends, ends + sequences(), span.row) - ends;
       simd_.affine({.scale = static_cast<float>(positions_.integer(frame, span.row))},
                    frequencies_.in(frame) + sequence * cos_.columns() + span.first, angles.data(), span.count);
-      for (const auto& [table, function] : {std::pair(&cos_, Unary::cos), std::pair(&sin_, Unary::sin)}) {
-        float* const values = table->target(frame, span, spare.data());
-        simd_.unary(function, 1, angles.data(), values, span.count);
-        table->write(frame, span, values);
-      }
+      float* const cos = cos_.target(frame, span, cosines.data());
+      float* const sin = sin_.target(frame, span, sines.data());
+      simd_.sin_cos(angles.data(), sin, cos, span.count);
+      cos_.write(frame, span, cos);
+      sin_.write(frame, span, sin);
     });
   }
 

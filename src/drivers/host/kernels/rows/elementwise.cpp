@@ -1,14 +1,9 @@
-#include <cmath>
-
 #include "drivers/host/kernels/rows/casts.h"
+#include "drivers/host/kernels/rows/map.h"
 #include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
 namespace {
-
-enum class Family : uint8_t { cast, where, floats, integers };
-enum class Test : uint8_t { equal, less, greater, both, either, is_zero };
-enum class Integer : uint8_t { neg, abs, add, sub, mul, min, max, pow };
 
 constexpr std::pair<std::string_view, Unary> kUnary[] = {
     {"neg", Unary::neg},     {"abs", Unary::abs}, {"exp", Unary::exp}, {"log", Unary::log},   {"sqrt", Unary::sqrt},
@@ -19,7 +14,7 @@ constexpr std::pair<std::string_view, Binary> kBinary[] = {
     {"div", Binary::div}, {"min", Binary::min}, {"max", Binary::max},
 };
 constexpr std::pair<std::string_view, Test> kTests[] = {
-    {"equal", Test::equal}, {"less", Test::less}, {"greater", Test::greater},
+    {"equal", Test::equal}, {"less", Test::less}, {"greater", Test::less},
     {"and", Test::both},    {"or", Test::either}, {"not", Test::is_zero},
 };
 constexpr std::pair<std::string_view, Integer> kInteger[] = {
@@ -27,156 +22,94 @@ constexpr std::pair<std::string_view, Integer> kInteger[] = {
     {"mul", Integer::mul}, {"min", Integer::min}, {"max", Integer::max}, {"pow", Integer::pow},
 };
 
-template <class T>
-void apply(Test test, const T* a, const T* b, uint8_t* y, int64_t count) {
-  const auto each = [&](auto holds) { std::transform(a, a + count, b, y, holds); };
-  if (test == Test::equal) return each([](T u, T v) { return u == v; });
-  if (test == Test::less) return each([](T u, T v) { return u < v; });
-  if (test == Test::greater) return each([](T u, T v) { return u > v; });
-  if (test == Test::both) return each([](T u, T v) { return u != 0 && v != 0; });
-  if (test == Test::either) return each([](T u, T v) { return u != 0 || v != 0; });
-  each([](T u, T /*v*/) { return u == 0; });
-}
+const float* floats(const void* elements) { return static_cast<const float*>(elements); }
 
-uint64_t power(int64_t base, int64_t exponent) {
-  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
-  uint64_t result = 1;
-  for (auto square = static_cast<uint64_t>(base); exponent > 0; exponent /= 2, square *= square) {
-    if (exponent % 2 != 0) result *= square;
-  }
-  return result;
-}
-
-// Unsigned arithmetic wraps, and a narrower type's result is the low bits.
-void apply(Integer op, const int64_t* a, const int64_t* b, int64_t* y, int64_t count) {
-  const auto each = [&](auto function) { std::transform(a, a + count, b, y, function); };
-  if (op == Integer::neg) return each([](uint64_t u, uint64_t /*v*/) { return 0 - u; });
-  if (op == Integer::abs) return each([](uint64_t u, uint64_t /*v*/) { return u > INT64_MAX ? 0 - u : u; });
-  if (op == Integer::add) return each([](uint64_t u, uint64_t v) { return u + v; });
-  if (op == Integer::sub) return each([](uint64_t u, uint64_t v) { return u - v; });
-  if (op == Integer::mul) return each([](uint64_t u, uint64_t v) { return u * v; });
-  if (op == Integer::min) return each([](int64_t u, int64_t v) { return std::min(u, v); });
-  if (op == Integer::max) return each([](int64_t u, int64_t v) { return std::max(u, v); });
-  each(power);
-}
-
-class Elementwise final : public Kernel {
+class Chooser {
  public:
-  explicit Elementwise(const Node& node) : simd_(node.simd()), y_(node.matrix("y", 0)) {
-    const Operand y = node["y"];
-    const auto operand = [&](const char* port) { return Matrix(simd_, node[port].stretched(dims(y.layout.type)), 0); };
-    a_ = operand("a");
-    b_ = operand("b");
-    c_ = operand("c");
+  explicit Chooser(const Node& node)
+      : simd_(node.simd()),
+        op_(node.attrs().text("op")),
+        scalar_(node.attrs().real("scalar")),
+        a_(node["a"]),
+        b_(node["b"]),
+        c_(node["c"]),
+        given_(a_.layout.type.dtype),
+        result_(node["y"].layout.type.dtype) {}
 
-    const std::string_view op = node.attrs().text("op");
-    const bool floats = is_in(kFloats, a_.dtype());
-    unary_ = look_up(kUnary, op);
-    binary_ = look_up(kBinary, op);
-    test_ = look_up(kTests, op);
-    integer_ = look_up(kInteger, op).value_or(Integer::add);
-    keel_dtype scalar_type = floats ? KEEL_F32 : KEEL_I64;
-    if (op == "cast") {
-      family_ = Family::cast;
-    } else if (op == "where") {
-      family_ = Family::where;
-      scalar_type = y_.dtype();
-    } else {
-      family_ = floats ? Family::floats : Family::integers;
+  [[nodiscard]] Map map() const {
+    const Elements& elements = elements_of(simd_);
+    if (op_ == "cast") return {{{a_, given_}}, result_, Grid::kCheap, Cast(simd_, given_, result_)};
+    if (op_ == "where") {
+      return {{{a_, KEEL_BOOL}, {b_, result_, scalar_}, {c_, result_}},
+              result_,
+              Grid::kCheap,
+              elements.select(dtype_size(result_))};
     }
-    if (!b_ && op != "cast") scalar_ = repeated(simd_, node.attrs().real("scalar"), scalar_type, y_.columns());
-    grid_ = Grid(1, y_.columns(), binary_ || op == "cast" ? Grid::kCheap : Grid::kCostly);
-  }
-
-  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
-
-  void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_chunk(tile.index, [&](Span span) {
-      if (family_ == Family::cast) return convert(frame, span);
-      if (family_ == Family::where) return choose(frame, span);
-      family_ == Family::floats ? on_floats(frame, span) : on_integers(frame, span);
-    });
+    if (const auto test = look_up(kTests, op_)) {
+      const keel_dtype dtype = test == Test::equal || test == Test::less ? working_type() : KEEL_BOOL;
+      return {operands(dtype), KEEL_BOOL, Grid::kCheap, elements.test(*test, dtype)};
+    }
+    if (is_in(kFloats, given_)) return on_floats();
+    const Integer op = *look_up(kInteger, op_);
+    const keel_dtype dtype = working_type();
+    return {operands(dtype), dtype, op == Integer::pow ? Grid::kCostly / 8 : Grid::kCheap, elements.integer(op, dtype)};
   }
 
  private:
-  using Bytes = Chunk<std::byte[8]>;
+  // Integers keep their own type, unless the scalar does not fit it.
+  [[nodiscard]] keel_dtype working_type() const {
+    if (is_in(kFloats, given_)) return KEEL_F32;
+    const keel_dtype own = given_ == KEEL_BOOL ? KEEL_U8 : given_;
+    int64_t stored = 0;
+    double kept = 0;
+    Cast(simd_, KEEL_F64, own).convert(&scalar_, &stored, 1);
+    Cast(simd_, own, KEEL_F64).convert(&stored, &kept, 1);
+    return b_ || kept == scalar_ ? own : KEEL_I64;
+  }
 
-  void convert(const Frame& frame, Span span) const {
-    if (a_.dtype() == y_.dtype() || (is_in(kFloats, a_.dtype()) && is_in(kFloats, y_.dtype()))) {
-      return copy_span(frame, a_, span, y_, 0);
+  [[nodiscard]] std::vector<MapOperand> operands(keel_dtype dtype) const {
+    if (op_ == "not" || look_up(kUnary, op_)) return {{a_, dtype}};
+    if (op_ == "greater") return {{b_, dtype, scalar_}, {a_, dtype}};
+    return {{a_, dtype}, {b_, dtype, scalar_}};
+  }
+
+  [[nodiscard]] Map on_floats() const {
+    const Simd* const simd = &simd_;
+    if (const auto op = look_up(kUnary, op_)) {
+      return {operands(KEEL_F32), KEEL_F32, Grid::kCostly, [simd, op = *op](Sources from, void* to, int64_t count) {
+                simd->unary(op, 1, floats(from[0]), static_cast<float*>(to), count);
+              }};
     }
-    Bytes from;
-    Bytes to;
-    cast(simd_, a_.dtype(), a_.read_bytes(frame, span, from.data()), y_.dtype(), to.data(), span.count);
-    y_.write_bytes(frame, span, to.data());
+    if (const auto op = look_up(kBinary, op_)) return binary(*op, b_);
+    if (!b_ && scalar_ == 2) return binary(Binary::mul, a_);
+    return {operands(KEEL_F32), KEEL_F32, Grid::kCostly, [simd](Sources from, void* to, int64_t count) {
+              simd->power(floats(from[0]), floats(from[1]), static_cast<float*>(to), count);
+            }};
   }
 
-  void choose(const Frame& frame, Span span) const {
-    Chunk<uint8_t> mask;
-    Bytes if_true;
-    Bytes if_false;
-    select(dtype_size(y_.dtype()), a_.read_bytes(frame, span, mask.data()),
-           b_ ? b_.read_bytes(frame, span, if_true.data()) : scalar_.data(),
-           c_.read_bytes(frame, span, if_false.data()), if_false.data(), span.count);
-    y_.write_bytes(frame, span, if_false.data());
-  }
-
-  template <class T>
-  void write_test(const Frame& frame, Span span, Test test, const T* a, const T* b) const {
-    Chunk<uint8_t> truths;
-    apply(test, a, b, truths.data(), span.count);
-    y_.write_bytes(frame, span, truths.data());
-  }
-
-  void on_floats(const Frame& frame, Span span) const {
-    Chunk<> first;
-    Chunk<> second;
-    const float* const a = a_.read(frame, span, first.data());
-    const float* const b = b_ ? b_.read(frame, span, second.data()) : reinterpret_cast<const float*>(scalar_.data());
-    if (test_) return write_test(frame, span, *test_, a, b);
-    float* const y = y_.target(frame, span, first.data());
-    if (unary_) {
-      simd_.unary(*unary_, 1, a, y, span.count);
-    } else if (binary_) {
-      simd_.binary(*binary_, a, b, y, span.count);
-    } else {
-      std::transform(a, a + span.count, b, y, [](float base, float exponent) { return std::pow(base, exponent); });
-    }
-    y_.write(frame, span, y);
-  }
-
-  void on_integers(const Frame& frame, Span span) const {
-    Bytes stored;
-    Chunk<int64_t> first;
-    Chunk<int64_t> second;
-    const auto widened = [&](const Matrix& matrix, int64_t* to) {
-      cast(simd_, matrix.dtype(), matrix.read_bytes(frame, span, stored.data()), KEEL_I64, to, span.count);
-      return to;
+  // A scalar is not rounded to 16 bits, so with one the elements are widened.
+  [[nodiscard]] Map binary(Binary op, const Operand& b) const {
+    const keel_dtype dtype = b ? given_ : KEEL_F32;
+    const auto function = [simd = &simd_, op, dtype](Sources from, void* to, int64_t count) {
+      if (dtype == KEEL_F32) return simd->binary(op, floats(from[0]), floats(from[1]), static_cast<float*>(to), count);
+      simd->binary_16(op, dtype, static_cast<const std::byte*>(from[0]), static_cast<const std::byte*>(from[1]),
+                      static_cast<std::byte*>(to), count);
     };
-    const int64_t* const a = widened(a_, first.data());
-    const int64_t* const b = b_ ? widened(b_, second.data()) : reinterpret_cast<const int64_t*>(scalar_.data());
-    if (test_) return write_test(frame, span, *test_, a, b);
-    apply(integer_, a, b, first.data(), span.count);
-    cast(simd_, KEEL_I64, first.data(), y_.dtype(), stored.data(), span.count);
-    y_.write_bytes(frame, span, stored.data());
+    return {{{a_, dtype}, {b, dtype, scalar_}}, dtype, Grid::kCheap, function};
   }
 
   const Simd& simd_;
-  Family family_;
-  std::optional<Unary> unary_;
-  std::optional<Binary> binary_;
-  std::optional<Test> test_;
-  Integer integer_;
-  Matrix a_;
-  Matrix b_;
-  Matrix c_;
-  Matrix y_;
-  std::vector<std::byte> scalar_;
-  Grid grid_;
+  std::string_view op_;
+  double scalar_;
+  Operand a_;
+  Operand b_;
+  Operand c_;
+  keel_dtype given_;
+  keel_dtype result_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_elementwise(const Node& node) { return std::make_unique<Elementwise>(node); }
+std::unique_ptr<Kernel> make_elementwise(const Node& node) { return make_map(node, Chooser(node).map()); }
 
 }  // namespace keel::host

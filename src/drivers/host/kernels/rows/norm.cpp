@@ -1,6 +1,8 @@
 #include <cmath>
 
+#include "drivers/host/kernels/rows/row_parts.h"
 #include "drivers/host/kernels/rows/rows.h"
+#include "drivers/host/simd/quantized.h"
 
 namespace keel::host {
 namespace {
@@ -12,93 +14,200 @@ struct NormKind {
   float weight_offset;
 };
 
-// Only the last pass over a row writes, and it reads each chunk first, so the outputs may be the inputs.
+// Of some of a row. Without centring, the mean is taken to be 0.
+struct Statistics {
+  void merge(const Statistics& next) {
+    const double gap = next.mean - mean;
+    const double share = next.count / (count + next.count);
+    squares += next.squares + gap * gap * count * share;
+    mean += gap * share;
+    count += next.count;
+  }
+
+  double count;
+  double mean;
+  double squares;  // About the mean.
+};
+
+// Only the last pass writes, and it has all of `s` first, so the outputs may be the inputs.
 class Norm final : public Kernel {
  public:
   Norm(const Node& node, NormKind kind)
       : simd_(node.simd()),
+        quantized_(quantized_of(simd_)),
         kind_(kind),
         epsilon_(node.attrs().real("epsilon")),
+        is_dynamic_(node.attrs().text("quant") == "dynamic"),
         x_(node.matrix("x", kind.axis)),
         weight_(node.matrix("weight", 0)),
-        y_(node.matrix("y", kind.axis)),
         bias_(node.matrix("bias", 0)),
         residual_(node.matrix("residual", kind.axis)),
+        out_scale_(simd_, node["out_scale"].stretched(dims(node["x"].layout.type)), kind.axis),
+        out_zero_(simd_, node["out_zero"].stretched(dims(node["x"].layout.type)), kind.axis),
+        y_(node.matrix("y", kind.axis)),
         sum_(node.matrix("sum", kind.axis)),
-        grid_(Grid::of_whole_rows(x_.columns() > 0 ? x_.rows() : 0, x_.columns(), Grid::kCheap / 2)) {}
+        scale_(node.list("scale")),
+        parts_(x_.columns() > 0 || scale_ ? x_.rows() : 0, x_.columns(), is_dynamic_ ? 3 : 2),
+        values_(reserve<float>(parts_.longest(), node.lanes())),
+        weights_(reserve<float>(parts_.longest(), node.lanes())),
+        biases_(reserve<float>(parts_.longest(), node.lanes())),
+        statistics_(reserve<Statistics>(parts_.count())),
+        bounds_(reserve<Bounds>(parts_.count())) {}
 
-  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
+  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return parts_.tiles(phase); }
 
   void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_span(tile.index, [&](Span row) {
-      Affine terms = statistics(frame, row);
-      for_each_chunk(row, [&](Span span) {
-        Chunk<> spare;
-        Chunk<> result;
-        Chunk<> weights;
-        Chunk<> biases;
-        const Span channels{0, span.first, span.count};
-        terms.weight = weight_ ? weight_.read(frame, channels, weights.data()) : nullptr;
-        terms.bias = bias_ ? bias_.read(frame, channels, biases.data()) : nullptr;
-        const float* const s = summed(frame, span, spare.data());
-        if (sum_) sum_.write(frame, span, s);
-        float* const y = y_.target(frame, span, result.data());
-        simd_.affine(terms, s, y, span.count);
-        y_.write(frame, span, y);
-      });
-    });
+    if (parts_.are_cut()) return tile.phase % 2 == 0 ? run_part(frame, tile) : combine_parts(frame, tile);
+    float* const spare = values_.in(frame, tile.lane);
+    const auto [first, count] = parts_.rows_of(tile.index);
+    Affine terms = channel_terms(frame, parts_.part(0), tile.lane);
+    for (Span row{first, 0, x_.columns()}; row.row < first + count; ++row.row) {
+      const float* const s = summed_and_stored(frame, row, spare);
+      set_row_terms(statistics_of(s, row.count), terms);
+      terms.ahead = x_.has_dense_rows() && row.row + 1 < x_.rows() ? x_.row(frame, row.row + 1) : nullptr;
+      float* const y = y_.target(frame, row, spare);
+      simd_.affine(terms, s, y, row.count);
+      write(frame, row, y, is_dynamic_ ? bounds_of(y, row.count) : Bounds{});
+    }
   }
 
  private:
-  // x + residual_scale·residual, rounded to the type of x.
-  const float* summed(const Frame& frame, Span span, float* spare) const {
-    const float* const x = x_.read(frame, span, spare);
-    if (!residual_) return x;
-    Chunk<> other;
-    simd_.blend(x, 1, residual_.read(frame, span, other.data()), kind_.residual_scale, spare, span.count);
-    if (x_.dtype() != KEEL_F32) {
-      auto* const rounded = reinterpret_cast<std::byte*>(other.data());
-      simd_.narrow(x_.dtype(), spare, rounded, span.count);
-      simd_.widen(x_.dtype(), rounded, spare, span.count);
+  // A row's result replaces that of its first part.
+  void combine_parts(const Frame& frame, Tile tile) const {
+    const int64_t first = tile.index * parts_.per_row();
+    if (tile.phase == 1) {
+      Statistics* const parts = statistics_.in(frame) + first;
+      for (int64_t part = 1; part < parts_.per_row(); ++part) parts[0].merge(parts[part]);
+    } else {
+      Bounds* const parts = bounds_.in(frame) + first;
+      parts[0] = bounds_of(reinterpret_cast<const float*>(parts), 2 * parts_.per_row());
     }
-    return spare;
   }
 
-  // The means of s − shift and of its square.
-  [[nodiscard]] std::pair<double, double> means(const Frame& frame, Span row, float shift) const {
-    double sum = 0;
-    double squares = 0;
-    for_each_chunk(row, [&](Span span) {
-      Chunk<> spare;
-      const Moments part = simd_.moments(summed(frame, span, spare.data()), shift, span.count);
-      sum += part.sum;
-      squares += part.squares;
+  void run_part(const Frame& frame, Tile tile) const {
+    float* const spare = values_.in(frame, tile.lane);
+    const Span span = parts_.part(tile.index);
+    if (tile.phase == 0) {
+      statistics_.in(frame)[tile.index] = statistics_of(summed(frame, span, spare), span.count);
+      return;
+    }
+    const int64_t first = span.row * parts_.per_row();
+    Affine terms = channel_terms(frame, span, tile.lane);
+    set_row_terms(statistics_.in(frame)[first], terms);
+    if (is_dynamic_ && tile.phase == 2) {
+      simd_.affine(terms, summed(frame, span, spare), spare, span.count);
+      bounds_.in(frame)[tile.index] = bounds_of(spare, span.count);
+      return;
+    }
+    float* const y = y_.target(frame, span, spare);
+    simd_.affine(terms, summed_and_stored(frame, span, spare), y, span.count);
+    write(frame, span, y, is_dynamic_ ? bounds_.in(frame)[first] : Bounds{});
+  }
+
+  // x + residual_scale·residual, rounded to the type of x.
+  const float* summed(const Frame& frame, Span span, float* to) const {
+    if (!residual_) return x_.read(frame, span, to);
+    for_each_chunk(span, [&](Span part) {
+      Chunk<> first;
+      Chunk<> second;
+      float* const s = to + (part.first - span.first);
+      simd_.blend(x_.read(frame, part, first.data()), 1, residual_.read(frame, part, second.data()),
+                  kind_.residual_scale, s, part.count);
+      if (x_.dtype() == KEEL_F32) return;
+      auto* const rounded = reinterpret_cast<std::byte*>(first.data());
+      simd_.narrow(x_.dtype(), s, rounded, part.count);
+      simd_.widen(x_.dtype(), rounded, s, part.count);
     });
-    return {sum / static_cast<double>(row.count), squares / static_cast<double>(row.count)};
+    return to;
+  }
+
+  const float* summed_and_stored(const Frame& frame, Span span, float* spare) const {
+    const float* const s = summed(frame, span, sum_.target(frame, span, spare));
+    if (sum_) sum_.write(frame, span, s);
+    return s;
+  }
+
+  // The sums of s − shift and of its square.
+  [[nodiscard]] std::pair<double, double> sums(const float* s, int64_t count, float shift) const {
+    std::pair<double, double> totals;
+    for_each_chunk({0, 0, count}, [&](Span span) {
+      const Moments part = simd_.moments(s + span.first, shift, span.count);
+      totals.first += part.sum;
+      totals.second += part.squares;
+    });
+    return totals;
   }
 
   // A second pass around the rough mean keeps a small spread accurate beside a large mean.
-  [[nodiscard]] Affine statistics(const Frame& frame, Span row) const {
-    const auto shift = static_cast<float>(kind_.centred ? means(frame, row, 0).first : 0);
-    const auto [mean, square] = means(frame, row, shift);
-    const double correction = kind_.centred ? mean : 0;
-    const double variance = std::max(square - correction * correction, 0.0);
-    return {.shift = shift,
-            .correction = static_cast<float>(correction),
-            .scale = static_cast<float>(1 / std::sqrt(variance + epsilon_)),
-            .weight_offset = kind_.weight_offset};
+  [[nodiscard]] Statistics statistics_of(const float* s, int64_t count) const {
+    const auto size = static_cast<double>(count);
+    const auto [rough_sum, plain_squares] = sums(s, count, 0);
+    if (!kind_.centred) return {size, 0, plain_squares};
+    const auto shift = static_cast<float>(rough_sum / size);
+    const auto [sum, squares] = sums(s, count, shift);
+    return {size, shift + sum / size, std::max(squares - sum * sum / size, 0.0)};
+  }
+
+  [[nodiscard]] Affine channel_terms(const Frame& frame, Span span, int32_t lane) const {
+    span.row = 0;
+    return {.weight_offset = kind_.weight_offset,
+            .weight = weight_ ? weight_.read(frame, span, weights_.in(frame, lane)) : nullptr,
+            .bias = bias_ ? bias_.read(frame, span, biases_.in(frame, lane)) : nullptr};
+  }
+
+  void set_row_terms(const Statistics& row, Affine& terms) const {
+    terms.shift = static_cast<float>(row.mean);
+    terms.correction = static_cast<float>(row.mean - terms.shift);
+    terms.scale = static_cast<float>(1 / std::sqrt(row.squares / row.count + epsilon_));
+  }
+
+  [[nodiscard]] Bounds bounds_of(const float* values, int64_t count) const {
+    Bounds bounds{};
+    quantized_.bounds(values, count, 1, &bounds);
+    return bounds;
+  }
+
+  // `bounds` are those of the whole row, for a dynamic scale.
+  void write(const Frame& frame, Span span, const float* y, Bounds bounds) const {
+    if (y_.dtype() != KEEL_I8) return y_.write(frame, span, y);
+    const float dynamic = Quantized::scale_for(bounds);
+    if (scale_ && span.first == 0) scale_.write(frame, {span.row, 0, 1}, &dynamic);
+    for_each_chunk(span, [&](Span part) {
+      Chunk<> scales;
+      Chunk<> zeros;
+      Chunk<int8_t> codes;
+      Coding coding{&dynamic};
+      if (out_scale_) coding = {.scales = out_scale_.read(frame, part, scales.data()), .run = 1};
+      if (out_zero_) {
+        const std::byte* const given = out_zero_.read_bytes(frame, part, codes.data());
+        quantized_.widen(reinterpret_cast<const int8_t*>(given), zeros.data(), part.count);
+        coding.zeros = zeros.data();
+      }
+      quantized_.quantize(coding, y + (part.first - span.first), codes.data(), part.count);
+      y_.write_bytes(frame, part, codes.data());
+    });
   }
 
   const Simd& simd_;
+  const Quantized& quantized_;
   NormKind kind_;
   double epsilon_;
+  bool is_dynamic_;
   Matrix x_;
   Matrix weight_;
-  Matrix y_;
   Matrix bias_;
   Matrix residual_;
+  Matrix out_scale_;
+  Matrix out_zero_;
+  Matrix y_;
   Matrix sum_;
-  Grid grid_;
+  Matrix scale_;
+  RowParts parts_;
+  Scratch<float> values_;
+  Scratch<float> weights_;
+  Scratch<float> biases_;
+  Scratch<Statistics> statistics_;
+  Scratch<Bounds> bounds_;
 };
 
 }  // namespace

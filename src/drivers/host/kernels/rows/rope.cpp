@@ -4,10 +4,10 @@
 namespace keel::host {
 namespace {
 
-// The queries or the keys. A row is one head of one token.
+// The queries or the keys. A row is one token, and has all its heads.
 struct Heads {
   Heads(const Node& node, const char* input, const char* output)
-      : count(node[output] ? node[input].size(-2) : 0), from(node.matrix(input, -1)), to(node.matrix(output, -1)) {}
+      : count(node[output] ? node[input].size(-2) : 0), from(node.matrix(input, -2)), to(node.matrix(output, -2)) {}
   int64_t count;
   Matrix from;
   Matrix to;
@@ -28,7 +28,9 @@ class Rope final : public Kernel {
     const int64_t tokens = per_token > 0 ? product(dims(q.layout.type).first(q.rank() - 2)) : 0;
     sequence_ = q.rank() > 2 ? q.size(-3) : 1;
     grid_ = Grid::of_whole_rows(tokens, per_token, Grid::kCheap / 2);
-    spare_ = reserve<float>(tokens > 0 ? 2 * cos_.columns() + q.size(-1) : 0, node.lanes());
+    head_size_ = q.size(-1);
+    batch_ = std::max<int64_t>(2 * kChunk / std::max<int64_t>(head_size_, 1), 1);
+    spare_ = reserve<float>(tokens > 0 ? 2 * cos_.columns() + batch_ * head_size_ : 0, node.lanes());
   }
 
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
@@ -44,32 +46,37 @@ class Rope final : public Kernel {
       const float* const cos = cos_.read(frame, {position, 0, pairs}, spare);
       const float* const sin = sin_.read(frame, {position, 0, pairs}, spare + pairs);
       for (const Heads& heads : heads_) {
-        for (int64_t head = 0; head < heads.count; ++head) {
-          rotate(frame, heads, token.row * heads.count + head, cos, sin, spare + 2 * pairs);
+        for (int64_t head = 0; head < heads.count; head += batch_) {
+          rotate(frame, heads, token.row, head, cos, sin, spare + 2 * pairs);
         }
       }
     });
   }
 
  private:
-  void rotate(const Frame& frame, const Heads& heads, int64_t row, const float* cos, const float* sin,
+  void rotate(const Frame& frame, const Heads& heads, int64_t token, int64_t head, const float* cos, const float* sin,
               float* spare) const {
     const int64_t pairs = cos_.columns();
-    const Span rotated{row, 0, 2 * pairs};
-    const float* const x = heads.from.read(frame, rotated, spare);
-    float* const y = heads.to.target(frame, rotated, spare);
+    const int64_t count = std::min(batch_, heads.count - head);
+    const Span span{token, head * head_size_, count * head_size_};
+    const float* const x = heads.from.read(frame, span, spare);
+    float* const y = heads.to.target(frame, span, spare);
     const int64_t section = pairs / sections_;
     for (int64_t first = 0; first < pairs; first += section) {
-      simd_.rotate(x + 2 * first, cos + first, sin + first, y + 2 * first, section, interleaved_);
+      simd_.rotate({cos + first, sin + first, section, interleaved_}, x + 2 * first, y + 2 * first, count, head_size_);
     }
-    heads.to.write(frame, rotated, y);
-    copy_span(frame, heads.from, {row, 2 * pairs, heads.from.columns() - 2 * pairs}, heads.to, row);
+    for (int64_t first = 0; x != y && 2 * pairs < head_size_ && first < span.count; first += head_size_) {
+      std::copy(x + first + 2 * pairs, x + first + head_size_, y + first + 2 * pairs);
+    }
+    heads.to.write(frame, span, y);
   }
 
   const Simd& simd_;
   bool interleaved_;
   int64_t sections_;
   int64_t sequence_;
+  int64_t head_size_;
+  int64_t batch_;  // The heads that are rotated in one go.
   std::array<Heads, 2> heads_;
   Matrix cos_;
   Matrix sin_;
