@@ -29,7 +29,8 @@ namespace {
 #include "drivers/host/simd/attention_softmax.inc"
 #include "drivers/host/simd/attention_values.inc"
 
-constexpr Attention kAttention{.score = score,
+constexpr Attention kAttention{.list = list,
+                               .score = score,
                                .pack_keys = pack_keys,
                                .score_packed = score_packed,
                                .blocks = blocks,
@@ -39,7 +40,8 @@ constexpr Attention kAttention{.score = score,
                                .pack_values = pack_values,
                                .weigh_packed = weigh_packed,
                                .merge = merge,
-                               .normalize = normalize};
+                               .normalize = normalize,
+                               .mix = mix};
 
 }  // namespace
 }  // namespace keel::host::HWY_NAMESPACE

@@ -26,23 +26,29 @@ struct KeyRows {
   int64_t width;  // Whole vectors, and at least one.
 };
 
-// The keys and values that come next. Arithmetic asks memory for them at an even pace, since a burst of requests
-// stalls it, and a gap leaves memory idle.
+// Cache lines that are needed next. Arithmetic asks memory for them at an even pace, since a burst of requests stalls
+// it, and a gap leaves memory idle.
 struct Lookahead {
-  static constexpr int64_t kOneKey = 1 << 16;
+  static constexpr int64_t kStreams = 4;  // The list is read at this many places, which keeps more of memory busy.
+  static constexpr int kFractionBits = 16;
 
-  const std::byte* const* keys = nullptr;
-  const std::byte* const* values = nullptr;
-  int64_t key_bytes = 0;
-  int64_t value_bytes = 0;
-  int64_t left = 0;  // Keys, which end at `keys` and `values`.
-  int64_t pace = 0;  // For each block of arithmetic, in parts of kOneKey.
-  int64_t owed = 0;
+  const std::byte* const* lines = nullptr;
+  int64_t length = 0;  // Of each stream.
+  int64_t done = 0;
+  int64_t due = 0;   // In fixed point.
+  int64_t pace = 0;  // What each block of arithmetic adds to `due`.
 
-  [[gnu::always_inline]] void fetch(int64_t parts) {
-    for (owed += parts; owed >= kOneKey && left > 0; owed -= kOneKey, --left) {
-      for (int64_t at = 0; at < key_bytes; at += kCacheLine) __builtin_prefetch(keys[-left] + at, 0, 2);
-      for (int64_t at = 0; at < value_bytes; at += kCacheLine) __builtin_prefetch(values[-left] + at, 0, 2);
+  void spread_over(int64_t blocks) { pace = (length << kFractionBits) / blocks + 1; }
+
+  [[gnu::always_inline]] void fetch(int64_t blocks = 1) {
+    due += pace * blocks;
+    fetch_until(due >> kFractionBits);
+  }
+
+  [[gnu::always_inline]] void fetch_until(int64_t end) {
+    for (end = end < length ? end : length; done < end; ++done) {
+#pragma GCC unroll 4
+      for (int64_t stream = 0; stream < kStreams; ++stream) __builtin_prefetch(lines[stream * length + done], 0, 2);
     }
   }
 };
@@ -78,6 +84,9 @@ struct Softmax {
 
 // Queries are rows as wide as the keys. A range for scores is of whole panels.
 struct Attention {
+  // Lists evenly spaced addresses.
+  void (*list)(const std::byte* first, int64_t stride, int64_t count, const std::byte** to);
+
   void (*score)(const float* queries, int64_t rows, const KeyRows& keys, KeyRange range, float* scores,
                 Lookahead& ahead);
   void (*pack_keys)(const KeyRows& keys, KeyRange range, float* panels);
@@ -101,6 +110,9 @@ struct Attention {
   void (*merge)(Partials totals, Partials next, int64_t rows);
   // y = Σ p·v / Σ p, or zeros if there is no weight. `y` may be the row itself.
   Softmax (*normalize)(Partials total, float* y, int64_t count);
+
+  // y = start + Σ weights·rows, in order, for rows of any width. A null `start` is zeros, and `y` may be `start`.
+  void (*mix)(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y);
 };
 
 const Attention& attention_of(const Simd& simd);

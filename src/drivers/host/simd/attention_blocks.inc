@@ -15,6 +15,21 @@ int64_t blocks(bool packed, int64_t rows, int64_t keys, int64_t key_width, int64
   return divide_up(rows, kPlainRows) * divide_up(keys, kPlainKeys) * passes;
 }
 
+void list(const std::byte* first, int64_t stride, int64_t count, const std::byte** to) {
+  const hn::ScalableTag<intptr_t> addresses;
+  constexpr int64_t kAtOnce = hn::MaxLanes(addresses);
+  HWY_ALIGN intptr_t offsets[kAtOnce];
+  KEEL_UNROLL
+  for (int64_t i = 0; i < kAtOnce; ++i) offsets[i] = i * stride;
+  auto next = hn::Set(addresses, reinterpret_cast<intptr_t>(first)) + hn::Load(addresses, offsets);
+  int64_t done = 0;
+#pragma GCC unroll 2
+  for (; done + kAtOnce <= count; done += kAtOnce, next += hn::Set(addresses, kAtOnce * stride)) {
+    std::memcpy(to + done, &next, sizeof next);
+  }
+  for (; done < count; ++done) to[done] = first + done * stride;
+}
+
 // Four rows go as two and two, since one alone has too few sums to keep the multipliers busy.
 HWY_INLINE int64_t plain_rows(int64_t left) { return left == kPlainRows + 1 ? 2 : std::min<int64_t>(left, kPlainRows); }
 

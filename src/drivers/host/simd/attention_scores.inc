@@ -69,9 +69,9 @@ template <keel_dtype kDtype, int kRows>
 HWY_NOINLINE void score_rows(const float* queries, const KeyRows& keys, KeyRange range, float* scores,
                              Lookahead& ahead) {
   const int64_t width = keys.width;
-  const int64_t pace = ahead.pace * divide_up(width, kPlainVectors * kLanes);
+  const int64_t passes = divide_up(width, kPlainVectors * kLanes);
   for (int64_t first = range.first; first < range.end; first += kPlainKeys) {
-    ahead.fetch(pace);
+    ahead.fetch(passes);
     const std::byte* const* const rows = keys.at + first;
     V sums[kRows][kPlainKeys];
     const auto add_term = [&](int64_t channel, auto is_first) HWY_ATTR {
@@ -125,32 +125,47 @@ void pack_keys(const KeyRows& keys, KeyRange range, float* panels) {
   with_key_type(keys.dtype, [](auto type) { return pack_keys_as<type()>; })(keys, range, panels);
 }
 
-HWY_NOINLINE void score_strip(const float* queries, const float* panel, int64_t width, float* scores) {
+// `kTerms` is the length of a strand, or 0 for any. Strands are short, so a loop over one costs much.
+template <int kTerms>
+HWY_NOINLINE void score_strip(const float* queries, const float* panel, int64_t any_width, float* scores) {
+  static constexpr auto kStrands = [] {
+    std::array<uint8_t, kLanes> strands{};
+    for (int leaf = 0; leaf < kLanes; ++leaf) strands[leaf] = leaf_of(leaf);
+    return strands;
+  }();
+  const int64_t width = kTerms > 0 ? kTerms * kLanes : any_width;
   HWY_ALIGN float waiting[kTreeLevels + 1][kPackedRows * kPanel];  // Left subtrees, by height.
-  KEEL_UNROLL
-  for (int leaf = 0; leaf < kLanes; ++leaf) {
-    const float* query = queries + leaf_of(leaf);
-    const float* const end = query + width;
+#pragma GCC unroll 1
+  for (int leaf = 0; leaf < kLanes; ++leaf, panel += width / kLanes * kPanel) {
+    const float* const query = queries + kStrands[leaf];
     PackedSums sums;
     sums.add_term<true>(query, width, panel);
-    for (query += kLanes, panel += kPanel; query != end; query += kLanes, panel += kPanel) {
-      sums.add_term(query, width, panel);
+    if constexpr (kTerms > 0) {
+      KEEL_UNROLL
+      for (int term = 1; term < kTerms; ++term) sums.add_term(query + term * kLanes, width, panel + term * kPanel);
+    } else {
+      for (int64_t at = kLanes; at < width; at += kLanes) sums.add_term(query + at, width, panel + 2 * at);
     }
-    const int height = std::countr_one(static_cast<unsigned>(leaf));
-    KEEL_UNROLL
-    for (int level = 0; level < height; ++level) {
-      sums.for_each(kPanel, [&](V& sum, int64_t offset) HWY_ATTR { sum = sum + load(waiting[level] + offset); });
+    auto* subtree = waiting;
+    for (int path = leaf; path % 2 == 1; path /= 2, ++subtree) {
+      sums.for_each(kPanel, [&](V& sum, int64_t offset) HWY_ATTR { sum = sum + load(*subtree + offset); });
     }
-    height == kTreeLevels ? sums.store(scores, kStretch) : sums.store(waiting[height], kPanel);
+    leaf == kLanes - 1 ? sums.store(scores, kStretch) : sums.store(*subtree, kPanel);
   }
 }
 
 void score_packed(const float* queries, int64_t rows, const float* panels, int64_t width, KeyRange range, float* scores,
                   Lookahead& ahead) {
+  auto* form = score_strip<0>;
+  if constexpr (kLanes >= 8) {
+    if (width == 32) form = score_strip<32 / kLanes>;
+    if (width == 64) form = score_strip<64 / kLanes>;
+    if (width == 128) form = score_strip<128 / kLanes>;
+  }
   for (int64_t first = range.first; first < range.end; first += kPanel) {
     for (int64_t row = 0; row < rows; row += kPackedRows) {
-      ahead.fetch(ahead.pace);
-      score_strip(queries + row * width, panels + first * width, width, scores + row * kStretch + first);
+      ahead.fetch();
+      form(queries + row * width, panels + first * width, width, scores + row * kStretch + first);
     }
   }
 }

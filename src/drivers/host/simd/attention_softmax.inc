@@ -77,6 +77,51 @@ HWY_INLINE V largest_of(const float* scores, KeyRange range) {
 // With nothing but −∞, any finite shift gives weights of 0.
 HWY_INLINE V finite_shift(V largest) { return hn::IfThenZeroElse(largest == splat(-kInfinity), largest); }
 
+// Turns each x, at most 0, into e^x. Several go step by step together, since each step waits long for the last.
+template <int kCount>
+HWY_INLINE void exponentiate_all(V (&x)[kCount]) {
+  const V log2e = splat(1.44269504F);
+  const V least = splat(-88);              // Its power of two has an exponent field of 0, and so is 0.
+  const V magic = splat(0x1.8p23F + 127);  // Adding it rounds to a whole number, and leaves that field in the low bits.
+  constexpr int kDegree = 5;
+  constexpr float kFit[kDegree + 1] = {0.00132647273F, 0.00967151299F, 0.0555073358F,
+                                       0.240222424F,   0.693147004F,   1};  // To 2^x within ½ of 0.
+  V rounded[kCount];
+  V rest[kCount];
+  KEEL_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    // Only x86's Max keeps a NaN, and only in its second operand.
+    x[i] = HWY_TARGET <= HWY_SSE4 ? hn::Max(least, x[i]) : hn::IfThenElse(x[i] < least, least, x[i]);
+    rounded[i] = hn::MulAdd(x[i], log2e, magic);
+  }
+  KEEL_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    rest[i] = hn::MulAdd(x[i], log2e, magic - rounded[i]);
+    x[i] = splat(kFit[0]);
+  }
+  KEEL_UNROLL
+  for (int term = 1; term <= kDegree; ++term) {
+    KEEL_UNROLL
+    for (int i = 0; i < kCount; ++i) x[i] = hn::MulAdd(x[i], rest[i], splat(kFit[term]));
+  }
+  KEEL_UNROLL
+  for (int i = 0; i < kCount; ++i) x[i] = x[i] * hn::BitCast(kF, hn::ShiftLeft<23>(bits_of(rounded[i])));
+}
+
+template <int kCount>
+HWY_INLINE V add_weights(V sum, V shift, float* scores) {
+  V weights[kCount];
+  KEEL_UNROLL
+  for (int i = 0; i < kCount; ++i) weights[i] = load(scores + i * kLanes) - shift;
+  exponentiate_all(weights);
+  KEEL_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    hn::StoreU(weights[i], kF, scores + i * kLanes);
+    sum = sum + weights[i];
+  }
+  return sum;
+}
+
 void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials) {
   for (int64_t row = 0; row < rows; ++row) {
     hide_unseen(scores + row * kStretch, seen[row], range);
@@ -86,31 +131,40 @@ void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange ra
     float* const fields = partials.row(row) + partials.width;
     const V shift = finite_shift(load(fields + kLanes));
     V sum = hn::Zero(kF);
-    for (int64_t key = range.first; key < range.end; key += kLanes) {
-      const V weight = exp_of_negative(load(scores + key) - shift);
-      hn::StoreU(weight, kF, scores + key);
-      sum = sum + weight;
-    }
+    int64_t key = range.first;
+    for (; key + 2 * kPanel <= range.end; key += 2 * kPanel) sum = add_weights<4>(sum, shift, scores + key);
+    if (key < range.end) sum = add_weights<2>(sum, shift, scores + key);
     hn::StoreU(sum, kF, fields);
   }
 }
 
+// The factors come first, for several rows, so that no row waits for its exponential.
 void merge(Partials totals, Partials next, int64_t rows) {
+  constexpr int64_t kAtOnce = 2 * kPackedRows;
   const int64_t largest_at = totals.width + kLanes;
-  for (int64_t row = 0; row < rows; ++row) {
-    float* const total = totals.row(row);
-    const float* const partial = next.row(row);
-    const V before = load(total + largest_at);
-    const V after = load(partial + largest_at);
-    const auto rises = after > before;
-    const V largest = hn::IfThenElse(rises, after, before);
-    const V fade = exp_of_negative(hn::IfThenElse(rises, before, after) - finite_shift(largest));
-    const V old_scale = hn::IfThenElse(rises, fade, splat(1));
-    const V new_scale = hn::IfThenElse(rises, splat(1), fade);
-    for (int64_t i = 0; i < largest_at; i += kLanes) {
-      hn::StoreU(hn::MulAdd(load(total + i), old_scale, load(partial + i) * new_scale), kF, total + i);
+  for (int64_t first = 0; first < rows; first += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, rows - first);
+    V old_scales[kAtOnce];
+    V new_scales[kAtOnce];
+    for (int64_t row = 0; row < count; ++row) {
+      const V before = load(totals.row(first + row) + largest_at);
+      const V after = load(next.row(first + row) + largest_at);
+      const auto rises = after > before;
+      const V largest = hn::IfThenElse(rises, after, before);
+      V fade[] = {hn::IfThenElse(rises, before, after) - finite_shift(largest)};
+      exponentiate_all(fade);
+      old_scales[row] = hn::IfThenElse(rises, fade[0], splat(1));
+      new_scales[row] = hn::IfThenElse(rises, splat(1), fade[0]);
+      hn::StoreU(largest, kF, totals.row(first + row) + largest_at);
     }
-    hn::StoreU(largest, kF, total + largest_at);
+    for (int64_t row = 0; row < count; ++row) {
+      float* const total = totals.row(first + row);
+      const float* const partial = next.row(first + row);
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < largest_at; i += kLanes) {
+        hn::StoreU(hn::MulAdd(load(total + i), old_scales[row], load(partial + i) * new_scales[row]), kF, total + i);
+      }
+    }
   }
 }
 

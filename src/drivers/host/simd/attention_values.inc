@@ -8,7 +8,7 @@ HWY_INLINE V weigh_block(const float* weights, const KeyRows& values, KeyRange r
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(kF);
   const std::byte* const* const rows = values.at;
   for (int64_t key = range.first; key < range.end; ++key) {
-    if (key % kPlainKeys == 0) ahead.fetch(ahead.pace);
+    if (key % (2 * kPlainKeys) == 0) ahead.fetch(2);
     V weight[kRows];
     KEEL_UNROLL
     for (int row = 0; row < kRows; ++row) weight[row] = splat(weights[row * kStretch + key]);
@@ -90,7 +90,7 @@ bool weigh_packed(const float* weights, int64_t rows, const float* panels, KeyRa
       PackedSums sums;
       sums.for_each(0, [](V& sum, int64_t /*offset*/) HWY_ATTR { sum = hn::Zero(kF); });
       for (int64_t key = range.first; key < range.end;) {
-        ahead.fetch(ahead.pace);
+        ahead.fetch();
 #pragma GCC unroll 2
         for (const int64_t end = std::min(key + kPanel, range.end); key < end; ++key) {
           sums.add_term(strip + key, kStretch, panels + key * kPanel);
@@ -103,4 +103,43 @@ bool weigh_packed(const float* weights, int64_t rows, const float* panels, KeyRa
     }
   }
   return nan;
+}
+
+template <keel_dtype kDtype, int kVectors>
+HWY_INLINE void mix_vectors(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y,
+                            int64_t channel) {
+  V sums[kVectors];
+  KEEL_UNROLL
+  for (int i = 0; i < kVectors; ++i) sums[i] = start ? load(start + channel + i * kLanes) : hn::Zero(kF);
+  for (int64_t row = 0; row < count; ++row) {
+    KEEL_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      sums[i] = hn::MulAdd(splat(weights[row]), load_channels<kDtype>(rows.at[row], channel + i * kLanes), sums[i]);
+    }
+  }
+  KEEL_UNROLL
+  for (int i = 0; i < kVectors; ++i) hn::StoreU(sums[i], kF, y + channel + i * kLanes);
+}
+
+template <keel_dtype kDtype>
+void mix_as(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y) {
+  int64_t channel = 0;
+  for (; channel + 8 * kLanes <= rows.width; channel += 8 * kLanes) {
+    mix_vectors<kDtype, 8>(rows, weights, count, start, y, channel);
+  }
+  for (; channel + kLanes <= rows.width; channel += kLanes)
+    mix_vectors<kDtype, 1>(rows, weights, count, start, y, channel);
+  const int64_t rest = rows.width - channel;
+  if (rest <= 0) return;
+  V sum = start ? load_part(start + channel, rest, 0) : hn::Zero(kF);
+  for (int64_t row = 0; row < count; ++row) {
+    std::byte last[sizeof(V)] = {};
+    std::memcpy(last, rows.at[row] + channel * dtype_size(kDtype), rest * dtype_size(kDtype));
+    sum = hn::MulAdd(splat(weights[row]), load_channels<kDtype>(last, 0), sum);
+  }
+  store_part(sum, y + channel, rest);
+}
+
+void mix(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y) {
+  with_key_type(rows.dtype, [](auto type) { return mix_as<type()>; })(rows, weights, count, start, y);
 }

@@ -29,17 +29,6 @@ KeyRange within(const Stretch& stretch, KeyRange range) {
 
 }  // namespace
 
-Lookahead Stretch::lookahead() const {
-  if (present.first == present.end) return {};
-  const std::byte* const key = keys[present.first];
-  const std::byte* const value = values[present.first];
-  return {.keys = keys.data() + present.end,
-          .values = values.data() + present.end,
-          .key_bytes = source->keys.bytes_to_fetch(key),
-          .value_bytes = value == key ? 0 : source->values.bytes_to_fetch(value),
-          .left = present.end - present.first};
-}
-
 AttentionCore::AttentionCore(const Node& node, const Operand& k, const Operand& v, std::span<const KeySource> sources)
     : simd_(node.simd()),
       math_(attention_of(simd_)),
@@ -76,6 +65,7 @@ AttentionCore::Work AttentionCore::lay_out(int64_t rows, Take take) const {
   rows = padded(rows);
   const int64_t coded = key_codes_ || value_codes_ ? std::max(key_width_, value_width_) : 0;
   return {.queries = reinterpret_cast<Query*>(take(rows * sizeof(Query) / sizeof(float))),
+          .lines = reinterpret_cast<const std::byte**>(take(LineList::kRoom * sizeof(void*) / sizeof(float))),
           .scaled_queries = take(rows * key_width_),
           .scores = take(kGroupRows * kStretch),
           .scales = take(coded),
@@ -114,40 +104,53 @@ KeyRange AttentionCore::visible(const QueryBlock& block) const {
   return {seen_by(block.first_row).first, seen_by(block.first_row + block.rows - 1).end};
 }
 
-int64_t AttentionCore::query_row(const QueryBlock& block, int64_t row) const {
-  const Segment& segment = *block.segment;
-  const int64_t place = segment.first_token + (block.first_row + row) / group_;
-  const int64_t token = segment.token_list ? segment.token_list[place] : place;
-  return token * heads_ + block.kv_head * group_ + (block.first_row + row) % group_;
+void AttentionCore::list(const Frame& frame, const Matrix& matrix, const QueryBlock& block, LineList& lines) const {
+  const int64_t bytes = matrix.columns() * dtype_size(matrix.dtype());
+  if (!matrix.has_dense_rows() || bytes == 0) return;
+  for_each_row(block, [&](const Row& row) { lines.add_rows(matrix.row(frame, row.in_q), bytes, 0, 1); });
 }
 
 void AttentionCore::load_queries(const Frame& frame, const QueryBlock& block, const Work& work) const {
   const Segment& segment = *block.segment;
   const int64_t size = q_.columns();
   if (key_codes_) key_codes_.read(frame, block.kv_head * size, size, work.scales, work.zeros);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    const int64_t index = (block.first_row + row) / group_;
-    const int64_t head = block.kv_head * group_ + (block.first_row + row) % group_;
-    const int64_t token = segment.first_token + index;
-    const int64_t position = segment.keys - segment.tokens + index;
-    Query& query = work.queries[row] = {query_row(block, row), position, visible(position, segment.keys)};
-    if (slopes_) query.slope = slopes_.real(frame, head);
+  for_each_row(block, [&](const Row& row) {
+    const int64_t token = segment.first_token + row.token;
+    const int64_t position = segment.keys - segment.tokens + row.token;
+    Query& query = work.queries[row.index] = {position, visible(position, segment.keys)};
+    if (slopes_) query.slope = slopes_.real(frame, row.head);
     if (mask_) {
-      query.mask = mask_by_token_ ? mask_.row(frame, 0, token, head) : mask_.row(frame, segment.sequence, head, index);
+      query.mask = mask_by_token_ ? mask_.row(frame, 0, token, row.head)
+                                  : mask_.row(frame, segment.sequence, row.head, row.token);
     }
 
-    float* const scaled = work.scaled_queries + row * key_width_;
+    float* const scaled = work.scaled_queries + row.index * key_width_;
     const Affine terms{.scale = q_scale_ ? scale_ * q_scale_.real(frame, token) : scale_,
                        .weight = key_codes_ ? work.scales : nullptr};
-    simd_.affine(terms, q_.read(frame, {query.row, 0, size}, scaled), scaled, size);
+    simd_.affine(terms, q_.read(frame, {row.in_q, 0, size}, scaled), scaled, size);
     std::fill(scaled + size, scaled + key_width_, 0.0F);
-    if (!key_codes_.has_zeros()) continue;
+    if (!key_codes_.has_zeros()) return;
     double offset = 0;
     for (int64_t i = 0; i < size; ++i) offset -= static_cast<double>(scaled[i]) * work.zeros[i];
     query.offset = static_cast<float>(offset);
-  }
+  });
   std::fill(work.queries + block.rows, work.queries + padded(block.rows), Query{});
   std::fill_n(work.scaled_queries + block.rows * key_width_, (padded(block.rows) - block.rows) * key_width_, 0.0F);
+}
+
+// Trims what a mask hides from each end, since padding and causal masks hide long runs there.
+KeyRange AttentionCore::unmasked(const Query& query, int64_t first_key, KeyRange seen) const {
+  const auto trim = [&](auto hidden) {
+    const auto hides = [&](int64_t key) {
+      return Matrix::load<decltype(hidden)>(query.mask + (first_key + key) * mask_.stride(3)) == hidden;
+    };
+    while (seen.first < seen.end && hides(seen.end - 1)) --seen.end;
+    while (seen.first < seen.end && hides(seen.first)) ++seen.first;
+    return seen;
+  };
+  if (mask_.dtype() == KEEL_BOOL) return trim(uint8_t{0});
+  if (mask_.dtype() == KEEL_F32) return trim(-INFINITY);
+  return trim(static_cast<uint16_t>(mask_.dtype() == KEEL_F16 ? 0xFC00 : 0xFF80));  // The bits of −∞.
 }
 
 void AttentionCore::change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const {
@@ -192,13 +195,14 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, cons
   const KeyRows values{stretch.values.data(), source.values.dtype(), source.values.width()};
 
   const bool packed = packs(rows);
+  const int64_t mean_seen =
+      (within(stretch, work.queries[0].seen).count() + within(stretch, work.queries[rows - 1].seen).count()) / 2;
   rows = padded(rows);
+  ahead.spread_over(math_.blocks(packed, rows, std::max<int64_t>(mean_seen, 1), keys.width, values.width));
   if (packed) {
     math_.pack_keys(keys, panels, work.key_panels);
     math_.pack_values(values, stretch.present, work.value_panels);
   }
-  ahead.pace =
-      divide_up(ahead.left * Lookahead::kOneKey, math_.blocks(packed, rows, end - first, keys.width, values.width));
 
   for (int64_t done = 0; done < rows; done += kGroupRows) {
     const int64_t count = std::min(kGroupRows, rows - done);
@@ -206,6 +210,7 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, cons
     KeyRange any{kStretch, 0};
     for (int64_t row = 0; row < count; ++row) {
       seen[row] = within(stretch, work.queries[done + row].seen);
+      if (mask_) seen[row] = unmasked(work.queries[done + row], stretch.first_key, seen[row]);
       if (seen[row].first == seen[row].end) continue;
       any = {std::min(any.first, seen[row].first), std::max(any.end, seen[row].end)};
     }
@@ -231,7 +236,7 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, cons
     }
     if (extend) merge(results.from(done), partials, count);
   }
-  ahead.fetch(ahead.left * Lookahead::kOneKey);
+  ahead.fetch_until(ahead.length);
 }
 
 void AttentionCore::clear(Partials totals, int64_t rows) const {
@@ -244,19 +249,16 @@ void AttentionCore::clear(Partials totals, int64_t rows) const {
 void AttentionCore::finish(const Frame& frame, const QueryBlock& block, const Work& work) const {
   const int64_t size = y_.columns();
   if (value_codes_) value_codes_.read(frame, block.kv_head * size, size, work.scales, work.zeros);
-  for (int64_t row = 0; row < block.rows; ++row) {
-    const Partials total = work.totals.from(row);
-    if (!value_codes_) {
-      finish_row(frame, query_row(block, row), total);
-      continue;
-    }
+  for_each_row(block, [&](const Row& row) {
+    const Partials total = work.totals.from(row.index);
+    if (!value_codes_) return finish_row(frame, row.in_q, total);
     const Softmax softmax = math_.normalize(total, total.first, size);
     if (softmax.sum != 0) {
       simd_.binary(Binary::sub, total.first, work.zeros, total.first, size);
       simd_.binary(Binary::mul, total.first, work.scales, total.first, size);
     }
-    write_row(frame, query_row(block, row), total.first, softmax);
-  }
+    write_row(frame, row.in_q, total.first, softmax);
+  });
 }
 
 void AttentionCore::finish_row(const Frame& frame, int64_t row, Partials total) const {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "drivers/host/kernels/attention/channel_codes.h"
+#include "drivers/host/kernels/attention/line_list.h"
 #include "drivers/host/kernels/attention/strided_rows.h"
 #include "drivers/host/simd/attention.h"
 
@@ -44,8 +45,6 @@ struct Stretch {
   KeyRange present;  // The rest are hidden from the whole block, and have no address.
   std::array<const std::byte*, kStretch> keys;
   std::array<const std::byte*, kStretch> values;
-
-  [[nodiscard]] Lookahead lookahead() const;
 };
 
 class AttentionCore {
@@ -53,7 +52,6 @@ class AttentionCore {
   static constexpr int64_t kMostRows = 40 * kPackedRows;
 
   struct Query {
-    int64_t row;  // In q and y.
     int64_t position;
     KeyRange seen;
     const std::byte* mask;
@@ -64,6 +62,7 @@ class AttentionCore {
   // A thread's working memory.
   struct Work {
     Query* queries;
+    const std::byte** lines;
     float* scaled_queries;
     float* scores;
     float* scales;
@@ -79,6 +78,7 @@ class AttentionCore {
   // `sources` have as many heads and channels as `k` and `v`.
   AttentionCore(const Node& node, const Operand& k, const Operand& v, std::span<const KeySource> sources);
 
+  [[nodiscard]] const Attention& math() const { return math_; }
   [[nodiscard]] int64_t group() const { return group_; }
   [[nodiscard]] int64_t multiplies_per_row() const { return kStretch * (key_width_ + value_width_); }
   // The partial results that a block of this many rows needs room for.
@@ -98,8 +98,35 @@ class AttentionCore {
 
   void clear(Partials totals, int64_t rows) const;
   void merge(Partials totals, Partials next, int64_t rows) const { math_.merge(totals, next, rows); }
-  // The row in q and y of one of a block's.
-  [[nodiscard]] int64_t query_row(const QueryBlock& block, int64_t row) const;
+
+  struct Row {
+    int64_t index;  // In its block.
+    int64_t token;  // In its segment.
+    int64_t head;
+    int64_t in_q;  // And in y.
+  };
+  template <class Body>
+  void for_each_row(const QueryBlock& block, Body&& body) const {
+    const Segment& segment = *block.segment;
+    int64_t token = block.first_row / group_;
+    int64_t member = block.first_row % group_;
+    for (int64_t index = 0; index < block.rows; ++index) {
+      const int64_t place = segment.first_token + token;
+      const int64_t head = block.kv_head * group_ + member;
+      body(Row{index, token, head, (segment.token_list ? segment.token_list[place] : place) * heads_ + head});
+      if (++member < group_) continue;
+      member = 0;
+      ++token;
+    }
+  }
+
+  void list_queries(const Frame& frame, const QueryBlock& block, LineList& lines) const {
+    list(frame, q_, block, lines);
+  }
+  void list_results(const Frame& frame, const QueryBlock& block, LineList& lines) const {
+    list(frame, y_, block, lines);
+  }
+
   // Writes y and lse for a block from `work.totals`, and spoils those.
   void finish(const Frame& frame, const QueryBlock& block, const Work& work) const;
   // The same for one row of floats.
@@ -113,6 +140,8 @@ class AttentionCore {
   template <class Take>
   Work lay_out(int64_t rows, Take take) const;
   [[nodiscard]] KeyRange visible(int64_t position, int64_t keys) const;
+  void list(const Frame& frame, const Matrix& matrix, const QueryBlock& block, LineList& lines) const;
+  [[nodiscard]] KeyRange unmasked(const Query& query, int64_t first_key, KeyRange seen) const;
   void change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const;
   void reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const;
   void write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const;

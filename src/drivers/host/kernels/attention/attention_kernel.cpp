@@ -57,7 +57,8 @@ AttentionKernel::AttentionKernel(const Node& node, std::initializer_list<std::pa
 int64_t AttentionKernel::phases(const Frame& frame) const {
   if (empty_) return 0;
   const Schedule& schedule = *schedule_.in(frame);
-  return schedule.kind == Kind::spread ? 3 : 1 + schedule.most_steps;
+  if (schedule.kind == Kind::stepped) return 2 + schedule.most_steps;
+  return schedule.kind == Kind::spread ? 3 : 2;
 }
 
 int64_t AttentionKernel::tiles(const Frame& frame, int64_t phase) const {
@@ -74,21 +75,15 @@ void AttentionKernel::run(const Frame& frame, Tile tile) const {
   if (tile.phase == 0) return make_schedule(frame);
   const Schedule& schedule = *schedule_.in(frame);
   if (schedule.kind == Kind::spread) return tile.phase == 1 ? run_pieces(frame, tile) : run_merge(frame, tile);
-  if (tile.phase > 1) return take_step(frame, tile.index, {});
+  if (tile.phase > 1) return take_step(frame, tile.index);
+  int64_t& block = lane_states_.in(frame, tile.lane)->block;
+  if (block < 0) block = schedule.kind == Kind::whole ? tile.index : claim_block(frame);
+  take_step(frame, tile.lane);
+}
 
-  Lane& lane = *lane_states_.in(frame, tile.lane);
-  std::optional<int64_t> next_block;
-  if (schedule.kind == Kind::whole) {
-    lane.block = tile.index;
-    // A thread takes neighbouring tiles, so long as there are many.
-    if (schedule.all.blocks >= kSharesPerLane * lanes_ && tile.index + 1 < schedule.all.blocks) {
-      next_block = tile.index + 1;
-    }
-  } else if (lane.block < 0) {
-    const int64_t block = std::atomic_ref(*blocks_started_.in(frame)).fetch_add(1, std::memory_order_relaxed);
-    if (block < schedule.all.blocks) lane.block = block;
-  }
-  take_step(frame, tile.lane, next_block);
+int64_t AttentionKernel::claim_block(const Frame& frame) const {
+  const int64_t block = std::atomic_ref(*blocks_started_.in(frame)).fetch_add(1, std::memory_order_relaxed);
+  return block < schedule_.in(frame)->all.blocks ? block : -1;
 }
 
 int64_t AttentionKernel::checked_length(const Frame& frame, const Matrix& lengths, const char* port, int64_t index,
@@ -192,7 +187,7 @@ AttentionCore::Work AttentionKernel::work_of(const Frame& frame, int32_t lane) c
   return core_.work_in(work_.in(frame, lane), block_rows_);
 }
 
-void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& stretch) const {
+void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& stretch, LineList& lines) const {
   const QueryBlock& queries = piece.block.queries;
   const KeySource& source = sources_[queries.segment->source];
   stretch.source = &source;
@@ -202,37 +197,39 @@ void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& st
   for (int64_t first = stretch.present.first, count = 0; first < end; first += count) {
     const KeyRun run = find_keys(frame, *queries.segment, stretch.first_key + first);
     count = std::min(run.count, end - first);
-    const auto list = [&](const HeadRows& rows, const std::byte** to) {
+    const auto list = [&](const HeadRows& rows, const std::byte** to, const std::byte* fetched) {
       const std::byte* const row = rows.row(frame, run.outer, run.position, queries.kv_head);
-      const int64_t stride = rows.stride(1);
-      for (int64_t i = 0; i < count; ++i) to[i] = row + i * stride;
+      core_.math().list(row, rows.stride(1), count, to);
+      if (rows.has_dense_rows() && row != fetched) lines.add_rows(row, rows.row_bytes(), rows.stride(1), count);
+      return row;
     };
-    list(source.keys, &stretch.keys[first]);
-    list(source.values, &stretch.values[first]);
+    list(source.values, &stretch.values[first], list(source.keys, &stretch.keys[first], nullptr));
   }
 }
 
 // `next` is the piece that this lane is likely to do next.
 void AttentionKernel::attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
-                             const AttentionCore::Work& work, Partials results, bool extend) const {
+                             const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const {
+  LineList lines(core_.math(), work.lines);
   Stretch& stretch = lane.stretches[lane.turn];
   if (lane.fetched_block != piece.block.index || lane.fetched_stretch != piece.stretch) {
-    locate(frame, piece, stretch);
-    stretch.lookahead().fetch(kStretch * Lookahead::kOneKey);
+    locate(frame, piece, stretch, lines);
+    lines.take().fetch_until(LineList::kRoom);
   }
   lane.turn ^= 1;
   lane.fetched_block = -1;
-  Lookahead ahead;
+  if (ends_block) core_.list_results(frame, piece.block.queries, lines);
   if (next) {
-    locate(frame, *next, lane.stretches[lane.turn]);
-    ahead = lane.stretches[lane.turn].lookahead();
+    locate(frame, *next, lane.stretches[lane.turn], lines);
+    if (ends_block) core_.list_queries(frame, next->block.queries, lines);
     lane.fetched_block = next->block.index;
     lane.fetched_stretch = next->stretch;
   }
-  core_.attend(piece.block.queries.rows, stretch, ahead, work, results, extend);
+  core_.attend(piece.block.queries.rows, stretch, lines.take(), work, results, extend);
 }
 
-void AttentionKernel::take_step(const Frame& frame, int32_t lane_index, std::optional<int64_t> next_block) const {
+void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
+  const Schedule& schedule = *schedule_.in(frame);
   Lane& lane = *lane_states_.in(frame, lane_index);
   if (lane.block < 0) return;
   const Block block = block_at(frame, lane.block);
@@ -244,20 +241,28 @@ void AttentionKernel::take_step(const Frame& frame, int32_t lane_index, std::opt
     core_.load_queries(frame, block.queries, work);
   }
   const int64_t end = std::min(lane.stretch + step_stretches(block.queries.rows), stretches);
+  int64_t following = -1;
+  if (end == stretches && schedule.kind == Kind::stepped) {
+    following = claim_block(frame);
+  } else if (end == stretches && schedule.all.blocks >= kSharesPerLane * lanes_ &&
+             block.index + 1 < schedule.all.blocks) {
+    following = block.index + 1;  // A thread takes neighbouring tiles, so long as there are many.
+  }
   for (; lane.stretch < end; ++lane.stretch) {
     const Piece piece{block, block.stretches.first + lane.stretch};
+    const bool last = lane.stretch + 1 == stretches;
     std::optional<Piece> next;
-    if (lane.stretch + 1 < stretches) {
+    if (!last) {
       next = {block, piece.stretch + 1};
-    } else if (next_block) {
-      const Block following = block_at(frame, *next_block);
-      next = {following, following.stretches.first};
+    } else if (following >= 0) {
+      const Block other = block_at(frame, following);
+      next = {other, other.stretches.first};
     }
-    attend(frame, lane, piece, next, work, work.totals, lane.stretch > 0);
+    attend(frame, lane, piece, next, work, work.totals, lane.stretch > 0, last);
   }
   if (end < stretches) return;
   deliver(frame, block.queries, work);
-  lane.block = -1;
+  lane.block = schedule.kind == Kind::stepped ? following : -1;
   lane.stretch = 0;
 }
 
@@ -274,7 +279,7 @@ void AttentionKernel::run_pieces(const Frame& frame, Tile tile) const {
     if (std::exchange(lane.block, piece.block.index) != piece.block.index) {
       core_.load_queries(frame, piece.block.queries, work);
     }
-    attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false);
+    attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false, false);
   }
 }
 

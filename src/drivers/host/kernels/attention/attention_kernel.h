@@ -95,7 +95,7 @@ class AttentionKernel : public Kernel {
   };
 
   struct Lane {
-    int64_t block;  // The one that it has part done, or -1.
+    int64_t block;  // The one that it has claimed and not finished, or -1.
     int64_t stretch;
     int64_t fetched_block;  // The piece that `stretches[turn]` has, if any, and which memory has been asked for.
     int64_t fetched_stretch;
@@ -114,10 +114,11 @@ class AttentionKernel : public Kernel {
   [[nodiscard]] Partials spread_partials(const Frame& frame, const Block& block, int64_t stretch) const;
   [[nodiscard]] AttentionCore::Work work_of(const Frame& frame, int32_t lane) const;
 
-  void locate(const Frame& frame, const Piece& piece, Stretch& stretch) const;
+  void locate(const Frame& frame, const Piece& piece, Stretch& stretch, LineList& lines) const;
   void attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
-              const AttentionCore::Work& work, Partials results, bool extend) const;
-  void take_step(const Frame& frame, int32_t lane, std::optional<int64_t> next_block) const;
+              const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const;
+  [[nodiscard]] int64_t claim_block(const Frame& frame) const;
+  void take_step(const Frame& frame, int32_t lane) const;
   void run_pieces(const Frame& frame, Tile tile) const;
   void run_merge(const Frame& frame, Tile tile) const;
 

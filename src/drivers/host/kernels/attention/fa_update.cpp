@@ -1,11 +1,13 @@
 #include <cmath>
 
 #include "drivers/host/kernels/attention/attention.h"
+#include "drivers/host/simd/attention.h"
 
 namespace keel::host {
 namespace {
 
 constexpr int64_t kRowsAtOnce = 32;
+constexpr int64_t kPartsAtOnce = 8;
 constexpr int64_t kLeastColumns = 64;
 
 // The weights are worked out for several rows at once, so that their exponentials fill vectors.
@@ -13,6 +15,7 @@ class FaUpdate final : public Kernel {
  public:
   explicit FaUpdate(const Node& node)
       : simd_(node.simd()),
+        math_(attention_of(simd_)),
         count_(node["parts"].size(0)),
         parts_(node.matrix("parts", -1)),
         lse_(node.matrix("lse", 1)),
@@ -42,46 +45,80 @@ class FaUpdate final : public Kernel {
  private:
   using Column = std::array<float, kRowsAtOnce>;
 
-  // `span`, and the same of the rows after it.
-  void merge(const Frame& frame, Span span, int64_t rows, float* sums) const {
-    Column spare;
-    const auto lse_of = [&](int64_t part) { return lse_.read(frame, {part, span.row, rows}, spare.data()); };
+  // Of the rows from `first` on.
+  struct Denominators {
+    int64_t first;
+    int64_t rows;
     Column shifts;
-    shifts.fill(std::numeric_limits<float>::lowest());
+    Column sums;
+  };
+
+  // Gives e^(lse − shift) in `powers`, and returns lse.
+  const float* exponentiate(const Frame& frame, int64_t part, const Denominators& below, Column& spare,
+                            Column& powers) const {
+    const float* const lse = lse_.read(frame, {part, below.first, below.rows}, spare.data());
+    simd_.binary(Binary::sub, lse, below.shifts.data(), powers.data(), below.rows);
+    simd_.unary(Unary::exp, 1, powers.data(), powers.data(), below.rows);
+    return lse;
+  }
+
+  [[nodiscard]] Denominators denominators(const Frame& frame, int64_t first, int64_t rows) const {
+    Denominators below{first, rows};
+    below.shifts.fill(std::numeric_limits<float>::lowest());
+    Column spare;
+    Column powers;
     for (int64_t part = 0; part < count_; ++part) {
-      simd_.binary(Binary::max, shifts.data(), lse_of(part), shifts.data(), rows);
+      const float* const lse = lse_.read(frame, {part, first, rows}, spare.data());
+      simd_.binary(Binary::max, below.shifts.data(), lse, below.shifts.data(), rows);
+    }
+    for (int64_t part = 0; part < count_; ++part) {
+      exponentiate(frame, part, below, spare, powers);
+      simd_.binary(Binary::add, below.sums.data(), powers.data(), below.sums.data(), rows);
+    }
+    return below;
+  }
+
+  // Adds a few parts, from `first` on, to `span` of y and the same of the rows after it.
+  void add_parts(const Frame& frame, int64_t first, Span span, const Denominators& below, float* sums) const {
+    const int64_t parts = std::min(kPartsAtOnce, count_ - first);
+    const float* lse[kPartsAtOnce];
+    Column spare_lse[kPartsAtOnce];
+    Column weights[kPartsAtOnce];
+    for (int64_t i = 0; i < parts; ++i) {
+      lse[i] = exponentiate(frame, first + i, below, spare_lse[i], weights[i]);
+      simd_.binary(Binary::div, weights[i].data(), below.sums.data(), weights[i].data(), below.rows);
     }
 
-    Column totals{};
-    Chunk<> widened;
-    std::fill_n(sums, rows * span.count, 0.0F);
-    for (int64_t part = 0; part < count_; ++part) {
-      const float* const lse = lse_of(part);
-      Column weights;
-      simd_.binary(Binary::sub, lse, shifts.data(), weights.data(), rows);
-      simd_.unary(Unary::exp, 1, weights.data(), weights.data(), rows);
-      for (int64_t row = 0; row < rows; ++row) {
-        if (lse[row] == -INFINITY) continue;
-        totals[row] += weights[row];
-        const Span source{part * y_.rows() + span.row + row, span.first, span.count};
-        float* const sum = sums + row * span.count;
-        simd_.blend(parts_.read(frame, source, widened.data()), weights[row], sum, 1, sum, span.count);
+    Chunk<> spare[kPartsAtOnce];
+    for (int64_t row = 0; row < below.rows; ++row, ++span.row, sums += span.count) {
+      const std::byte* counted[kPartsAtOnce];
+      float factors[kPartsAtOnce];
+      int64_t count = 0;
+      for (int64_t i = 0; i < parts; ++i) {
+        if (lse[i][row] == -INFINITY) continue;
+        const Span source{(first + i) * y_.rows() + span.row, span.first, span.count};
+        counted[count] = parts_.read_bytes(frame, source, spare[i].data());
+        factors[count++] = weights[i][row];
       }
+      float* const y = y_.target(frame, span, sums);
+      math_.mix({counted, parts_.dtype(), span.count}, factors, count, first > 0 ? y : nullptr, y);
+      if (first + parts == count_) y_.write(frame, span, y);
     }
+  }
 
-    for (int64_t row = 0; row < rows; ++row) {
-      const Span target{span.row + row, span.first, span.count};
-      float* const y = y_.target(frame, target, widened.data());
-      simd_.affine({.scale = totals[row] == 0 ? 0 : 1 / totals[row]}, sums + row * span.count, y, span.count);
-      y_.write(frame, target, y);
-    }
+  void merge(const Frame& frame, Span span, int64_t rows, float* sums) const {
+    Denominators below = denominators(frame, span.row, rows);
+    for (int64_t part = 0; part < std::max<int64_t>(count_, 1); part += kPartsAtOnce)
+      add_parts(frame, part, span, below, sums);
     if (!lse_out_ || span.first > 0) return;
-    simd_.unary(Unary::log, 1, totals.data(), totals.data(), rows);
-    simd_.binary(Binary::add, totals.data(), shifts.data(), totals.data(), rows);
-    lse_out_.write(frame, {0, span.row, rows}, totals.data());
+    float* const lse = below.sums.data();
+    simd_.unary(Unary::log, 1, lse, lse, rows);
+    simd_.binary(Binary::add, lse, below.shifts.data(), lse, rows);
+    lse_out_.write(frame, {0, span.row, rows}, lse);
   }
 
   const Simd& simd_;
+  const Attention& math_;
   int64_t count_;
   Matrix parts_;
   Matrix lse_;

@@ -78,10 +78,10 @@ class RelayAttention final : public AttentionKernel {
   }
 
   void deliver(const Frame& frame, const QueryBlock& block, const AttentionCore::Work& work) const override {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const Partials kept = result(frame, core().query_row(block, row), block.segment->source);
-      std::copy_n(work.totals.row(row), kept.stride, kept.first);
-    }
+    core().for_each_row(block, [&](const AttentionCore::Row& row) {
+      const Partials kept = result(frame, row.in_q, block.segment->source);
+      std::copy_n(work.totals.row(row.index), kept.stride, kept.first);
+    });
   }
 
   int64_t own_keys_;

@@ -1,7 +1,5 @@
 #include "drivers/host/kernels/attention/strided_rows.h"
 
-#include "drivers/host/simd/attention.h"
-
 namespace keel::host {
 namespace {
 
@@ -33,13 +31,6 @@ HeadRows::HeadRows(const Simd& simd, const Operand& operand)
     : StridedRows(simd, operand),
       channels_(operand.size(-1)),
       width_(round_up(std::max<int64_t>(channels_, 1), simd.panel / 2)) {}
-
-int64_t HeadRows::bytes_to_fetch(const std::byte* row) const {
-  if (!has_dense_rows()) return 0;
-  const int64_t bytes = channels_ * element_bytes();
-  // A row that starts inside a cache line may end in one more, unless that is where the next row starts.
-  return stride(1) == bytes ? bytes : bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(row) % kCacheLine);
-}
 
 void HeadRows::stage(std::span<const std::byte*> rows, float* room) const {
   if (staged_floats() == 0) return;

@@ -37,8 +37,7 @@ class HeadRows : public StridedRows {
 
   // Whole vectors, and at least one.
   [[nodiscard]] int64_t width() const { return width_; }
-  // How much of a row to ask memory for, given where one starts.
-  [[nodiscard]] int64_t bytes_to_fetch(const std::byte* row) const;
+  [[nodiscard]] int64_t row_bytes() const { return channels_ * element_bytes(); }
   // The room that stage() needs for each row.
   [[nodiscard]] int64_t staged_floats() const { return has_dense_rows() && width_ == channels_ ? 0 : width_; }
   // If vector code cannot read the rows where they are, copies them to `room` and points `rows` there.
