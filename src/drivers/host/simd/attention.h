@@ -30,6 +30,7 @@ struct KeyRows {
 // it, and a gap leaves memory idle.
 struct Lookahead {
   static constexpr int64_t kStreams = 4;  // The list is read at this many places, which keeps more of memory busy.
+  static constexpr int64_t kEntryBytes = 2 * kCacheLine;
   static constexpr int kFractionBits = 16;
 
   const std::byte* const* lines = nullptr;
@@ -48,7 +49,10 @@ struct Lookahead {
   [[gnu::always_inline]] void fetch_until(int64_t end) {
     for (end = end < length ? end : length; done < end; ++done) {
 #pragma GCC unroll 4
-      for (int64_t stream = 0; stream < kStreams; ++stream) __builtin_prefetch(lines[stream * length + done], 0, 2);
+      for (int64_t stream = 0; stream < kStreams; ++stream) {
+        __builtin_prefetch(lines[stream * length + done], 0, 2);
+        __builtin_prefetch(lines[stream * length + done] + kCacheLine, 0, 2);
+      }
     }
   }
 };

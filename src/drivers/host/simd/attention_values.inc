@@ -3,20 +3,23 @@
 template <keel_dtype kDtype, int kRows, int kVectors>
 HWY_INLINE V weigh_block(const float* weights, const KeyRows& values, KeyRange range, int64_t channel,
                          Partials partials, Lookahead& ahead) {
+  constexpr int64_t kBlocksAtOnce = 2;
   V sums[kRows][kVectors];
   KEEL_UNROLL
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(kF);
   const std::byte* const* const rows = values.at;
-  for (int64_t key = range.first; key < range.end; ++key) {
-    if (key % (2 * kPlainKeys) == 0) ahead.fetch(2);
-    V weight[kRows];
-    KEEL_UNROLL
-    for (int row = 0; row < kRows; ++row) weight[row] = splat(weights[row * kStretch + key]);
-    KEEL_UNROLL
-    for (int i = 0; i < kVectors; ++i) {
-      const V channels = load_channels<kDtype>(rows[key], channel + i * kLanes);
+  for (int64_t key = range.first; key < range.end;) {
+    ahead.fetch(kBlocksAtOnce);
+    for (const int64_t end = std::min(key + kBlocksAtOnce * kPlainKeys, range.end); key < end; ++key) {
+      V weight[kRows];
       KEEL_UNROLL
-      for (int row = 0; row < kRows; ++row) sums[row][i] = hn::MulAdd(weight[row], channels, sums[row][i]);
+      for (int row = 0; row < kRows; ++row) weight[row] = splat(weights[row * kStretch + key]);
+      KEEL_UNROLL
+      for (int i = 0; i < kVectors; ++i) {
+        const V channels = load_channels<kDtype>(rows[key], channel + i * kLanes);
+        KEEL_UNROLL
+        for (int row = 0; row < kRows; ++row) sums[row][i] = hn::MulAdd(weight[row], channels, sums[row][i]);
+      }
     }
   }
   V all = hn::Zero(kF);

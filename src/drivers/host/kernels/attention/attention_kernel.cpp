@@ -31,7 +31,7 @@ AttentionKernel::AttentionKernel(const Node& node, std::initializer_list<std::pa
       core_(node, node[ports.begin()->first], node[ports.begin()->second], sources_),
       lanes_(node.lanes()),
       kv_heads_(node[ports.begin()->first].size(-2)),
-      heads_adjoin_(std::abs(sources_[0].keys.stride(2)) < std::abs(sources_[0].keys.stride(1))) {
+      heads_adjoin_(kv_heads_ > 1 && std::abs(sources_[0].keys.stride(2)) < std::abs(sources_[0].keys.stride(1))) {
   const int64_t rows = node.matrix("q", -1).rows();
   empty_ = rows == 0;
   if (empty_) return;
@@ -41,7 +41,7 @@ AttentionKernel::AttentionKernel(const Node& node, std::initializer_list<std::pa
   block_rows_ = std::min(block_rows_, bounds.tokens * core_.group());
 
   const bool few_queries = rows <= kLeastBlockRows * kv_heads_ * std::max(bounds.segments, kSharesPerLane * lanes_);
-  if (lanes_ > 1 && bounds.keys > kStretch && few_queries) {
+  if ((lanes_ > 1 || heads_adjoin_) && bounds.keys > kStretch && few_queries) {
     // Padding, or a second source, may double the rows.
     spread_room_ = std::min(checked_product({2, rows, divide_up(bounds.keys, kStretch)}),
                             kMostSpreadFloats / core_.partial_floats());
@@ -106,7 +106,8 @@ void AttentionKernel::make_schedule(const Frame& frame) const {
   }
   const int64_t shares = kSharesPerLane * lanes_;
   const bool uneven = schedule.most_partials > schedule.all.partials / shares;
-  const bool spreads = uneven && schedule.all.pieces > schedule.all.blocks && schedule.all.partials <= spread_room_;
+  const bool spreads = ((uneven && lanes_ > 1) || heads_adjoin_) && schedule.all.pieces > schedule.all.blocks &&
+                       schedule.all.partials <= spread_room_;
   schedule.kind = spreads ? Kind::spread : (schedule.most_steps > 1 ? Kind::stepped : Kind::whole);
   schedule.tile_pieces = std::clamp<int64_t>(schedule.all.pieces / (2 * shares), 1, step_stretches(block_rows_));
 }

@@ -10,13 +10,13 @@ namespace keel::host {
 
 class LineList {
  public:
-  static constexpr int64_t kRoom = 4096;  // More might not stay in a core's own cache.
+  static constexpr int64_t kRoom = 2048;  // More might not stay in a core's own cache.
 
   LineList(const Attention& math, const std::byte** room) : math_(math), lines_(room) {}
 
   void add(const std::byte* first, int64_t bytes) {
     const int64_t count = std::min(lines_in(first, bytes), kRoom - count_);
-    math_.list(first, kCacheLine, count, lines_ + count_);
+    math_.list(first, Lookahead::kEntryBytes, count, lines_ + count_);
     count_ += count;
   }
 
@@ -24,7 +24,8 @@ class LineList {
     if (stride == bytes) return add(first, rows * bytes);
     const int64_t each = lines_in(first, bytes);
     for (int64_t row = 0; row < rows && count_ + each <= kRoom; ++row) {
-      for (int64_t line = 0; line < each; ++line) lines_[count_++] = first + row * stride + line * kCacheLine;
+      for (int64_t line = 0; line < each; ++line)
+        lines_[count_++] = first + row * stride + line * Lookahead::kEntryBytes;
     }
   }
 
@@ -38,7 +39,8 @@ class LineList {
 
  private:
   static int64_t lines_in(const std::byte* first, int64_t bytes) {
-    return divide_up(static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) % kCacheLine) + bytes, kCacheLine);
+    return divide_up(static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) % kCacheLine) + bytes,
+                     Lookahead::kEntryBytes);
   }
 
   const Attention& math_;
