@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "base/layout.h"
 #include "drivers/host/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -33,7 +32,7 @@ constexpr Attention kAttention{.list = list,
                                .score = score,
                                .pack_keys = pack_keys,
                                .score_packed = score_packed,
-                               .blocks = blocks,
+                               .plain_blocks = plain_blocks,
                                .change = change,
                                .exponentiate = exponentiate,
                                .weigh = weigh,

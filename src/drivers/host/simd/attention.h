@@ -4,6 +4,9 @@
 // they lie, which suits a few queries. The packed one reads them from panels, which many queries repay.
 #pragma once
 
+#include <array>
+
+#include "base/layout.h"
 #include "drivers/host/simd/simd.h"
 
 namespace keel::host {
@@ -26,35 +29,54 @@ struct KeyRows {
   int64_t width;  // Whole vectors, and at least one.
 };
 
-// Cache lines that are needed next. Arithmetic asks memory for them at an even pace, since a burst of requests stalls
-// it, and a gap leaves memory idle.
-struct Lookahead {
-  static constexpr int64_t kStreams = 4;  // The list is read at this many places, which keeps more of memory busy.
-  static constexpr int64_t kEntryBytes = 2 * kCacheLine;
-  static constexpr int kFractionBits = 16;
-
-  const std::byte* const* lines = nullptr;
-  int64_t length = 0;  // Of each stream.
-  int64_t done = 0;
-  int64_t due = 0;   // In fixed point.
-  int64_t pace = 0;  // What each block of arithmetic adds to `due`.
-
-  void spread_over(int64_t blocks) { pace = (length << kFractionBits) / blocks + 1; }
-
-  [[gnu::always_inline]] void fetch(int64_t blocks = 1) {
-    due += pace * blocks;
-    fetch_until(due >> kFractionBits);
-  }
-
-  [[gnu::always_inline]] void fetch_until(int64_t end) {
-    for (end = end < length ? end : length; done < end; ++done) {
-#pragma GCC unroll 4
-      for (int64_t stream = 0; stream < kStreams; ++stream) {
-        __builtin_prefetch(lines[stream * length + done], 0, 2);
-        __builtin_prefetch(lines[stream * length + done] + kCacheLine, 0, 2);
-      }
+// Rows that are needed next. Arithmetic asks memory for them at an even pace, since a burst of requests stalls it, and
+// a gap leaves memory idle.
+class Lookahead {
+ public:
+  Lookahead() = default;
+  // Two lists of `count` rows, of `bytes` each. They may be the same list.
+  Lookahead(const std::byte* const* a, const std::byte* const* b, int64_t count, int64_t bytes) : bytes_(bytes) {
+    if (a == b) {
+      b += count / 2;
+      count -= count / 2;
     }
+    streams_ = {a, a + count / 2, b, b + count / 2};
+    rows_left_ = bytes > 0 ? count - count / 2 : 0;
   }
+
+  void spread_over(int64_t blocks) { pace_ = rows_left_ * divide_up(bytes_, kCacheLine) * kOneLine / blocks + 1; }
+
+  // For each so many blocks of arithmetic.
+  [[gnu::always_inline]] void fetch(int64_t blocks = 1) {
+    int64_t owed = owed_ + pace_ * blocks;
+    for (; owed > 0 && rows_left_ > 0; owed -= kOneLine) fetch_lines();
+    owed_ = owed;
+  }
+
+  void fetch_rest() {
+    while (rows_left_ > 0) fetch_lines();
+  }
+
+ private:
+  static constexpr int64_t kOneLine = 1 << 12;
+
+  [[gnu::always_inline]] void fetch_lines() {
+#pragma GCC unroll 4
+    for (int stream = 0; stream < 4; ++stream) __builtin_prefetch(streams_[stream][row_] + offset_);
+    offset_ += kCacheLine;
+    if (offset_ < bytes_) return;
+    offset_ = 0;
+    ++row_;
+    --rows_left_;
+  }
+
+  std::array<const std::byte* const*, 4> streams_{};  // Reading at several places keeps more of memory busy.
+  int64_t bytes_ = 0;
+  int64_t rows_left_ = 0;
+  int64_t row_ = 0;
+  int64_t offset_ = 0;
+  int64_t pace_ = 0;
+  int64_t owed_ = 0;
 };
 
 // What changes one query's scores, in this order.
@@ -86,7 +108,8 @@ struct Softmax {
   float sum;
 };
 
-// Queries are rows as wide as the keys. A range for scores is of whole panels.
+// Queries are rows as wide as the keys. A range for scores is of whole panels. For a Lookahead, a block of a packed
+// product is a strip of queries by a panel of keys, and for values by a panel of channels too.
 struct Attention {
   // Lists evenly spaced addresses.
   void (*list)(const std::byte* first, int64_t stride, int64_t count, const std::byte** to);
@@ -96,8 +119,8 @@ struct Attention {
   void (*pack_keys)(const KeyRows& keys, KeyRange range, float* panels);
   void (*score_packed)(const float* queries, int64_t rows, const float* panels, int64_t width, KeyRange range,
                        float* scores, Lookahead& ahead);
-  // How many blocks of arithmetic the scores and the weighed values of a stretch take together.
-  int64_t (*blocks)(bool packed, int64_t rows, int64_t keys, int64_t key_width, int64_t value_width);
+  // How many blocks of arithmetic either product takes, for keys or values of this width.
+  int64_t (*plain_blocks)(int64_t rows, int64_t keys, int64_t width);
 
   void (*change)(const ScoreChanges& changes, KeyRange range, float* scores);
   // Turns scores into weights, which are 0 outside what each row has `seen`. Fills all of `partials` but Σ p·v.

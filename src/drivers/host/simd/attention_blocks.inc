@@ -8,11 +8,8 @@ constexpr int kPlainRows = 3;
 constexpr int kPlainKeys = kLanes < 4 ? 2 : 4;
 constexpr int kPlainVectors = 4;
 
-// For a Lookahead, plain blocks count once for each kPlainKeys keys, and packed ones once for each panel of keys.
-int64_t blocks(bool packed, int64_t rows, int64_t keys, int64_t key_width, int64_t value_width) {
-  if (packed) return rows / kPackedRows * divide_up(keys, kPanel) * (1 + divide_up(value_width, kPanel));
-  const int64_t passes = divide_up(key_width, kPlainVectors * kLanes) + divide_up(value_width, kPlainVectors * kLanes);
-  return divide_up(rows, kPlainRows) * divide_up(keys, kPlainKeys) * passes;
+int64_t plain_blocks(int64_t rows, int64_t keys, int64_t width) {
+  return divide_up(rows, kPlainRows) * divide_up(keys, kPlainKeys) * divide_up(width, kPlainVectors * kLanes);
 }
 
 void list(const std::byte* first, int64_t stride, int64_t count, const std::byte** to) {

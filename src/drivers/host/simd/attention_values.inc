@@ -3,7 +3,7 @@
 template <keel_dtype kDtype, int kRows, int kVectors>
 HWY_INLINE V weigh_block(const float* weights, const KeyRows& values, KeyRange range, int64_t channel,
                          Partials partials, Lookahead& ahead) {
-  constexpr int64_t kBlocksAtOnce = 2;
+  constexpr int64_t kBlocksAtOnce = 1;
   V sums[kRows][kVectors];
   KEEL_UNROLL
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(kF);

@@ -29,6 +29,14 @@ KeyRange within(const Stretch& stretch, KeyRange range) {
 
 }  // namespace
 
+Lookahead Stretch::lookahead() const {
+  if (present.count() == 0) return {};
+  const std::byte* const* const key = &keys[present.first];
+  const std::byte* const* const value = &values[present.first];
+  return {key, *value == *key ? key : value, present.count(),
+          std::max(source->keys.bytes_to_fetch(*key), source->values.bytes_to_fetch(*value))};
+}
+
 AttentionCore::AttentionCore(const Node& node, const Operand& k, const Operand& v, std::span<const KeySource> sources)
     : simd_(node.simd()),
       math_(attention_of(simd_)),
@@ -65,7 +73,7 @@ AttentionCore::Work AttentionCore::lay_out(int64_t rows, Take take) const {
   rows = padded(rows);
   const int64_t coded = key_codes_ || value_codes_ ? std::max(key_width_, value_width_) : 0;
   return {.queries = reinterpret_cast<Query*>(take(rows * sizeof(Query) / sizeof(float))),
-          .lines = reinterpret_cast<const std::byte**>(take(LineList::kRoom * sizeof(void*) / sizeof(float))),
+          .upcoming_rows = reinterpret_cast<const std::byte**>(take(2 * rows * sizeof(void*) / sizeof(float))),
           .scaled_queries = take(rows * key_width_),
           .scores = take(kGroupRows * kStretch),
           .scales = take(coded),
@@ -104,10 +112,17 @@ KeyRange AttentionCore::visible(const QueryBlock& block) const {
   return {seen_by(block.first_row).first, seen_by(block.first_row + block.rows - 1).end};
 }
 
-void AttentionCore::list(const Frame& frame, const Matrix& matrix, const QueryBlock& block, LineList& lines) const {
-  const int64_t bytes = matrix.columns() * dtype_size(matrix.dtype());
-  if (!matrix.has_dense_rows() || bytes == 0) return;
-  for_each_row(block, [&](const Row& row) { lines.add_rows(matrix.row(frame, row.in_q), bytes, 0, 1); });
+Lookahead AttentionCore::changeover(const Frame& frame, const QueryBlock& ending, const QueryBlock& starting,
+                                    const Work& work) const {
+  if (!packs(ending.rows) || y_.columns() == 0 || q_.columns() == 0) return {};
+  const int64_t count = std::max(ending.rows, starting.rows);
+  const auto list = [&](const Matrix& matrix, const QueryBlock& block, const std::byte** to) {
+    for_each_row(block, [&](const Row& row) { to[row.index] = matrix.row(frame, row.in_q); });
+    std::fill(to + block.rows, to + count, to[0]);
+    return matrix.has_dense_rows() ? bytes_from_line_start(to[0], matrix.columns() * dtype_size(matrix.dtype())) : 0;
+  };
+  const int64_t bytes = std::max(list(y_, ending, work.upcoming_rows), list(q_, starting, work.upcoming_rows + count));
+  return {work.upcoming_rows, work.upcoming_rows + count, count, bytes};
 }
 
 void AttentionCore::load_queries(const Frame& frame, const QueryBlock& block, const Work& work) const {
@@ -181,7 +196,7 @@ void AttentionCore::reweigh(float* weights, const KeyRows& values, KeyRange rang
   math_.weigh(weights, 1, {weighed, values.dtype, values.width}, {0, count}, partial, nothing);
 }
 
-void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, const Work& work, Partials results,
+void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, const Work& work, Partials results,
                            bool extend) const {
   const auto [first, end] = stretch.present;
   const KeySource& source = *stretch.source;
@@ -198,8 +213,15 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, cons
   const int64_t mean_seen =
       (within(stretch, work.queries[0].seen).count() + within(stretch, work.queries[rows - 1].seen).count()) / 2;
   rows = padded(rows);
-  ahead.spread_over(math_.blocks(packed, rows, std::max<int64_t>(mean_seen, 1), keys.width, values.width));
-  if (packed) {
+  const int64_t usual_keys = std::max<int64_t>(mean_seen, 1);
+  Lookahead& ahead = upcoming.keys;
+  if (!packed) {
+    ahead.spread_over(math_.plain_blocks(rows, usual_keys, keys.width) +
+                      math_.plain_blocks(rows, usual_keys, values.width));
+  } else {
+    const int64_t blocks = rows / kPackedRows * divide_up(usual_keys, simd_.panel) * (value_width_ / simd_.panel);
+    ahead.spread_over(blocks);
+    upcoming.queries.spread_over(rows / kPackedRows * divide_up(usual_keys, simd_.panel));
     math_.pack_keys(keys, panels, work.key_panels);
     math_.pack_values(values, stretch.present, work.value_panels);
   }
@@ -221,7 +243,7 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, cons
 
     const KeyRange scored = widened(any, simd_.panel);
     const float* const queries = work.scaled_queries + done * key_width_;
-    packed ? math_.score_packed(queries, count, work.key_panels, key_width_, scored, work.scores, ahead)
+    packed ? math_.score_packed(queries, count, work.key_panels, key_width_, scored, work.scores, upcoming.queries)
            : math_.score(queries, count, keys, scored, work.scores, ahead);
     for (int64_t row = 0; changes_scores_ && row < count; ++row) {
       if (seen[row].first == seen[row].end) continue;
@@ -236,7 +258,7 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Lookahead ahead, cons
     }
     if (extend) merge(results.from(done), partials, count);
   }
-  ahead.fetch_until(ahead.length);
+  ahead.fetch_rest();
 }
 
 void AttentionCore::clear(Partials totals, int64_t rows) const {

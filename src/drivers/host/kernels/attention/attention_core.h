@@ -8,7 +8,6 @@
 #pragma once
 
 #include "drivers/host/kernels/attention/channel_codes.h"
-#include "drivers/host/kernels/attention/line_list.h"
 #include "drivers/host/kernels/attention/strided_rows.h"
 #include "drivers/host/simd/attention.h"
 
@@ -45,6 +44,14 @@ struct Stretch {
   KeyRange present;  // The rest are hidden from the whole block, and have no address.
   std::array<const std::byte*, kStretch> keys;
   std::array<const std::byte*, kStretch> values;
+
+  [[nodiscard]] Lookahead lookahead() const;
+};
+
+// What a stretch's arithmetic fetches for the work after it.
+struct Upcoming {
+  Lookahead keys;
+  Lookahead queries;  // And where results go.
 };
 
 class AttentionCore {
@@ -62,7 +69,7 @@ class AttentionCore {
   // A thread's working memory.
   struct Work {
     Query* queries;
-    const std::byte** lines;
+    const std::byte** upcoming_rows;
     float* scaled_queries;
     float* scores;
     float* scales;
@@ -94,7 +101,8 @@ class AttentionCore {
 
   void load_queries(const Frame& frame, const QueryBlock& block, const Work& work) const;
   // Sets `results`, or with `extend` merges into them. Spoils `stretch`.
-  void attend(int64_t rows, Stretch& stretch, Lookahead ahead, const Work& work, Partials results, bool extend) const;
+  void attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, const Work& work, Partials results,
+              bool extend) const;
 
   void clear(Partials totals, int64_t rows) const;
   void merge(Partials totals, Partials next, int64_t rows) const { math_.merge(totals, next, rows); }
@@ -120,12 +128,9 @@ class AttentionCore {
     }
   }
 
-  void list_queries(const Frame& frame, const QueryBlock& block, LineList& lines) const {
-    list(frame, q_, block, lines);
-  }
-  void list_results(const Frame& frame, const QueryBlock& block, LineList& lines) const {
-    list(frame, y_, block, lines);
-  }
+  // For the results of one block and the queries of another.
+  [[nodiscard]] Lookahead changeover(const Frame& frame, const QueryBlock& ending, const QueryBlock& starting,
+                                     const Work& work) const;
 
   // Writes y and lse for a block from `work.totals`, and spoils those.
   void finish(const Frame& frame, const QueryBlock& block, const Work& work) const;
@@ -140,7 +145,6 @@ class AttentionCore {
   template <class Take>
   Work lay_out(int64_t rows, Take take) const;
   [[nodiscard]] KeyRange visible(int64_t position, int64_t keys) const;
-  void list(const Frame& frame, const Matrix& matrix, const QueryBlock& block, LineList& lines) const;
   [[nodiscard]] KeyRange unmasked(const Query& query, int64_t first_key, KeyRange seen) const;
   void change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const;
   void reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const;

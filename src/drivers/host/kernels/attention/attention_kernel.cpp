@@ -188,7 +188,7 @@ AttentionCore::Work AttentionKernel::work_of(const Frame& frame, int32_t lane) c
   return core_.work_in(work_.in(frame, lane), block_rows_);
 }
 
-void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& stretch, LineList& lines) const {
+void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& stretch) const {
   const QueryBlock& queries = piece.block.queries;
   const KeySource& source = sources_[queries.segment->source];
   stretch.source = &source;
@@ -198,35 +198,34 @@ void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& st
   for (int64_t first = stretch.present.first, count = 0; first < end; first += count) {
     const KeyRun run = find_keys(frame, *queries.segment, stretch.first_key + first);
     count = std::min(run.count, end - first);
-    const auto list = [&](const HeadRows& rows, const std::byte** to, const std::byte* fetched) {
-      const std::byte* const row = rows.row(frame, run.outer, run.position, queries.kv_head);
-      core_.math().list(row, rows.stride(1), count, to);
-      if (rows.has_dense_rows() && row != fetched) lines.add_rows(row, rows.row_bytes(), rows.stride(1), count);
-      return row;
+    const auto list = [&](const HeadRows& rows, const std::byte** to) {
+      core_.math().list(rows.row(frame, run.outer, run.position, queries.kv_head), rows.stride(1), count, to);
     };
-    list(source.values, &stretch.values[first], list(source.keys, &stretch.keys[first], nullptr));
+    list(source.keys, &stretch.keys[first]);
+    list(source.values, &stretch.values[first]);
   }
 }
 
 // `next` is the piece that this lane is likely to do next.
 void AttentionKernel::attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
                              const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const {
-  LineList lines(core_.math(), work.lines);
   Stretch& stretch = lane.stretches[lane.turn];
   if (lane.fetched_block != piece.block.index || lane.fetched_stretch != piece.stretch) {
-    locate(frame, piece, stretch, lines);
-    lines.take().fetch_until(LineList::kRoom);
+    locate(frame, piece, stretch);
+    stretch.lookahead().fetch_rest();
   }
   lane.turn ^= 1;
   lane.fetched_block = -1;
-  if (ends_block) core_.list_results(frame, piece.block.queries, lines);
+  Upcoming upcoming;
+  if (ends_block)
+    upcoming.queries = core_.changeover(frame, piece.block.queries, next.value_or(piece).block.queries, work);
   if (next) {
-    locate(frame, *next, lane.stretches[lane.turn], lines);
-    if (ends_block) core_.list_queries(frame, next->block.queries, lines);
+    locate(frame, *next, lane.stretches[lane.turn]);
+    upcoming.keys = lane.stretches[lane.turn].lookahead();
     lane.fetched_block = next->block.index;
     lane.fetched_stretch = next->stretch;
   }
-  core_.attend(piece.block.queries.rows, stretch, lines.take(), work, results, extend);
+  core_.attend(piece.block.queries.rows, stretch, upcoming, work, results, extend);
 }
 
 void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {

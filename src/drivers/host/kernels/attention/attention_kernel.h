@@ -114,7 +114,7 @@ class AttentionKernel : public Kernel {
   [[nodiscard]] Partials spread_partials(const Frame& frame, const Block& block, int64_t stretch) const;
   [[nodiscard]] AttentionCore::Work work_of(const Frame& frame, int32_t lane) const;
 
-  void locate(const Frame& frame, const Piece& piece, Stretch& stretch, LineList& lines) const;
+  void locate(const Frame& frame, const Piece& piece, Stretch& stretch) const;
   void attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
               const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const;
   [[nodiscard]] int64_t claim_block(const Frame& frame) const;

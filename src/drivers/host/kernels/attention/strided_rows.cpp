@@ -32,6 +32,12 @@ HeadRows::HeadRows(const Simd& simd, const Operand& operand)
       channels_(operand.size(-1)),
       width_(round_up(std::max<int64_t>(channels_, 1), simd.panel / 2)) {}
 
+int64_t HeadRows::bytes_to_fetch(const std::byte* row) const {
+  if (!has_dense_rows() || channels_ == 0) return 0;
+  const int64_t bytes = channels_ * element_bytes();
+  return stride(1) == bytes ? bytes : bytes_from_line_start(row, bytes);
+}
+
 void HeadRows::stage(std::span<const std::byte*> rows, float* room) const {
   if (staged_floats() == 0) return;
   auto* to = reinterpret_cast<std::byte*>(room);

@@ -2,8 +2,14 @@
 #pragma once
 
 #include "drivers/host/matrix.h"
+#include "drivers/host/simd/attention.h"
 
 namespace keel::host {
+
+// A row that starts inside a cache line may end in one more.
+inline int64_t bytes_from_line_start(const std::byte* row, int64_t bytes) {
+  return bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(row) % kCacheLine);
+}
 
 // A tensor that is broadcast to four axes, of which the last is the row. It may be absent.
 class StridedRows {
@@ -37,7 +43,8 @@ class HeadRows : public StridedRows {
 
   // Whole vectors, and at least one.
   [[nodiscard]] int64_t width() const { return width_; }
-  [[nodiscard]] int64_t row_bytes() const { return channels_ * element_bytes(); }
+  // How much of each row to ask memory for, given where one starts.
+  [[nodiscard]] int64_t bytes_to_fetch(const std::byte* row) const;
   // The room that stage() needs for each row.
   [[nodiscard]] int64_t staged_floats() const { return has_dense_rows() && width_ == channels_ ? 0 : width_; }
   // If vector code cannot read the rows where they are, copies them to `room` and points `rows` there.
