@@ -35,10 +35,10 @@ Layout transposed(const Layout& layout) {
 
 PanelReader::PanelReader(const Simd& simd, const Operand& weight)
     : simd_(&simd), matrix_(simd, weight, -1), outputs_(weight.size(-2)), depth_(depth_of(weight.layout.type)) {
-  if (is_codes(matrix_.dtype()) || element_count(weight.layout.type) == 0) return;
+  if (element_count(weight.layout.type) == 0) return;
   if (!matrix_.has_dense_rows()) {
     Matrix by_input(simd, weight.viewed({transposed(weight.layout)}), -1);
-    if (!by_input.has_dense_rows()) return;
+    if (!by_input.has_dense_rows() || is_codes(matrix_.dtype())) return;
     by_input_ = true;
     matrix_ = std::move(by_input);
   }
@@ -48,8 +48,11 @@ PanelReader::PanelReader(const Simd& simd, const Operand& weight)
 Lines PanelReader::lines(const Frame& frame, int64_t matrix, int64_t panel, int64_t first) const {
   const int64_t output = panel * simd_->panel;
   const int64_t row = by_input_ ? matrix * depth_ + first : matrix * outputs_ + output;
-  const std::byte* const start = matrix_.row(frame, row) + (by_input_ ? output : first) * dtype_size(matrix_.dtype());
-  return {start, matrix_.dtype(), matrix_.row_axes().stride()};
+  const keel_dtype dtype = is_codes(matrix_.dtype()) ? KEEL_F32 : matrix_.dtype();
+  return {.first = matrix_.row(frame, row) + (by_input_ ? output : first) * dtype_size(dtype),
+          .dtype = dtype,
+          .stride = matrix_.row_axes().stride(),
+          .flip = sign_bits(matrix_.dtype())};
 }
 
 const LineFunctions& PanelReader::line_functions() const {
@@ -65,7 +68,8 @@ void PanelReader::multiply_in_place(const Frame& frame, int64_t matrix, int64_t 
 void PanelReader::read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count, float* to,
                        int64_t panels_ahead) const {
   const int64_t width = simd_->panel;
-  int64_t done = panel < panels_in_place_ ? count / kDepthStep * kDepthStep : 0;
+  const int64_t unpadded = is_codes(matrix_.dtype()) ? std::min(count, matrix_.columns() / 4 - first) : count;
+  int64_t done = panel < panels_in_place_ ? std::max<int64_t>(unpadded, 0) / kDepthStep * kDepthStep : 0;
   if (done > 0) {
     Lines source = lines(frame, matrix, panel, first);
     source.ahead = source.stride * (by_input_ ? count : panels_ahead * width);
@@ -95,18 +99,15 @@ void PanelReader::read_part(const Frame& frame, Span outputs, int64_t first, int
     const Span span{outputs.row * outputs_ + outputs.first + i, first, count};
     columns[i] = is_codes(matrix_.dtype()) ? words(frame, span, spare[i]) : matrix_.read(frame, span, spare[i]);
   }
-  if (!is_codes(matrix_.dtype())) return products_of(*simd_).transpose(columns, count, to);
-  products_of(*simd_).transpose_words(columns, count, sign_bits(matrix_.dtype()), to);
+  products_of(*simd_).transpose(columns, count, to);
 }
 
 const float* PanelReader::words(const Frame& frame, Span span, float* spare) const {
   const int64_t present = std::clamp<int64_t>(matrix_.columns() - 4 * span.first, 0, 4 * span.count);
   const std::byte* const bytes = matrix_.read_bytes(frame, {span.row, 4 * span.first, present}, spare);
-  if (present == 4 * span.count && reinterpret_cast<uintptr_t>(bytes) % alignof(float) == 0) {
-    return reinterpret_cast<const float*>(bytes);
-  }
-  std::memmove(spare, bytes, present);
-  std::memset(reinterpret_cast<std::byte*>(spare) + present, 0, 4 * span.count - present);
+  auto* const flipped = reinterpret_cast<std::byte*>(spare);
+  const auto signs = static_cast<std::byte>(sign_bits(matrix_.dtype()));
+  for (int64_t i = 0; i < 4 * span.count; ++i) flipped[i] = i < present ? bytes[i] ^ signs : signs;
   return spare;
 }
 

@@ -25,8 +25,8 @@ class PanelReader {
 
   // The rows of a panel. Those of codes are padded to whole blocks.
   [[nodiscard]] int64_t depth() const { return depth_; }
-  // Rows `first` to `first + count` of a panel. Outputs past the last are zeros. The caller says which panel it will
-  // read next by its distance from this one.
+  // Rows `first` to `first + count` of a panel. Outputs past the last are zero bits. The caller says which panel it
+  // will read next by its distance from this one.
   void read(const Frame& frame, int64_t matrix, int64_t panel, int64_t first, int64_t count, float* to,
             int64_t panels_ahead = 1) const;
 

@@ -57,7 +57,7 @@ def test_integer_arithmetic_is_exact_for_x_that_needs_no_rounding(
 
 
 @both_widths
-@pytest.mark.parametrize(("m", "n", "k"), [(1, 1030, 576), (3, 70, 4128), (135, 90, 320), (6, 20, 40000)])
+@pytest.mark.parametrize(("m", "n", "k"), [(1, 1030, 576), (3, 70, 4128), (135, 90, 320), (6, 17, 33024)])
 def test_many_tiles(host, rng, m, n, k, bits):
     weights, exact = quantized_weight(rng, (n, k), bits, k // 32)
     x = normal(rng, (m, k))

@@ -58,6 +58,9 @@ HWY_INLINE void sum_block(const std::byte* a, int64_t a_row_bytes, const std::by
   }
 }
 
+constexpr int64_t kCodesAhead = 768;
+constexpr int64_t kScalesAhead = 256;
+
 // Where a strip of rows is in its product.
 struct Strip {
   const std::byte* a;
@@ -77,18 +80,16 @@ HWY_NOINLINE void multiply_block_panels(const CodeProduct& product, const Strip&
   const int64_t panels = product.panels;
   const std::byte* a = strip.a;
   float* const c = strip.c;
-  const bool fetches = product.streaming && strip.count > 1;
-  Lookahead ahead;
-  if (fetches)
-    ahead = Lookahead::of(b.codes.row(first, 0), b.codes.panel_bytes, panels, kBlockBytes, strip.index, strip.count);
+  const bool fetches = product.streaming && strip.index == 0;
   int64_t group = 0;
   int64_t group_left = b.group;
   for (int64_t at = 0; at < b.codes.panel_bytes; at += kBlockBytes, a += sizeof(Block)) {
     for (int64_t panel = first; panel < panels; panel += spacing) {
       const std::byte* const codes = b.codes.row(panel, 0) + at;
       if (fetches) {
-        ahead.fetch((ahead.step + 63) >> 6);
-        __builtin_prefetch(b.scales.row(panel + panels, group), 0, 2);
+#pragma GCC unroll 16
+        for (int64_t line = 0; line < kBlockBytes; line += 64) __builtin_prefetch(codes + kCodesAhead + line);
+        __builtin_prefetch(b.scales.row(panel, group) + kScalesAhead);
       }
       Bits sums[kRows][2];
       sum_block<kBits, kRows>(a, a_row_bytes, codes, sums);
@@ -109,10 +110,15 @@ HWY_NOINLINE void multiply_block_panels(const CodeProduct& product, const Strip&
   }
 }
 
-// A lone strip reads long streams, as a Product does. With their scales, three are as many as the processor follows.
+// A lone strip reads three long streams, which with their scales is what memory serves best. They are too short for the
+// processor's own prefetching to get up to speed.
 template <int kBits, int kRows>
 void multiply_block_strip(const CodeProduct& product, const Strip& strip) {
   const int64_t spacing = strip.count == 1 ? (product.panels + 2) / 3 : product.panels;
+  for (int64_t panel = 0; product.streaming && strip.count == 1 && panel < product.panels; panel += spacing) {
+    for (int64_t line = 0; line < kCodesAhead; line += 64) __builtin_prefetch(product.b.codes.row(panel, 0) + line);
+    for (int64_t line = 0; line < kScalesAhead; line += 64) __builtin_prefetch(product.b.scales.row(panel, 0) + line);
+  }
   for (int64_t first = 0; first < spacing; ++first) multiply_block_panels<kBits, kRows>(product, strip, first, spacing);
 }
 
@@ -158,12 +164,15 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const Strip& 
       const std::byte* pairs = header + sizeof(ExactGroup);
       const std::byte* const end = b.codes.row(panel, (k + b.group + kWordCodes - 1) / kWordCodes);
       for (const std::byte* words = b.codes.row(panel, k / kWordCodes); words != end; words += kWordRow) {
-        ahead.fetch(1);
+        ahead.fetch();
 #pragma GCC unroll 4
         for (int shift = 0; shift < 16; shift += kBits, pairs += 4) {
-          const Bits mask = bits(((1U << kBits) - 1) * 0x1'0001);
-          const Bits first = hn::ShiftRightSame(load_words(words, 0), shift) & mask;
-          const Bits second = hn::ShiftRightSame(load_words(words, 1), shift) & mask;
+          const auto pair_of = [&](Bits word) HWY_ATTR {
+            if (kBits == 8 && shift == 8) return odd_bytes(word);
+            return hn::ShiftRightSame(word, shift) & bits(((1U << kBits) - 1) * 0x1'0001);
+          };
+          const Bits first = pair_of(load_words(words, 0));
+          const Bits second = pair_of(load_words(words, 1));
 #pragma GCC unroll 8
           for (int row = 0; row < kRows; ++row) {
             const Bits factors = splat_word(pairs + row * a_row_bytes);

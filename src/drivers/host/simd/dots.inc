@@ -34,7 +34,11 @@ HWY_INLINE Bits reach_of(V factors) {
   return hn::Max(bits_of(hn::Abs(factors)), bits_of(hn::Abs(factors + hn::Reverse2(kF, factors))));
 }
 
+HWY_INLINE Bits odd_bytes(Bits word) { return {KEEL_X86(srli_epi16)(word.raw, 8)}; }
+
 #else
+
+HWY_INLINE Bits odd_bytes(Bits word) { return shift_down<8>(word) & bits(0x00FF'00FF); }
 
 HWY_INLINE Bits in_order(Bits sum) { return sum; }
 

@@ -39,8 +39,8 @@ struct Lookahead {
     return {panel + panels * panel_bytes + strip * panel_bytes / strips, (step_bytes + strips - 1) / strips};
   }
 
-  HWY_INLINE void fetch(int64_t lines) {
-    for (int64_t line = 0; line < lines; ++line) __builtin_prefetch(next + 64 * line, 0, 2);
+  HWY_INLINE void fetch() {
+    __builtin_prefetch(next, 0, 2);
     next += step;
   }
 

@@ -13,8 +13,7 @@ HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const float* const* columns, int64_
 }
 #endif
 
-template <bool kFlip>
-HWY_INLINE void transpose_as(const float* const* columns, int64_t depth, uint32_t flip, float* panel) {
+void transpose(const float* const* columns, int64_t depth, float* panel) {
   int64_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
   done = depth / 4 * 4;
@@ -27,29 +26,14 @@ HWY_INLINE void transpose_as(const float* const* columns, int64_t depth, uint32_
       for (int i = 0; i < 4; ++i) rows[i] = load_blocks(kF, from + i, k);
       transpose_fours(rows);
 #pragma GCC unroll 4
-      for (int i = 0; i < 4; ++i) {
-        hn::StoreU(kFlip ? hn::Xor(rows[i], hn::BitCast(kF, bits(flip))) : rows[i], kF,
-                   panel + (k + i) * kPanel + side);
-      }
+      for (int i = 0; i < 4; ++i) hn::StoreU(rows[i], kF, panel + (k + i) * kPanel + side);
     }
   }
 #endif
   for (int64_t k = done; k < depth; ++k) {
-    for (int64_t column = 0; column < kPanel; ++column) {
-      uint32_t word = 0;
-      std::memcpy(&word, columns[column] + k, sizeof word);
-      word ^= flip;
-      std::memcpy(panel + k * kPanel + column, &word, sizeof word);
-    }
+    for (int64_t column = 0; column < kPanel; ++column)
+      std::memcpy(panel + k * kPanel + column, columns[column] + k, sizeof(float));
   }
-}
-
-void transpose(const float* const* columns, int64_t depth, float* panel) {
-  transpose_as<false>(columns, depth, 0, panel);
-}
-
-void transpose_words(const float* const* columns, int64_t depth, uint32_t flip, float* panel) {
-  transpose_as<true>(columns, depth, flip, panel);
 }
 
 void narrow_panel(keel_dtype dtype, const float* from, std::byte* to, int64_t depth) {
@@ -81,7 +65,7 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* a, const s
 
 #pragma GCC unroll 2
     for (const float* const end = a + std::min(kSumRun, a_end - a); a != end; ++a, b += row_bytes) {
-      if constexpr (kStreaming) ahead.fetch(1);
+      if constexpr (kStreaming) ahead.fetch();
 #pragma GCC unroll 4
       for (int panel = 0; panel < kPanels; ++panel) {
         const std::byte* const weights = b + panel * panel_bytes;

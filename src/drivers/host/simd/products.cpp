@@ -24,7 +24,7 @@ namespace {
 #include "drivers/host/simd/sparse_product.inc"
 
 constexpr Products kProducts{.transpose = transpose,
-                             .transpose_words = transpose_words,
+
                              .narrow_panel = narrow_panel,
                              .multiply = multiply,
                              .multiply_sparse = multiply_sparse,

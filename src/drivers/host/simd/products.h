@@ -61,8 +61,6 @@ inline constexpr int64_t kStripRows = 6;  // The rows of `a` that a product work
 struct Products {
   // Makes one f32 panel from `panel` arrays, each of which becomes a column.
   void (*transpose)(const float* const* columns, int64_t depth, float* panel);
-  // The same for any 32-bit words, with the bits of `flip` inverted.
-  void (*transpose_words)(const float* const* columns, int64_t depth, uint32_t flip, float* panel);
   // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.
   void (*narrow_panel)(keel_dtype dtype, const float* from, std::byte* to, int64_t depth);
   void (*multiply)(const Product& product);

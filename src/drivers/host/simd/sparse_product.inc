@@ -10,7 +10,7 @@ HWY_NOINLINE void multiply_sparse_strip(const SparseProduct& product, const floa
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(kF);
     for (const int64_t end = std::min(k + kSumRun, product.depth); k < end; ++k) {
       const float* const column = a + product.columns[k];
-      const V weights[2] = {load(product.b + k * kPanel), load(product.b + k * kPanel + kLanes)};
+      const V weights[2] = {load(product.b + k * kPanel), load(product.b + k * kPanel + (kVectors - 1) * kLanes)};
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
         const V factor = splat(column[row * a_stride]);

@@ -65,10 +65,11 @@ template <keel_dtype kDtype>
 struct ByOutput {
   static void make_panel(const Lines& source, int64_t depth, float* panel) {
     Lines lines = source;
-    for (int side = 0; side < 2; ++side, lines.first += kLanes * lines.stride, panel += kLanes) {
+    const V flip = hn::BitCast(kF, bits(lines.flip));
+    for (int side = 0; side < lines.vectors; ++side, lines.first += kLanes * lines.stride, panel += kLanes) {
       for_each_step<kDtype>(lines, 0, depth, [&](int64_t k, const V(&vectors)[kDepthStep]) HWY_ATTR {
 #pragma GCC unroll 4
-        for (int i = 0; i < kDepthStep; ++i) hn::StoreU(vectors[i], kF, panel + (k + i) * kPanel);
+        for (int i = 0; i < kDepthStep; ++i) hn::StoreU(hn::Xor(vectors[i], flip), kF, panel + (k + i) * kPanel);
       });
     }
   }

@@ -9,8 +9,10 @@ namespace keel::host {
 struct Lines {
   const std::byte* first;
   keel_dtype dtype;
-  int64_t stride;     // In bytes.
-  int64_t ahead = 0;  // What lies this many bytes after each element is fetched into cache.
+  int64_t stride;       // In bytes.
+  int64_t ahead = 0;    // What lies this many bytes after each element is fetched into cache.
+  uint32_t flip = 0;    // Bits to invert in a panel, for when the "f32" of each output are words of codes.
+  int32_t vectors = 2;  // 1 makes only the first half of a panel from lines of outputs.
 };
 
 // c += a·b, with the bits of a Product. `depth` is a multiple of kSumRun.

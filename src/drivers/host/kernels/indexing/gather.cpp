@@ -19,27 +19,59 @@ class Gather final : public Kernel {
     choices_ = x.size(axis);
     per_batch_ = product(dims(x.layout.type).subspan(batch, axis - batch));
     // Each element of a packed row is on a cache line of its own.
-    grid_ = Grid(y_.rows(), y_.columns(), packed_ ? Grid::kCostly : Grid::kCheap);
+    grid_ = Grid(y_.rows(), y_.columns(), packed_ ? Grid::kCostly : Grid::kCheap / 2);
   }
 
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
 
   void run(const Frame& frame, Tile tile) const override {
-    grid_.for_each_chunk(tile.index, [&](Span span) {
-      const int64_t outer = span.row / index_.columns();
-      const int64_t index = index_.integer(frame, outer / per_batch_, span.row % index_.columns());
+    // Rows come in order, so counting saves dividing.
+    Place place;
+    grid_.for_each_span(tile.index, [&](Span span) {
+      if (place.row + 1 == span.row && place.column + 1 < index_.columns()) {
+        ++place.row;
+        ++place.column;
+      } else {
+        place = place_of(span.row);
+      }
+      const int64_t index = index_.integer(frame, place.batch, place.column);
       if (index < -choices_ || index >= choices_) {
         fail(KEEL_OUT_OF_RANGE, "'index': expected one of the {} on the axis, got {}", choices_, index);
       }
-      const Span source{outer * choices_ + (index < 0 ? index + choices_ : index), span.first, span.count};
-      if (!packed_) return copy_span(frame, x_, source, y_, span.row);
-      Chunk<> elements;
-      packed_->unpack(source, elements.data());
-      y_.write_bytes(frame, span, elements.data());
+      copy(frame, {place.outer * choices_ + (index < 0 ? index + choices_ : index), span.first, span.count}, span.row);
     });
   }
 
  private:
+  // A row of y, and where its index is.
+  struct Place {
+    int64_t row = -2;
+    int64_t outer = 0;
+    int64_t batch = 0;
+    int64_t column = 0;
+  };
+
+  [[nodiscard]] Place place_of(int64_t row) const {
+    const int64_t outer = row / index_.columns();
+    return {row, outer, outer / per_batch_, row % index_.columns()};
+  }
+
+  void copy(const Frame& frame, Span source, int64_t row) const {
+    if (packed_) {
+      for_each_chunk(source, [&](Span part) {
+        Chunk<> elements;
+        packed_->unpack(part, elements.data());
+        y_.write_bytes(frame, {row, part.first, part.count}, elements.data());
+      });
+    } else if (x_.has_dense_rows() && y_.has_dense_rows()) {
+      const int64_t size = dtype_size(y_.dtype());
+      std::memcpy(y_.row(frame, row) + source.first * size, x_.row(frame, source.row) + source.first * size,
+                  source.count * size);
+    } else {
+      copy_span(frame, x_, source, y_, row);
+    }
+  }
+
   const PackedWeight* packed_;
   Matrix x_;
   Matrix index_;

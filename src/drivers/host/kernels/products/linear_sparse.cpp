@@ -1,9 +1,10 @@
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
 #include "drivers/host/kernels/products/inputs.h"
+#include "drivers/host/kernels/products/patch.h"
 #include "drivers/host/kernels/products/products.h"
-#include "drivers/host/simd/products.h"
 
 namespace keel::host {
 namespace {
@@ -19,6 +20,8 @@ class LinearSparse final : public Kernel {
  public:
   explicit LinearSparse(const Node& node)
       : simd_(node.simd()),
+        products_(products_of(simd_)),
+        strided_(strided_products_of(simd_)),
         x_(node.matrix("x", -1)),
         values_(node.matrix("values", 1)),
         block_cols_(node.list("block_cols")),
@@ -31,6 +34,7 @@ class LinearSparse final : public Kernel {
         block_rows_(node["values"].size(1)),
         block_depth_(node["values"].size(2)),
         block_panels_(divide_up(block_rows_, simd_.panel)),
+        blocks_ahead_(divide_up(1024, values_.columns())),
         strips_((row_offsets_.rows() - 1) * block_panels_) {
     inputs_.scratch = reserve<std::byte>(inputs_.scratch_bytes());
     // Tiles suit the average block row. A dense one among sparse ones makes its own tiles longer.
@@ -60,7 +64,9 @@ class LinearSparse final : public Kernel {
       const int64_t within = strip % block_panels_ * simd_.panel;
       const Span outputs{strip / block_panels_, within, std::min(simd_.panel, block_rows_ - within)};
       multiply(frame, tile.lane, x, outputs);
-      finish(frame, sums_.in(frame, tile.lane), x.count, {row, outputs.row * block_rows_ + within, outputs.count});
+      finish(
+          frame,
+          {sums_.in(frame, tile.lane), simd_.panel, x.count, {row, outputs.row * block_rows_ + within, outputs.count}});
     }
   }
 
@@ -102,7 +108,7 @@ class LinearSparse final : public Kernel {
     std::fill_n(product.c, size, 0.0F);
     if (is_exact()) std::fill_n(totals, size, 0.0);
     const auto flush = [&] {
-      products_of(simd_).multiply_sparse(product);
+      products_.multiply_sparse(product);
       product.depth = 0;
       for (int64_t i = 0; is_exact() && i < size; ++i) totals[i] += std::exchange(product.c[i], 0.0F);
     };
@@ -113,7 +119,9 @@ class LinearSparse final : public Kernel {
       for (int64_t k = 0; k < block_depth_;) {
         const int64_t count = std::min(block_depth_ - k, kPieceDepth - product.depth);
         read_block(frame, {block, outputs.first, outputs.count}, k, count, panel + product.depth * simd_.panel);
-        for (const int64_t stop = k + count; k < stop; ++k) columns[product.depth++] = column + k;
+        std::iota(columns + product.depth, columns + product.depth + count, column + k);
+        product.depth += count;
+        k += count;
         if (product.depth == kPieceDepth) flush();
       }
     }
@@ -123,6 +131,17 @@ class LinearSparse final : public Kernel {
 
   // The row of `outputs` is a block. Makes rows of a panel from its columns `first` to `first + count`.
   void read_block(const Frame& frame, Span outputs, int64_t first, int64_t count, float* to) const {
+    const int64_t vector = simd_.panel / 2;
+    if (values_.has_dense_rows() && values_.dtype() != KEEL_I8 && count % kDepthStep == 0 &&
+        (outputs.count == vector || outputs.count == simd_.panel)) {
+      const int64_t size = dtype_size(values_.dtype());
+      const Lines lines{.first = values_.row(frame, outputs.row) + (outputs.first * block_depth_ + first) * size,
+                        .dtype = values_.dtype(),
+                        .stride = block_depth_ * size,
+                        .ahead = blocks_ahead_ * values_.row_axes().stride(),
+                        .vectors = outputs.count == vector ? 1 : 2};
+      return strided_.by_output.make_panel(lines, count, to);
+    }
     alignas(64) float spare[kPieceDepth * kWidestPanel];
     const auto read = [&](int64_t start, int64_t length, float* room) -> const float* {
       if (values_.dtype() != KEEL_I8) return values_.read(frame, {outputs.row, start, length}, room);
@@ -139,23 +158,25 @@ class LinearSparse final : public Kernel {
       }
     }
     std::fill(rows + outputs.count, rows + simd_.panel, rows[0]);  // Their sums are never stored.
-    products_of(simd_).transpose(rows, count, to);
+    products_.transpose(rows, count, to);
   }
 
-  void finish(const Frame& frame, float* sums, int64_t rows, Span corner) const {
-    float scales[kWidestPanel];
-    float biases[kWidestPanel];
-    const Span outputs{0, corner.first, corner.count};
-    Affine terms{.weight = weight_scale_ ? weight_scale_.read(frame, outputs, scales) : nullptr,
-                 .bias = bias_ ? bias_.read(frame, outputs, biases) : nullptr};
-    for (int64_t row = corner.row; row < corner.row + rows; ++row, sums += simd_.panel) {
-      if (x_scale_) terms.scale = x_scale_.real(frame, row);
-      if (terms.weight || terms.bias) simd_.affine(terms, sums, sums, corner.count);
-      y_.write(frame, {row, corner.first, corner.count}, sums);
+  void finish(const Frame& frame, const Patch& patch) const {
+    if (weight_scale_) {
+      float spare[kWidestPanel];
+      Affine terms{.weight = weight_scale_.read(frame, {0, patch.corner.first, patch.corner.count}, spare)};
+      for (int64_t row = 0; row < patch.rows; ++row) {
+        if (x_scale_) terms.scale = x_scale_.real(frame, patch.corner.row + row);
+        simd_.affine(terms, patch.sums + row * patch.stride, patch.sums + row * patch.stride, patch.corner.count);
+      }
     }
+    if (bias_) patch.add_bias(products_, frame, bias_, 0);
+    patch.store(products_, frame, y_);
   }
 
   const Simd& simd_;
+  const Products& products_;
+  const StridedProducts& strided_;
   Matrix x_;
   Matrix values_;
   Matrix block_cols_;
@@ -168,7 +189,8 @@ class LinearSparse final : public Kernel {
   int64_t block_rows_;
   int64_t block_depth_;
   int64_t block_panels_;
-  int64_t strips_;  // A strip is one panel of one block row.
+  int64_t blocks_ahead_;  // How far values are fetched before their use.
+  int64_t strips_;        // A strip is one panel of one block row.
   int64_t tile_rows_;
   int64_t tile_strips_;
   Scratch<float> sums_;

@@ -13,16 +13,11 @@ constexpr int64_t kTileStreamBytes = 1'000'000;
 constexpr int64_t kMostTileRows = 16 * kStripRows;
 constexpr int64_t kMostPanels = Weights::kMostPanels;
 constexpr int64_t kFewPanels = Weights::kFewPanels;
+constexpr int64_t kShortDepth = 8 * kSumRun;
 // Less than this is not worth another thread.
 constexpr int64_t kLeastTileBytes = 24 << 10;
 // A tile's weights are read once per strip of rows, so they should stay in the second-level cache.
 constexpr int64_t kTileWeightBytes = 256 << 10;
-
-// Floats between rows, where `matrix.direct()` holds for all of them.
-std::optional<int64_t> float_stride(const Matrix& matrix, int64_t first_row, int64_t rows) {
-  if (rows > 1 && !matrix.row_axes().is_even() && matrix.row_axes().run(first_row) < rows) return std::nullopt;
-  return matrix.row_axes().stride() / int64_t{sizeof(float)};
-}
 
 }  // namespace
 
@@ -105,6 +100,11 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
   const int64_t first = tile / tiling.row_blocks * tiling.panels * simd_.panel;
   const Span corner{band.y_row, first, std::min(tiling.panels * simd_.panel, output.y.columns() - first)};
   const Patch patch{sums_.in(frame, lane), round_up(corner.count, simd_.panel), band.rows, corner};
+  // Short sums are made in y itself, so that writing to memory overlaps the arithmetic.
+  if (depth_ <= kShortDepth && corner.count == patch.stride && !output.activation && !output.layer.residual) {
+    if (const std::optional<Patch> y = patch.within(frame, output.y))
+      return compute(frame, lane, output.layer, band, *y, skipped == 0);
+  }
   const int64_t size = patch.rows * patch.stride;
 
   compute(frame, lane, output.layer, band, patch, skipped == 0);
@@ -113,7 +113,7 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
   if (output.activation) {
     output.activation->apply(simd_, patch.sums, output.up ? patch.sums + size : nullptr, patch.sums, size);
   }
-  store(frame, output.y, patch);
+  patch.store(products_, frame, output.y);
 }
 
 void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
@@ -121,41 +121,13 @@ void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer
   const TileProduct tile{.x = inputs_[layer.inputs].rows(frame, band.x_row, band.rows),
                          .matrix = band.matrix,
                          .first_panel = patch.corner.first / simd_.panel,
-                         .panels = patch.stride / simd_.panel,
+                         .panels = divide_up(patch.corner.count, simd_.panel),
                          .c = patch.sums,
                          .c_stride = patch.stride,
                          .streaming = streaming};
   layer.weights.multiply(frame, tile, spare_.in(frame, lane));
-  if (layer.bias) {
-    alignas(64) float spare[kMostPanels * kWidestPanel];
-    const float* const bias = layer.bias.read(frame, {band.matrix, patch.corner.first, patch.corner.count}, spare);
-    products_.add_rows(bias, 0, patch.sums, patch.stride, patch.rows, patch.corner.count);
-  }
-  if (layer.residual) add(frame, layer.residual, patch);
-}
-
-void ProductKernel::add(const Frame& frame, const Matrix& term, const Patch& patch) const {
-  const Span corner = patch.corner;
-  const float* const direct = term.direct(frame, corner);
-  if (const auto stride = float_stride(term, corner.row, patch.rows); direct && stride) {
-    return products_.add_rows(direct, *stride, patch.sums, patch.stride, patch.rows, corner.count);
-  }
-  for (int64_t row = 0; row < patch.rows; ++row) {
-    alignas(64) float spare[kMostPanels * kWidestPanel];
-    const float* const values = term.read(frame, {corner.row + row, corner.first, corner.count}, spare);
-    products_.add_rows(values, 0, patch.sums + row * patch.stride, 0, 1, corner.count);
-  }
-}
-
-void ProductKernel::store(const Frame& frame, const Matrix& y, const Patch& patch) const {
-  const Span corner = patch.corner;
-  float* const direct = y.direct(frame, corner);
-  if (const auto stride = float_stride(y, corner.row, patch.rows); direct && stride) {
-    return products_.copy_rows(patch.sums, patch.stride, direct, *stride, patch.rows, corner.count);
-  }
-  for (int64_t row = 0; row < patch.rows; ++row) {
-    y.write(frame, {corner.row + row, corner.first, corner.count}, patch.sums + row * patch.stride);
-  }
+  if (layer.bias) patch.add_bias(products_, frame, layer.bias, band.matrix);
+  if (layer.residual) patch.add(products_, frame, layer.residual);
 }
 
 }  // namespace keel::host

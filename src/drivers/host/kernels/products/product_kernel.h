@@ -1,6 +1,7 @@
 // What linear, grouped_linear and matmul share.
 #pragma once
 
+#include "drivers/host/kernels/products/patch.h"
 #include "drivers/host/kernels/products/products.h"
 #include "drivers/host/kernels/products/weights.h"
 
@@ -55,19 +56,9 @@ class ProductKernel : public Kernel {
   std::vector<Output> outputs_;
 
  private:
-  // A part of a tile's sums: the same columns of `rows` rows.
-  struct Patch {
-    float* sums;
-    int64_t stride;
-    int64_t rows;
-    Span corner;
-  };
-
   Layer make_layer(const Node& node, const Operand& x, int64_t band_rows);
   void compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
                bool streaming) const;
-  void add(const Frame& frame, const Matrix& term, const Patch& patch) const;
-  void store(const Frame& frame, const Matrix& y, const Patch& patch) const;
 
   const Simd& simd_;
   const Products& products_;

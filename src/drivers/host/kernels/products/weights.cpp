@@ -19,7 +19,7 @@ Panels Weights::Part::panels(const Frame& frame, const TileProduct& tile, int64_
   const Panels made{reinterpret_cast<const std::byte*>(spare), is_codes(dtype) ? dtype : KEEL_F32, 4 * width,
                     4 * width * reader.depth()};
   for (int64_t panel = 0; panel < tile.panels; ++panel, spare += width * reader.depth()) {
-    reader.read(frame, tile.matrix, tile.first_panel + panel, 0, reader.depth(), spare);
+    reader.read(frame, tile.matrix, tile.first_panel + panel, 0, reader.depth(), spare, tile.panels);
   }
   return made;
 }
