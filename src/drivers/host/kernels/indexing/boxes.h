@@ -33,17 +33,21 @@ struct Cut {
 class Boxes {
  public:
   Boxes() = default;
-  Boxes(Cut outer, Cut middle, Cut inner) : outer_(outer), middle_(middle), inner_(inner) {}
+  Boxes(Cut outer, Cut middle, Cut inner)
+      : outer_(outer),
+        middle_(middle),
+        inner_(inner),
+        middle_parts_(middle.parts()),
+        inner_parts_(inner.parts()),
+        tiles_(outer.parts() * middle_parts_ * inner_parts_) {}
   // Takes as much of the outer dimension as makes a tile of about `elements`.
   Boxes(int64_t outer, Cut middle, Cut inner, int64_t elements)
       : Boxes(Cut::evenly(outer, elements / (middle.longest() * inner.longest() + kOverhead)), middle, inner) {}
 
-  [[nodiscard]] int64_t tiles() const { return outer_.parts() * middle_.parts() * inner_.parts(); }
-  [[nodiscard]] const Cut& middle() const { return middle_; }
+  [[nodiscard]] int64_t tiles() const { return tiles_; }
   [[nodiscard]] std::array<Interval, 3> operator[](int64_t tile) const {
-    const int64_t row = tile / inner_.parts();
-    return {outer_.part(row / middle_.parts()), middle_.part(row % middle_.parts()),
-            inner_.part(tile % inner_.parts())};
+    const int64_t row = tile / inner_parts_;
+    return {outer_.part(row / middle_parts_), middle_.part(row % middle_parts_), inner_.part(tile % inner_parts_)};
   }
 
  private:
@@ -52,6 +56,10 @@ class Boxes {
   Cut outer_;
   Cut middle_;
   Cut inner_;
+  // Kept, since the divisions would be a good part of a small copy.
+  int64_t middle_parts_ = 0;
+  int64_t inner_parts_ = 0;
+  int64_t tiles_ = 0;
 };
 
 }  // namespace keel::host
