@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "base/layout.h"
 #include "drivers/host/simd/simd.h"
@@ -108,6 +109,24 @@ struct Softmax {
   float sum;
 };
 
+// For each row, y = Σ weight·part or y += Σ weight·part, over the parts in order. Those whose lse is −∞ are left out.
+struct Mixture {
+  struct Part {
+    const std::byte* rows;
+    const float* lse;  // One for each row.
+    const float* weights;
+  };
+
+  std::span<const Part> parts;
+  keel_dtype dtype;
+  int64_t part_stride;  // In bytes.
+  int64_t rows;
+  int64_t width;
+  float* y;
+  int64_t y_stride;
+  bool accumulate;
+};
+
 // Queries are rows as wide as the keys. A range for scores is of whole panels. For a Lookahead, a block of a packed
 // product is a strip of queries by a panel of keys, and for values by a panel of channels too.
 struct Attention {
@@ -138,8 +157,7 @@ struct Attention {
   // y = Σ p·v / Σ p, or zeros if there is no weight. `y` may be the row itself.
   Softmax (*normalize)(Partials total, float* y, int64_t count);
 
-  // y = start + Σ weights·rows, in order, for rows of any width. A null `start` is zeros, and `y` may be `start`.
-  void (*mix)(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y);
+  void (*mix)(const Mixture& mixture);
 };
 
 const Attention& attention_of(const Simd& simd);

@@ -92,13 +92,13 @@ bool weigh_packed(const float* weights, int64_t rows, const float* panels, KeyRa
       const float* const strip = weights + row * kStretch;
       PackedSums sums;
       sums.for_each(0, [](V& sum, int64_t /*offset*/) HWY_ATTR { sum = hn::Zero(kF); });
-      for (int64_t key = range.first; key < range.end;) {
+      int64_t key = range.first;
+      for (; key + kPanel <= range.end; key += kPanel) {
         ahead.fetch();
-#pragma GCC unroll 2
-        for (const int64_t end = std::min(key + kPanel, range.end); key < end; ++key) {
-          sums.add_term(strip + key, kStretch, panels + key * kPanel);
-        }
+        KEEL_UNROLL
+        for (int i = 0; i < kPanel; ++i) sums.add_term(strip + key + i, kStretch, panels + (key + i) * kPanel);
       }
+      for (; key < range.end; ++key) sums.add_term(strip + key, kStretch, panels + key * kPanel);
       sums.store(partials.row(row) + channel, partials.stride);
       V all = hn::Zero(kF);
       sums.for_each(0, [&](V& sum, int64_t /*offset*/) HWY_ATTR { all = all + sum; });
@@ -108,41 +108,40 @@ bool weigh_packed(const float* weights, int64_t rows, const float* panels, KeyRa
   return nan;
 }
 
+// `kVectors` of one row. With none, it is the channels after the last whole vector.
 template <keel_dtype kDtype, int kVectors>
-HWY_INLINE void mix_vectors(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y,
-                            int64_t channel) {
-  V sums[kVectors];
+HWY_INLINE void mix_vectors(const Mixture& mixture, int64_t row, int64_t channel) {
+  constexpr int kSums = std::max(kVectors, 1);
+  const Piece<(kVectors > 0)> piece{channel, mixture.width - channel};
+  float* const y = mixture.y + row * mixture.y_stride;
+  V sums[kSums];
   KEEL_UNROLL
-  for (int i = 0; i < kVectors; ++i) sums[i] = start ? load(start + channel + i * kLanes) : hn::Zero(kF);
-  for (int64_t row = 0; row < count; ++row) {
-    KEEL_UNROLL
-    for (int i = 0; i < kVectors; ++i) {
-      sums[i] = hn::MulAdd(splat(weights[row]), load_channels<kDtype>(rows.at[row], channel + i * kLanes), sums[i]);
+  for (int i = 0; i < kSums; ++i) sums[i] = mixture.accumulate ? piece.get(y + i * kLanes) : hn::Zero(kF);
+  for (const Mixture::Part& part : mixture.parts) {
+    if (part.lse[row] == -kInfinity) continue;
+    const std::byte* from = part.rows + row * mixture.part_stride + channel * dtype_size(kDtype);
+    [[maybe_unused]] std::byte last[sizeof(V)] = {};
+    if constexpr (kVectors == 0) {
+      from = static_cast<std::byte*>(std::memcpy(last, from, piece.count * dtype_size(kDtype)));
     }
+    const V weight = splat(part.weights[row]);
+    KEEL_UNROLL
+    for (int i = 0; i < kSums; ++i) sums[i] = hn::MulAdd(weight, load_channels<kDtype>(from, i * kLanes), sums[i]);
   }
   KEEL_UNROLL
-  for (int i = 0; i < kVectors; ++i) hn::StoreU(sums[i], kF, y + channel + i * kLanes);
+  for (int i = 0; i < kSums; ++i) piece.put(sums[i], y + i * kLanes);
 }
 
 template <keel_dtype kDtype>
-void mix_as(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y) {
-  int64_t channel = 0;
-  for (; channel + 8 * kLanes <= rows.width; channel += 8 * kLanes) {
-    mix_vectors<kDtype, 8>(rows, weights, count, start, y, channel);
+void mix_as(const Mixture mixture) {  // A copy, which no store can alias.
+  for (int64_t row = 0; row < mixture.rows; ++row) {
+    int64_t channel = 0;
+    for (; channel + 8 * kLanes <= mixture.width; channel += 8 * kLanes) mix_vectors<kDtype, 8>(mixture, row, channel);
+    for (; channel + kLanes <= mixture.width; channel += kLanes) mix_vectors<kDtype, 1>(mixture, row, channel);
+    if (kLanes > 1 && channel < mixture.width) mix_vectors<kDtype, 0>(mixture, row, channel);
   }
-  for (; channel + kLanes <= rows.width; channel += kLanes)
-    mix_vectors<kDtype, 1>(rows, weights, count, start, y, channel);
-  const int64_t rest = rows.width - channel;
-  if (rest <= 0) return;
-  V sum = start ? load_part(start + channel, rest, 0) : hn::Zero(kF);
-  for (int64_t row = 0; row < count; ++row) {
-    std::byte last[sizeof(V)] = {};
-    std::memcpy(last, rows.at[row] + channel * dtype_size(kDtype), rest * dtype_size(kDtype));
-    sum = hn::MulAdd(splat(weights[row]), load_channels<kDtype>(last, 0), sum);
-  }
-  store_part(sum, y + channel, rest);
 }
 
-void mix(const KeyRows& rows, const float* weights, int64_t count, const float* start, float* y) {
-  with_key_type(rows.dtype, [](auto type) { return mix_as<type()>; })(rows, weights, count, start, y);
+void mix(const Mixture& mixture) {
+  with_key_type(mixture.dtype, [](auto type) { return mix_as<type()>; })(mixture);
 }

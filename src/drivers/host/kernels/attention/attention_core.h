@@ -139,7 +139,7 @@ class AttentionCore {
 
  private:
   // The queries whose scores are held at once.
-  static constexpr int64_t kGroupRows = 2 * kPackedRows;
+  static constexpr int64_t kGroupRows = 4 * kPackedRows;
 
   [[nodiscard]] static bool packs(int64_t rows) { return rows >= 3 * kPackedRows; }
   template <class Take>

@@ -6,7 +6,7 @@
 namespace keel::host {
 namespace {
 
-constexpr int64_t kRowsAtOnce = 32;
+constexpr int64_t kMostRows = 128;
 constexpr int64_t kPartsAtOnce = 8;
 constexpr int64_t kLeastColumns = 64;
 
@@ -23,9 +23,9 @@ class FaUpdate final : public Kernel {
         lse_out_(node.matrix("lse_out", 0)) {
     const int64_t elements = std::max(Grid::kCheap / std::max<int64_t>(count_, 1), kLeastColumns);
     tile_columns_ = std::clamp<int64_t>(y_.columns(), 1, std::min(elements, kChunk));
-    tile_rows_ = std::max<int64_t>(elements / (tile_columns_ + 16), 1);
+    tile_rows_ = std::clamp<int64_t>(elements / tile_columns_, 1, kMostRows);
     row_tiles_ = std::max<int64_t>(divide_up(y_.columns(), tile_columns_), 1);
-    sums_ = reserve<float>(kRowsAtOnce * tile_columns_, node.lanes());
+    sums_ = reserve<float>(tile_rows_ * tile_columns_, node.lanes());
   }
 
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override {
@@ -35,15 +35,12 @@ class FaUpdate final : public Kernel {
   void run(const Frame& frame, Tile tile) const override {
     const int64_t column = tile.index % row_tiles_ * tile_columns_;
     const int64_t first = tile.index / row_tiles_ * tile_rows_;
-    const int64_t end = std::min(first + tile_rows_, y_.rows());
-    for (int64_t row = first; row < end; row += kRowsAtOnce) {
-      merge(frame, {row, column, std::min(tile_columns_, y_.columns() - column)}, std::min(kRowsAtOnce, end - row),
-            sums_.in(frame, tile.lane));
-    }
+    merge(frame, {first, column, std::min(tile_columns_, y_.columns() - column)},
+          std::min(tile_rows_, y_.rows() - first), sums_.in(frame, tile.lane));
   }
 
  private:
-  using Column = std::array<float, kRowsAtOnce>;
+  using Column = std::array<float, kMostRows>;
 
   // Of the rows from `first` on.
   struct Denominators {
@@ -79,37 +76,46 @@ class FaUpdate final : public Kernel {
   }
 
   // Adds a few parts, from `first` on, to `span` of y and the same of the rows after it.
-  void add_parts(const Frame& frame, int64_t first, Span span, const Denominators& below, float* sums) const {
+  void add_parts(const Frame& frame, int64_t first, Span span, const Denominators& below, float* sums,
+                 int64_t stride) const {
     const int64_t parts = std::min(kPartsAtOnce, count_ - first);
-    const float* lse[kPartsAtOnce];
+    Mixture::Part all[kPartsAtOnce];
     Column spare_lse[kPartsAtOnce];
     Column weights[kPartsAtOnce];
     for (int64_t i = 0; i < parts; ++i) {
-      lse[i] = exponentiate(frame, first + i, below, spare_lse[i], weights[i]);
+      all[i] = {nullptr, exponentiate(frame, first + i, below, spare_lse[i], weights[i]), weights[i].data()};
       simd_.binary(Binary::div, weights[i].data(), below.sums.data(), weights[i].data(), below.rows);
     }
 
+    const int64_t rows = parts_.has_dense_rows() && parts_.row_axes().is_even() ? below.rows : 1;
     Chunk<> spare[kPartsAtOnce];
-    for (int64_t row = 0; row < below.rows; ++row, ++span.row, sums += span.count) {
-      const std::byte* counted[kPartsAtOnce];
-      float factors[kPartsAtOnce];
-      int64_t count = 0;
+    for (int64_t row = 0; row < below.rows; row += rows) {
+      Mixture::Part some[kPartsAtOnce];
       for (int64_t i = 0; i < parts; ++i) {
-        if (lse[i][row] == -INFINITY) continue;
-        const Span source{(first + i) * y_.rows() + span.row, span.first, span.count};
-        counted[count] = parts_.read_bytes(frame, source, spare[i].data());
-        factors[count++] = weights[i][row];
+        const Span source{(first + i) * y_.rows() + span.row + row, span.first, span.count};
+        some[i] = {parts_.read_bytes(frame, source, spare[i].data()), all[i].lse + row, all[i].weights + row};
       }
-      float* const y = y_.target(frame, span, sums);
-      math_.mix({counted, parts_.dtype(), span.count}, factors, count, first > 0 ? y : nullptr, y);
-      if (first + parts == count_) y_.write(frame, span, y);
+      math_.mix({.parts = std::span(some).first(parts),
+                 .dtype = parts_.dtype(),
+                 .part_stride = parts_.row_axes().stride(),
+                 .rows = rows,
+                 .width = span.count,
+                 .y = sums + row * stride,
+                 .y_stride = stride,
+                 .accumulate = first > 0});
     }
   }
 
   void merge(const Frame& frame, Span span, int64_t rows, float* sums) const {
     Denominators below = denominators(frame, span.row, rows);
-    for (int64_t part = 0; part < std::max<int64_t>(count_, 1); part += kPartsAtOnce)
-      add_parts(frame, part, span, below, sums);
+    float* const y = y_.row_axes().is_even() ? y_.direct(frame, span) : nullptr;
+    const int64_t stride = y ? y_.row_axes().stride() / int64_t{sizeof(float)} : span.count;
+    for (int64_t part = 0; part < std::max<int64_t>(count_, 1); part += kPartsAtOnce) {
+      add_parts(frame, part, span, below, y ? y : sums, stride);
+    }
+    for (int64_t row = 0; !y && row < rows; ++row) {
+      y_.write(frame, {span.row + row, span.first, span.count}, sums + row * stride);
+    }
     if (!lse_out_ || span.first > 0) return;
     float* const lse = below.sums.data();
     simd_.unary(Unary::log, 1, lse, lse, rows);
