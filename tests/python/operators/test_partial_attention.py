@@ -69,7 +69,7 @@ def test_a_relayed_sequence_gets_the_bits_that_it_gets_alone(host, rng, batch):
     [("group", 2), ("group", -2), ("kv_lens", 10), ("kv_lens", -1), ("shared_lens", 31), ("shared_lens", -(2**63))],
 )
 def test_a_bad_group_or_length_fails_by_name(host, rng, name, bad):
-    arguments = relayed(rng, [9, 4, 1], [1, 0, -1], [30, 20])
+    arguments = relayed(rng, [9, 4, 1], [0, 0, -1], [30, 20])
     arguments[name][1] = bad
     with out_of_range(name):
         host.run_once("relay_attention", **arguments)

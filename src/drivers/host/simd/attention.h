@@ -27,7 +27,7 @@ struct KeyRange {
 struct KeyRows {
   const std::byte* const* at;
   keel_dtype dtype;
-  int64_t width;  // Whole vectors, and at least one.
+  int64_t width;  // In channels: whole vectors, and at least one.
 };
 
 // Rows that are needed next. Arithmetic asks memory for them at an even pace, since a burst of requests stalls it, and

@@ -88,6 +88,8 @@ class AttentionCore {
   [[nodiscard]] const Attention& math() const { return math_; }
   [[nodiscard]] int64_t group() const { return group_; }
   [[nodiscard]] int64_t multiplies_per_row() const { return kStretch * (key_width_ + value_width_); }
+  // Whether this many rows repay packing the keys.
+  [[nodiscard]] static bool packs(int64_t rows) { return rows >= 3 * kPackedRows; }
   // The partial results that a block of this many rows needs room for.
   [[nodiscard]] static int64_t padded(int64_t rows) { return packs(rows) ? round_up(rows, kPackedRows) : rows; }
   [[nodiscard]] int64_t partial_floats() const { return value_width_ + simd_.panel; }
@@ -141,12 +143,12 @@ class AttentionCore {
   // The queries whose scores are held at once.
   static constexpr int64_t kGroupRows = 4 * kPackedRows;
 
-  [[nodiscard]] static bool packs(int64_t rows) { return rows >= 3 * kPackedRows; }
   template <class Take>
   Work lay_out(int64_t rows, Take take) const;
   [[nodiscard]] KeyRange visible(int64_t position, int64_t keys) const;
   [[nodiscard]] KeyRange unmasked(const Query& query, int64_t first_key, KeyRange seen) const;
   void change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const;
+  void set_pace(Upcoming& upcoming, int64_t rows, int64_t keys) const;
   void reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const;
   void write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const;
 

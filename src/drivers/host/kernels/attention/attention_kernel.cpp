@@ -1,8 +1,5 @@
 #include "drivers/host/kernels/attention/attention_kernel.h"
 
-#include <atomic>
-#include <utility>
-
 #include "base/error.h"
 
 namespace keel::host {
@@ -11,7 +8,6 @@ namespace {
 constexpr int64_t kTileMultiplies = 4'000'000;
 constexpr int64_t kReadingRows = 6;  // Reading a stretch takes about as long as this many rows' arithmetic.
 constexpr int64_t kLeastBlockRows = 8 * kPackedRows;  // Enough to repay packing well.
-constexpr int64_t kSharesPerLane = 4;                 // Work in this many parts for each lane ends evenly enough.
 constexpr int64_t kMostSpreadFloats = 4 << 20;
 constexpr int64_t kPartialsPerMerge = 1024;
 
@@ -71,21 +67,6 @@ int64_t AttentionKernel::tiles(const Frame& frame, int64_t phase) const {
                     : divide_up(schedule.all.blocks, blocks_per_merge(schedule));
 }
 
-void AttentionKernel::run(const Frame& frame, Tile tile) const {
-  if (tile.phase == 0) return make_schedule(frame);
-  const Schedule& schedule = *schedule_.in(frame);
-  if (schedule.kind == Kind::spread) return tile.phase == 1 ? run_pieces(frame, tile) : run_merge(frame, tile);
-  if (tile.phase > 1) return take_step(frame, tile.index);
-  int64_t& block = lane_states_.in(frame, tile.lane)->block;
-  if (block < 0) block = schedule.kind == Kind::whole ? tile.index : claim_block(frame);
-  take_step(frame, tile.lane);
-}
-
-int64_t AttentionKernel::claim_block(const Frame& frame) const {
-  const int64_t block = std::atomic_ref(*blocks_started_.in(frame)).fetch_add(1, std::memory_order_relaxed);
-  return block < schedule_.in(frame)->all.blocks ? block : -1;
-}
-
 int64_t AttentionKernel::checked_length(const Frame& frame, const Matrix& lengths, const char* port, int64_t index,
                                         int64_t most, const char* of) {
   const int64_t length = lengths.integer(frame, index);
@@ -105,9 +86,12 @@ void AttentionKernel::make_schedule(const Frame& frame) const {
     lane.stretch = lane.turn = 0;
   }
   const int64_t shares = kSharesPerLane * lanes_;
-  const bool uneven = schedule.most_partials > schedule.all.partials / shares;
-  const bool spreads = ((uneven && lanes_ > 1) || heads_adjoin_) && schedule.all.pieces > schedule.all.blocks &&
-                       schedule.all.partials <= spread_room_;
+  const bool uneven = lanes_ > 1 && schedule.most_partials > schedule.all.partials / shares;
+  // Memory limits a few queries, and going by stretch reads it in order.
+  const bool scattered =
+      heads_adjoin_ && !AttentionCore::packs(schedule.all.partials / std::max<int64_t>(schedule.all.pieces, 1));
+  const bool spreads =
+      (uneven || scattered) && schedule.all.pieces > schedule.all.blocks && schedule.all.partials <= spread_room_;
   schedule.kind = spreads ? Kind::spread : (schedule.most_steps > 1 ? Kind::stepped : Kind::whole);
   schedule.tile_pieces = std::clamp<int64_t>(schedule.all.pieces / (2 * shares), 1, step_stretches(block_rows_));
 }
@@ -182,119 +166,6 @@ Partials AttentionKernel::spread_partials(const Frame& frame, const Block& block
   const Cut& cut = cut_with(frame, &Counts::blocks, block.index);
   const int64_t piece = (block.index - cut.before.blocks) * cut.stretches.count() + stretch - cut.stretches.first;
   return core_.partials_at(spread_partials_.in(frame)).from(cut.before.partials + piece * cut.block_rows);
-}
-
-AttentionCore::Work AttentionKernel::work_of(const Frame& frame, int32_t lane) const {
-  return core_.work_in(work_.in(frame, lane), block_rows_);
-}
-
-void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& stretch) const {
-  const QueryBlock& queries = piece.block.queries;
-  const KeySource& source = sources_[queries.segment->source];
-  stretch.source = &source;
-  stretch.first_key = piece.stretch * kStretch;
-  const int64_t end = std::clamp<int64_t>(piece.block.seen.end - stretch.first_key, 0, kStretch);
-  stretch.present = {std::clamp<int64_t>(piece.block.seen.first - stretch.first_key, 0, end), end};
-  for (int64_t first = stretch.present.first, count = 0; first < end; first += count) {
-    const KeyRun run = find_keys(frame, *queries.segment, stretch.first_key + first);
-    count = std::min(run.count, end - first);
-    const auto list = [&](const HeadRows& rows, const std::byte** to) {
-      core_.math().list(rows.row(frame, run.outer, run.position, queries.kv_head), rows.stride(1), count, to);
-    };
-    list(source.keys, &stretch.keys[first]);
-    list(source.values, &stretch.values[first]);
-  }
-}
-
-// `next` is the piece that this lane is likely to do next.
-void AttentionKernel::attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
-                             const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const {
-  Stretch& stretch = lane.stretches[lane.turn];
-  if (lane.fetched_block != piece.block.index || lane.fetched_stretch != piece.stretch) {
-    locate(frame, piece, stretch);
-    stretch.lookahead().fetch_rest();
-  }
-  lane.turn ^= 1;
-  lane.fetched_block = -1;
-  Upcoming upcoming;
-  if (ends_block)
-    upcoming.queries = core_.changeover(frame, piece.block.queries, next.value_or(piece).block.queries, work);
-  if (next) {
-    locate(frame, *next, lane.stretches[lane.turn]);
-    upcoming.keys = lane.stretches[lane.turn].lookahead();
-    lane.fetched_block = next->block.index;
-    lane.fetched_stretch = next->stretch;
-  }
-  core_.attend(piece.block.queries.rows, stretch, upcoming, work, results, extend);
-}
-
-void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
-  const Schedule& schedule = *schedule_.in(frame);
-  Lane& lane = *lane_states_.in(frame, lane_index);
-  if (lane.block < 0) return;
-  const Block block = block_at(frame, lane.block);
-  const AttentionCore::Work work = work_of(frame, lane_index);
-  const int64_t stretches = block.stretches.count();
-  if (stretches == 0) {
-    core_.clear(work.totals, block.queries.rows);
-  } else if (lane.stretch == 0) {
-    core_.load_queries(frame, block.queries, work);
-  }
-  const int64_t end = std::min(lane.stretch + step_stretches(block.queries.rows), stretches);
-  int64_t following = -1;
-  if (end == stretches && schedule.kind == Kind::stepped) {
-    following = claim_block(frame);
-  } else if (end == stretches && schedule.all.blocks >= kSharesPerLane * lanes_ &&
-             block.index + 1 < schedule.all.blocks) {
-    following = block.index + 1;  // A thread takes neighbouring tiles, so long as there are many.
-  }
-  for (; lane.stretch < end; ++lane.stretch) {
-    const Piece piece{block, block.stretches.first + lane.stretch};
-    const bool last = lane.stretch + 1 == stretches;
-    std::optional<Piece> next;
-    if (!last) {
-      next = {block, piece.stretch + 1};
-    } else if (following >= 0) {
-      const Block other = block_at(frame, following);
-      next = {other, other.stretches.first};
-    }
-    attend(frame, lane, piece, next, work, work.totals, lane.stretch > 0, last);
-  }
-  if (end < stretches) return;
-  deliver(frame, block.queries, work);
-  lane.block = schedule.kind == Kind::stepped ? following : -1;
-  lane.stretch = 0;
-}
-
-void AttentionKernel::run_pieces(const Frame& frame, Tile tile) const {
-  const Schedule& schedule = *schedule_.in(frame);
-  Lane& lane = *lane_states_.in(frame, tile.lane);
-  const AttentionCore::Work work = work_of(frame, tile.lane);
-  const int64_t first = tile.index * schedule.tile_pieces;
-  std::optional<Piece> next = piece_at(frame, first);
-  for (int64_t index = first; index < first + schedule.tile_pieces && next; ++index) {
-    const Piece piece = *std::exchange(next, std::nullopt);
-    if (index + 1 < schedule.all.pieces) next = piece_at(frame, index + 1);
-    if (piece.stretch < piece.block.stretches.first || piece.stretch >= piece.block.stretches.end) continue;
-    if (std::exchange(lane.block, piece.block.index) != piece.block.index) {
-      core_.load_queries(frame, piece.block.queries, work);
-    }
-    attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false, false);
-  }
-}
-
-void AttentionKernel::run_merge(const Frame& frame, Tile tile) const {
-  const Schedule& schedule = *schedule_.in(frame);
-  const AttentionCore::Work work = work_of(frame, tile.lane);
-  const int64_t count = blocks_per_merge(schedule);
-  for (int64_t index = tile.index * count; index < std::min((tile.index + 1) * count, schedule.all.blocks); ++index) {
-    const Block block = block_at(frame, index);
-    core_.clear(work.totals, block.queries.rows);
-    for (int64_t stretch = block.stretches.first; stretch < block.stretches.end; ++stretch) {
-      core_.merge(work.totals, spread_partials(frame, block, stretch), block.queries.rows);
-    }
-    deliver(frame, block.queries, work);
-  }
 }
 
 }  // namespace keel::host

@@ -2,7 +2,8 @@
 //
 // Phase 0 lists the segments, and cuts each into blocks of queries. One of three schedules follows:
 //  - whole: every block is quick, and is a tile.
-//  - spread: there are too few blocks for the threads, as in decoding. Phase 1 shares out their stretches, and phase 2
+//  - spread: there are too few blocks for the threads, or they would each read scattered rows, as in decoding. Phase 1
+//  shares out their stretches, and phase 2
 //    merges the results.
 //  - stepped: a block takes several tiles, and stays with one lane so that it stays in one cache. A tile of phase 1
 //    takes its lane's block a step on, or starts the next block. Later phases finish those that are left part done.
@@ -55,6 +56,8 @@ class AttentionKernel : public Kernel {
   [[nodiscard]] const AttentionCore& core() const { return core_; }
 
  private:
+  static constexpr int64_t kSharesPerLane = 4;  // Work in this many parts for each lane ends evenly enough.
+
   enum class Kind : uint8_t { whole, spread, stepped };
 
   // Sums over segments.

@@ -2,6 +2,8 @@ host_sources += files(
   '../../simd/attention.cpp',
   'attention_core.cpp',
   'attention_kernel.cpp',
+  'attention_stretch.cpp',
+  'attention_tiles.cpp',
   'fa_update.cpp',
   'paged_attention.cpp',
   'razor_attention.cpp',

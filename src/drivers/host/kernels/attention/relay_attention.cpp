@@ -46,7 +46,12 @@ class RelayAttention final : public AttentionKernel {
     return core().partials_at(results_.in(frame)).from(row * kParts + part);
   }
 
+  [[nodiscard]] int64_t prefix_keys(const Frame& frame, int64_t group) const {
+    return checked_length(frame, shared_lens_, "shared_lens", group, shared_keys_, "keys of 'shared_k'");
+  }
+
   void list_segments(const Frame& frame) const override {
+    for (int64_t group = 0; group < shared_lens_.rows(); ++group) (void)prefix_keys(frame, group);  // Even if unused.
     const std::span members(members_.in(frame), group_.rows());
     int64_t* const groups = groups_.in(frame);
     for (int64_t sequence = 0; sequence < group_.rows(); ++sequence) {
@@ -62,8 +67,7 @@ class RelayAttention final : public AttentionKernel {
     for (auto first = members.begin(); first != members.end();) {
       const int64_t group = groups[*first];
       const auto end = std::ranges::upper_bound(first, members.end(), group, {}, group_of);
-      const int64_t keys =
-          group < 0 ? 0 : checked_length(frame, shared_lens_, "shared_lens", group, shared_keys_, "keys of 'shared_k'");
+      const int64_t keys = group < 0 ? 0 : prefix_keys(frame, group);
       add(frame, {group, first - members.begin(), end - first, keys, 0, kPrefix, members.data()});
       first = end;
     }

@@ -1,0 +1,137 @@
+// The part of AttentionKernel that follows its schedule.
+#include <atomic>
+#include <utility>
+
+#include "drivers/host/kernels/attention/attention_kernel.h"
+
+namespace keel::host {
+
+void AttentionKernel::run(const Frame& frame, Tile tile) const {
+  if (tile.phase == 0) return make_schedule(frame);
+  const Schedule& schedule = *schedule_.in(frame);
+  if (schedule.kind == Kind::spread) return tile.phase == 1 ? run_pieces(frame, tile) : run_merge(frame, tile);
+  if (tile.phase > 1) return take_step(frame, tile.index);
+  int64_t& block = lane_states_.in(frame, tile.lane)->block;
+  if (block < 0) block = schedule.kind == Kind::whole ? tile.index : claim_block(frame);
+  take_step(frame, tile.lane);
+}
+
+int64_t AttentionKernel::claim_block(const Frame& frame) const {
+  const int64_t block = std::atomic_ref(*blocks_started_.in(frame)).fetch_add(1, std::memory_order_relaxed);
+  return block < schedule_.in(frame)->all.blocks ? block : -1;
+}
+
+AttentionCore::Work AttentionKernel::work_of(const Frame& frame, int32_t lane) const {
+  return core_.work_in(work_.in(frame, lane), block_rows_);
+}
+
+void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& stretch) const {
+  const QueryBlock& queries = piece.block.queries;
+  const KeySource& source = sources_[queries.segment->source];
+  stretch.source = &source;
+  stretch.first_key = piece.stretch * kStretch;
+  const int64_t end = std::clamp<int64_t>(piece.block.seen.end - stretch.first_key, 0, kStretch);
+  stretch.present = {std::clamp<int64_t>(piece.block.seen.first - stretch.first_key, 0, end), end};
+  for (int64_t first = stretch.present.first, count = 0; first < end; first += count) {
+    const KeyRun run = find_keys(frame, *queries.segment, stretch.first_key + first);
+    count = std::min(run.count, end - first);
+    const auto list = [&](const HeadRows& rows, const std::byte** to) {
+      core_.math().list(rows.row(frame, run.outer, run.position, queries.kv_head), rows.stride(1), count, to);
+    };
+    list(source.keys, &stretch.keys[first]);
+    list(source.values, &stretch.values[first]);
+  }
+}
+
+// `next` is the piece that this lane is likely to do next.
+void AttentionKernel::attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
+                             const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const {
+  Stretch& stretch = lane.stretches[lane.turn];
+  if (lane.fetched_block != piece.block.index || lane.fetched_stretch != piece.stretch) {
+    locate(frame, piece, stretch);
+    stretch.lookahead().fetch_rest();
+  }
+  lane.turn ^= 1;
+  lane.fetched_block = -1;
+  Upcoming upcoming;
+  if (ends_block)
+    upcoming.queries = core_.changeover(frame, piece.block.queries, next.value_or(piece).block.queries, work);
+  if (next) {
+    locate(frame, *next, lane.stretches[lane.turn]);
+    upcoming.keys = lane.stretches[lane.turn].lookahead();
+    lane.fetched_block = next->block.index;
+    lane.fetched_stretch = next->stretch;
+  }
+  core_.attend(piece.block.queries.rows, stretch, upcoming, work, results, extend);
+}
+
+void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
+  const Schedule& schedule = *schedule_.in(frame);
+  Lane& lane = *lane_states_.in(frame, lane_index);
+  if (lane.block < 0) return;
+  const Block block = block_at(frame, lane.block);
+  const AttentionCore::Work work = work_of(frame, lane_index);
+  const int64_t stretches = block.stretches.count();
+  if (stretches == 0) {
+    core_.clear(work.totals, block.queries.rows);
+  } else if (lane.stretch == 0) {
+    core_.load_queries(frame, block.queries, work);
+  }
+  const int64_t end = std::min(lane.stretch + step_stretches(block.queries.rows), stretches);
+  int64_t following = -1;  // Known a step early, so that its first keys can be fetched.
+  if (end == stretches && schedule.kind == Kind::stepped) {
+    following = claim_block(frame);
+  } else if (end == stretches && schedule.all.blocks >= kSharesPerLane * lanes_ &&
+             block.index + 1 < schedule.all.blocks) {
+    following = block.index + 1;  // A thread takes neighbouring tiles, so long as there are many.
+  }
+  for (; lane.stretch < end; ++lane.stretch) {
+    const Piece piece{block, block.stretches.first + lane.stretch};
+    const bool last = lane.stretch + 1 == stretches;
+    std::optional<Piece> next;
+    if (!last) {
+      next = {block, piece.stretch + 1};
+    } else if (following >= 0) {
+      const Block other = block_at(frame, following);
+      next = {other, other.stretches.first};
+    }
+    attend(frame, lane, piece, next, work, work.totals, lane.stretch > 0, last);
+  }
+  if (end < stretches) return;
+  deliver(frame, block.queries, work);
+  lane.block = schedule.kind == Kind::stepped ? following : -1;
+  lane.stretch = 0;
+}
+
+void AttentionKernel::run_pieces(const Frame& frame, Tile tile) const {
+  const Schedule& schedule = *schedule_.in(frame);
+  Lane& lane = *lane_states_.in(frame, tile.lane);
+  const AttentionCore::Work work = work_of(frame, tile.lane);
+  const int64_t first = tile.index * schedule.tile_pieces;
+  std::optional<Piece> next = piece_at(frame, first);
+  for (int64_t index = first; index < first + schedule.tile_pieces && next; ++index) {
+    const Piece piece = *std::exchange(next, std::nullopt);
+    if (index + 1 < schedule.all.pieces) next = piece_at(frame, index + 1);
+    if (piece.stretch < piece.block.stretches.first || piece.stretch >= piece.block.stretches.end) continue;
+    if (std::exchange(lane.block, piece.block.index) != piece.block.index) {
+      core_.load_queries(frame, piece.block.queries, work);
+    }
+    attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false, false);
+  }
+}
+
+void AttentionKernel::run_merge(const Frame& frame, Tile tile) const {
+  const Schedule& schedule = *schedule_.in(frame);
+  const AttentionCore::Work work = work_of(frame, tile.lane);
+  const int64_t count = blocks_per_merge(schedule);
+  for (int64_t index = tile.index * count; index < std::min((tile.index + 1) * count, schedule.all.blocks); ++index) {
+    const Block block = block_at(frame, index);
+    core_.clear(work.totals, block.queries.rows);
+    for (int64_t stretch = block.stretches.first; stretch < block.stretches.end; ++stretch) {
+      core_.merge(work.totals, spread_partials(frame, block, stretch), block.queries.rows);
+    }
+    deliver(frame, block.queries, work);
+  }
+}
+
+}  // namespace keel::host
