@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import keel
+
 from .attention import any_options, attend, cached, check, codings, heads_and_widths
 from .floats import BF16, BOOL, F16, F32, I8, I32, I64, assert_same_bits, normal
 from .harness import out_of_range
@@ -122,6 +124,23 @@ def test_padded_packed_paged_and_alone_give_the_same_bits(host, rng):
 
     q, k, v = (batch[name][:1, :140] for name in "qkv")
     assert_same_bits(host.run("self_attention", q=q[:, -1:], k=k, v=v)[0], whole[139:140])
+
+
+@pytest.mark.parametrize(("tokens", "keys"), [(600, 600), (1, 20_000)], ids=["prompt", "decode"])
+def test_urgent_work_that_interrupts_it_changes_no_bit(host, rng, tokens, keys):
+    arguments = packed(rng, [tokens], [keys], (4, 2), (64, 64))
+    expected = host.run_once("self_attention", **arguments, causal=1)
+    slow, urgent = keel.Queue(host.parallel), keel.Queue(host.parallel, priority=5)
+    brief = packed(rng, [2], [3])
+    op = keel.Op("self_attention", device=host.parallel, causal=1)
+
+    y = op(**arguments, queue=slow)
+    for _ in range(50):
+        op(**brief, queue=urgent)
+        urgent.synchronize()
+    slow.synchronize()
+
+    assert_same_bits(np.asarray(y), expected)
 
 
 @pytest.mark.parametrize("axis", range(4))

@@ -177,6 +177,8 @@ def reshape_and_cache(tokens: int, heads: int, size: int) -> Work:
 
 
 CASES = [
+    case("self_attention", "causal [1,512,9,64]", "prompt", self_attention, 1, PROMPT, 9, 9, 64, True),
+    case("self_attention", "causal [1,2048,32,128]", "prompt", self_attention, 1, 2048, 32, 32, 128, True),
     case("self_attention", "causal [1,512,14/2,64]", "prompt", self_attention, 1, PROMPT, 14, 2, 64, True),
     case("self_attention", "causal [1,512,32/8,128]", "prompt", self_attention, 1, PROMPT, 32, 8, 128, True),
     case("self_attention", "encoder [8,128,12,64]", "prompt", self_attention, 8, 128, 12, 12, 64, False),

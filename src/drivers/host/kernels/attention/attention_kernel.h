@@ -2,9 +2,8 @@
 //
 // Phase 0 lists the segments, and cuts each into blocks of queries. One of three schedules follows:
 //  - whole: every block is quick, and is a tile.
-//  - spread: there are too few blocks for the threads, or they would each read scattered rows, as in decoding. Phase 1
-//  shares out their stretches, and phase 2
-//    merges the results.
+//  - spread: as in decoding, blocks are too few for the threads, or would each read scattered rows. Phase 1 shares out
+//    their stretches, and phase 2 merges the results.
 //  - stepped: a block takes several tiles, and stays with one lane so that it stays in one cache. A tile of phase 1
 //    takes its lane's block a step on, or starts the next block. Later phases finish those that are left part done.
 #pragma once
