@@ -64,7 +64,8 @@ class RazorAttention final : public AttentionKernel {
 
   [[nodiscard]] KeyRun find_keys(const Frame& /*frame*/, const Segment& segment, int64_t key) const override {
     const KeyRange band = segment.origin == kText ? KeyRange{} : pattern_.band(segment.origin);
-    if (key >= pattern_.kv_tiles * band.count()) return {segment.sequence, keys_ - segment.keys + key, kStretch};
+    if (band.count() == 0 || key >= pattern_.kv_tiles * band.count())
+      return {segment.sequence, keys_ - segment.keys + key, kStretch};
     const int64_t place = band.first + key % band.count();
     return {segment.sequence, key / band.count() * pattern_.tile_len + place, band.end - place};
   }
