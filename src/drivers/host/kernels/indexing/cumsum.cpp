@@ -47,6 +47,7 @@ class Cumsum final : public Kernel {
     steps.end = std::min(steps.end, lines_.length() - delay_);
     Chunk<int64_t> carries;
     for (int64_t group = groups.first; group < groups.end; ++group) {
+      if (scan_whole_line(frame, group)) continue;
       const auto saved = [&, first = columns.first] { return carries_.in(frame) + group * lines_.width() + first; };
       if (tile.phase > 0) {
         std::copy_n(saved(), columns.count(), carries.data());
@@ -65,6 +66,17 @@ class Cumsum final : public Kernel {
   [[nodiscard]] Span span_at(int64_t group, int64_t step, Interval columns) const {
     if (!lines_.is_across()) return {group, step, 1};
     return {group * lines_.length() + step, columns.first, columns.count()};
+  }
+
+  // Gives false unless the line is dense f32 and needs one plain call. A short line costs little else.
+  bool scan_whole_line(const Frame& frame, int64_t line) const {
+    if (lines_.is_across() || delay_ > 0 || steps_.step < steps_.size) return false;
+    const float* const x = x_.direct(frame, {line, 0, lines_.length()});
+    float* const y = y_.direct(frame, {line, 0, lines_.length()});
+    if (!x || !y) return false;
+    int64_t carry = 0;
+    indexing_.scan_along(KEEL_F32, x, y, lines_.length(), &carry);
+    return true;
   }
 
   void scan_along(const Frame& frame, int64_t line, Interval steps, int64_t* carry) const {
