@@ -83,9 +83,10 @@ HWY_INLINE void exponentiate_all(V (&x)[kCount]) {
   const V log2e = splat(1.44269504F);
   const V least = splat(-88);              // Its power of two has an exponent field of 0, and so is 0.
   const V magic = splat(0x1.8p23F + 127);  // Adding it rounds to a whole number, and leaves that field in the low bits.
-  constexpr int kDegree = 5;
-  constexpr float kFit[kDegree + 1] = {0.00132647273F, 0.00967151299F, 0.0555073358F,
-                                       0.240222424F,   0.693147004F,   1};  // To 2^x within ½ of 0.
+  constexpr int kDegree = 6;
+  // A minimax fit to 2^x within ½ of 0, whose error is well below f32's rounding.
+  constexpr float kFit[kDegree + 1] = {
+      0.00015353362F, 0.0013398875F, 0.00961843692F, 0.0555033237F, 0.240226477F, 0.693147182F, 1};
   V rounded[kCount];
   V rest[kCount];
   KEEL_UNROLL
