@@ -171,8 +171,8 @@ void merge(Partials totals, Partials next, int64_t rows) {
 
 Softmax normalize(Partials total, float* y, int64_t count) {
   const Softmax softmax{total.first[total.width + kLanes], sum_of(load(total.first + total.width))};
-  const V scale = splat(softmax.sum == 0 ? 0 : 1 / softmax.sum);
+  const V sum = splat(softmax.sum == 0 ? 1 : softmax.sum);
   // Adding 0 clears the sign of a zero, which depends on how many weights of 0 a sum took in.
-  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total.first + at.first) * scale + splat(0), y); });
+  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total.first + at.first) / sum + splat(0), y); });
   return softmax;
 }
