@@ -27,6 +27,8 @@ namespace {
 
 #include "drivers/host/simd/code_product.inc"
 
+#include "drivers/host/simd/code_expansion.inc"
+
 constexpr CodeProducts kCodeProducts{.make_blocks = make_blocks,
                                      .multiply_blocks = multiply_blocks,
                                      .make_exact = make_exact,

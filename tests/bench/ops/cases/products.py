@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from ops.arrays import Array, Weight, empty, like, normal, placed
+from ops.arrays import Array, Cold, Weight, empty, like, normal, placed
 from ops.engines import Keel, Onnx, Peer, Torch, functional, torch
 from ops.work import PROMPT, Work, both_phases, case
 
@@ -55,6 +55,16 @@ def linear(tokens: int, outputs: int, depth: int, dtype: str) -> Work:
         )
     ours = Keel("linear", x, weight=Weight(weight))
     return Work(ours, peers, 2 * tokens * weight.size, tolerance=ROUNDED if rounds else 1e-5)
+
+
+def linear_unpacked(tokens: int, outputs: int, depth: int) -> Work:
+    """No engine is told that the weight is constant."""
+    x, weight = normal((tokens, depth)), normal((outputs, depth), 1)
+    peers = [
+        Torch(lambda x, w, y: torch.mm(x, w, out=y), x, Cold(weight, lambda w: w.t()), empty((tokens, outputs))),
+        Onnx("y = Gemm<transB=1>(x, w)", x=x, w=Cold(weight)),
+    ]
+    return Work(Keel("linear", x, weight=Cold(weight)), peers, 2 * tokens * weight.size)
 
 
 def _pack_nibbles(codes: Array) -> Array:
@@ -136,6 +146,15 @@ def matmul(batch: int, rows: int, depth: int, columns: int) -> Work:
     return Work(Keel("matmul", a, b), peers, 2 * a.size * columns)
 
 
+def matmul_by_one(tokens: int, depth: int, columns: int) -> Work:
+    a, b = normal((tokens, depth)), Cold(normal((depth, columns), 1))
+    peers = [
+        Torch(lambda a, b, y: torch.mm(a, b, out=y), a, b, empty((tokens, columns))),
+        Onnx("y = MatMul(a, b)", a=a, b=b),
+    ]
+    return Work(Keel("matmul", a, b=b), peers, 2 * a.size * columns)
+
+
 def grouped_linear(tokens: int, experts: int, outputs: int, depth: int) -> Work:
     """Two experts for each token. The peers are given the groups' sizes beforehand."""
     counts = np.bincount(np.random.default_rng(1).integers(0, experts, 2 * tokens), minlength=experts)
@@ -189,6 +208,8 @@ def dequantize(tokens: int, width: int) -> Work:
 
 CASES = [
     *both_phases("linear", "f32 [T,576] to 1536", linear, 1536, 576, "f32"),
+    *both_phases("linear", "unpacked [T,576] to 1536", linear_unpacked, 1536, 576),
+    case("linear", "unpacked [16,576] to 1536", "generation", linear_unpacked, 16, 1536, 576),
     *both_phases("linear", "bf16 [T,896] to 4864", linear, 4864, 896, "bf16"),
     case("linear", "f16 [16,4864] to 896", "generation", linear, 16, 896, 4864, "f16"),
     *both_phases("linear", "q8 [T,896] to 4864", linear_in_blocks, 4864, 896, 8),
@@ -198,6 +219,7 @@ CASES = [
     *both_phases("linear_sparse", "a quarter full [T,768] to 3072", linear_sparse, 3072, 768),
     case("matmul", "[12,512,64] by [12,64,512]", "prompt", matmul, 12, PROMPT, 64, 512),
     case("matmul", "[12,1,1024] by [12,1024,64]", "generation", matmul, 12, 1, 1024, 64),
+    *both_phases("matmul", "[T,768] by [768,2304]", matmul_by_one, 768, 2304),
     *both_phases("grouped_linear", "2 of 8 experts [T,1024] to 512", grouped_linear, 8, 512, 1024),
     *both_phases("quantize", "rows [T,4096]", quantize, 4096),
     *both_phases("dequantize", "blocks [T,896]", dequantize, 896),

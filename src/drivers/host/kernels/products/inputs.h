@@ -26,7 +26,7 @@ struct Rows {
 class Inputs {
  public:
   // Rows are asked for within bands of `band_rows`. `scale` is that of i8 rows, and may be absent.
-  Inputs(const Simd& simd, const Operand& x, const Operand& scale, InputForm form, int64_t band_rows);
+  Inputs(const Simd& simd, const Operand& x, const Operand& scale, InputForm wanted, int64_t band_rows);
 
   // Strided codes are gathered after the rows.
   [[nodiscard]] int64_t scratch_bytes() const {
