@@ -55,6 +55,11 @@ Lines PanelReader::lines(const Frame& frame, int64_t matrix, int64_t panel, int6
           .flip = sign_bits(matrix_.dtype())};
 }
 
+const std::byte* PanelReader::run_from(const Frame& frame, int64_t matrix, int64_t panel) const {
+  const bool is_run = !by_input_ && matrix_.dtype() == KEEL_F32 && matrix_.row_axes().stride() == 4 * depth_;
+  return is_run && panel < panels_in_place_ ? lines(frame, matrix, panel, 0).first : nullptr;
+}
+
 const LineFunctions& PanelReader::line_functions() const {
   return by_input_ ? strided_products_of(*simd_).by_input : strided_products_of(*simd_).by_output;
 }

@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import keel
+
 from .floats import BF16, F16, F32, FLOATS, NAMES, assert_same_bits, every_value, normal
 from .products import check, run_plain_and_packed
 from .strategies import batches, examples, floats, lengths, rngs
@@ -90,3 +92,12 @@ def test_nan_and_infinity_keep_to_their_rows_and_columns(host, rng, m, weight_dt
     x[0, -1], x[2, 0] = np.inf, np.nan
     weight[4, -1], weight[-1, 0] = np.nan, -np.inf
     check(run_plain_and_packed(host, rng, "linear", weight=weight, x=x), F32, x, weight)
+
+
+@pytest.mark.parametrize("threads", ["serial", "parallel"])
+def test_a_weight_that_changes_between_runs_is_read_again(host, rng, threads):
+    """Tiles keep the panels that they make for the next rows. With one panel, the next run starts on the same one."""
+    op, x = keel.Op("linear", device=getattr(host, threads)), normal(rng, (300, 40))
+    for _ in range(3):
+        weight = normal(rng, (2, 40))
+        check(np.asarray(op(x, weight)), F32, x, weight)

@@ -155,8 +155,10 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const Strip& 
     const std::byte* header = strip.a;
     // Fetching what is being read anyway is cheaper than a branch.
     Lookahead ahead{b.codes.row(panel, 0)};
-    if (product.streaming)
-      ahead = Lookahead::of(ahead.next, b.codes.panel_bytes, product.panels, kWordRow, strip.index, strip.count);
+    if (product.streaming) {
+      ahead = Lookahead::of(ahead.next, b.codes.row(panel + product.panels, 0), b.codes.panel_bytes, kWordRow,
+                            strip.index, strip.count);
+    }
     for (int64_t group = 0, k = 0; k < product.depth; ++group, k += b.group) {
       Bits sums[kRows][2];
 #pragma GCC unroll 8

@@ -31,12 +31,12 @@ HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
 
 // Fetches weights into cache while a strip of rows works through a panel.
 struct Lookahead {
-  // A lone strip runs just ahead of itself. Several share out the same panel of the next tile, so that memory is busy
-  // all the while that they compute. `step_bytes` is what the strip reads between fetches.
-  static Lookahead of(const std::byte* panel, int64_t panel_bytes, int64_t panels, int64_t step_bytes, int64_t strip,
-                      int64_t strips) {
+  // A lone strip runs just ahead of itself. Several share out the panel at `next`, so that memory is busy all the while
+  // that they compute. `step_bytes` is what the strip reads between fetches.
+  static Lookahead of(const std::byte* panel, const std::byte* next, int64_t panel_bytes, int64_t step_bytes,
+                      int64_t strip, int64_t strips) {
     if (strips == 1) return {panel + 2048, step_bytes};
-    return {panel + panels * panel_bytes + strip * panel_bytes / strips, (step_bytes + strips - 1) / strips};
+    return {next + strip * panel_bytes / strips, (step_bytes + strips - 1) / strips};
   }
 
   HWY_INLINE void fetch() {

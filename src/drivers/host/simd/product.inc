@@ -101,9 +101,13 @@ HWY_INLINE void multiply_strip(const Product& product, int64_t row, int64_t firs
   const int64_t spacing = (product.panels - first) / kPanels;
   for (int64_t panel = first; panel < first + spacing; ++panel) {
     const std::byte* const b = product.b + panel * product.b_panel_bytes;
-    const Lookahead ahead = kFetches ? Lookahead::of(b, product.b_panel_bytes, product.panels, product.b_row_bytes,
-                                                     row / kStripRows, (product.rows + kStripRows - 1) / kStripRows)
-                                     : Lookahead{};
+    Lookahead ahead;
+    if constexpr (kFetches) {
+      const std::byte* const next =
+          product.upcoming ? product.upcoming : product.b + product.panels * product.b_panel_bytes;
+      ahead = Lookahead::of(b, next + panel * product.b_panel_bytes, product.b_panel_bytes, product.b_row_bytes,
+                            row / kStripRows, (product.rows + kStripRows - 1) / kStripRows);
+    }
     multiply_block<kDtype, kRows, kPanels, kFetches>(product, product.a + row * product.a_stride, b,
                                                      product.c + row * product.c_stride + panel * kPanel, spacing,
                                                      ahead);

@@ -42,6 +42,8 @@ struct Product {
   int64_t c_stride;
   bool accumulate = false;
   bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
+  // With several strips of rows, the bytes from here on are fetched instead, as many as `b` has.
+  const std::byte* upcoming = nullptr;
 };
 
 // c += a[:, columns]·b, where `b` is one f32 panel, and the rows of `c` are as wide.

@@ -16,7 +16,7 @@ class GroupedLinear final : public ProductKernel {
 
   [[nodiscard]] int64_t tiles(const Frame& frame, int64_t phase) const override {
     if (phase == 0) return 1;
-    if (phase == 1) return conversion_tiles(frame);
+    if (phase == 1) return begin(frame);
     return phase == 2 ? starts_.in(frame)[band_count()].tile : kNoMorePhases;
   }
 

@@ -15,7 +15,7 @@ class Linear final : public ProductKernel {
 
   [[nodiscard]] int64_t tiles(const Frame& frame, int64_t phase) const override {
     if (tile_count_ == 0 || phase > 1) return kNoMorePhases;
-    return phase == 0 ? conversion_tiles(frame) : tile_count_;
+    return phase == 0 ? begin(frame) : tile_count_;
   }
 
   void run(const Frame& frame, Tile tile) const override {

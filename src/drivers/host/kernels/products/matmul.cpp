@@ -37,7 +37,7 @@ class Matmul final : public ProductKernel {
 
   [[nodiscard]] int64_t tiles(const Frame& frame, int64_t phase) const override {
     if (pieces_ == 0 || phase > 1) return kNoMorePhases;
-    return phase == 0 ? conversion_tiles(frame) : divide_up(pieces_, tile_pieces_);
+    return phase == 0 ? begin(frame) : divide_up(pieces_, tile_pieces_);
   }
 
   void run(const Frame& frame, Tile tile) const override {

@@ -30,11 +30,12 @@ ProductKernel::ProductKernel(std::span<const ProjectionNodes> projections, const
         Output{nodes.activation.value_or(nodes.linear).matrix("y", -1), make_layer(nodes.linear, x, band_rows)});
     if (nodes.activation) output.activation = Activation::of(*nodes.activation);
     if (nodes.up) output.up = make_layer(*nodes.up, x, band_rows);
-    spare_floats = std::max(
-        {spare_floats, output.layer.weights.spare_floats(), output.up ? output.up->weights.spare_floats() : 0});
+    spare_floats = std::max({spare_floats, output.layer.weights.spare_floats(band_rows),
+                             output.up ? output.up->weights.spare_floats(band_rows) : 0});
   }
   sums_ = reserve<float>(2 * std::max(kMostTileRows * kFewPanels, kStripRows * kMostPanels) * simd_.panel, lanes);
   spare_ = reserve<float>(spare_floats, lanes);
+  spare_lanes_ = spare_floats > 0 ? lanes : 0;
 }
 
 ProductKernel::Layer ProductKernel::make_layer(const Node& node, const Operand& x, int64_t band_rows) {
@@ -51,7 +52,8 @@ ProductKernel::Layer ProductKernel::make_layer(const Node& node, const Operand& 
   return layer;
 }
 
-int64_t ProductKernel::conversion_tiles(const Frame& frame) const {
+int64_t ProductKernel::begin(const Frame& frame) const {
+  for (int32_t lane = 0; lane < spare_lanes_; ++lane) Weights::forget(spare_.in(frame, lane));
   int64_t count = 0;
   for (const Inputs& inputs : inputs_) count += inputs.tiles(frame);
   return count;
@@ -83,9 +85,10 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
     return {rows, divide_up(panels, count), 1, divide_up(panels, divide_up(panels, count))};
   }
 
-  // Where making a panel is costly, use each on as many rows as possible, and widen the tile only after that.
-  const bool ready = weights.is_packed() && (integers || !weights.is_quantized());
-  const int64_t width = ready ? kTileWeightBytes / panel_bytes : panel_rows / std::min(rows, kMostTileRows);
+  // Where each tile makes its own panels, use each on as many rows as possible, and widen the tile only after that.
+  const bool kept = integers || (!weights.is_quantized() && (weights.is_packed() || rows > kMostTileRows));
+  const int64_t kept_bytes = integers || weights.is_packed() ? panel_bytes : 4 * (depth_ + 1) * simd_.panel * layers;
+  const int64_t width = kept ? kTileWeightBytes / kept_bytes : panel_rows / std::min(rows, kMostTileRows);
   Tiling result{.panels = std::clamp<int64_t>(width, 1, kFewPanels)};
   result.row_blocks = divide_up(rows, std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows));
   result.rows = round_up(divide_up(rows, result.row_blocks), strip);
@@ -97,19 +100,19 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
                              int64_t tile) const {
   const int64_t skipped = tile % tiling.row_blocks * tiling.rows;
   band = {band.matrix, band.x_row + skipped, band.y_row + skipped, std::min(tiling.rows, band.rows - skipped)};
+  const Reuse reuse{skipped == 0, tiling.row_blocks > 1};
   const int64_t first = tile / tiling.row_blocks * tiling.panels * simd_.panel;
   const Span corner{band.y_row, first, std::min(tiling.panels * simd_.panel, output.y.columns() - first)};
   const Patch patch{sums_.in(frame, lane), round_up(corner.count, simd_.panel), band.rows, corner};
   // Short sums are made in y itself, so that writing to memory overlaps the arithmetic.
   if (depth_ <= kShortDepth && corner.count == patch.stride && !output.activation && !output.layer.residual) {
     if (const std::optional<Patch> y = patch.within(frame, output.y))
-      return compute(frame, lane, output.layer, band, *y, skipped == 0);
+      return compute(frame, lane, output.layer, band, *y, reuse);
   }
   const int64_t size = patch.rows * patch.stride;
 
-  compute(frame, lane, output.layer, band, patch, skipped == 0);
-  if (output.up)
-    compute(frame, lane, *output.up, band, {patch.sums + size, patch.stride, patch.rows, corner}, skipped == 0);
+  compute(frame, lane, output.layer, band, patch, reuse);
+  if (output.up) compute(frame, lane, *output.up, band, {patch.sums + size, patch.stride, patch.rows, corner}, reuse);
   if (output.activation) {
     output.activation->apply(simd_, patch.sums, output.up ? patch.sums + size : nullptr, patch.sums, size);
   }
@@ -117,14 +120,15 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
 }
 
 void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
-                            bool streaming) const {
+                            Reuse reuse) const {
   const TileProduct tile{.x = inputs_[layer.inputs].rows(frame, band.x_row, band.rows),
                          .matrix = band.matrix,
                          .first_panel = patch.corner.first / simd_.panel,
                          .panels = divide_up(patch.corner.count, simd_.panel),
                          .c = patch.sums,
                          .c_stride = patch.stride,
-                         .streaming = streaming};
+                         .streaming = reuse.is_first,
+                         .shared = reuse.is_shared};
   layer.weights.multiply(frame, tile, spare_.in(frame, lane));
   if (layer.bias) patch.add_bias(products_, frame, layer.bias, band.matrix);
   if (layer.residual) patch.add(products_, frame, layer.residual);

@@ -45,7 +45,8 @@ class ProductKernel : public Kernel {
   // All projections read the same `x`, whose bands have `band_rows` rows or lie within such.
   ProductKernel(std::span<const ProjectionNodes> projections, const Operand& x, int64_t band_rows);
 
-  [[nodiscard]] int64_t conversion_tiles(const Frame& frame) const;
+  // Readies the scratch for a run, and gives the number of tiles that convert x.
+  [[nodiscard]] int64_t begin(const Frame& frame) const;
   void convert(const Frame& frame, int64_t tile) const;
 
   // `lanes` is how many should have a share of this band.
@@ -56,13 +57,19 @@ class ProductKernel : public Kernel {
   std::vector<Output> outputs_;
 
  private:
+  // A tile among those that have the same weights.
+  struct Reuse {
+    bool is_first;
+    bool is_shared;
+  };
+
   Layer make_layer(const Node& node, const Operand& x, int64_t band_rows);
-  void compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
-               bool streaming) const;
+  void compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch, Reuse reuse) const;
 
   const Simd& simd_;
   const Products& products_;
   int64_t depth_;
+  int32_t spare_lanes_ = 0;
   std::vector<Inputs> inputs_;
   Scratch<float> sums_;
   Scratch<float> spare_;

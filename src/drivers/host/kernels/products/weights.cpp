@@ -1,8 +1,23 @@
 #include "drivers/host/kernels/products/weights.h"
 
+#include <utility>
+
 #include "drivers/host/simd/code_products.h"
 
 namespace keel::host {
+namespace {
+
+// Whose panels a lane's spare floats hold.
+struct Note {
+  bool operator==(const Note&) const = default;
+
+  const Weights* owner;
+  int64_t matrix;
+  int64_t first_panel;
+};
+constexpr int64_t kNoteFloats = 16;
+
+}  // namespace
 
 Weights::Part::Part(const Simd& simd, const Operand& operand, const PackedWeight* packed_form)
     : dtype(operand.layout.type.dtype) {
@@ -13,15 +28,16 @@ Weights::Part::Part(const Simd& simd, const Operand& operand, const PackedWeight
   }
 }
 
-Panels Weights::Part::panels(const Frame& frame, const TileProduct& tile, int64_t width, float*& spare) const {
+Panels Weights::Part::panels(const Frame& frame, const TileProduct& tile, int64_t width, bool made,
+                             float*& spare) const {
   if (packed) return packed->panels(tile.matrix, tile.first_panel);
   if (dtype == KEEL_DTYPE_NONE) return {};
-  const Panels made{reinterpret_cast<const std::byte*>(spare), is_codes(dtype) ? dtype : KEEL_F32, 4 * width,
-                    4 * width * reader.depth()};
+  const Panels result{reinterpret_cast<const std::byte*>(spare), is_codes(dtype) ? dtype : KEEL_F32, 4 * width,
+                      4 * width * reader.depth()};
   for (int64_t panel = 0; panel < tile.panels; ++panel, spare += width * reader.depth()) {
-    reader.read(frame, tile.matrix, tile.first_panel + panel, 0, reader.depth(), spare, tile.panels);
+    if (!made) reader.read(frame, tile.matrix, tile.first_panel + panel, 0, reader.depth(), spare, tile.panels);
   }
-  return made;
+  return result;
 }
 
 Weights::Weights(const Node& node) : simd_(&node.simd()) {
@@ -30,10 +46,12 @@ Weights::Weights(const Node& node) : simd_(&node.simd()) {
   values_ = Part(*simd_, weight, b ? node.packed_transpose("b") : node.packed("weight"));
   depth_ = weight.size(-1) * (values_.dtype == KEEL_U8 ? 2 : 1);
   panel_bytes_ = weight.size(-1) * dtype_size(values_.dtype) * simd_->panel;
+  all_packed_ = is_packed();
   if (!is_quantized()) return;
 
   scales_ = Part(*simd_, node["weight_scale"], node.packed("weight_scale"));
   zeros_ = Part(*simd_, node["weight_zero"], node.packed("weight_zero"));
+  all_packed_ = is_packed() && scales_.packed && (zeros_.packed || !node["weight_zero"]);
   group_ = depth_ > 0 ? depth_ / node["weight_scale"].size(-1) : 1;
   const int32_t bits = values_.dtype == KEEL_U8 ? 4 : 8;
   if (node["x"].layout.type.dtype == KEEL_I8) {
@@ -43,9 +61,19 @@ Weights::Weights(const Node& node) : simd_(&node.simd()) {
   }
 }
 
-int64_t Weights::spare_floats() const {
-  if (!is_quantized()) return 0;
-  return (values_.reader.depth() + scales_.reader.depth() + zeros_.reader.depth()) * simd_->panel * kFewPanels;
+int64_t Weights::spare_floats(int64_t band_rows) const {
+  if (all_packed_ || (!is_quantized() && band_rows <= kStripRows)) return 0;
+  return kNoteFloats +
+         (values_.reader.depth() + scales_.reader.depth() + zeros_.reader.depth()) * simd_->panel * kFewPanels;
+}
+
+void Weights::forget(float* spare) { *reinterpret_cast<Note*>(spare) = {}; }
+
+bool Weights::claim(const TileProduct& tile, float*& spare) const {
+  if (all_packed_) return true;
+  const Note wanted{tile.shared ? this : nullptr, tile.matrix, tile.first_panel};
+  Note& note = *reinterpret_cast<Note*>(std::exchange(spare, spare + kNoteFloats));
+  return std::exchange(note, wanted) == wanted && tile.shared;
 }
 
 Product Weights::float_product(const TileProduct& tile) const {
@@ -59,21 +87,24 @@ Product Weights::float_product(const TileProduct& tile) const {
 }
 
 // Makes f32 panels a piece at a time, in the first-level cache. Sums carry on from one piece of depth to the next,
-// and from what `c` has if they start after 0.
+// and from what `c` has if they start after 0. Meanwhile the next tile is fetched from `upcoming`, unless that is null.
 template <class MakePanel>
-void Weights::multiply_in_pieces(const TileProduct& tile, int64_t first, MakePanel make_panel) const {
+void Weights::multiply_in_pieces(const TileProduct& tile, int64_t first, const std::byte* upcoming,
+                                 MakePanel make_panel) const {
   alignas(64) float pieces[kWidestPanel * PanelReader::kMostDepth];
   const int64_t step = PanelReader::kMostDepth / tile.panels / kSumRun * kSumRun;
   const int64_t piece_floats = step * simd_->panel;
   Product part = float_product(tile);
   part.b = reinterpret_cast<const std::byte*>(pieces);
   part.b_dtype = KEEL_F32;
+  part.streaming = upcoming != nullptr;
   part.b_row_bytes = simd_->panel * int64_t{sizeof(float)};
   part.b_panel_bytes = piece_floats * int64_t{sizeof(float)};
   for (int64_t k = first; k == 0 || k < depth_; k += step) {
     part.a = reinterpret_cast<const float*>(tile.x.first) + k;
     part.depth = std::min(step, depth_ - k);
     part.accumulate = k > 0;
+    if (upcoming) part.upcoming = upcoming + k * tile.panels * part.b_row_bytes;
     for (int64_t panel = 0; panel < tile.panels; ++panel)
       make_panel(panel, k, part.depth, pieces + panel * piece_floats);
     products_of(*simd_).multiply(part);
@@ -94,8 +125,12 @@ void Weights::for_each_few(TileProduct tile, Body body) const {
 void Weights::multiply_plain(const Frame& frame, const TileProduct& tile) const {
   const auto finish = [&](const TileProduct& columns, int64_t first) {
     for_each_few(columns, [&](const TileProduct& few) {
-      multiply_in_pieces(few, first, [&](int64_t panel, int64_t k, int64_t count, float* to) {
-        values_.reader.read(frame, few.matrix, few.first_panel + panel, k, count, to, few.streaming ? few.panels : 0);
+      // With enough rows, fetching during the arithmetic hides more than fetching while panels are made.
+      const std::byte* const upcoming = few.x.count > 2 * kStripRows
+                                            ? values_.reader.run_from(frame, few.matrix, few.first_panel + few.panels)
+                                            : nullptr;
+      multiply_in_pieces(few, first, upcoming, [&](int64_t panel, int64_t k, int64_t count, float* to) {
+        values_.reader.read(frame, few.matrix, few.first_panel + panel, k, count, to, upcoming ? 0 : few.panels);
       });
     });
   };
@@ -120,11 +155,12 @@ void Weights::multiply_plain(const Frame& frame, const TileProduct& tile) const 
 
 void Weights::multiply_codes(const Frame& frame, const TileProduct& tile, float* spare) const {
   const CodeProducts& products = code_products_of(*simd_);
-  const CodePanels weight{values_.panels(frame, tile, simd_->panel, spare),
-                          scales_.panels(frame, tile, simd_->panel, spare),
-                          zeros_.panels(frame, tile, simd_->panel, spare), group_};
+  const bool made = claim(tile, spare);
+  const CodePanels weight{values_.panels(frame, tile, simd_->panel, made, spare),
+                          scales_.panels(frame, tile, simd_->panel, made, spare),
+                          zeros_.panels(frame, tile, simd_->panel, made, spare), group_};
   if (form_.kind == InputForm::Kind::floats) {
-    return multiply_in_pieces(tile, 0, [&](int64_t panel, int64_t first, int64_t count, float* to) {
+    return multiply_in_pieces(tile, 0, nullptr, [&](int64_t panel, int64_t first, int64_t count, float* to) {
       products.expand(weight, panel, first, count, to);
     });
   }
@@ -135,17 +171,18 @@ void Weights::multiply_codes(const Frame& frame, const TileProduct& tile, float*
 
 void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare) const {
   if (is_quantized()) {
-    if (form_.kind != InputForm::Kind::floats && spare_floats() == 0) return multiply_codes(frame, tile, spare);
+    if (form_.kind != InputForm::Kind::floats && all_packed_) return multiply_codes(frame, tile, spare);
     return for_each_few(tile, [&](const TileProduct& few) { multiply_codes(frame, few, spare); });
   }
-  if (!values_.packed) return multiply_plain(frame, tile);
-  const Panels values = values_.packed->panels(tile.matrix, tile.first_panel);
+  if (!is_packed() && !tile.shared) return multiply_plain(frame, tile);
+  const bool made = claim(tile, spare);
+  const Panels values = values_.panels(frame, tile, simd_->panel, made, spare);
   Product product = float_product(tile);
   product.b = values.first;
   product.b_dtype = values.dtype;
   product.b_row_bytes = values.row_bytes;
   product.b_panel_bytes = values.panel_bytes;
-  product.streaming = tile.streaming;
+  product.streaming = tile.streaming && is_packed();
   products_of(*simd_).multiply(product);
 }
 

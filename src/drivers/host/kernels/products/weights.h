@@ -17,6 +17,7 @@ struct TileProduct {
   float* c;
   int64_t c_stride;
   bool streaming;  // The weights are not in cache yet.
+  bool shared;     // The tiles next to this one have the same weights.
 };
 
 class Weights {
@@ -33,8 +34,10 @@ class Weights {
   [[nodiscard]] bool is_quantized() const { return is_codes(values_.dtype); }
   // Of one panel, as it is stored.
   [[nodiscard]] int64_t panel_bytes() const { return panel_bytes_; }
-  // What multiply() needs for the codes, scales and zeros that are not packed.
-  [[nodiscard]] int64_t spare_floats() const;
+  // What multiply() needs for panels that are not packed, in bands of up to so many rows. It keeps them there for the
+  // next tile, so call forget() before the first.
+  [[nodiscard]] int64_t spare_floats(int64_t band_rows) const;
+  static void forget(float* spare);
   // The bits of `c` are the same whether the weights are packed or not.
   void multiply(const Frame& frame, const TileProduct& tile, float* spare) const;
 
@@ -43,23 +46,28 @@ class Weights {
   struct Part {
     Part() = default;
     Part(const Simd& simd, const Operand& operand, const PackedWeight* packed_form);
-    // Makes the panels in `spare` if need be, and moves that on.
-    [[nodiscard]] Panels panels(const Frame& frame, const TileProduct& tile, int64_t width, float*& spare) const;
+    // Unless they are packed, the panels are in `spare`, which moves on. `made` says that they are there already.
+    [[nodiscard]] Panels panels(const Frame& frame, const TileProduct& tile, int64_t width, bool made,
+                                float*& spare) const;
 
     keel_dtype dtype = KEEL_DTYPE_NONE;
     std::optional<PackedWeight> packed;
     PanelReader reader;
   };
 
+  // Notes that `spare` is to hold the tile's panels, moves it past the note, and says whether it holds them already.
+  bool claim(const TileProduct& tile, float*& spare) const;
   [[nodiscard]] Product float_product(const TileProduct& tile) const;
   void multiply_plain(const Frame& frame, const TileProduct& tile) const;
   void multiply_codes(const Frame& frame, const TileProduct& tile, float* spare) const;
   template <class Body>
   void for_each_few(TileProduct tile, Body body) const;
   template <class MakePanel>
-  void multiply_in_pieces(const TileProduct& tile, int64_t first, MakePanel make_panel) const;
+  void multiply_in_pieces(const TileProduct& tile, int64_t first, const std::byte* upcoming,
+                          MakePanel make_panel) const;
 
   const Simd* simd_;
+  bool all_packed_ = false;
   int64_t depth_;
   int64_t group_ = 0;
   int64_t panel_bytes_;
