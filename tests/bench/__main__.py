@@ -12,18 +12,27 @@ from measure import MeasurementError, positive
 from report import Row, as_json, as_table
 
 
-def parse_arguments() -> argparse.Namespace:
+def common_options(rounds: int = 5) -> list[argparse.ArgumentParser]:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--json", action="store_true", help="print the rows as JSON")
-    common.add_argument("--rounds", type=positive, default=5, help="each figure is the median of so many (default: 5)")
+    common.add_argument(
+        "--rounds", type=positive, default=rounds, help=f"each figure is the median of so many (default: {rounds})"
+    )
     common.add_argument("--threads", type=positive, help="for Keel and its peers alike (default: Keel's own)")
     common.add_argument("--keel-only", action="store_true", help="leave the peers out")
+    return [common]
 
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Keel beside its peers.")
     suites = parser.add_subparsers(dest="suite", metavar="SUITE", required=True)
-    model_suite.declare(suites.add_parser("model", parents=[common], help="language models, beside llama.cpp"))
-    ops_suite.declare(suites.add_parser("ops", parents=[common], help="operators, beside PyTorch and ONNX Runtime"))
-    perplexity_suite.declare(suites.add_parser("perplexity", parents=[common], help="accuracy, beside llama.cpp"))
+    model_suite.declare(suites.add_parser("model", parents=common_options(), help="language models, beside llama.cpp"))
+    ops_suite.declare(
+        suites.add_parser("ops", parents=common_options(rounds=9), help="operators, beside PyTorch and ONNX Runtime")
+    )
+    perplexity_suite.declare(
+        suites.add_parser("perplexity", parents=common_options(), help="accuracy, beside llama.cpp")
+    )
     return parser.parse_args()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import MeasurementError
 
-WARM_UP_SECONDS = 0.003
+WARM_UP_SECONDS = 0.008  # For threads to wake and spread over the cores, and for the cache to fill.
 TURN_SECONDS = 0.012
 _LONGEST_SPIN_SECONDS = 5
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From <malloc.h>.

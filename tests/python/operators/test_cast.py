@@ -113,3 +113,9 @@ def test_every_length_up_to_two_of_the_widest_vectors(host, rng, source, target)
     for length in range(66):
         a = normal(rng, length, source)
         assert_same_bits(cast(host, a, target), rounded(a, target))
+
+
+def test_a_lone_value_beyond_i32_among_ordinary_ones(host, rng):
+    a = normal(rng, 6000, scale=1e6)
+    a[500::1000] = [2**31, -(2**31), 2**31 - 128, np.nan, -np.inf, 3e38]
+    assert_same_bits(cast(host, a, DTYPES["i32"]), expected_cast(a, DTYPES["i32"]))

@@ -15,6 +15,7 @@ HWY_INLINE void apply(Result (*function)(Operands...), std::index_sequence<kInde
   for (; first + kBlock <= count; first += kBlock) {
 #if !HWY_COMPILER_CLANG
 #pragma GCC ivdep
+#pragma GCC unroll 2
 #endif
     for (int64_t i = 0; i < kBlock; ++i) {
       results[first + i] = function(static_cast<const Operands*>(sources[kIndex])[first + i]...);
@@ -141,7 +142,26 @@ To convert(From value) {
   }
 }
 
+int32_t truncate_unchecked(float value) { return static_cast<int32_t>(value); }
+
+// Looking for a value out of range costs less than saturating each.
+void truncate_to_i32(Sources from, void* to, int64_t count) {
+  constexpr int64_t kBlock = 128;
+  const auto* x = static_cast<const float*>(from[0]);
+  auto* y = static_cast<int32_t*>(to);
+  for (; count >= kBlock; count -= kBlock, x += kBlock, y += kBlock) {
+    uint32_t carries = 0;  // The top bit is set by a magnitude of 2^31 or more, or by NaN.
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kBlock; ++i) carries |= (std::bit_cast<uint32_t>(x[i]) & 0x7FFF'FFFF) + 0x3100'0000;
+    const void* const block = x;
+    carries >> 31 == 0 ? loop<truncate_unchecked>(&block, y, kBlock) : loop<convert<int32_t, float>>(&block, y, kBlock);
+  }
+  const void* const rest = x;
+  loop<convert<int32_t, float>>(&rest, y, count);
+}
+
 Loop cast(keel_dtype from, keel_dtype to) {
+  if (from == KEEL_F32 && to == KEEL_I32) return truncate_to_i32;
   return with_type(from, [to]<class From>(From) {
     return with_type(to, []<class To>(To) -> Loop { return loop<convert<To, From>>; });
   });

@@ -15,7 +15,8 @@ HWY_INLINE void accumulate(Bundle& totals, Step step, V term) {
   totals.a = step(term, totals.a);
 }
 
-HWY_INLINE float sum_of(const Bundle& sums) { return sum_of((sums.a + sums.b) + (sums.c + sums.d)); }
+HWY_INLINE V folded(const Bundle& terms) { return (terms.a + terms.b) + (terms.c + terms.d); }
+HWY_INLINE V folded(V term) { return term; }
 
 HWY_FLATTEN float maximum(const float* x, int64_t count) {
   const auto larger = [](V candidate, V best) HWY_ATTR { return larger_number(candidate, best); };
@@ -45,12 +46,8 @@ HWY_FLATTEN Moments moments(const float* x, float shift, int64_t count) {
     accumulate(sums, [](V term, V total) HWY_ATTR { return total + term; }, centred);
     accumulate(squares, [](V term, V total) HWY_ATTR { return hn::MulAdd(term, term, total); }, centred);
   });
-  return {sum_of(sums), sum_of(squares)};
+  return {sum_of(folded(sums)), sum_of(folded(squares))};
 }
-
-// One sum is enough, since the exponentials take longer than its chain.
-HWY_INLINE V plus_in_order(V sum, V term) { return sum + term; }
-HWY_INLINE V plus_in_order(V sum, const Bundle& terms) { return sum + terms.a + terms.b + terms.c + terms.d; }
 
 HWY_FLATTEN float exp_sum_before(const float* ahead, const float* x, float shift, float* y, int64_t count) {
   constexpr int64_t kRun = 1024;  // A longer sum in f32 would drift.
@@ -60,7 +57,7 @@ HWY_FLATTEN float exp_sum_before(const float* ahead, const float* x, float shift
     for_each_stretch(std::min(kRun, count - first), ahead ? ahead + first : nullptr, [&](auto at) HWY_ATTR {
       const auto power = exp_of_negative(minus(at.get(x + first, -kInfinity), splat(shift)));
       if (y) at.put(power, y + first);
-      sum = plus_in_order(sum, power);
+      sum = sum + folded(power);
     });
     total += sum_of(sum);
   }

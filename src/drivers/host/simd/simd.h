@@ -92,8 +92,7 @@ struct Simd {
   bool (*has_nan)(const float* x, int64_t count);
   // Of x − shift.
   Moments (*moments)(const float* x, float shift, int64_t count);
-  // y = exp(x − shift), for x at most `shift`, and gives its sum. Entries of −∞ at the end leave the sum's bits alone.
-  // `y` may be null.
+  // y = exp(x − shift), for x at most `shift`, and gives its sum. `y` may be null.
   float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
   // Of `rows` rows that lie end to end, and are not empty.
   void (*softmax)(const float* x, float* y, int64_t rows, int64_t count, bool log);

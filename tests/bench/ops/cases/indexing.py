@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ops.arrays import Shape, empty, like, normal, permutation
+from ops.arrays import Shape, empty, like, normal, permutation, placed
 from ops.engines import Keel, Onnx, Torch, torch
 from ops.work import PROMPT, Work, both_phases, case
 
@@ -71,16 +71,14 @@ def embedding(tokens: int, entries: int, width: int) -> Work:
 
 
 def scatter_add(tokens: int, width: int) -> Work:
-    """Each row gets two updates. ONNX Runtime's ScatterND is left out, since its threads race on duplicates."""
+    """Each row gets two updates."""
     index, updates = permutation(2 * tokens) // 2, normal((2 * tokens, width))
+    # Two nodes that each have no duplicates, so that the result cannot depend on how threads meet.
+    nodes = 'once = ScatterND<reduction="add">(x, rows, a) y = ScatterND<reduction="add">(once, rows, b)'
+    a, b = (placed(updates[index.argsort()[half::2]]) for half in range(2))
     peers = [
         Torch(lambda x, index, updates: x.index_add_(0, index, updates), empty((tokens, width)), index, updates),
-        Onnx(
-            'y = ScatterElements<reduction="add">(x, index, updates)',
-            x=empty((tokens, width)),
-            index=index[:, None].repeat(width, 1),
-            updates=updates,
-        ),
+        Onnx(nodes, x=empty((tokens, width)), rows=np.arange(tokens)[:, None], a=a, b=b),
     ]
     return Work(Keel("scatter", index, updates, x=empty((tokens, width)), op="add"), peers)
 

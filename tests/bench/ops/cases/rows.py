@@ -6,8 +6,8 @@ from ops.arrays import DTYPES, Shape, empty, like, normal, placed
 from ops.engines import Keel, Onnx, Torch, functional, torch
 from ops.work import PROMPT, Work, both_phases, case
 
-TOLERANCES = {"f32": 1e-5, "i32": 0, "f16": 1e-3, "bf16": 1e-2}
-ONNX_TYPES = {"f32": 1, "i8": 3, "i32": 6, "f16": 10, "bf16": 16}
+TOLERANCES = {"f32": 1e-5, "i32": 0, "f16": 1e-3}
+ONNX_TYPES = {"i32": 6, "f16": 10}
 
 
 def add(tokens: int, width: int, dtype: str) -> Work:
@@ -20,6 +20,12 @@ def scale_channels(tokens: int, width: int) -> Work:
     a, b = normal((tokens, width)), normal((width,), 1)
     peers = [Torch(lambda a, b, y: torch.mul(a, b, out=y), a, b, like(a)), Onnx("y = Mul(a, b)", a=a, b=b)]
     return Work(Keel("elementwise", a, b, op="mul"), peers)
+
+
+def unary(tokens: int, width: int, op: str) -> Work:
+    a = placed(np.abs(normal((tokens, width))) + 0.01)
+    peers = [Torch(lambda a, y: getattr(torch, op)(a, out=y), a, like(a)), Onnx(f"y = {op.title()}(a)", a=a)]
+    return Work(Keel("elementwise", a, op=op), peers)
 
 
 def less(tokens: int, width: int) -> Work:
@@ -200,6 +206,7 @@ CASES = [
     case("elementwise", "add f16 [512,4096]", "prompt", add, PROMPT, 4096, "f16"),
     case("elementwise", "add i32 [512,896]", "prompt", add, PROMPT, 896, "i32"),
     case("elementwise", "mul [512,896] by [896]", "prompt", scale_channels, PROMPT, 896),
+    *(case("elementwise", f"{op} [512,896]", "prompt", unary, PROMPT, 896, op) for op in ("exp", "log", "tanh", "sin")),
     case("elementwise", "less [512,896]", "prompt", less, PROMPT, 896),
     case("elementwise", "where [512,896]", "prompt", where, PROMPT, 896),
     case("elementwise", "pow 2 [512,896]", "prompt", power, PROMPT, 896, 2.0),
