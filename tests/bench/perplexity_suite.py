@@ -5,6 +5,7 @@ Every run converts and quantises afresh, on both sides.
 
 import argparse
 import contextlib
+import dataclasses
 import math
 import pydoc_data.topics
 import sys
@@ -62,9 +63,9 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     divergences = {name: result.divergence for name, result in scores.items()}
     bits = {name: 8 * engine.weight_bytes / SHAPE.weight_count() for name, engine in engines.items()}
     for weights in FORMATS:
-        yield row(weights, "perplexity", "", perplexities, PERPLEXITY_TARGET)
-        if weights != STORED:
-            yield row(weights, f"divergence from {STORED}", "nats", divergences)
+        yield row(weights, "perplexity", "ppl", perplexities, PERPLEXITY_TARGET)
+        if weights != STORED:  # For information: it varies less with the text than perplexity does.
+            yield dataclasses.replace(row(weights, f"divergence from {STORED}", "nats", divergences), ratio=None)
         yield row(weights, "size", "bits/weight", bits)
 
 
