@@ -12,6 +12,9 @@ library_args = cpp.get_supported_arguments(
   '-fno-math-errno',
   '-Wno-missing-field-initializers',  # Designated initializers leave the rest zero on purpose.
 )
+if get_option('b_sanitize') != 'none'
+  library_args += ['-DKEEL_FEWER_TARGETS', '-g1']  # Reports need only line numbers.
+endif
 
 library_sources = files(
   'api/base.cpp',
@@ -89,7 +92,8 @@ libkeel = shared_library(
   'keel',
   library_sources + host_sources,
   soversion: '1',  # The file itself must bear the soname, since a wheel cannot hold links.
-  include_directories: [public_include, include_directories('.')],
+  include_directories: [public_include, include_directories('.', 'pch')],
+  cpp_pch: 'pch/standard.h',
   dependencies: [highway, fmt, json, dependency('threads'), dependency('dl')],
   cpp_args: library_args,
   gnu_symbol_visibility: 'inlineshidden',

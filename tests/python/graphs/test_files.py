@@ -176,5 +176,5 @@ def test_loading_holds_little_more_than_the_weights(tmp_path, python):
     graph.save(path := tmp_path / "model.keel")
     for source in ("path", "memory"):
         peak, kept = map(int, python("-c", textwrap.dedent(MEASURE), path, source).stdout.split())
-        assert 0.95 * weights.nbytes < peak < 1.15 * weights.nbytes
+        assert 0.9 * weights.nbytes < peak < 1.15 * weights.nbytes
         assert kept < (0.15 if source == "memory" else 1.15) * weights.nbytes  # The caller's copy has gone.

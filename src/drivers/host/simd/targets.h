@@ -4,7 +4,12 @@
 #include <hwy/detect_compiler_arch.h>
 
 // Panels need a vector length that is known when compiling. SSSE3 alone is too rare to be worth its code.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#define KEEL_UNUSED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#ifdef KEEL_FEWER_TARGETS  // Under a sanitizer, each takes minutes to compile.
+#define HWY_DISABLED_TARGETS (KEEL_UNUSED_TARGETS | HWY_AVX3 | HWY_SSE4)
+#else
+#define HWY_DISABLED_TARGETS KEEL_UNUSED_TARGETS
+#endif
 
 #include <algorithm>
 #include <array>
