@@ -45,9 +45,10 @@ KEEL_API keel_status keel_graph_constant(keel_graph *graph, const char *name, ke
 /**
  * Adds a node that runs the operator `op_name`, and gives a value for each of its first `output_count` outputs.
  *
- * `targets` says where each output goes: KEEL_VALUE_NEW, KEEL_VALUE_NONE, or the latest version of some state (or a
- * view of it), which the node then updates in place. NULL means that all are new. An update gives a new version, and
- * later nodes cannot use the earlier ones. Types and shapes are checked now, as far as symbols allow.
+ * `targets` says where each output goes: KEEL_VALUE_NEW, KEEL_VALUE_NONE, or a value that the node updates in place.
+ * That is some state, an earlier node's result that is not an output, or a view of one. NULL means that all are new. An
+ * update gives a new version of the whole, and later nodes cannot use the earlier ones. Types and shapes are checked
+ * now, as far as symbols allow.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_node(keel_graph *graph, const char *op_name, const keel_attr *attrs, size_t attr_count,
@@ -58,8 +59,8 @@ KEEL_API keel_status keel_graph_node(keel_graph *graph, const char *op_name, con
  * Adds all that `callee` does, as it stands, and gives a value for each of its outputs and then its state.
  *
  * It is inlined, so nothing is lost to fusion or memory planning. Its symbols are its own, and take their sizes from
- * `inputs` and `targets`. There is one target for each value given, as in keel_graph_node(); those for its state must
- * be state of `graph`, or views of it. NULL means that all are new. Its metadata is left behind.
+ * `inputs` and `targets`. There is one target for each value given, as in keel_graph_node(); those for its state are
+ * the values that it updates. NULL means that all are new. Its metadata is left behind.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_call(keel_graph *graph, keel_graph *callee, const keel_value *inputs,

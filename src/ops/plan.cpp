@@ -33,10 +33,12 @@ int64_t place_in_workspace(const Prepared& prepared, std::span<keel_placement> p
   std::vector<int32_t> lifetime_of(program.values.size(), kAbsent);
   for (size_t index = 0, step = 0; index < program.nodes.size(); ++index) {
     if (!prepared.fused(index)) ++step;
-    for (const int32_t input : program.nodes[index].inputs) {
-      if (input == kAbsent) continue;
-      if (const int32_t life = lifetime_of[program.values[input].root]; life >= 0) lifetimes[life].last_step = step;
-    }
+    const auto use = [&](int32_t value) {
+      const int32_t life = value == kAbsent ? kAbsent : lifetime_of[program.values[value].root];
+      if (life != kAbsent) lifetimes[life].last_step = step;
+    };
+    std::ranges::for_each(program.nodes[index].inputs, use);
+    std::ranges::for_each(program.nodes[index].outputs, use);  // Those that it updates.
     for (const int32_t output : program.nodes[index].outputs) {
       if (output == kAbsent || program.values[output].origin != Value::Origin::computed) continue;
       if (placements[output].buffer != kNoBuffer || prepared.unused(output)) continue;
@@ -64,7 +66,7 @@ void place_views(const Program& program, std::span<keel_placement> placements) {
   }
 }
 
-// A node that updates state may read that state too, but only as its schema allows.
+// A node that updates a value may read it too, but only as its schema allows.
 void check_updates(const Program& program, const Node& node, std::span<const keel_placement> placements) {
   const keel_schema& schema = node.op->schema;
   for (size_t out = 0; out < node.outputs.size(); ++out) {
@@ -76,7 +78,7 @@ void check_updates(const Program& program, const Node& node, std::span<const kee
       const keel_placement& other = placements[value];
       if (may_alias && other.offset == target.offset && same_elements(other.layout, target.layout)) return;
       if (overlap(target.layout, other.layout, other.offset - target.offset)) {
-        refuse("{}: '{}' overlaps '{}' in the state that it updates", node.label, schema.outputs[out].name, name);
+        refuse("{}: '{}' overlaps '{}' in what it updates", node.label, schema.outputs[out].name, name);
       }
     };
     for (size_t in = 0; in < node.inputs.size(); ++in) {

@@ -43,8 +43,10 @@ int32_t Graph::index_of(keel_value value, std::string_view argument) const {
 int32_t Graph::readable(keel_value value, std::string_view argument) const {
   const int32_t index = index_of(value, argument);
   if (is_stale(index)) {
-    refuse("{}: expected the latest version of the state '{}', got one that a node has since updated", argument,
-           drafts_[values_[index].root].name);
+    const Draft& root = drafts_[values_[index].root];
+    refuse(
+        "{}: expected the latest version of {}, got one that a node has since updated", argument,
+        root.is_state ? format("the state '{}'", root.name) : format("the value {}", handle_of(values_[index].root)));
   }
   return index;
 }
@@ -88,6 +90,13 @@ GraphStep Graph::copy_step(keel_value source, keel_value target) {
   return step;
 }
 
+// The user does not know of this copy, and so must not take an update of it for one of the original.
+int32_t Graph::push_copy(int32_t source) {
+  const int32_t copy = add_node(copy_step(handle_of(source), KEEL_VALUE_NEW))[0];
+  drafts_[copy].updatable = false;
+  return copy;
+}
+
 std::string Graph::label_of(const Node& node) const {
   std::string label = format("node {} ({}", nodes_.size(), node.op->schema.name);
   for (const int32_t input : node.inputs) {
@@ -107,17 +116,17 @@ std::vector<int32_t> Graph::push_node(Node node, std::span<const int32_t> target
     std::ranges::transform(indices, types.begin(), [&](int32_t i) { return i < 0 ? Type{} : values_[i].layout.type; });
     return types;
   };
-  const std::vector<Type> types =
-      explain([&] { return node.label; },
-              [&] {
-                for (size_t i = 0; i < schema.output_count; ++i) {
-                  const keel_port& port = schema.outputs[i];
-                  if (node.outputs[i] == kNew && (port.flags & KEEL_PORT_IN_PLACE)) {
-                    refuse("targets: '{}' is updated in place, so its target must be state", port.name);
-                  }
-                }
-                return infer_node(node, types_of(node.inputs), types_of(node.outputs));
-              });
+  const std::vector<Type> types = explain(
+      [&] { return node.label; },
+      [&] {
+        for (size_t i = 0; i < schema.output_count; ++i) {
+          const keel_port& port = schema.outputs[i];
+          if (node.outputs[i] == kNew && (port.flags & KEEL_PORT_IN_PLACE)) {
+            refuse("targets: '{}' is updated in place, so its target must be state or an earlier result", port.name);
+          }
+        }
+        return infer_node(node, types_of(node.inputs), types_of(node.outputs));
+      });
 
   std::vector<int32_t> results(schema.output_count, kAbsent);
   for (size_t i = 0; i < schema.output_count; ++i) {
@@ -130,7 +139,7 @@ std::vector<int32_t> Graph::push_node(Node node, std::span<const int32_t> target
       if (!present(types[i])) refuse("{}: these inputs give no '{}'", node.label, schema.outputs[i].name);
       check_open_type(types[i]);
       const bool wanted = output == kNew;
-      output = push({.origin = Value::Origin::computed, .layout = {types[i]}}, {});
+      output = push({.origin = Value::Origin::computed, .layout = {types[i]}}, {.updatable = true});
       if (wanted) results[i] = output;
     }
   }
@@ -147,8 +156,8 @@ int32_t Graph::add_port(std::vector<NamedPort>& ports, const GraphStep& step) {
   check_new_name(step.name);
   const Type type = make_type(step.dtype, parse_shape(step.shape, symbols_, ShapeUse::port));
   check_open_type(type);
-  const int32_t index =
-      push({.origin = Value::Origin::port, .layout = {type}}, {.name = step.name, .is_state = &ports == &state_});
+  const int32_t index = push({.origin = Value::Origin::port, .layout = {type}},
+                             {.name = step.name, .is_state = &ports == &state_, .updatable = &ports == &state_});
   ports.push_back({step.name, index});
   port_names_.emplace(step.name);
   return index;
@@ -171,8 +180,8 @@ std::vector<int32_t> Graph::add_node(const GraphStep& step) {
       continue;
     }
     places.push_back(readable(target, "targets"));
-    if (!in_state(places.back())) {
-      refuse("targets: expected state or a view of it, got the value {}, which is assigned once", target);
+    if (!updatable(places.back())) {
+      refuse("targets: expected state, a node's result that is no output, or a view of one, got the value {}", target);
     }
   }
   std::vector<int32_t> results = push_node(std::move(node), places);
@@ -215,10 +224,10 @@ int32_t Graph::add_permute(int32_t source, std::span<const int64_t> axes) {
 void Graph::add_output(const std::string& name, int32_t value) {
   check_new_name(name);
   // Only a node's own result can be written straight into the caller's tensor.
-  if (values_[value].origin != Value::Origin::computed || drafts_[value].is_output) value = push_copy(value);
+  if (values_[value].origin != Value::Origin::computed || !drafts_[value].updatable) value = push_copy(value);
   outputs_.push_back({name, value});
   port_names_.emplace(name);
-  drafts_[value].is_output = true;
+  drafts_[value].updatable = false;
 }
 
 void Graph::add_expectation(int32_t value, const GraphStep& step) {
@@ -229,7 +238,7 @@ void Graph::add_expectation(int32_t value, const GraphStep& step) {
 }
 
 int32_t Graph::add_renewal(int32_t source) {
-  if (!in_state(source)) refuse("value: expected state or a view of it");
+  if (!updatable(source)) refuse("value: expected one that can be updated");
   return push_version(source, drafts_[values_[source].root].latest);
 }
 

@@ -55,9 +55,9 @@ class Graph final : public Object {
     std::string name;  // Of a port or constant.
     bool dense = true;
     bool is_state = false;
-    bool is_output = false;
-    int32_t version = 0;  // Of the state that it lies in.
-    int32_t latest = 0;   // For state: how many times it has been updated.
+    bool updatable = false;  // State, or a result that the user asked a node for and has not made an output.
+    int32_t version = 0;     // Of the value that it lies in.
+    int32_t latest = 0;      // How many times it has been updated.
   };
 
   static constexpr keel_value handle_of(int32_t index) { return index + 1; }
@@ -80,6 +80,7 @@ class Graph final : public Object {
   [[nodiscard]] int32_t index_of(keel_value value, std::string_view argument) const;
   [[nodiscard]] int32_t readable(keel_value value, std::string_view argument) const;
   [[nodiscard]] bool in_state(int32_t value) const { return drafts_[values_[value].root].is_state; }
+  [[nodiscard]] bool updatable(int32_t value) const { return drafts_[values_[value].root].updatable; }
   [[nodiscard]] bool is_stale(int32_t value) const {
     return drafts_[value].version != drafts_[values_[value].root].latest;
   }
@@ -87,7 +88,7 @@ class Graph final : public Object {
   int32_t push_constant(std::string name, Ref<const Tensor> tensor);
   int32_t push_view(int32_t source, const Type& type, decltype(Value::view) view, bool dense);
   int32_t push_version(int32_t source, int32_t version);
-  int32_t push_copy(int32_t source) { return add_node(copy_step(handle_of(source), KEEL_VALUE_NEW))[0]; }
+  int32_t push_copy(int32_t source);
   // `targets` holds indices, kAbsent, or kNew.
   std::vector<int32_t> push_node(Node node, std::span<const int32_t> targets);
   [[nodiscard]] std::string label_of(const Node& node) const;
@@ -101,7 +102,7 @@ class Graph final : public Object {
   std::vector<Draft> drafts_;
   std::vector<Node> nodes_;
   std::vector<Expectation> expectations_;
-  std::vector<int32_t> updates_;  // The state that each update so far was to.
+  std::vector<int32_t> updates_;  // The value that each update so far was to.
   std::vector<NamedPort> inputs_;
   std::vector<NamedPort> outputs_;
   std::vector<NamedPort> state_;

@@ -12,7 +12,7 @@ namespace {
 // A graph as it stood, so that no two locks are ever held and a graph can nest itself.
 struct Callee {
   std::vector<std::shared_ptr<const GraphStep>> steps;
-  std::vector<keel_value> state_of;  // By value: the state that it lies in, or none.
+  std::vector<keel_value> state_of;  // By value: the state or updated result that it lies in, or none.
   size_t inputs;
   size_t outputs;
   size_t state;
@@ -34,9 +34,10 @@ class Graph::Inliner {
     for (const keel_value input : inputs) (void)graph.readable(input, "inputs");
     for (size_t i = 0; i < targets.size(); ++i) {
       const bool placed = targets[i] != KEEL_VALUE_NEW && targets[i] != KEEL_VALUE_NONE;
-      if (placed ? !graph.in_state(graph.readable(targets[i], "targets")) : i >= callee.outputs) {
-        refuse("targets: expected state or a view of it at {}, got the value {}", i, targets[i]);
+      if (placed ? !graph.updatable(graph.readable(targets[i], "targets")) : i >= callee.outputs) {
+        refuse("targets: expected state, a result or a view of one at {}, got the value {}", i, targets[i]);
       }
+      if (placed) target_roots_.insert(root_of(targets[i]));
     }
   }
 
@@ -48,7 +49,7 @@ class Graph::Inliner {
     results_.resize(targets_.size());
     for (size_t i = 0; i < targets_.size(); ++i) {
       if (targets_[i] == KEEL_VALUE_NONE) results_[i] = KEEL_VALUE_NONE;
-      if (targets_[i] > 0) results_[i] = renewed(handle_of(graph_.values_[targets_[i] - 1].root));
+      if (targets_[i] > 0) results_[i] = renewed(handle_of(root_of(targets_[i])));
     }
     return results_;
   }
@@ -61,8 +62,10 @@ class Graph::Inliner {
     if (original.kind == expect) return bind(original, use(original.inputs[0]));
     if (original.kind == output) {
       const keel_value value = use(original.inputs[0]);
-      const bool wanted = targets_[results_.size()] != KEEL_VALUE_NONE;
-      return results_.push_back(wanted ? snapshot(value) : value);
+      const keel_value target = targets_[results_.size()];
+      // An output that is a part of something else would change with it.
+      const bool shared = callee_.state_of[original.inputs[0]] || graph_.in_state(value - 1) || is_target(value);
+      return results_.push_back(shared && target != KEEL_VALUE_NONE ? snapshot(value) : value);
     }
 
     GraphStep step = original;
@@ -75,9 +78,10 @@ class Graph::Inliner {
       if (own == KEEL_VALUE_NONE) continue;
       const keel_value own_state = callee_.state_of[own];
       // An update gives all of the callee's state, which may be only a part of the caller's.
-      mapped_[own] = original.kind == node && own_state ? mapped_[own_state] : results[i];
+      mapped_[own] = original.kind == node && original.targets[i] > 0 ? mapped_[own_state] : results[i];
       // The caller's sizes may make a view of what was a copy, which later updates must not change.
-      if (original.kind == reshape && !own_state && callee_.state_of[original.inputs[0]]) {
+      if (original.kind == reshape && !own_state && callee_.state_of[original.inputs[0]] &&
+          root_of(results[i]) == root_of(mapped_[original.inputs[0]])) {
         mapped_[own] = snapshot(results[i]);
       }
     }
@@ -132,14 +136,16 @@ class Graph::Inliner {
     return graph_.is_stale(value - 1) ? graph_.apply({.kind = GraphStep::Kind::renew, .inputs = {value}})[0] : value;
   }
 
-  keel_value snapshot(keel_value value) {
-    return graph_.in_state(value - 1) ? graph_.apply(copy_step(value, KEEL_VALUE_NEW))[0] : value;
-  }
+  keel_value snapshot(keel_value value) { return graph_.apply(copy_step(value, KEEL_VALUE_NEW))[0]; }
+
+  [[nodiscard]] int32_t root_of(keel_value value) const { return graph_.values_[value - 1].root; }
+  [[nodiscard]] bool is_target(keel_value value) const { return target_roots_.contains(root_of(value)); }
 
   Graph& graph_;
   const Callee& callee_;
   std::span<const keel_value> inputs_;
   std::span<const keel_value> targets_;
+  std::set<int32_t> target_roots_;
   size_t inputs_passed_ = 0;
   size_t state_passed_ = 0;
   size_t next_symbol_ = 0;
@@ -154,7 +160,8 @@ std::vector<keel_value> Graph::add_call(Graph& callee, std::span<const keel_valu
   Callee frozen{
       callee.record_.steps, {KEEL_VALUE_NONE}, callee.inputs_.size(), callee.outputs_.size(), callee.state_.size()};
   for (const Value& value : callee.values_) {
-    frozen.state_of.push_back(callee.in_state(value.root) ? handle_of(value.root) : KEEL_VALUE_NONE);
+    const Draft& root = callee.drafts_[value.root];
+    frozen.state_of.push_back(root.is_state || root.latest > 0 ? handle_of(value.root) : KEEL_VALUE_NONE);
   }
   lock.unlock();
 

@@ -24,7 +24,7 @@ struct GraphStep {
     // Only nesting makes these two.
     expect,  // One input, which must have `shape`. That may bring in symbols such as $1, which take their sizes from
              // it.
-    renew,   // One input, some state or a view of it. Gives the same elements as they are now.
+    renew,   // One input, of any version. Gives the same elements as they are now.
   };
 
   Kind kind;
