@@ -61,8 +61,9 @@ static const keel_custom_op pool = {
 
 #ifdef PLUGIN
 
-const keel_custom_op *const *keel_operators_entry(void) {
+const keel_custom_op *const *keel_operators_entry(uint32_t version) {
   static const keel_custom_op *const operators[] = {&pool, NULL};
+  (void)version;
   return operators;
 }
 

@@ -50,6 +50,7 @@ library_sources = files(
   'loader/vendor_library.cpp',
   'ops/copy.cpp',
   'ops/custom.cpp',
+  'ops/file/json.cpp',
   'ops/file/model_file.cpp',
   'ops/file/read_header.cpp',
   'ops/file/write_header.cpp',

@@ -5,7 +5,8 @@
  * spreads its tiles over threads and preempts it between them.
  *
  * The functions here are called from any thread, several at once, in the default floating-point mode. They must not
- * throw, wait or call Keel. One that fails returns the result of `report`.
+ * throw, wait or call Keel. One that fails returns the result of `report`. A status that
+ * describes a wait, queue or device, such as KEEL_TIMEOUT, or an unknown one, reaches the caller as KEEL_INTERNAL.
  */
 #ifndef KEEL_CUSTOM_OP_H
 #define KEEL_CUSTOM_OP_H
@@ -65,7 +66,7 @@ typedef struct keel_tiling {
   int64_t tile_scratch_bytes;
 } keel_tiling;
 
-/** The kernel takes any strides and alignment. Without this it sees dense, aligned tensors, copied if need be. */
+/** The kernel takes any strides and alignment. Without this it sees dense tensors, aligned to one element. */
 #define KEEL_CUSTOM_STRIDED 1U
 
 /** An operator's definition. It may grow at its end: start from zeros and set `size`. */
@@ -79,7 +80,7 @@ typedef struct keel_custom_op {
   const keel_schema *schema;
   /** Optional, if the ports' patterns say everything. Refuses inputs that do not fit, and completes the outputs. */
   keel_status (*shape_rule)(const keel_shape_args *args);
-  /** Called once for each set of layouts. Aim for tiles of 10 to 100 microseconds: urgent work waits for them. */
+  /** Called before the first run on some layouts, and perhaps again. Aim for tiles of 10 to 100 microseconds. */
   keel_status (*plan)(const keel_kernel_args *args, keel_tiling *out_tiling);
   /** Does one tile. A failure fails the command. */
   keel_status (*run_tile)(const keel_kernel_args *args, int64_t phase, int64_t tile);
@@ -108,17 +109,18 @@ KEEL_API keel_status keel_registration_retain(keel_registration *registration) K
 KEEL_API keel_status keel_registration_release(keel_registration *registration) KEEL_NOEXCEPT;
 
 /** The type of keel_operators_entry(). */
-typedef const keel_custom_op *const *(*keel_operators_entry_fn)(void);
+typedef const keel_custom_op *const *(*keel_operators_entry_fn)(uint32_t version);
 
 /**
- * Defined by a plugin, not by Keel. Gives its operators, in a list that ends with NULL.
+ * Defined by a plugin, not by Keel. Gives its operators, in a list that ends with NULL. `version` is keel_version(), so
+ * that it can leave out those that need a later one.
  *
  * A plugin is a shared library called `keel-operators-NAME.so` in a plugin folder, and its operators' names start with
  * "NAME.". It need not link to libkeel. It is loaded when one of them is first named or listed, and stays as long as
  * Keel does, so `release` is never called.
  * @since 1.0
  */
-__attribute__((visibility("default"))) const keel_custom_op *const *keel_operators_entry(void);
+__attribute__((visibility("default"))) const keel_custom_op *const *keel_operators_entry(uint32_t version);
 
 KEEL_END_DECLS
 

@@ -58,19 +58,23 @@ KEEL_API keel_status keel_graph_node(keel_graph *graph, const char *op_name, con
 /**
  * Adds all that `callee` does, as it stands, and gives a value for each of its outputs and then its state.
  *
- * It is inlined, so nothing is lost to fusion or memory planning. Its symbols are its own, and take their sizes from
- * `inputs` and `targets`. There is one target for each value given, as in keel_graph_node(); those for its state are
- * the values that it updates. NULL means that all are new. Its metadata is left behind.
+ * It is inlined, so it fuses with its neighbours. Its symbols are its own, and take their sizes from `inputs` and
+ * `targets`. There is one target for each value given, as in keel_graph_node(); NULL means that all are new. Those for
+ * its state are the values that it updates. They may be parts of one, and if they overlap each sees the other's
+ * updates. An input that lies in the same value cannot be read after an update. Its metadata is left behind.
+ *
+ * The one option is `prefix` (text), which goes before the names of its constants.
  * @since 1.0
  */
-KEEL_API keel_status keel_graph_call(keel_graph *graph, keel_graph *callee, const keel_value *inputs,
-                                     size_t input_count, const keel_value *targets, keel_value *out_values,
+KEEL_API keel_status keel_graph_call(keel_graph *graph, keel_graph *callee, const keel_attr *options,
+                                     size_t option_count, const keel_value *inputs, size_t input_count,
+                                     const keel_value *targets, keel_value *out_values,
                                      size_t output_count) KEEL_NOEXCEPT;
 
 /**
  * Adds the same elements with another shape, in which one axis may be -1, for "the rest". This is a view, unless it
- * merges axes of a sliced or permuted value, which takes a copy. If it merges axes of an input, output or state, runs
- * refuse a tensor there whose strides allow no such view.
+ * merges axes of a sliced or permuted value, which takes a copy: once, for a host constant, and otherwise in each run.
+ * If it merges axes of an input, output or state, runs refuse a tensor there whose strides allow no such view.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_reshape(keel_graph *graph, keel_value value, const char *shape,
@@ -125,7 +129,8 @@ KEEL_API keel_status keel_graph_find_constant(keel_graph *graph, const char *nam
 
 /**
  * Describes the contents: `nodes`; `operators`, with a count for each name; `constants`, with `dtype`, `shape` and
- * `bytes` for each name; `constant_bytes`; and `format_version`, if it was loaded from a file.
+ * `bytes` for each tensor, under its first name, made unique by "#N"; `constant_bytes`; and `format_version`, if it was
+ * loaded from a file.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_facts(keel_graph *graph, keel_facts **out_facts) KEEL_NOEXCEPT;
@@ -134,8 +139,8 @@ KEEL_API keel_status keel_graph_facts(keel_graph *graph, keel_facts **out_facts)
  * Compiles the graph as it stands into an operator, which does not depend on the graph afterwards.
  *
  * The operator's inputs are the graph's. Its outputs are the graph's outputs and then its state, each in the order
- * added. Nodes that reach neither are dropped. The one option is `fuse` (int, default 1); 0 runs each node by itself,
- * which on the host gives the same bits.
+ * added. Nodes that reach neither are dropped, unless a nested graph must check their shapes. The one option is `fuse`
+ * (int, default 1); 0 runs each node by itself, which on the host gives the same bits.
  *
  * @retval KEEL_INVALID_ARGUMENT  The graph has no output and no state.
  * @retval KEEL_UNSUPPORTED       The device's driver has no kernel for a node.

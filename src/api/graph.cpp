@@ -84,14 +84,18 @@ keel_status keel_graph_node(keel_graph* graph, const char* op_name, const keel_a
   });
 }
 
-keel_status keel_graph_call(keel_graph* graph, keel_graph* callee, const keel_value* inputs, size_t input_count,
-                            const keel_value* targets, keel_value* out_values, size_t output_count) noexcept {
+keel_status keel_graph_call(keel_graph* graph, keel_graph* callee, const keel_attr* options, size_t option_count,
+                            const keel_value* inputs, size_t input_count, const keel_value* targets,
+                            keel_value* out_values, size_t output_count) noexcept {
   return guard([&] {
     auto& self = from_handle<Graph>(graph, "graph");
+    static constexpr keel_attr_spec kOptions[] = {spec::text("prefix", "", "", "")};
+    const Attrs chosen = bind_attrs(kOptions, options_of(options, option_count), "options", "nesting");
     auto& inner = from_handle<Graph>(callee, "callee");
     const auto ins = items(inputs, input_count, "inputs", "input_count", KEEL_MAX_GRAPH_VALUES);
     const auto outs = items(out_values, output_count, "out_values", "output_count", KEEL_MAX_GRAPH_VALUES);
-    std::ranges::copy(self.add_call(inner, ins, targets_of(targets, outs.size())), outs.begin());
+    std::ranges::copy(self.add_call(inner, ins, targets_of(targets, outs.size()), chosen.view().text("prefix")),
+                      outs.begin());
   });
 }
 

@@ -12,8 +12,15 @@
 namespace keel {
 
 AtomicFile::AtomicFile(const char* path) : name_(path) {
+  constexpr int kMostLinks = 40;
   std::error_code error;
   target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  // That leaves a link alone if what it points to is yet to be made.
+  std::error_code absent;
+  for (int links = 0; !error && std::filesystem::is_symlink(target_, absent); ++links) {
+    if (links == kMostLinks) fail_with(ELOOP);
+    target_ = target_.parent_path() / std::filesystem::read_symlink(target_, error);
+  }
   if (error || target_.empty()) fail_with(error ? error.value() : ENOENT);
   struct stat old{};
   const bool replaces = stat(target_.c_str(), &old) == 0;

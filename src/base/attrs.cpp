@@ -45,6 +45,9 @@ keel_attr conform(const keel_attr_spec& spec, keel_attr attr) {
   if (attr.kind == KEEL_ATTR_INTS) {
     for (const int64_t item : std::span(attr.ints, attr.count)) check_range(spec, static_cast<double>(item));
   }
+  if (attr.kind == KEEL_ATTR_REALS) {
+    for (const double item : std::span(attr.reals, attr.count)) check_range(spec, item);
+  }
   return attr;
 }
 

@@ -16,8 +16,10 @@ void call_back(Body&& body) {
   take_explained();
   const keel_status status = std::forward<Body>(body)();
   if (status == KEEL_OK) return;
-  // A timeout says that a wait ended, so no call or command may fail with it.
-  const keel_status reported = status == KEEL_TIMEOUT ? KEEL_INTERNAL : status;
+  // These tell a caller of the state of a wait, queue or device, so nothing else may fail with them.
+  const bool reserved =
+      status == KEEL_TIMEOUT || status == KEEL_WOULD_BLOCK || status == KEEL_CANCELLED || status == KEEL_CLOSED;
+  const keel_status reported = reserved || status < 0 || status > KEEL_INTERNAL ? KEEL_INTERNAL : status;
   if (take_explained()) throw Error(reported, last_error());
   fail(reported, "it failed with {}, and gave no message", status_name(status));
 }

@@ -29,6 +29,12 @@ class Tensor final : public Object {
   // For a host tensor.
   [[nodiscard]] std::byte* address() const noexcept { return static_cast<std::byte*>(buffer_.memory) + buffer_.offset; }
 
+  // Where its bytes start and end, as keys that order the tensors of one processor.
+  [[nodiscard]] std::pair<uintptr_t, int64_t> low() const noexcept {
+    return {reinterpret_cast<uintptr_t>(space_), span_.low};
+  }
+  [[nodiscard]] std::pair<uintptr_t, int64_t> high() const noexcept { return {low().first, span_.high}; }
+
   // These take a tensor on the same processor.
   [[nodiscard]] bool overlaps(const Tensor& other) const {
     return space_ == other.space_ && span_.low < other.span_.high && other.span_.low < span_.high &&

@@ -164,7 +164,10 @@ void call_shape_rule(Signature& s) {
              KEEL_MAX_RANK, dtype_name(given.dtype), given.rank);
     }
     const Type type = without_symbol(make_type(given.dtype, dims(given)));
-    if (!same_type(type, without_symbol(result))) result = type;
+    const Type before = std::exchange(result, type);
+    for (int32_t axis = 0; axis < type.rank && type.rank == before.rank; ++axis) {
+      if (type.shape[axis] == kOpenSize) result.shape[axis] = std::min(before.shape[axis], kOpenSize);
+    }
   }
 }
 

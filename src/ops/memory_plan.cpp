@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "base/layout.h"
@@ -13,20 +14,16 @@ namespace {
 class Arena {
  public:
   int64_t take(int64_t bytes) {
-    auto best = holes_.end();
-    for (auto hole = holes_.begin(); hole != holes_.end(); ++hole) {
-      if (hole->second >= bytes && (best == holes_.end() || hole->second < best->second)) best = hole;
-    }
-    if (best != holes_.end()) {
-      const auto [offset, room] = *best;
-      holes_.erase(best);
-      if (room > bytes) holes_.emplace(offset + bytes, room - bytes);
+    if (const auto best = by_size_.lower_bound({bytes, 0}); best != by_size_.end()) {
+      const auto [room, offset] = *best;
+      remove(offset);
+      if (room > bytes) add(offset + bytes, room - bytes);
       return offset;
     }
     int64_t offset = size_;
     if (!holes_.empty() && holes_.rbegin()->first + holes_.rbegin()->second == size_) {
       offset = holes_.rbegin()->first;
-      holes_.erase(offset);
+      remove(offset);
     }
     size_ = offset + bytes;
     if (size_ > KEEL_MAX_TENSOR_BYTES) fail(KEEL_LIMIT_EXCEEDED, "the workspace would pass 2^48 bytes");
@@ -34,21 +31,32 @@ class Arena {
   }
 
   void give_back(int64_t offset, int64_t bytes) {
-    if (const auto after = holes_.find(offset + bytes); after != holes_.end()) {
-      bytes += after->second;
-      holes_.erase(after);
+    if (holes_.contains(offset + bytes)) bytes += remove(offset + bytes);
+    if (auto before = holes_.lower_bound(offset); before != holes_.begin()) {
+      if (--before; before->first + before->second == offset) {
+        offset = before->first;
+        bytes += remove(offset);
+      }
     }
-    const auto hole = holes_.emplace(offset, bytes).first;
-    if (hole == holes_.begin()) return;
-    if (const auto before = std::prev(hole); before->first + before->second == offset) {
-      before->second += bytes;
-      holes_.erase(hole);
-    }
+    add(offset, bytes);
   }
 
   [[nodiscard]] int64_t size() const noexcept { return size_; }
 
  private:
+  void add(int64_t offset, int64_t bytes) {
+    holes_.emplace(offset, bytes);
+    by_size_.emplace(bytes, offset);
+  }
+
+  // Gives the hole's size.
+  int64_t remove(int64_t offset) {
+    const int64_t bytes = holes_.extract(offset).mapped();
+    by_size_.erase({bytes, offset});
+    return bytes;
+  }
+
+  std::set<std::pair<int64_t, int64_t>> by_size_;
   std::map<int64_t, int64_t> holes_;  // Bytes, by offset.
   int64_t size_ = 0;
 };

@@ -8,6 +8,7 @@ namespace keel {
 namespace {
 
 constexpr size_t kMostPlans = 64;
+constexpr size_t kFewOutputs = 8;
 
 }  // namespace
 
@@ -111,19 +112,40 @@ void Op::check_tensors(Ports ports) const {
   }
 }
 
+// Places past the ports are those of the writable constants.
 void Op::check_overlap(Ports ports) const {
-  const auto name = [&](size_t port) { return prepared_->program().port(port).name; };
-  for (size_t out = schema_.input_count; out < ports.size(); ++out) {
-    if (!ports[out]) continue;
-    for (size_t other = 0; other < out; ++other) {
-      if (!ports[other] || !ports[out]->overlaps(*ports[other])) continue;
-      const bool allowed = std::ranges::find(may_alias_, std::pair(out, other)) != may_alias_.end();
-      if (allowed && ports[out]->is_same_as(*ports[other])) continue;
-      refuse("'{}' overlaps '{}': expected {}", name(out), name(other),
-             allowed ? "the very same elements, or separate memory" : "separate memory");
+  const size_t count = ports.size() + writable_constants_.size();
+  const auto tensor = [&](size_t i) { return i < ports.size() ? ports[i] : writable_constants_[i - ports.size()]; };
+  const auto is_output = [&](size_t i) { return i >= schema_.input_count && i < ports.size(); };
+  const auto check = [&](size_t out, size_t other) {
+    if (!tensor(out)->overlaps(*tensor(other))) return;
+    const auto name = [&](size_t port) { return prepared_->program().port(port).name; };
+    if (other >= ports.size()) refuse("'{}' overlaps a constant: expected separate memory", name(out));
+    const bool allowed = std::ranges::find(may_alias_, std::pair(out, other)) != may_alias_.end();
+    if (allowed && ports[out]->is_same_as(*ports[other])) return;
+    refuse("'{}' overlaps '{}': expected {}", name(out), name(other),
+           allowed ? "the very same elements, or separate memory" : "separate memory");
+  };
+
+  if (schema_.output_count <= kFewOutputs) {
+    for (size_t out = schema_.input_count; out < ports.size(); ++out) {
+      for (size_t other = 0; ports[out] && other < count; ++other) {
+        if (tensor(other) && !(is_output(other) && other >= out)) check(out, other);
+      }
     }
-    for (const Tensor* constant : writable_constants_) {
-      if (ports[out]->overlaps(*constant)) refuse("'{}' overlaps a constant: expected separate memory", name(out));
+    return;
+  }
+
+  // A model has state and constants for each layer, so trying every pair would grow with the square of its depth.
+  std::vector<size_t> order;
+  for (size_t i = 0; i < count; ++i) {
+    if (tensor(i)) order.push_back(i);
+  }
+  std::ranges::sort(order, {}, [&](size_t i) { return tensor(i)->low(); });
+  for (auto first = order.begin(); first != order.end(); ++first) {
+    for (auto next = first + 1; next != order.end() && tensor(*next)->low() < tensor(*first)->high(); ++next) {
+      const auto [earlier, later] = std::minmax(*first, *next);
+      if (is_output(later) || is_output(earlier)) is_output(later) ? check(later, earlier) : check(earlier, later);
     }
   }
 }

@@ -34,7 +34,7 @@ Operators load_plugin(const std::string& name, const std::filesystem::path& path
   if (!entry) fail(KEEL_UNAVAILABLE, "{} does not export keel_operators_entry", library->path());
   Operators operators;
   try {
-    for (const keel_custom_op* const* next = entry(); next && *next; ++next) {
+    for (const keel_custom_op* const* next = entry(KEEL_VERSION); next && *next; ++next) {
       const auto op = std::make_shared<CustomOperator>(**next);
       op->owner = library;
       if (!std::string_view(op->schema.name).starts_with(name + ".")) {

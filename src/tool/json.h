@@ -43,7 +43,10 @@ inline Json value_to_json(const keel_attr& value) {
 
 inline Json facts_to_json(keel_facts* facts) {
   Json object = Json::object();
-  for (const keel_attr& entry : entries(facts)) object[entry.name] = value_to_json(entry);
+  // The names differ, so this need not search for each as operator[] would.
+  auto& members = object.get_ref<Json::object_t&>();
+  members.reserve(entries(facts).size());
+  for (const keel_attr& entry : entries(facts)) members.emplace_back(entry.name, value_to_json(entry));
   return object;
 }
 

@@ -82,7 +82,7 @@ TEST(it_runs_in_a_graph_and_in_a_nested_one) {
                               add_node(inner, "test.share", NONE, VALUES(add_input(inner, "x", KEEL_F32, "a b")))));
   const keel_value x = add_input(outer, "x", KEEL_F32, "rows 2");
   keel_value shares = KEEL_VALUE_NONE;
-  assert_ok(keel_graph_call(outer, inner, VALUES(x), NULL, &shares, 1));
+  assert_ok(keel_graph_call(outer, inner, NONE, VALUES(x), NULL, &shares, 1));
   assert_ok(keel_graph_output(outer, "y", add_elementwise(outer, "add", shares, x)));
   keel_op *op = compile(outer, host, NONE);
   const keel_schema *schema = NULL;
@@ -209,6 +209,20 @@ static keel_status plan_from_user(const keel_kernel_args *args, keel_tiling *til
   return KEEL_OK;
 }
 
+TEST(a_rule_that_sets_one_size_keeps_the_symbols_of_the_others) {
+  struct definition *definition = share();
+  keel_tensor_type *answer = definition->op.user = NEW(keel_tensor_type);
+  *answer = (keel_tensor_type){KEEL_F32, 2, {-1, 3}};
+  definition->op.shape_rule = rule_from_user;
+  registered(definition);
+  keel_graph *graph = new_graph();
+  assert_ok(keel_graph_output(graph, "y",
+                              add_node(graph, "test.share", NONE, VALUES(add_input(graph, "x", KEEL_F32, "a 9")))));
+  const keel_schema *schema = NULL;
+  assert_ok(keel_graph_schema(graph, &schema));
+  assert_string_equal(schema->outputs[0].shape, "a 3");
+}
+
 TEST(a_wrong_tiling_is_an_error_and_no_more) {
   struct definition *definition = share();
   keel_tiling *answer = definition->op.user = NEW(keel_tiling);
@@ -259,6 +273,8 @@ TEST(a_faulty_definition_is_refused_with_the_cause) {
   ASSERT_DEFINITION_REFUSED(it->outputs[0].type_of = "z", "type_of");
   ASSERT_DEFINITION_REFUSED(it->outputs[0].dtypes |= KEEL_DTYPE_BIT(KEEL_F16), "type_of");
   ASSERT_DEFINITION_REFUSED(it->outputs[0].may_alias = "z", "may_alias");
+  const keel_attr list = {.name = "list", .kind = KEEL_ATTR_REALS, .reals = (double[]){0.5, 7}, .count = 2};
+  ASSERT_DEFINITION_REFUSED(it->attrs[0].value = list; it->attrs[0].maximum = 1, "got 7");
   ASSERT_DEFINITION_REFUSED(it->attrs[0].value.kind = 0, "kind");
   ASSERT_DEFINITION_REFUSED(it->attrs[0].maximum = 0.5, "default");
 }

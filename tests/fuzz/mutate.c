@@ -108,7 +108,7 @@ static void change_header(struct bytes *header, struct bytes other) {
   } else if (kind == 17 && header->size > 0) {
     header->data[below(header->size)] = (char)below(256);
   } else { /* Drops or repeats what lies between two steps' starts, which is some whole steps. */
-    static const char step[] = "\\\"},{\\\"";
+    static const char step[] = "},{\\\"kind";
     const char *end = header->data + header->size;
     const char *first = memmem(header->data + at, header->size - at, step, strlen(step));
     const char *next = first ? memmem(first + 1, end - first - 1, step, strlen(step)) : NULL;

@@ -131,7 +131,8 @@ class Graph:
     ) -> Any:
         """Adds an operator or a whole graph, with arguments as in `keel.run`, and returns a `Value` or a tuple of them.
 
-        An output that is given a place updates that state, and the value returned is its new version.
+        An output that is given a place updates that state, and the value returned is its new version. A graph takes
+        `prefix=`, which goes before the names of its constants.
         """
         described = op.schema if isinstance(op, Graph) else schema(op)
         name = described.name
@@ -148,11 +149,11 @@ class Graph:
         arguments = self._numbers(name, described.inputs, sources)
         if not isinstance(op, Graph):
             numbers = self._handle.node(op, named_values(attrs), arguments, targets)
-        elif attrs:
-            raise invalid(f"the nested graph has no input or state called {min(attrs)}")
+        elif unknown := attrs.keys() - {"prefix"}:
+            raise invalid(f"the nested graph has no input or state called {min(unknown)}")
         else:
-            numbers = self._handle.call(op._handle, arguments, targets)
-            self._devices = op._devices | self._devices
+            numbers = self._handle.call(op._handle, named_values(attrs), arguments, targets)
+            self._devices = {f"{attrs.get('prefix', '')}{k}": v for k, v in op._devices.items()} | self._devices
         return _ports.one_or_tuple(described, (Value(self, number) for number in numbers if number != _ABSENT))
 
     def output(self, name: str, value: Value) -> None:

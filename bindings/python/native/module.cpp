@@ -268,10 +268,12 @@ nb::class_<Graph> bind_graph(nb::module_& module) {
              return outputs;
            })
       .def("call",
-           [](const Graph& self, const Graph& callee, const Values& inputs, const Values& targets) {
+           [](const Graph& self, const Graph& callee, const nb::dict& options, const Values& inputs,
+              const Values& targets) {
+             const Attrs attrs(options);
              Values outputs(targets.size());
-             call(keel_graph_call, self.get(), callee.get(), inputs.data(), inputs.size(), targets.data(),
-                  outputs.data(), outputs.size());
+             call(keel_graph_call, self.get(), callee.get(), attrs.data(), attrs.size(), inputs.data(), inputs.size(),
+                  targets.data(), outputs.data(), outputs.size());
              return outputs;
            })
       .def("reshape", [](const Graph& self, keel_value value,

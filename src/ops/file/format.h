@@ -37,7 +37,7 @@ inline constexpr std::array<StepForm, 10> kStepForms = {{
     {"slice", "value range result"},
     {"permute", "value axes result"},
     {"output", "name value"},
-    {"expect", "name value shape"},
+    {"expect", "name value shape result"},
     {"renew", "value result"},
 }};
 

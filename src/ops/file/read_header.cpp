@@ -1,77 +1,38 @@
 // Nothing in a file is trusted. Its steps go through the checks that a caller's do, so all that is checked here is
 // form.
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "base/float_mode.h"
 #include "base/settings.h"
 #include "ops/file/format.h"
 #include "ops/file/header.h"
+#include "ops/file/json.h"
 #include "ops/registry.h"
 
 namespace keel {
 namespace {
 
 using namespace file_format;
-// Copying, comparing or printing one recurses as deep as the file says, so none of that is done.
-using Json = nlohmann::json;
 using Tensors = std::map<std::string, Ref<const Tensor>, std::less<>>;
 
-Json parse(std::string_view text) {
-  try {
-    return Json::parse(text.data(), text.data() + text.size());
-  } catch (const Json::exception& error) {
-    refuse("it is not JSON: {}", std::string_view(error.what()).substr(0, 200));
-  }
-}
-
-const Json& expect(const Json& json, bool holds, std::string_view wanted) {
-  if (!holds) refuse("expected {}, got a JSON {}", wanted, json.type_name());
-  return json;
-}
-
-const Json::object_t& object(const Json& json) {
-  return expect(json, json.is_object(), "an object").get_ref<const Json::object_t&>();
-}
-
-const Json::array_t& list(const Json& json, size_t most) {
-  if (expect(json, json.is_array(), "a list").size() > most) {
-    fail(KEEL_LIMIT_EXCEEDED, "expected at most {} entries, got {}", most, json.size());
-  }
-  return json.get_ref<const Json::array_t&>();
-}
-
-const std::string& without_nul(const std::string& text) {
-  if (text.find('\0') != std::string::npos) refuse("expected text with no NUL in it");
-  return text;
-}
-
-const std::string& text(const Json& json) {
-  return without_nul(expect(json, json.is_string(), "text").get_ref<const std::string&>());
-}
-
-int64_t integer(const Json& json) {
-  const bool fits = json.is_number_unsigned() ? json.get<uint64_t>() <= INT64_MAX : json.is_number_integer();
-  return expect(json, fits, "a 64-bit integer").get<int64_t>();
-}
-
 double real(const Json& json) {
-  if (json.is_number()) return json.get<double>();
-  const std::string_view word = json.is_string() ? std::string_view(text(json)) : "";
-  expect(json, has_word("inf -inf nan", word), R"(a number, "inf", "-inf" or "nan")");
+  if (!json.is_text()) return json.number();
+  const std::string& word = json.text();
+  if (!has_word("inf -inf nan", word)) refuse(R"(expected a number, "inf", "-inf" or "nan", got '{}')", word);
   return word == "nan" ? spec::kNaN : (word == "inf" ? spec::kInfinity : -spec::kInfinity);
 }
 
 std::vector<int64_t> integers(const Json& json, size_t most) {
   std::vector<int64_t> numbers;
-  for (const Json& item : list(json, most)) numbers.push_back(integer(item));
+  for (const Json& item : json.list(most)) numbers.push_back(item.integer());
   return numbers;
 }
 
 // Gives `read(json[name])`, and names the field in any failure.
 template <class Read>
 decltype(auto) field(const Json& json, std::string_view name, Read&& read) {
-  const Json::object_t& fields = object(json);
-  const auto found = fields.find(std::string(name));
+  const Json::Object& fields = json.object();
+  const auto found = fields.find(name);
   if (found == fields.end()) refuse("'{}' is missing", name);
   return explain([&] { return name; }, [&]() -> decltype(auto) { return std::forward<Read>(read)(found->second); });
 }
@@ -84,16 +45,16 @@ size_t place_in(const Names& names, std::string_view wanted, Name name = {}) {
 }
 
 void add_value(Attrs& attrs, const std::string& name, const Json& tagged) {
-  if (object(tagged).size() != 1) refuse("expected one kind and its value, got {} entries", tagged.size());
-  const auto& [kind, value] = *object(tagged).begin();
-  keel_attr attr{.name = without_nul(name).c_str(), .kind = static_cast<int64_t>(place_in(kValueKinds, kind))};
+  if (tagged.object().size() != 1) refuse("expected one kind and its value, got {} entries", tagged.object().size());
+  const auto& [kind, value] = *tagged.object().begin();
+  keel_attr attr{.name = name.c_str(), .kind = static_cast<int64_t>(place_in(kValueKinds, kind))};
   std::vector<int64_t> ints;
   std::vector<double> reals;
-  if (attr.kind == KEEL_ATTR_INT) attr.integer = integer(value);
+  if (attr.kind == KEEL_ATTR_INT) attr.integer = value.integer();
   if (attr.kind == KEEL_ATTR_REAL) attr.real = real(value);
-  if (attr.kind == KEEL_ATTR_TEXT) attr.text = text(value).c_str();
+  if (attr.kind == KEEL_ATTR_TEXT) attr.text = value.text().c_str();
   if (attr.kind == KEEL_ATTR_INTS) ints = integers(value, KEEL_MAX_LIST);
-  if (attr.kind == KEEL_ATTR_REALS) std::ranges::transform(list(value, KEEL_MAX_LIST), back_inserter(reals), real);
+  if (attr.kind == KEEL_ATTR_REALS) std::ranges::transform(value.list(KEEL_MAX_LIST), back_inserter(reals), real);
   attr.ints = ints.data();
   attr.reals = reals.data();
   attr.count = ints.size() + reals.size();
@@ -102,7 +63,7 @@ void add_value(Attrs& attrs, const std::string& name, const Json& tagged) {
 
 Attrs named_values(const Json& json) {
   Attrs attrs;
-  for (const auto& [name, value] : object(json)) explain([&] { return name; }, [&] { add_value(attrs, name, value); });
+  for (const auto& [name, value] : json.object()) explain([&] { return name; }, [&] { add_value(attrs, name, value); });
   return attrs;
 }
 
@@ -113,10 +74,10 @@ Tensors read_tensors(const Json& header, int64_t data_bytes, const TensorAt& ten
     Type type;
   };
   std::vector<Entry> entries;
-  for (const auto& [name, json] : object(header)) {
+  for (const auto& [name, json] : header.object()) {
     if (name == kExtras) continue;
     const auto read = [&] {
-      const size_t dtype = field(json, "dtype", [](const Json& one) { return place_in(kStoredTypes, text(one)); });
+      const size_t dtype = field(json, "dtype", [](const Json& one) { return place_in(kStoredTypes, one.text()); });
       const auto shape = field(json, "shape", [](const Json& one) { return integers(one, KEEL_MAX_RANK); });
       const auto range = field(json, "data_offsets", [](const Json& one) { return integers(one, 2); });
       const Type type = make_type(static_cast<keel_dtype>(dtype), shape);
@@ -153,14 +114,14 @@ class StepReader {
 
   void read(const Json& json) {
     const size_t kind =
-        field(json, "kind", [](const Json& one) { return place_in(kStepForms, text(one), &StepForm::kind); });
+        field(json, "kind", [](const Json& one) { return place_in(kStepForms, one.text(), &StepForm::kind); });
     GraphStep step{.kind = static_cast<GraphStep::Kind>(kind)};
     std::vector<int64_t> results;
     const std::vector<std::string_view> names = split(kStepForms[kind].fields);
     for (const std::string_view name : names) {
       field(json, name, [&](const Json& one) { read_field(name, one, step, results); });
     }
-    if (json.size() != names.size() + 1) refuse("expected no fields but kind {}", kStepForms[kind].fields);
+    if (json.object().size() != names.size() + 1) refuse("expected no fields but kind {}", kStepForms[kind].fields);
 
     const std::vector<keel_value> made = graph_.add(std::move(step));
     if (made.size() != results.size()) refuse("results: expected {}, got {}", made.size(), results.size());
@@ -178,13 +139,13 @@ class StepReader {
   static constexpr size_t kMostPorts = 2 * KEEL_MAX_VARIADIC;
 
   void read_field(std::string_view name, const Json& json, GraphStep& step, std::vector<int64_t>& results) const {
-    if (name == "name") step.name = text(json);
-    if (name == "dtype") step.dtype = static_cast<keel_dtype>(place_in(kDtypes, text(json), &DtypeInfo::name));
-    if (name == "shape") step.shape = text(json);
-    if (name == "op") step.op = find_operator(text(json), "it cannot be used");
-    if (name == "value") step.inputs = {value(integer(json))};
+    if (name == "name") step.name = json.text();
+    if (name == "dtype") step.dtype = static_cast<keel_dtype>(place_in(kDtypes, json.text(), &DtypeInfo::name));
+    if (name == "shape") step.shape = json.text();
+    if (name == "op") step.op = find_operator(json.text(), "it cannot be used");
+    if (name == "value") step.inputs = {value(json.integer())};
     if (name == "range" || name == "axes") step.numbers = integers(json, KEEL_MAX_RANK);
-    if (name == "result") results = {integer(json)};
+    if (name == "result") results = {json.integer()};
     if (name == "results") results = integers(json, kMostPorts);
     if (name == "inputs" || name == "targets") {
       for (const int64_t number : integers(json, kMostPorts)) {
@@ -192,12 +153,12 @@ class StepReader {
       }
     }
     if (name == "attrs") {
-      if (json.size() > KEEL_MAX_ATTRS) fail(KEEL_LIMIT_EXCEEDED, "expected at most {}", KEEL_MAX_ATTRS);
+      if (json.object().size() > KEEL_MAX_ATTRS) fail(KEEL_LIMIT_EXCEEDED, "expected at most {}", KEEL_MAX_ATTRS);
       step.attrs = named_values(json);
     }
     if (name == "tensor") {
-      const auto found = tensors_.find(text(json));
-      if (found == tensors_.end()) refuse("the file has no tensor '{}'", text(json));
+      const auto found = tensors_.find(json.text());
+      if (found == tensors_.end()) refuse("the file has no tensor '{}'", json.text());
       step.tensor = found->second;
     }
   }
@@ -217,11 +178,11 @@ class StepReader {
 };
 
 int64_t format_version(const Json& header) {
-  const auto extras = object(header).find(kExtras);
-  if (extras == object(header).end() || !extras->second.contains(kVersionKey)) {
+  const auto extras = header.object().find(kExtras);
+  if (extras == header.object().end() || !extras->second.object().contains(kVersionKey)) {
     refuse("it is a safetensors file with no graph; `python -m keel export` makes a model file of a checkpoint");
   }
-  const std::string& given = field(extras->second, kVersionKey, text);
+  const std::string& given = field(extras->second, kVersionKey, std::mem_fn(&Json::text));
   const int64_t version = parse_integer(given).value_or(0);
   if (version < 1) refuse("{}: expected a version, got '{}'", kVersionKey, given);
   if (version > kVersion) {
@@ -235,18 +196,19 @@ int64_t format_version(const Json& header) {
 
 Ref<Graph> read_header(std::string_view header_text, int64_t data_bytes, const TensorAt& tensor_at) {
   const DefaultFloatMode mode;
-  const Json header = explain([] { return "its header"; }, [&] { return parse(header_text); });
+  const Json header = explain([] { return "its header"; }, [&] { return Json::parse(header_text); });
   Ref<Graph> graph = make<Graph>(format_version(header));
-  const Json& extras = header[kExtras];
+  const Json& extras = header.object().find(kExtras)->second;
   const Tensors tensors = read_tensors(header, data_bytes, tensor_at);
 
-  field(extras, kMetadataKey, [&](const Json& json) { graph->set_metadata(named_values(parse(text(json))).items()); });
+  field(extras, kMetadataKey,
+        [&](const Json& json) { graph->set_metadata(named_values(Json::parse(json.text())).items()); });
   // An operator or attribute that is unknown here may be that of a later release.
-  const std::string& writer = field(extras, kWriterKey, text);
-  const Json steps = field(extras, kGraphKey, [](const Json& json) { return parse(text(json)); });
+  const std::string& writer = field(extras, kWriterKey, std::mem_fn(&Json::text));
+  const Json steps = field(extras, kGraphKey, [](const Json& json) { return Json::parse(json.text()); });
   StepReader reader(*graph, tensors);
   size_t index = 0;
-  for (const Json& step : explain([] { return kGraphKey; }, [&]() -> auto& { return list(steps, SIZE_MAX); })) {
+  for (const Json& step : explain([] { return kGraphKey; }, [&]() -> auto& { return steps.list(SIZE_MAX); })) {
     explain([&] { return format("step {} (saved by Keel {:.20})", index, writer); }, [&] { reader.read(step); });
     ++index;
   }

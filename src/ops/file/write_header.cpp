@@ -1,39 +1,57 @@
-#include <nlohmann/json.hpp>
-
+#include <algorithm>
 #include <cmath>
 
 #include "base/float_mode.h"
 #include "ops/file/format.h"
 #include "ops/file/header.h"
+#include "ops/file/json.h"
 
 namespace keel {
 namespace {
 
 using namespace file_format;
-using Json = nlohmann::json;
+
+// Each function here gives JSON's text.
+
+// Builds an object from values that are JSON already.
+class Fields {
+ public:
+  Fields& add(std::string_view name, const std::string& value) {
+    append_item(text_, json_text(name) + ":" + value, ",");
+    return *this;
+  }
+  [[nodiscard]] std::string json() const { return "{" + text_ + "}"; }
+
+ private:
+  std::string text_;
+};
+
+template <class Items, class Write>
+std::string list_json(const Items& items, Write write) {
+  std::string text;
+  for (const auto& item : items) append_item(text, write(item), ",");
+  return "[" + text + "]";
+}
+
+template <class Items>
+std::string integers_json(const Items& items) {
+  return list_json(items, [](int64_t number) { return std::to_string(number); });
+}
 
 // JSON has no number for these three.
-Json real_json(double value) {
-  if (std::isfinite(value)) return value;
-  return std::isnan(value) ? "nan" : (value < 0 ? "-inf" : "inf");
+std::string real_json(double value) {
+  if (std::isfinite(value)) return json_number(value);
+  return json_text(std::isnan(value) ? "nan" : (value < 0 ? "-inf" : "inf"));
 }
 
-void add_value(Json& values, const keel_attr& attr) {
-  Json& value = values[attr.name][std::string(kValueKinds[attr.kind])] = Json::array();
-  if (attr.kind == KEEL_ATTR_INT) value = attr.integer;
+void add_value(Fields& values, const keel_attr& attr) {
+  std::string value;
+  if (attr.kind == KEEL_ATTR_INT) value = std::to_string(attr.integer);
   if (attr.kind == KEEL_ATTR_REAL) value = real_json(attr.real);
-  if (attr.kind == KEEL_ATTR_TEXT) value = attr.text;
-  for (size_t i = 0; i < attr.count; ++i) {
-    value.push_back(attr.kind == KEEL_ATTR_INTS ? Json(attr.ints[i]) : real_json(attr.reals[i]));
-  }
-}
-
-std::string text_of(const Json& json, std::string_view what) {
-  try {
-    return json.dump();
-  } catch (const Json::type_error&) {
-    refuse("{} is not all UTF-8: {}", what, json.dump(-1, ' ', false, Json::error_handler_t::replace).substr(0, 300));
-  }
+  if (attr.kind == KEEL_ATTR_TEXT) value = explain([&] { return attr.name; }, [&] { return json_text(attr.text); });
+  if (attr.kind == KEEL_ATTR_INTS) value = integers_json(std::span(attr.ints, attr.count));
+  if (attr.kind == KEEL_ATTR_REALS) value = list_json(std::span(attr.reals, attr.count), real_json);
+  values.add(attr.name, Fields().add(kValueKinds[attr.kind], value).json());
 }
 
 // The constants' tensors, each once, under names that differ.
@@ -62,26 +80,29 @@ class TensorNames {
   std::multimap<std::pair<uintptr_t, uint64_t>, size_t> by_place_;
 };
 
-Json step_json(const GraphStep& step, TensorNames& tensors) {
+std::string field_json(const GraphStep& step, std::string_view name, TensorNames& tensors) {
+  if (name == "name") return json_text(step.name);
+  if (name == "dtype") return json_text(dtype_name(step.dtype));
+  if (name == "shape") return json_text(step.shape);
+  if (name == "tensor") return json_text(tensors.name_of(step));
+  if (name == "op") return json_text(step.op->schema.name);
+  if (name == "value") return std::to_string(step.inputs[0]);
+  if (name == "inputs") return integers_json(step.inputs);
+  if (name == "targets") return integers_json(step.targets);
+  if (name == "range" || name == "axes") return integers_json(step.numbers);
+  if (name == "result") return std::to_string(step.results[0]);
+  if (name == "results") return integers_json(step.results);
+  Fields attrs;
+  for (const keel_attr& attr : step.attrs.items()) add_value(attrs, attr);
+  return attrs.json();
+}
+
+std::string step_json(const GraphStep& step, TensorNames& tensors) {
   const StepForm& form = kStepForms[static_cast<size_t>(step.kind)];
-  Json json = Json::object();
-  json["kind"] = form.kind;
-  for (const std::string_view name : split(form.fields)) {
-    Json& field = json[std::string(name)] = Json::object();
-    if (name == "name") field = step.name;
-    if (name == "dtype") field = dtype_name(step.dtype);
-    if (name == "shape") field = step.shape;
-    if (name == "tensor") field = tensors.name_of(step);
-    if (name == "op") field = step.op->schema.name;
-    if (name == "value") field = step.inputs[0];
-    if (name == "inputs") field = step.inputs;
-    if (name == "targets") field = step.targets;
-    if (name == "range" || name == "axes") field = step.numbers;
-    if (name == "result") field = step.results[0];
-    if (name == "results") field = step.results;
-  }
-  for (const keel_attr& attr : step.attrs.items()) add_value(json["attrs"], attr);
-  return json;
+  Fields fields;
+  fields.add("kind", json_text(form.kind));
+  for (const std::string_view name : split(form.fields)) fields.add(name, field_json(step, name, tensors));
+  return fields.json();
 }
 
 }  // namespace
@@ -89,22 +110,15 @@ Json step_json(const GraphStep& step, TensorNames& tensors) {
 FileHeader write_header(const GraphRecord& record) {
   const DefaultFloatMode mode;
   TensorNames tensors;
-  std::string steps;
-  for (const auto& step : record.steps) append_item(steps, text_of(step_json(*step, tensors), "a step"), ",");
-  std::string metadata;
-  for (const auto& entry : record.metadata) {
-    Json one;
-    add_value(one, entry.second.items().front());
-    const std::string object = text_of(one, "some metadata");
-    append_item(metadata, std::string_view(object).substr(1, object.size() - 2), ",");
-  }
-
-  Json json;
-  Json& extras = json[kExtras];
-  extras[kVersionKey] = std::to_string(kVersion);
-  extras[kWriterKey] = format("{}.{}.{}", KEEL_VERSION_MAJOR, KEEL_VERSION_MINOR, KEEL_VERSION_PATCH);
-  extras[kGraphKey] = "[" + steps + "]";
-  extras[kMetadataKey] = "{" + metadata + "}";
+  Fields metadata;
+  for (const auto& entry : record.metadata) add_value(metadata, entry.second.items().front());
+  Fields extras;
+  extras.add(kVersionKey, json_text(std::to_string(kVersion)))
+      .add(kWriterKey, json_text(format("{}.{}.{}", KEEL_VERSION_MAJOR, KEEL_VERSION_MINOR, KEEL_VERSION_PATCH)))
+      .add(kGraphKey, json_text(list_json(record.steps, [&](const auto& step) { return step_json(*step, tensors); })))
+      .add(kMetadataKey, json_text(metadata.json()));
+  Fields top;
+  top.add(kExtras, extras.json());
 
   // Safetensors allows no gaps, so the widest elements go first, and each tensor is then aligned to its own.
   std::ranges::stable_sort(tensors.entries, std::greater(),
@@ -115,13 +129,14 @@ FileHeader write_header(const GraphRecord& record) {
     const Type& type = tensor->type();
     const int64_t end = offset + dense_bytes(type);
     if (end > KEEL_MAX_TENSOR_BYTES) fail(KEEL_LIMIT_EXCEEDED, "the constants would pass 2^48 bytes");
-    Json& entry = json[name];
-    entry["dtype"] = kStoredTypes[type.dtype];
-    entry["shape"] = std::vector(dims(type).begin(), dims(type).end());
-    entry["data_offsets"] = std::vector{std::exchange(offset, end), end};
+    Fields entry;
+    entry.add("dtype", json_text(kStoredTypes[type.dtype]))
+        .add("shape", integers_json(dims(type)))
+        .add("data_offsets", integers_json(std::array{std::exchange(offset, end), end}));
+    top.add(name, entry.json());
     header.tensors.push_back(tensor);
   }
-  header.text = json.dump();
+  header.text = top.json();
   return header;
 }
 

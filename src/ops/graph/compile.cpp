@@ -41,6 +41,11 @@ void drop_dead_work(Program& program) {
 Program Graph::compile() {
   const std::lock_guard lock(mutex_);
   if (outputs_.empty() && state_.empty()) refuse("graph: expected an output or some state, got neither");
+  for (const auto& [dense, source] : copies_) {
+    copy_strided(dense->address(), dense->layout(), source->address(), source->layout());
+    source->storage().trim();
+  }
+  copies_.clear();
   Program program{interface(), true, symbols_, values_, nodes_, expectations_};
   for (const std::vector<NamedPort>* ports : {&inputs_, &outputs_, &state_}) {
     for (const NamedPort& port : *ports) program.ports.push_back(port.value);

@@ -85,13 +85,13 @@ Ref<Facts> Graph::facts() {
       ++uses[step->op->schema.name];
       ++nodes;
     }
-    if (!step->tensor) continue;
+    if (!step->tensor || !tensors.insert(step->tensor.get()).second) continue;
     const Type& type = step->tensor->type();
     // Broadcast constants take no memory, so nothing else bounds their total.
-    if (tensors.insert(step->tensor.get()).second)
-      constant_bytes += std::min(dense_bytes(type), INT64_MAX - constant_bytes);
-    if (!names.insert(step->name).second) continue;
-    Facts& constant = constants.add_group(step->name.c_str());
+    constant_bytes += std::min(dense_bytes(type), INT64_MAX - constant_bytes);
+    std::string name = step->name;
+    while (!names.insert(name).second) name = format("{}#{}", name, tensors.size() - 1);
+    Facts& constant = constants.add_group(name.c_str());
     constant.add_text("dtype", dtype_name(type.dtype));
     constant.add({.name = "shape", .kind = KEEL_ATTR_INTS, .ints = type.shape, .count = dims(type).size()});
     constant.add_int("bytes", dense_bytes(type));

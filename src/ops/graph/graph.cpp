@@ -30,6 +30,7 @@ Graph::Change::~Change() {
   graph_.values_.resize(values_);
   graph_.drafts_.resize(values_);
   graph_.nodes_.resize(nodes_);
+  graph_.copies_.resize(copies_);
   graph_.expectations_.resize(expectations_);
 }
 
@@ -197,6 +198,11 @@ int32_t Graph::add_reshape(int32_t source, std::string_view shape) {
     if (const auto layout = concrete ? reshape(constant->layout(), type) : std::nullopt) {
       return push_constant(drafts_[source].name, constant->view({*layout}));
     }
+    if (concrete && constant->processor().is_host()) {
+      const Ref<const Tensor> dense = Tensor::allocate(constant->device(), from);
+      copies_.push_back({dense, constant});
+      return push_constant(drafts_[source].name, dense->view({dense_layout(type)}));
+    }
     source = push_copy(source);
   } else if (!drafts_[source].dense && !only_splits_axes(from, type)) {
     source = push_copy(source);
@@ -230,11 +236,15 @@ void Graph::add_output(const std::string& name, int32_t value) {
   drafts_[value].updatable = false;
 }
 
-void Graph::add_expectation(int32_t value, const GraphStep& step) {
+int32_t Graph::add_expectation(int32_t value, const GraphStep& step) {
   const Type& given = values_[value].layout.type;
   const Type wanted = make_type(given.dtype, parse_shape(step.shape, symbols_, ShapeUse::expectation));
   if (!types_agree(wanted, given)) refuse("'{}': expected {}, got {}", step.name, describe(wanted), describe(given));
   expectations_.push_back({value, wanted, values_.size(), step.name});
+  if (values_[value].constant) return push_constant(drafts_[value].name, values_[value].constant);
+  const int32_t result = push_version(value, drafts_[value].version);
+  values_[result].layout.type = wanted;
+  return result;
 }
 
 int32_t Graph::add_renewal(int32_t source) {
@@ -267,8 +277,7 @@ std::vector<int32_t> Graph::perform(const GraphStep& step) {
       add_output(step.name, source());
       break;
     case expect:
-      add_expectation(index_of(step.inputs[0], "value"), step);
-      break;
+      return {add_expectation(index_of(step.inputs[0], "value"), step)};
     case renew:
       return {add_renewal(index_of(step.inputs[0], "value"))};
   }

@@ -26,7 +26,7 @@ class Graph final : public Object {
   std::vector<keel_value> add(GraphStep step);
   // In nesting.cpp. Gives one value for each target.
   std::vector<keel_value> add_call(Graph& callee, std::span<const keel_value> inputs,
-                                   std::span<const keel_value> targets);
+                                   std::span<const keel_value> targets, std::string_view prefix);
   void set_metadata(std::span<const keel_attr> values);
 
   [[nodiscard]] Type type_of(keel_value value);
@@ -48,6 +48,12 @@ class Graph final : public Object {
   struct NamedPort {
     std::string name;
     int32_t value;
+  };
+
+  // A reshape that a constant's strides do not allow needs one. Until compiling fills it, it takes no memory.
+  struct ConstantCopy {
+    Ref<const Tensor> dense;
+    Ref<const Tensor> source;
   };
 
   // What only building needs to know of a value.
@@ -73,7 +79,7 @@ class Graph final : public Object {
   int32_t add_slice(int32_t source, const Slice& range);
   int32_t add_permute(int32_t source, std::span<const int64_t> axes);
   void add_output(const std::string& name, int32_t value);
-  void add_expectation(int32_t value, const GraphStep& step);
+  int32_t add_expectation(int32_t value, const GraphStep& step);
   int32_t add_renewal(int32_t source);
 
   void check_new_name(std::string_view name) const;
@@ -102,7 +108,8 @@ class Graph final : public Object {
   std::vector<Draft> drafts_;
   std::vector<Node> nodes_;
   std::vector<Expectation> expectations_;
-  std::vector<int32_t> updates_;  // The value that each update so far was to.
+  std::vector<ConstantCopy> copies_;  // Those not made yet.
+  std::vector<int32_t> updates_;      // The value that each update so far was to.
   std::vector<NamedPort> inputs_;
   std::vector<NamedPort> outputs_;
   std::vector<NamedPort> state_;
@@ -127,6 +134,7 @@ class Graph::Change {
   size_t values_ = graph_.values_.size();
   size_t nodes_ = graph_.nodes_.size();
   size_t expectations_ = graph_.expectations_.size();
+  size_t copies_ = graph_.copies_.size();
   size_t updates_ = graph_.updates_.size();
   size_t inputs_ = graph_.inputs_.size();
   size_t outputs_ = graph_.outputs_.size();

@@ -13,6 +13,9 @@ namespace {
 struct Callee {
   std::vector<std::shared_ptr<const GraphStep>> steps;
   std::vector<keel_value> state_of;  // By value: the state or updated result that it lies in, or none.
+  std::vector<std::string>
+      reshaped;  // By value: its shape, as a reshape would give it. The callee may have worked out a -1.
+  std::string_view prefix;
   size_t inputs;
   size_t outputs;
   size_t state;
@@ -71,7 +74,8 @@ class Graph::Inliner {
     GraphStep step = original;
     for (keel_value& value : step.inputs) value = value > 0 ? use(value) : value;
     for (keel_value& value : step.targets) value = value > 0 ? use(value) : value;
-    step.shape = substituted(step.shape);
+    if (step.kind == reshape) step.shape = substituted(callee_.reshaped[step.results[0]]);
+    if (step.kind == constant) step.name.insert(0, callee_.prefix);
     const std::vector<keel_value> results = graph_.apply(std::move(step));
     for (size_t i = 0; i < results.size(); ++i) {
       const keel_value own = original.results[i];
@@ -92,7 +96,6 @@ class Graph::Inliner {
     if (type.dtype != port.dtype)
       refuse("'{}': expected {}, got {}", port.name, dtype_name(port.dtype), describe(type));
     bind(port, argument);
-    mapped_[port.results[0]] = argument;
   }
 
   // Gives the symbols in `step.shape` their meaning here, and has the graph check what is not yet known to hold.
@@ -105,9 +108,9 @@ class Graph::Inliner {
       const bool known = axis < given.size() && given[axis] != "?";
       symbols_.emplace(wanted[axis], known ? std::string(given[axis]) : new_symbol());
     }
-    std::string shape = substituted(step.shape);
-    if (shape == actual) return;
-    graph_.apply({.kind = GraphStep::Kind::expect, .name = step.name, .shape = std::move(shape), .inputs = {value}});
+    const std::string shape = substituted(step.shape);
+    GraphStep check{.kind = GraphStep::Kind::expect, .name = step.name, .shape = shape, .inputs = {value}};
+    mapped_[step.results[0]] = shape == actual ? value : graph_.apply(std::move(check))[0];
   }
 
   std::string new_symbol() {
@@ -155,13 +158,14 @@ class Graph::Inliner {
 };
 
 std::vector<keel_value> Graph::add_call(Graph& callee, std::span<const keel_value> inputs,
-                                        std::span<const keel_value> targets) {
+                                        std::span<const keel_value> targets, std::string_view prefix) {
   std::unique_lock lock(callee.mutex_);
-  Callee frozen{
-      callee.record_.steps, {KEEL_VALUE_NONE}, callee.inputs_.size(), callee.outputs_.size(), callee.state_.size()};
+  Callee frozen{callee.record_.steps,   {KEEL_VALUE_NONE},   {""}, prefix, callee.inputs_.size(),
+                callee.outputs_.size(), callee.state_.size()};
   for (const Value& value : callee.values_) {
     const Draft& root = callee.drafts_[value.root];
     frozen.state_of.push_back(root.is_state || root.latest > 0 ? handle_of(value.root) : KEEL_VALUE_NONE);
+    frozen.reshaped.push_back(shape_pattern(value.layout.type, callee.symbols_, "-1"));
   }
   lock.unlock();
 

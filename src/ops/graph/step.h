@@ -22,8 +22,7 @@ struct GraphStep {
     permute,   // One input, and numbers: the axes.
     output,    // One input, and name.
     // Only nesting makes these two.
-    expect,  // One input, which must have `shape`. That may bring in symbols such as $1, which take their sizes from
-             // it.
+    expect,  // One input, which must have `shape`, and is given again with it. That may bring in symbols such as $1.
     renew,   // One input, of any version. Gives the same elements as they are now.
   };
 

@@ -58,13 +58,13 @@ std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>
   return shape;
 }
 
-std::string shape_pattern(const Type& type, std::span<const std::string> symbols) {
+std::string shape_pattern(const Type& type, std::span<const std::string> symbols, const char* open) {
   std::string text;
   for (const int64_t size : dims(type)) {
     if (size < kOpenSize) {
       append_item(text, symbols[symbol_index(size)], " ");
     } else {
-      append_item(text, size == kOpenSize ? "?" : std::to_string(size), " ");
+      append_item(text, size == kOpenSize ? open : std::to_string(size), " ");
     }
   }
   return text;

@@ -21,7 +21,7 @@ inline bool is_inner_symbol(std::string_view word) { return word.starts_with('$'
 // Reads a shape such as "tokens 9 64".
 std::vector<int64_t> parse_shape(std::string_view text, std::vector<std::string>& symbols, ShapeUse use);
 // As keel_port::shape has it.
-std::string shape_pattern(const Type& type, std::span<const std::string> symbols);
+std::string shape_pattern(const Type& type, std::span<const std::string> symbols, const char* open = "?");
 
 // Refuses a type that no sizes of its symbols would make valid.
 void check_open_type(const Type& type);

@@ -17,7 +17,7 @@ static keel_graph *accumulator_twice(void) {
   keel_graph *graph = new_graph(), *inner = accumulator();
   keel_value values[] = {add_input(graph, "x", KEEL_F32, "n 2"), add_state(graph, "total", KEEL_F32, "n 2")};
   for (int i = 0; i < 2; ++i) {
-    assert_ok(keel_graph_call(graph, inner, values, 1, (keel_value[]){KEEL_VALUE_NEW, values[1]}, values, 2));
+    assert_ok(keel_graph_call(graph, inner, NONE, values, 1, (keel_value[]){KEEL_VALUE_NEW, values[1]}, values, 2));
   }
   assert_ok(keel_graph_output(graph, "y", values[0]));
   drop(inner);

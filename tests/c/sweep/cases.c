@@ -318,7 +318,8 @@ SWEEP_TEST(keel_graph_call) {
   assert_ok(keel_graph_output(callee, "y",
                               add_node(callee, "softmax", NONE, VALUES(add_input(callee, "x", KEEL_F32, "a b")))));
   const keel_value target = KEEL_VALUE_NEW;
-  SWEEP_ADDING(keel_graph_call(graph, callee, VALUES(graph_input), &target, &made, 1), "targets");
+  SWEEP_ADDING(keel_graph_call(graph, callee, ATTRS(text_attr("prefix", "a.")), VALUES(graph_input), &target, &made, 1),
+               "targets");
 }
 
 SWEEP_TEST(keel_graph_set_metadata) { SWEEP(keel_graph_set_metadata(live.graph, ATTRS(int_attr("length", 1))), ""); }

@@ -178,3 +178,37 @@ def test_loading_holds_little_more_than_the_weights(tmp_path, python):
         peak, kept = map(int, python("-c", textwrap.dedent(MEASURE), path, source).stdout.split())
         assert 0.9 * weights.nbytes < peak < 1.15 * weights.nbytes
         assert kept < (0.15 if source == "memory" else 1.15) * weights.nbytes  # The caller's copy has gone.
+
+
+def test_a_weight_that_is_permuted_and_reshaped_is_still_packed(tmp_path):
+    graph, stored = keel.Graph(), np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    weight = graph.constant("w", stored).permute(1, 0, 2).reshape(6, 4)
+    graph.output("y", graph.node("linear", graph.input("x", "f32", "n 4"), weight))
+    graph.save(path := tmp_path / "model.keel")
+    for op in (graph.compile(), graph.compile(), keel.Graph.load(path).compile()):
+        assert (op.facts["nodes"], op.facts["constant_bytes"]) == (1, 0)
+        np.testing.assert_array_equal(op(np.eye(4, dtype=np.float32)), stored.transpose(1, 0, 2).reshape(6, 4).T)
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_made_is_followed(tmp_path):
+    (link := tmp_path / "latest.keel").symlink_to("real.keel")
+    keel.Graph().save(link)
+    assert (link.is_symlink(), (tmp_path / "real.keel").is_file()) == (True, True)
+    (loop := tmp_path / "loop.keel").symlink_to("loop.keel")
+    with fails(keel.Status.IO_ERROR, "links"):
+        keel.Graph().save(loop)
+
+
+def test_a_header_that_exhausts_memory_is_an_error(python):
+    script = """
+        import resource, struct, keel
+        header = b'{"a":[' + b"0," * 10_000_000 + b"0]}"
+        contents = struct.pack("<Q", len(header)) + header
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 200_000_000,) * 2)
+        try:
+            keel.Graph.load(contents)
+        except keel.Error as error:
+            print(error.status.name)
+    """
+    assert python("-c", textwrap.dedent(script)).stdout == "OUT_OF_MEMORY\n"

@@ -162,3 +162,30 @@ def test_the_limit_on_symbols():
         graph.input(f"x{first}", "f32", [f"n{first + axis}" for axis in range(16)])
     with fails(keel.Status.LIMIT_EXCEEDED, "4096"):
         graph.input("one_more", "f32", "m")
+
+
+def test_a_size_that_the_callee_worked_out_holds_for_an_empty_batch():
+    inner, graph = keel.Graph(), keel.Graph()
+    inner.output("y", inner.input("x", "f32", "n 2 4").reshape("n", -1))
+    graph.output("y", graph.node(inner, graph.input("x", "f32", "rows 2 4")[1:]))
+    assert graph.compile()(numbers(1, 2, 4)).shape == (0, 8)
+
+
+def test_a_view_in_the_callee_stays_one_when_the_caller_has_no_symbol_for_a_size():
+    inner, graph = keel.Graph(), keel.Graph()
+    corner = inner.state("state", "f32", "n 8")[:, :4].reshape("n", 2, 2)
+    inner.node("fill", corner, value=-1, out=corner)
+    graph.node(inner, state=graph.state("state", "f32", "rows 8")[1:])
+    expected = numbers(3, 8)
+    expected[1:, :4] = -1
+    np.testing.assert_array_equal(graph.compile()(state=numbers(3, 8)), expected)
+
+
+def test_constants_of_one_name_are_told_apart():
+    graph = keel.Graph()
+    for layer, prefix in enumerate(["first.", "", ""]):
+        inner = keel.Graph()
+        inner.output("y", inner.constant("w", np.full(2, layer, np.float32)))
+        graph.node(inner, prefix=prefix)
+    assert list(graph.facts["constants"]) == ["first.w", "w", "w#2"]
+    assert [np.asarray(graph.find_constant(name))[0] for name in ("first.w", "w")] == [0, 1]

@@ -136,3 +136,13 @@ def test_an_output_may_not_overlap_itself(host):
     y = np.lib.stride_tricks.as_strided(np.zeros(70, F32), (6, 70), (0, 4))
     with refused("y"):
         host.run_once("softmax", **valid_call("softmax"), out=y)
+
+
+def test_overlap_is_found_among_many_outputs():
+    x, memory = np.arange(40, dtype=F32), np.zeros((2, 20), F32)
+    columns = list(memory.T)  # Their spans all meet, and their elements do not.
+    keel.run("split", x, parts=20, out=columns)
+    assert_same_bits(memory.T, x.reshape(20, 2))
+    for index, intruder, message in [(19, columns[2], r"y\[19\].*y\[2\]"), (7, x[38:], r"y\[7\].*'x'")]:
+        with pytest.raises(keel.Error, match=message):
+            keel.run("split", x, parts=20, out=[*columns[:index], intruder, *columns[index + 1 :]])
