@@ -92,8 +92,10 @@ std::string field_json(const GraphStep& step, std::string_view name, TensorNames
   if (name == "range" || name == "axes") return integers_json(step.numbers);
   if (name == "result") return std::to_string(step.results[0]);
   if (name == "results") return integers_json(step.results);
+  std::vector<keel_attr> sorted(step.attrs.items().begin(), step.attrs.items().end());
+  std::ranges::sort(sorted, {}, [](const keel_attr& attr) { return std::string_view(attr.name); });
   Fields attrs;
-  for (const keel_attr& attr : step.attrs.items()) add_value(attrs, attr);
+  for (const keel_attr& attr : sorted) add_value(attrs, attr);
   return attrs.json();
 }
 
