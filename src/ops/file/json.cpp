@@ -42,14 +42,16 @@ class Json::Builder {
     return std::move(text);
   }
 
-  bool add(decltype(Json::value_) value) {
+  template <class T>
+  bool add(T value) {
     if (List* list = depth_ > 0 ? std::get_if<List>(&open_[depth_ - 1]->value_) : nullptr)
       next_ = &list->emplace_back();
-    next_->value_ = std::move(value);
+    next_->value_.emplace<T>(std::move(value));
     return true;
   }
 
-  bool open(decltype(Json::value_) container) {
+  template <class T>
+  bool open(T container) {
     if (depth_ == open_.size()) refuse("expected JSON that is nested at most {} deep", open_.size());
     add(std::move(container));
     open_[depth_++] = next_;
