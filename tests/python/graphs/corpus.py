@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from operators.calls import valid_call
 
 import keel
+from operators.calls import valid_call
 
 
 def of_operator(name, constants):

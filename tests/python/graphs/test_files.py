@@ -8,10 +8,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors
-from operators.floats import assert_same_bits
-from operators.harness import as_arrays, fails, refused
 
 import keel
+from operators.floats import assert_same_bits
+from operators.harness import as_arrays, fails, refused
 
 from .corpus import corpus, every_step
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from operators.harness import fails, refused
 
 import keel
+from operators.harness import fails, refused
 
 from .corpus import every_step
 

@@ -1,9 +1,9 @@
 """A node's result can be updated in place, as state can."""
 
 import numpy as np
-from operators.harness import refused
 
 import keel
+from operators.harness import refused
 
 X = np.arange(12, dtype=np.float32).reshape(4, 3)
 
