@@ -3,14 +3,13 @@ python_dep = python.dependency(include_type: 'system')
 
 nanobind_root = run_command(python, '-c', 'import nanobind; print(nanobind.__path__[0])', check: true).stdout().strip()
 # Flags, since include_directories() refuses an absolute path into the source tree, where .venv is.
-nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_COMPACT_ASSERTIONS']
+nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_COMPACT_ASSERTIONS', '-DNDEBUG']
 
 nanobind = static_library(
   'nanobind',
   nanobind_root / 'src/nb_combined.cpp',
   cpp_args: nanobind_args + [
     '-isystem' + nanobind_root / 'ext/robin_map/include',
-    '-DNDEBUG',
     '-fno-strict-aliasing',
   ],
   dependencies: python_dep,

@@ -5,7 +5,7 @@ python.extension_module(
   cpp_args: nanobind_args,
   dependencies: [keel_dep, python_dep],
   link_with: nanobind,
-  override_options: ['debug=false', 'optimization=s'],
+  override_options: ['debug=false', 'optimization=2'],
   install: true,
   subdir: 'keel',
 )

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "arrays.h"
+#include "tensors.h"
 #include "values.h"
 
 namespace keel::python {
@@ -39,31 +40,6 @@ std::optional<Event> submit(OptionalQueue queue, Function function, Args... args
   call(function, args..., nullptr, nullptr);
   return std::nullopt;
 }
-
-// The handles of a sequence of keel.Tensor or None. It keeps them alive, since other threads run during a call.
-class Tensors {
- public:
-  explicit Tensors(nb::handle sequence) {
-    static PyObject* const kHandle = PyUnicode_InternFromString("_handle");
-    const nb::tuple items(sequence);
-    owners_.reserve(items.size());
-    tensors_.reserve(items.size());
-    for (const nb::handle item : items) {
-      const Tensor* tensor = nullptr;
-      if (!item.is_none() && !nb::try_cast(owners_.emplace_back(nb::getattr(item, kHandle, item)), tensor)) {
-        throw Failure(KEEL_INVALID_ARGUMENT, "expected each entry to be a keel.Tensor or None");
-      }
-      tensors_.push_back(tensor ? tensor->get() : nullptr);
-    }
-  }
-
-  [[nodiscard]] keel_tensor* const* data() const { return tensors_.data(); }
-  [[nodiscard]] size_t size() const { return tensors_.size(); }
-
- private:
-  std::vector<nb::object> owners_;
-  std::vector<keel_tensor*> tensors_;
-};
 
 std::vector<keel_tensor_type> types_of(const Types& pairs) {
   std::vector<keel_tensor_type> types;

@@ -149,3 +149,13 @@ def test_a_node_takes_only_values_of_its_own_graph():
         graph.node("softmax", keel.Graph().input("x", "f32", "3"))
     with pytest.raises(keel.Error, match=r"Graph\.constant"):
         graph.node("softmax", X)
+
+
+def test_launch_takes_any_sequence_of_tensors_and_nothing_else():
+    op, x, y = keel.Op("concat"), keel.from_dlpack(np.ones(1, np.float32)), keel.empty(40)
+    op.launch((x,) * 40, [y])
+    assert (np.asarray(y) == 1).all()
+    with pytest.raises(keel.Error, match=r"keel\.Tensor"):
+        op.launch([np.ones(40, np.float32)], [y])
+    with pytest.raises(TypeError, match="sequence"):
+        op.launch(None, [y])
