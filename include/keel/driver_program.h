@@ -36,7 +36,11 @@ typedef struct keel_program_node {
   const keel_schema *schema;
   /** One per attribute of the schema, in its order. Refuse any that you do not know, unless it has its default. */
   const keel_attr *attrs;
-  const int32_t *inputs; /**< Indices of values, in schema order; -1 is absent. Likewise refuse unknown ports. */
+  /**
+   * Indices of values, in schema order; -1 is absent. A lone operator has a value at every port, and only a plan says
+   * which are present. So refuse a port that you do not know in `plan`, and only if it is present there.
+   */
+  const int32_t *inputs;
   size_t input_count;
   const int32_t *outputs;
   size_t output_count;

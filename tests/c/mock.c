@@ -80,6 +80,17 @@ TEST(what_the_device_cannot_do_is_refused_with_the_drivers_reason) {
   assert_fails(keel_graph_compile(graph, mock, NONE, &op), KEEL_UNSUPPORTED, "no kernel for softmax");
 }
 
+TEST(a_port_that_the_driver_does_not_know_matters_only_when_it_is_given) {
+  keel_device *mock = open_mock(NULL, 0);
+  keel_op *op = new_op(mock, "linear", NONE);
+  keel_tensor *x = counting(mock, SHAPE(1, 2)), *y = zeros(mock, SHAPE(1, 1));
+  run(op, TENSORS(x, x), TENSORS(y));
+  assert_floats(y, FLOATS(1));
+  keel_tensor *codes = converted(x, KEEL_I8), *scale = zeros(mock, SHAPE(1, 1));
+  assert_fails(keel_op_run(op, TENSORS(x, codes, NULL, NULL, scale), TENSORS(y), NULL, NULL), KEEL_UNSUPPORTED,
+               "weight_scale");
+}
+
 TEST(tensors_and_queues_of_another_processor_are_refused) {
   keel_device *mock = open_mock(NULL, 0), *second = open_device("mock:1", NONE), *host = open_host(1);
   keel_op *op = compile(increments(1), mock, NONE);

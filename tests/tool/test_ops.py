@@ -29,13 +29,14 @@ class Ops(unittest.TestCase):
                 text, section = keel("ops", schema["name"]), keel("ops", schema["name"], "--markdown")
                 self.assertIn(section, page)
                 for item in schema["inputs"] + schema["outputs"] + schema["attrs"]:
-                    name = item["name"] + "?" * item.get("optional", False)
+                    name = item["name"] + "?" * item.get("optional", False) + "..." * item.get("variadic", False)
                     self.assertIn(f"\n{name} ", text)
                     self.assertIn(f"\n| `{name}` |", section)
 
     def test_ports(self):
-        self.assertTrue(keel("ops", "rms_norm").startswith("rms_norm(x, weight, bias?, residual?) -> y, sum?\n"))
-        schema = keel_json("ops", "rms_norm")
+        self.assertTrue(keel("ops", "activation").startswith("activation(x, up?) -> y\n"))
+        self.assertTrue(keel("ops", "concat").startswith("concat(x...) -> y\n"))
+        schema = keel_json("ops", "activation")
         self.assertEqual(schema["since"], "1.0")
         self.assertEqual(schema["inputs"][0]["dtypes"], ["f32", "f16", "bf16"])
         y = schema["outputs"][0]

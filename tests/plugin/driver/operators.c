@@ -50,9 +50,11 @@ static bool is_default(const keel_attr *attr, const keel_attr *standard) {
   }
 }
 
-static keel_status refuse_ports_from(size_t known, const keel_port *ports, const int32_t *values, size_t count) {
+static keel_status refuse_ports_from(size_t known, const keel_port *ports, const int32_t *values, size_t count,
+                                     const keel_placement *placements) {
   for (size_t i = known; i < count; ++i) {
-    if (values[i] >= 0) return refuse(KEEL_UNSUPPORTED, "the mock's kernel has no port '%s'", ports[i].name);
+    if (values[i] < 0 || placements[values[i]].layout.type.dtype == KEEL_DTYPE_NONE) continue;
+    return refuse(KEEL_UNSUPPORTED, "the mock's kernel has no port '%s'", ports[i].name);
   }
   return KEEL_OK;
 }
@@ -69,17 +71,31 @@ static keel_status configure(const struct operator_entry *entry, const keel_prog
       return refuse(KEEL_UNSUPPORTED, "the mock runs %s only with the default '%s'", schema->name, attr->name);
     }
   }
-  const keel_status status = refuse_ports_from(entry->input_count, schema->inputs, node->inputs, node->input_count);
-  return status ? status : refuse_ports_from(entry->output_count, schema->outputs, node->outputs, node->output_count);
+  return KEEL_OK;
+}
+
+static const struct operator_entry *entry_for(const keel_program_node *node) {
+  for (size_t i = 0; i < sizeof operators / sizeof operators[0]; ++i) {
+    const struct operator_entry *entry = &operators[i];
+    if (strcmp(entry->name, node->schema->name) == 0 && strcmp(entry->op, op_of(node)) == 0) return entry;
+  }
+  return NULL;
 }
 
 keel_status choose_kernel(const keel_program_node *node, mockrt_kernel *kernel) {
+  const struct operator_entry *entry = entry_for(node);
+  if (entry) return configure(entry, node, kernel);
   const char *op = op_of(node);
-  for (size_t i = 0; i < sizeof operators / sizeof operators[0]; ++i) {
-    const struct operator_entry *entry = &operators[i];
-    if (strcmp(entry->name, node->schema->name) == 0 && strcmp(entry->op, op) == 0) {
-      return configure(entry, node, kernel);
-    }
-  }
   return refuse(KEEL_UNSUPPORTED, "the mock has no kernel for %s%s%s", node->schema->name, *op ? " " : "", op);
+}
+
+keel_status check_ports(const keel_program_node *node, const keel_placement *placements) {
+  const struct operator_entry *entry = entry_for(node);
+  if (!entry) return refuse(KEEL_INTERNAL, "the mock was asked to plan a node that it refused");
+  const keel_schema *schema = node->schema;
+  const keel_status status =
+      refuse_ports_from(entry->input_count, schema->inputs, node->inputs, node->input_count, placements);
+  return status
+             ? status
+             : refuse_ports_from(entry->output_count, schema->outputs, node->outputs, node->output_count, placements);
 }

@@ -51,6 +51,11 @@ static int64_t widest_normalised_row(const struct program *program, const keel_p
 
 keel_status plan(void *program, const keel_placement *placements, size_t value_count, void **out_plan,
                  int64_t *out_scratch_bytes) {
+  const struct program *prepared = program;
+  for (size_t i = 0; i < prepared->node_count; ++i) {
+    const keel_status status = check_ports(&prepared->nodes[i], placements);
+    if (status) return status;
+  }
   struct plan *made = malloc(sizeof *made + value_count * sizeof *placements);
   if (!made) return refuse(KEEL_OUT_OF_MEMORY, "cannot allocate a plan");
   *made = (struct plan){program, widest_normalised_row(program, placements)};

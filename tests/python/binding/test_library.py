@@ -50,7 +50,7 @@ def test_the_host_driver_is_listed():
 
 def test_a_schema_describes_its_operator():
     schema = keel.schema("rms_norm")
-    assert [(port.name, port.optional) for port in schema.outputs] == [("y", False), ("sum", True)]
+    assert [(port.name, port.optional) for port in schema.outputs] == [("y", False), ("sum", True), ("scale", True)]
     assert set(schema.inputs[0].dtypes) == {"f32", "f16", "bf16"}
     assert (schema.attrs[0].name, schema.attrs[0].kind, schema.attrs[0].default) == ("epsilon", "real", 1e-6)
     assert schema.since == (1, 0)
