@@ -57,7 +57,7 @@ std::string name_text(const std::string& name) {
 }
 
 std::string value_text(const Json& value) {
-  const std::string text = escaped(value);
+  std::string text = escaped(value);
   if (text.size() <= kLongestShown) return text;
   const size_t length = value.is_string() ? value.get_ref<const std::string&>().size() : value.size();
   return fmt::format("{}... ({} {})", text.substr(0, kLongestShown - 20), length,

@@ -101,7 +101,7 @@ static void try_current(void) {
 static struct bytes map_file(const char *path) {
   const int descriptor = open(path, O_RDONLY);
   const off_t size = descriptor < 0 ? 0 : lseek(descriptor, 0, SEEK_END);
-  char *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  char *data = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
   if (data == MAP_FAILED) {
     perror(path);
     exit(EXIT_FAILURE);

@@ -135,7 +135,7 @@ struct bytes mutate(struct bytes file, struct bytes other) {
   splice(&result, 0, 0, (const char *)&length, LENGTH_BYTES);
   if (below(50) == 0) result.data[below(LENGTH_BYTES)] = (char)below(256);
   if (below(50) == 0) result.size = 1 + below(result.size);
-  result.data = realloc(result.data, result.size);
-  if (!result.data) abort();
-  return result;
+  char *fitted = realloc(result.data, result.size);
+  if (!fitted) abort();
+  return (struct bytes){fitted, result.size};
 }
