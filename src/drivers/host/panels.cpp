@@ -66,7 +66,7 @@ const LineFunctions& PanelReader::line_functions() const {
 
 void PanelReader::multiply_in_place(const Frame& frame, int64_t matrix, int64_t panel, StridedProduct product) const {
   product.b = lines(frame, matrix, panel, 0);
-  product.b.ahead = product.b.stride * (by_input_ ? 4 * kDepthStep : simd_->panel / 2);
+  product.b.ahead = product.b.stride * (by_input_ ? 2 * kDepthStep : simd_->panel / 2);
   line_functions().multiply(product);
 }
 

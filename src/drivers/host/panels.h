@@ -32,6 +32,8 @@ class PanelReader {
 
   // How many of the leading panels multiply_in_place() can take.
   [[nodiscard]] int64_t panels_in_place() const { return panels_in_place_; }
+  // Whether memory runs across the outputs, so that a narrow tile reads short pieces of many rows.
+  [[nodiscard]] bool is_by_input() const { return by_input_; }
   // Where the weights of a panel and those after it start, if they are one run of f32; otherwise null.
   [[nodiscard]] const std::byte* run_from(const Frame& frame, int64_t matrix, int64_t panel) const;
   // Fills in the `b` of the product, and runs it.

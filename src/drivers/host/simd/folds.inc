@@ -83,7 +83,7 @@ struct Folder {
   static HWY_INLINE V get(const std::byte* row, Piece<true> at) { return get(row + at.first * kSize); }
   static HWY_INLINE V get(const std::byte* row, Piece<false> at) {
     std::byte rest[kLanes * kSize] = {};
-    std::memcpy(rest, row + at.first * kSize, at.count * kSize);
+    std::memcpy(rest, row + at.first * kSize, std::clamp<int64_t>(at.count, 0, kLanes) * kSize);
     return get(rest);
   }
 

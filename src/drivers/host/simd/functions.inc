@@ -14,13 +14,19 @@ HWY_INLINE auto polynomial([[maybe_unused]] const T& x, float constant, Higher..
 // Adding it rounds to a whole number, which is left in the low bits with the bias of an exponent.
 constexpr float kExponentMaker = 0x1.8p23F + 127;
 
+// (e^r − 1)/r, for |r| up to ln 2/2.
+template <class T>
+HWY_INLINE T exp_slope(const T& r) {
+  return polynomial(r, 1.0F, 0.49999994F, 0.16666521F, 4.1668389e-2F, 8.3687100e-3F, 1.3814613e-3F);
+}
+
 // Gives e^r, where x = n·ln 2 + r. The low bits of `exponent` get n + 127.
 template <class T>
 HWY_INLINE T exp_fraction(const T& x, T& exponent) {
   exponent = mul_add(x, splat(1.44269504F), splat(kExponentMaker));
   const T n = minus(exponent, splat(kExponentMaker));
   const T r = mul_add(n, splat(2.12194440e-4F), mul_add(n, splat(-0.693359375F), x));
-  return polynomial(r, 1.0F, 1.0F, 0.49999994F, 0.16666521F, 4.1668389e-2F, 8.3687100e-3F, 1.3814613e-3F);
+  return mul_add(exp_slope(r), r, splat(1));
 }
 
 HWY_INLINE V with_exponent(Bits biased) { return hn::BitCast(kF, hn::ShiftLeft<23>(biased)); }
@@ -57,17 +63,24 @@ HWY_INLINE V log_of(V x) {
 }
 
 // Away from 0 it is (1 − e^−2|x|)/(1 + e^−2|x|). Near 0 that cancels, and a fitted polynomial serves.
+// From m = e^−2|x| − 1, which keeps its digits near 0: tanh |x| = −m/(2 + m).
 template <class T>
 HWY_INLINE T tanh_of(const T& x) {
-  const T small = exp_of_negative(across([](V v) HWY_ATTR { return hn::Abs(v) * splat(-2); }, x));
-  const T square = across([](V v) HWY_ATTR { return v * v; }, x);
-  const T series = polynomial(square, -0.33332947F, 0.13320724F, -0.052671738F, 0.016437433F);
-  const auto join = [](V v, V e, V s, V p) HWY_ATTR {
-    const V size = hn::Abs(v);
-    const V far = (splat(1) - e) / (splat(1) + e);
-    return hn::CopySignToAbs(hn::IfThenElse(size < splat(0.55F), hn::MulAdd(size * s, p, size), far), v);
+  // x86 keeps the second operand when either is NaN. Elsewhere that has to be spelt out.
+  const auto bounded = [](V v) HWY_ATTR {
+    const V t = hn::Abs(v) * splat(-2);
+    return HWY_TARGET <= HWY_SSE4 ? hn::Max(splat(-20), t) : hn::IfThenElse(t < splat(-20), splat(-20), t);
   };
-  return across(join, x, small, square, series);
+  const T t = across(bounded, x);
+  const T exponent = mul_add(t, splat(1.44269504F), splat(kExponentMaker));
+  // One term of ln 2 is enough, since its error grows only as the exponential vanishes.
+  const T r = mul_add(minus(exponent, splat(kExponentMaker)), splat(-0.693147181F), t);
+  const auto join = [](V v, V rest, V slope, V e) HWY_ATTR {
+    const V power = with_exponent(bits_of(e));
+    const V m = hn::MulAdd(rest * slope, power, power - splat(1));
+    return hn::CopySign(m / (splat(2) + m), v);
+  };
+  return across(join, x, r, exp_slope(r), exponent);
 }
 
 // factor·σ(z), from e^−|z| so that nothing overflows.

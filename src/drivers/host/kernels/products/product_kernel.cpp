@@ -78,8 +78,8 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
   if (rows == 0 || panels == 0) return {};
   if (rows <= strip) {
     // Memory limits these. Wide tiles make long streams, and each lane should have as many as the others.
-    const int64_t widest =
-        std::clamp<int64_t>(std::min(kTileStreamBytes / panel_bytes, panel_rows / rows), 1, kMostPanels);
+    const int64_t stream_bytes = kTileStreamBytes * (weights.is_by_input() ? 2 : 1);
+    const int64_t widest = std::clamp<int64_t>(std::min(stream_bytes / panel_bytes, panel_rows / rows), 1, kMostPanels);
     const int64_t sharers = std::clamp<int64_t>(panels / divide_up(kLeastTileBytes, panel_bytes), 1, lanes);
     const int64_t count = std::min(round_up(divide_up(panels, widest), sharers), panels);
     return {rows, divide_up(panels, count), 1, divide_up(panels, divide_up(panels, count))};

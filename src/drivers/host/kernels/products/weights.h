@@ -30,6 +30,7 @@ class Weights {
   explicit Weights(const Node& node);
 
   [[nodiscard]] InputForm form() const { return form_; }
+  [[nodiscard]] bool is_by_input() const { return values_.reader.is_by_input(); }
   [[nodiscard]] bool is_packed() const { return values_.packed.has_value(); }
   [[nodiscard]] bool is_quantized() const { return is_codes(values_.dtype); }
   // Of one panel, as it is stored.
