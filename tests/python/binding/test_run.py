@@ -158,4 +158,4 @@ def test_launch_takes_any_sequence_of_tensors_and_nothing_else():
     with pytest.raises(keel.Error, match=r"keel\.Tensor"):
         op.launch([np.ones(40, np.float32)], [y])
     with pytest.raises(TypeError, match="sequence"):
-        op.launch(None, [y])
+        op.launch(3, [y])
