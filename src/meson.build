@@ -89,7 +89,6 @@ library_sources = files(
   'sched/workers.cpp',
 )
 subdir('drivers/host')
-host_sources += files('drivers/host/kernels/custom.cpp', 'drivers/host/own_constants.cpp')
 
 libkeel = shared_library(
   'keel',

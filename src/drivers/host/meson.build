@@ -8,10 +8,12 @@ host_sources = files(
   'matrix.cpp',
   'memory.cpp',
   'node.cpp',
+  'own_constants.cpp',
   'packing.cpp',
   'panels.cpp',
   'program.cpp',
   'threads.cpp',
+  'kernels/custom.cpp',
   'kernels/kernels.cpp',
 )
 subdir('kernels/attention')

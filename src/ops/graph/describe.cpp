@@ -13,19 +13,20 @@ const SharedOperator& Graph::interface() {
     return interface_;
   }
   const auto made = std::make_shared<OwnedOperator>("graph", "A graph.");
-  const auto add = [&](const std::vector<NamedPort>& ports, auto add_port, uint32_t flags) {
-    for (const auto& [name, value] : ports) {
-      Type type = values_[value].layout.type;
-      for (int64_t& size : type.shape) {
-        if (size < kOpenSize && is_inner_symbol(symbols_[symbol_index(size)])) size = kOpenSize;
-      }
-      (*made.*
-       add_port)(Port{name.c_str(), KEEL_DTYPE_BIT(type.dtype), shape_pattern(type, symbols_).c_str(), "", flags});
+  const auto shape_of = [&](const NamedPort& port) {
+    Type type = values_[port.value].layout.type;
+    for (int64_t& size : type.shape) {
+      if (size < kOpenSize && is_inner_symbol(symbols_[symbol_index(size)])) size = kOpenSize;
     }
+    return shape_pattern(type, symbols_);
   };
-  add(inputs_, &OwnedOperator::add_input, 0);
-  add(outputs_, &OwnedOperator::add_output, 0);
-  add(state_, &OwnedOperator::add_output, KEEL_PORT_IN_PLACE);
+  // The result points into `shape`.
+  const auto described = [&](const NamedPort& port, const std::string& shape, uint32_t flags = 0) {
+    return Port{port.name.c_str(), KEEL_DTYPE_BIT(values_[port.value].layout.type.dtype), shape.c_str(), "", flags};
+  };
+  for (const NamedPort& port : inputs_) made->add_input(described(port, shape_of(port)));
+  for (const NamedPort& port : outputs_) made->add_output(described(port, shape_of(port)));
+  for (const NamedPort& port : state_) made->add_output(described(port, shape_of(port), KEEL_PORT_IN_PLACE));
   return interface_ = made;
 }
 
