@@ -44,21 +44,26 @@ KEEL_BEGIN_DECLS
 /** The result of a call. Later versions may add codes: treat any that you do not know as a failure. */
 typedef int32_t keel_status;
 #define KEEL_OK 0
-#define KEEL_INVALID_ARGUMENT 1 /**< An argument is wrong in itself or does not fit the others. */
-#define KEEL_NOT_FOUND 2        /**< Nothing has this name. */
-#define KEEL_UNSUPPORTED 3      /**< The request is valid, and this device cannot do it. */
-#define KEEL_OUT_OF_MEMORY 4    /**< Memory or threads ran out. */
-#define KEEL_OUT_OF_RANGE 5     /**< A command met a bad index or length in a tensor. */
-#define KEEL_LIMIT_EXCEEDED 6   /**< The request is past one of Keel's stated limits. */
-#define KEEL_TIMEOUT 7          /**< The wait ended. The work goes on. */
-#define KEEL_WOULD_BLOCK 8      /**< The queue is full. */
-#define KEEL_CANCELLED 9        /**< The command, or one that it waited for, was cancelled. */
-#define KEEL_CLOSED 10          /**< The device is closed, or belongs to the parent of this forked process. */
-#define KEEL_INVALID_STATE 11   /**< The call is not allowed now, or not from this thread. */
-#define KEEL_UNAVAILABLE 12     /**< A driver or vendor library could not be loaded. */
-#define KEEL_DEVICE_ERROR 13    /**< The device or its runtime failed. */
-#define KEEL_IO_ERROR 14        /**< A file could not be used. */
-#define KEEL_INTERNAL 15        /**< A bug in Keel or in a driver. */
+#define KEEL_INVALID_ARGUMENT 1   /**< An argument is wrong in itself or does not fit the others. */
+#define KEEL_NOT_FOUND 2          /**< Nothing has this name. */
+#define KEEL_UNSUPPORTED 3        /**< The request is valid, and this device cannot do it. */
+#define KEEL_OUT_OF_MEMORY 4      /**< Memory or threads ran out. */
+#define KEEL_OUT_OF_RANGE 5       /**< A command met a bad index or length in a tensor. */
+#define KEEL_LIMIT_EXCEEDED 6     /**< The request is past one of Keel's stated limits. */
+#define KEEL_TIMEOUT 7            /**< The wait ended. The work goes on. */
+#define KEEL_WOULD_BLOCK 8        /**< The queue is full. */
+#define KEEL_CANCELLED 9          /**< The command, or one that it waited for, was cancelled. */
+#define KEEL_CLOSED 10            /**< The device is closed, or belongs to the parent of this forked process. */
+#define KEEL_INVALID_STATE 11     /**< The call is not allowed now, or not from this thread. */
+#define KEEL_UNAVAILABLE 12       /**< A driver or vendor library could not be loaded. */
+#define KEEL_DEVICE_ERROR 13      /**< The device or its runtime failed. */
+#define KEEL_IO_ERROR 14          /**< A file could not be used. */
+#define KEEL_INTERNAL 15          /**< A bug in Keel or in a driver. */
+#define KEEL_PERMISSION_DENIED 16 /**< Another user's, or not meant for this process, or revoked. */
+#define KEEL_PEER_CLOSED 17       /**< The other side has finished, and all that it sent has been received. */
+#define KEEL_PEER_LOST 18         /**< The other side died, aborted or cannot be reached. */
+#define KEEL_PROTOCOL_ERROR 19    /**< What another process wrote makes no sense, or is of another version. */
+#define KEEL_TOO_SMALL 20         /**< A message does not fit the memory offered, and is still there. */
 
 /** Timeouts are nanoseconds. 0 polls, and any other negative value than this one is refused. */
 #define KEEL_FOREVER (-1)
@@ -67,10 +72,15 @@ typedef struct keel_device keel_device;
 typedef struct keel_event keel_event;
 typedef struct keel_facts keel_facts;
 typedef struct keel_graph keel_graph;
+typedef struct keel_link keel_link;
+typedef struct keel_listener keel_listener;
 typedef struct keel_logger keel_logger;
+typedef struct keel_message keel_message;
 typedef struct keel_op keel_op;
 typedef struct keel_queue keel_queue;
+typedef struct keel_region keel_region;
 typedef struct keel_registration keel_registration;
+typedef struct keel_share keel_share;
 typedef struct keel_tensor keel_tensor;
 
 /** The library's version, as KEEL_MAKE_VERSION() packs it. @since 1.0 */

@@ -63,13 +63,23 @@ typedef struct keel_prepare_args {
   uint8_t *unused;
   /** Call now and then while packing a constant. If it is a mapped file, Keel gives back the pages read so far. */
   void (*trim)(const struct keel_prepare_args *args, int32_t value);
+  /**
+   * Call before allocating memory that the program keeps, which counts against its context's budget. A failure has its
+   * message set, so return it as it is.
+   */
+  keel_status (*charge)(const struct keel_prepare_args *args, int64_t bytes);
 } keel_prepare_args;
+
+/** The first element is not aligned to its own size, counting from address 0 on the host and elsewhere from `memory`.
+ */
+#define KEEL_PLACEMENT_MISALIGNED 1U
 
 /** Where a value is in every launch of one plan. */
 typedef struct keel_placement {
   keel_layout layout; /**< KEEL_DTYPE_NONE means that the value is absent from this plan. It may have no elements. */
   int64_t buffer;     /**< An index into keel_launch_args::buffers, or -1 for a constant or an unused value. */
   int64_t offset;     /**< Bytes from that buffer to the first element. */
+  uint64_t flags;     /**< KEEL_PLACEMENT_... */
 } keel_placement;
 
 /** All of the command has run or, on a device with fences, is in the stream. */
@@ -78,6 +88,9 @@ typedef struct keel_placement {
 #define KEEL_LAUNCH_YIELDED 1
 /** Likewise, but only after keel_services::wake. Other queues run meanwhile. */
 #define KEEL_LAUNCH_BLOCKED 2
+
+/** More urgent work may come from a thread that first needs a core. If you keep the host's busy, offer them often. */
+#define KEEL_LAUNCH_OFFER_CORES 1U
 
 /** The arguments of `launch`. The struct lasts until the call returns; the memory, until the command has ended. */
 typedef struct keel_launch_args {
@@ -92,6 +105,7 @@ typedef struct keel_launch_args {
   const uint32_t *yield;
   int64_t deadline_ns; /**< Yield by this time of keel_services::now_ns too. INT64_MAX if there is none. */
   int64_t width;       /**< Use no more than this: the width of the queue's context, which may not be the program's. */
+  uint64_t flags;      /**< KEEL_LAUNCH_OFFER_CORES or 0. */
 } keel_launch_args;
 
 KEEL_END_DECLS

@@ -31,7 +31,7 @@ keel_status keel_queue_record(keel_queue* queue, keel_event** out_event) noexcep
 keel_status keel_queue_wait_event(keel_queue* queue, keel_event* event) noexcept {
   return guard([&] {
     const auto& handle = from_handle<QueueHandle>(queue, "queue");
-    handle.submit(from_handle<Event>(event, "event").marker_for(handle.engine()), false);
+    handle.await(from_handle<Event>(event, "event"));
   });
 }
 

@@ -19,7 +19,7 @@ void call_back(Body&& body) {
   // These tell a caller of the state of a wait, queue or device, so nothing else may fail with them.
   const bool reserved =
       status == KEEL_TIMEOUT || status == KEEL_WOULD_BLOCK || status == KEEL_CANCELLED || status == KEEL_CLOSED;
-  const keel_status reported = reserved || status < 0 || status > KEEL_INTERNAL ? KEEL_INTERNAL : status;
+  const keel_status reported = reserved || status < 0 || status > KEEL_TOO_SMALL ? KEEL_INTERNAL : status;
   if (take_explained()) throw Error(reported, last_error());
   fail(reported, "it failed with {}, and gave no message", status_name(status));
 }

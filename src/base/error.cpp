@@ -37,6 +37,11 @@ const char* status_name(keel_status status) noexcept {
     KEEL_NAME(KEEL_DEVICE_ERROR);
     KEEL_NAME(KEEL_IO_ERROR);
     KEEL_NAME(KEEL_INTERNAL);
+    KEEL_NAME(KEEL_PERMISSION_DENIED);
+    KEEL_NAME(KEEL_PEER_CLOSED);
+    KEEL_NAME(KEEL_PEER_LOST);
+    KEEL_NAME(KEEL_PROTOCOL_ERROR);
+    KEEL_NAME(KEEL_TOO_SMALL);
     default:
       return "KEEL_UNKNOWN_STATUS";
   }

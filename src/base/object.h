@@ -26,7 +26,22 @@ class Counted {
 };
 
 // Unlikely numbers, so that a stray pointer is seldom taken for a handle.
-enum class Kind : uint32_t { device = 0x6B65'6C01, event, facts, graph, logger, op, queue, registration, tensor };
+enum class Kind : uint32_t {
+  device = 0x6B65'6C01,
+  event,
+  facts,
+  graph,
+  link,
+  listener,
+  logger,
+  message,
+  op,
+  queue,
+  region,
+  registration,
+  share,
+  tensor
+};
 
 // What a C handle points to.
 class Object : public Counted {

@@ -35,6 +35,10 @@ Ref<Facts> Device::facts() const {
   sink.facts->add_text("driver", processor_->driver().name());
   sink.facts->add_int("index", processor_->index());
   sink.facts->add_int("host_memory", processor_->is_host() ? 1 : 0);
+  const Budget::Usage memory = budget_->usage();
+  sink.facts->add_int("memory_budget", memory.limit);
+  sink.facts->add_int("memory_bytes", memory.used);
+  sink.facts->add_int("peak_memory_bytes", memory.peak);
 
   const keel_fact_fn add = [](void* opaque, const keel_attr* fact) noexcept {
     Sink& to = *static_cast<Sink*>(opaque);

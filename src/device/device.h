@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "device/budget.h"
 #include "device/drivers.h"
 
 namespace keel {
@@ -37,6 +38,7 @@ class Device : public Object {
   // How much of the processor one command takes, and how much of it there is.
   [[nodiscard]] int32_t width() const noexcept { return width_; }
   [[nodiscard]] int32_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] Budget& budget() const noexcept { return *budget_; }
   [[nodiscard]] Ref<Facts> facts() const;
 
   // What a context's queues share. They may outlive it, so its address could not stand for it.
@@ -56,6 +58,7 @@ class Device : public Object {
  private:
   Ref<Processor> processor_;
   Ref<Ledger> ledger_ = make<Ledger>();
+  Ref<Budget> budget_ = make<Budget>();
   void* native_ = nullptr;
   int32_t width_ = 1;
   int32_t capacity_ = 1;

@@ -13,7 +13,8 @@ namespace {
 
 class Allocation final : public Storage {
  public:
-  Allocation(Processor& processor, int64_t bytes) : Storage(processor, nullptr, {0, bytes}) {
+  Allocation(Processor& processor, int64_t bytes, Budget* budget) : Storage(processor, nullptr, {0, bytes}) {
+    if (budget) charge_.emplace(*budget).add(bytes);
     processor.driver().check(processor.table().allocate(processor.native(), allocated(), &memory_));
   }
   ~Allocation() override { processor().table().deallocate(processor().native(), memory_, allocated()); }
@@ -21,6 +22,8 @@ class Allocation final : public Storage {
  private:
   // Vendors refuse to allocate nothing.
   [[nodiscard]] int64_t allocated() const noexcept { return std::max<int64_t>(bounds_.high, 1); }
+
+  std::optional<Charge> charge_;
 };
 
 class OpenFile {
@@ -70,7 +73,13 @@ class Mapping final : public Storage {
 
 }  // namespace
 
-Ref<Storage> Storage::allocate(Processor& processor, int64_t bytes) { return make<Allocation>(processor, bytes); }
+Ref<Storage> Storage::allocate(Device& device, int64_t bytes) {
+  return make<Allocation>(device.processor(), bytes, &device.budget());
+}
+
+Ref<Storage> Storage::allocate(Processor& processor, int64_t bytes) {
+  return make<Allocation>(processor, bytes, nullptr);
+}
 
 Ref<Storage> Storage::borrow(Processor& processor, void* memory, Extent bounds) {
   return make<Storage>(processor, memory, bounds);

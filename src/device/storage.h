@@ -10,6 +10,9 @@ class Storage : public Counted {
  public:
   static constexpr int64_t kWholeFile = -1;  // As the bytes to map.
 
+  // It counts against the context's budget.
+  static Ref<Storage> allocate(Device& device, int64_t bytes);
+  // The caller answers for the budget.
   static Ref<Storage> allocate(Processor& processor, int64_t bytes);
   static Ref<Storage> borrow(Processor& processor, void* memory, Extent bounds);
   // The tensor's first byte is at `bounds().low`.

@@ -38,13 +38,14 @@ Tensor::Tensor(Device& device, Ref<Storage> storage, const Layout& layout, int64
     refuse("expected shape, strides and offset to stay within {} bytes of storage, got bytes {} to {}",
            bounds.high - bounds.low, offset + reach.low - bounds.low, offset + reach.high - bounds.low);
   }
+  misaligned_ = first_ % dtype_size(layout.type.dtype) != 0;
   span_ = {first_ + reach.low, first_ + reach.high};
 }
 
 Ref<Tensor> Tensor::allocate(Device& device, const Type& type) {
   check_type(type);
   device.check_open();
-  return make<Tensor>(device, Storage::allocate(device.processor(), dense_bytes(type)), dense_layout(type), 0, false);
+  return make<Tensor>(device, Storage::allocate(device, dense_bytes(type)), dense_layout(type), 0, false);
 }
 
 Ref<Tensor> Tensor::wrap(Device& device, const Layout& layout, keel_buffer first, bool read_only) {

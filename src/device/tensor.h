@@ -25,6 +25,7 @@ class Tensor final : public Object {
   [[nodiscard]] const Type& type() const noexcept { return layout_.type; }
   [[nodiscard]] keel_buffer buffer() const noexcept { return buffer_; }
   [[nodiscard]] bool read_only() const noexcept { return read_only_; }
+  [[nodiscard]] bool misaligned() const noexcept { return misaligned_; }
   [[nodiscard]] uint64_t layout_hash() const noexcept { return layout_hash_; }
   // For a host tensor.
   [[nodiscard]] std::byte* address() const noexcept { return static_cast<std::byte*>(buffer_.memory) + buffer_.offset; }
@@ -50,6 +51,7 @@ class Tensor final : public Object {
   Ref<Storage> storage_;
   keel_buffer buffer_;
   bool read_only_;
+  bool misaligned_ = false;
   uint64_t layout_hash_;
   // Host tensors share one address space, however they were made. Elsewhere each handle is a space of its own.
   const void* space_;

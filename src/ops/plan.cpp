@@ -62,7 +62,7 @@ void place_views(const Program& program, std::span<keel_placement> placements) {
     if (value.origin != Value::Origin::view || !present(placements[i].layout.type)) continue;
     const keel_placement& source = placements[value.source];
     const View view = program.place_view(value, source.layout, placements[i].layout.type);
-    placements[i] = {view.layout, source.buffer, source.offset + view.offset};
+    placements[i] = {view.layout, source.buffer, source.offset + view.offset, source.flags};
   }
 }
 
@@ -129,11 +129,15 @@ class Plan::Run final : public Command {
 };
 
 Plan::Plan(const Prepared& prepared, Ports ports)
-    : processor_(prepared.context().processor()), layouts_(ports.size()), prepared_(prepared) {
+    : processor_(prepared.context().processor()),
+      layouts_(ports.size()),
+      misaligned_(ports.size()),
+      prepared_(prepared) {
   const Program& program = prepared.program();
   std::vector<Type> port_types(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i]) layouts_[i] = ports[i]->layout();
+    misaligned_[i] = ports[i] && ports[i]->misaligned();
     port_types[i] = layouts_[i].type;
   }
   const std::vector<Type> types = program.infer(port_types);
@@ -147,7 +151,7 @@ Plan::Plan(const Prepared& prepared, Ports ports)
     const int32_t value = program.ports[i];
     if (i >= program.schema().input_count) check_output(program.port(i), layouts_[i], types[value]);
     if (program.values[value].origin == Value::Origin::constant) continue;
-    placements[value] = {layouts_[i], static_cast<int64_t>(i) + 1, 0};
+    placements[value] = {layouts_[i], static_cast<int64_t>(i) + 1, 0, misaligned_[i] ? KEEL_PLACEMENT_MISALIGNED : 0};
   }
   scratch_offset_ = place_in_workspace(prepared, placements);
   place_views(program, placements);
@@ -170,6 +174,7 @@ uint64_t Plan::hash_of(Ports ports) noexcept {
 bool Plan::fits(Ports ports) const noexcept {
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i] ? !same_elements(ports[i]->layout(), layouts_[i]) : present(layouts_[i].type)) return false;
+    if (ports[i] && ports[i]->misaligned() != (misaligned_[i] != 0)) return false;
   }
   return true;
 }

@@ -26,6 +26,7 @@ class Plan final : public Counted {
   int64_t scratch_offset_ = 0;  // The values come first in the workspace, and then the driver's scratch.
   int64_t scratch_bytes_ = 0;
   std::vector<Layout> layouts_;
+  std::vector<uint8_t> misaligned_;
   Ref<const Prepared> prepared_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/callback.h"
 #include "ops/signature.h"
 #include "sched/transfer.h"
 
@@ -11,7 +12,16 @@ namespace {
 
 struct PrepareArgs : keel_prepare_args {
   const Program* program;
+  Charge* kept;
 };
+
+keel_status charge_program(const keel_prepare_args* args, int64_t bytes) noexcept {
+  const keel_status status = guard([&] {
+    if (bytes < 0 || bytes > KEEL_MAX_TENSOR_BYTES) fail(KEEL_INTERNAL, "the driver asked to charge {} bytes", bytes);
+    explain([] { return "constants"; }, [&] { static_cast<const PrepareArgs*>(args)->kept->add(bytes); });
+  });
+  return status == KEEL_OK ? status : fail_callback(status, last_error());
+}
 
 void trim_constant(const keel_prepare_args* args, int32_t index) noexcept {
   const std::vector<Value>& values = static_cast<const PrepareArgs*>(args)->program->values;
@@ -21,7 +31,11 @@ void trim_constant(const keel_prepare_args* args, int32_t index) noexcept {
 }  // namespace
 
 Prepared::Prepared(Context& context, Program program, bool fuse)
-    : context_(context), program_(std::move(program)), fused_(program_.nodes.size()), unused_(program_.values.size()) {
+    : context_(context),
+      charge_(context.budget()),
+      program_(std::move(program)),
+      fused_(program_.nodes.size()),
+      unused_(program_.values.size()) {
   context.check_open();
   const Processor& processor = context.processor();
   for (const Node& node : program_.nodes) {
@@ -34,8 +48,9 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
 
   const std::vector<keel_program_value> values = driver_values();
   const PrepareArgs args{{sizeof(keel_prepare_args), fuse ? 0 : KEEL_PREPARE_NO_FUSION, nodes_.data(), nodes_.size(),
-                          values.data(), values.size(), fused_.data(), unused_.data(), trim_constant},
-                         &program_};
+                          values.data(), values.size(), fused_.data(), unused_.data(), trim_constant, charge_program},
+                         &program_,
+                         &charge_};
   processor.driver().check(processor.table().prepare(context.native(), &args, &native_));
   for (size_t i = 0; i < unused_.size(); ++i) {
     if (unused(i)) program_.values[i].constant = {};

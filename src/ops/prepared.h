@@ -24,6 +24,7 @@ class Prepared final : public Counted {
   [[nodiscard]] std::vector<keel_program_value> driver_values() const;
 
   Ref<Context> context_;
+  Charge charge_;  // For what the driver keeps.
   Program program_;
   std::vector<keel_program_node> nodes_;
   std::vector<uint8_t> fused_;

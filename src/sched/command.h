@@ -7,11 +7,12 @@
 #include <optional>
 
 #include "device/storage.h"
+#include "sched/event.h"
 
 namespace keel {
 
 // A subclass says what the command does and holds what it uses. The engine keeps the public fields, under its lock.
-class Command : public Counted {
+class Command : public Counted, public Completion {
  public:
   enum class Role : uint8_t {
     work,      // Goes to the device.
@@ -40,18 +41,15 @@ class Command : public Counted {
   bool alone = false;   // The host reads or writes its memory, so nothing else of its queue may be in the device.
   bool issued = false;  // Nothing of it remains to be launched.
   bool cancelled = false;
-  bool abandoned = false;          // The device may be using its memory for ever, so that is never given back.
-  bool fails_queue = false;        // `error` is its own, and not one passed down from a command before it.
-  bool watched_elsewhere = false;  // Another engine has a marker that awaits it.
-  std::atomic<bool> ended{false};  // From then on, anyone may read `error`.
+  bool abandoned = false;    // The device may be using its memory for ever, so that is never given back.
+  bool fails_queue = false;  // `error` is its own, and not one passed down from a command before it.
   int32_t flights = 0;
   uint64_t sequence = 0;
   uint64_t cursor = 0;
   int64_t workspace_bytes = 0;
   Ref<Storage> workspace;  // The queue's, as it was at the first launch.
-  Ref<Command> awaited;
+  Ref<Event> awaited;
   Ref<Command> next;
-  std::optional<Error> error;
 };
 
 class CallbackCommand final : public Command {

@@ -3,6 +3,27 @@
 #include "base/log.h"
 
 namespace keel {
+namespace {
+
+class Marker final : public Command, private Completion::Watcher {
+ public:
+  Marker(Engine& engine, Event& event) noexcept : Command(Role::marker), engine_(engine) {
+    awaited = Ref(event);
+    event.completion().watch(*this);
+  }
+  ~Marker() override { let_go(); }
+
+  void let_go() noexcept override {
+    if (awaited) awaited->completion().unwatch(*this);
+    awaited = {};
+  }
+
+ private:
+  void on_end() noexcept override { engine_.wake(); }
+  Engine& engine_;
+};
+
+}  // namespace
 
 // A queue for one synchronous call. Its stream and workspace are kept for the next.
 class Context::Loan {
@@ -77,20 +98,6 @@ Context& Context::host() {
   return *host_;
 }
 
-bool Event::wait(Deadline deadline) const {
-  const bool ended = command_->ended.load(std::memory_order_acquire);
-  if (!ended && !context_->engine().wait(*queue_, command_->sequence, deadline)) return false;
-  if (command_->error) throw Error(*command_->error);
-  return true;
-}
-
-Ref<Command> Event::marker_for(const Engine& engine) const {
-  Ref<Command> marker = make<Command>(Command::Role::marker);
-  marker->awaited = command_;
-  if (&engine != &context_->engine()) context_->engine().watch(*command_);
-  return marker;
-}
-
 QueueHandle::QueueHandle(Context& context, const QueueOptions& options) : Object(kKind), context_(context) {
   context.check_open();
   queue_ = make<Queue>(context, options);
@@ -101,9 +108,11 @@ QueueHandle::~QueueHandle() { engine().remove_handle(*queue_); }
 
 Ref<Event> QueueHandle::submit(Ref<Command> command, bool want_event) const {
   Ref<Event> event;
-  if (want_event) event = make<Event>(*context_, *queue_, *command);
+  if (want_event) event = make<CommandEvent>(*context_, *queue_, *command);
   engine().submit(*context_, *queue_, std::move(command));
   return event;
 }
+
+void QueueHandle::await(Event& event) const { submit(make<Marker>(engine(), event), false); }
 
 }  // namespace keel

@@ -33,17 +33,16 @@ class Context final : private EngineLease, public Device {
   bool counted_open_ = true;
 };
 
-class Event final : public Object {
+class CommandEvent final : public Event {
  public:
-  static constexpr Kind kKind = Kind::event;
-  Event(Context& context, Queue& queue, Command& command) noexcept
-      : Object(kKind), context_(context), queue_(queue), command_(command) {}
+  CommandEvent(Context& context, Queue& queue, Command& command) noexcept
+      : context_(context), queue_(queue), command_(command) {}
 
-  // False if the deadline comes first. Throws the command's failure.
-  [[nodiscard]] bool wait(Deadline deadline) const;
-  void cancel() const noexcept { context_->engine().cancel(*queue_, *command_); }
-  // A marker for a queue of `engine` that holds it back until this event.
-  [[nodiscard]] Ref<Command> marker_for(const Engine& engine) const;
+  [[nodiscard]] Completion& completion() const noexcept override { return *command_; }
+  [[nodiscard]] bool await(Deadline deadline) override {
+    return context_->engine().wait(*queue_, command_->sequence, deadline);
+  }
+  void cancel() noexcept override { context_->engine().cancel(*queue_, *command_); }
 
  private:
   Ref<Context> context_;
@@ -64,6 +63,8 @@ class QueueHandle final : public Object {
 
   // Gives the command's event, if it is wanted.
   Ref<Event> submit(Ref<Command> command, bool want_event) const;
+  // Holds later commands back until `event` has ended.
+  void await(Event& event) const;
 
  private:
   Ref<Context> context_;

@@ -78,7 +78,7 @@ bool Engine::fits(const Queue& queue) const noexcept {
 Engine::Task Engine::task_of(const Queue& queue, const Queue* urgent) const noexcept {
   if (!queue.head || queue.busy()) return Task::none;
   if (const Command& head = *queue.head; head.flights == 0) {
-    const bool awaiting = head.awaited && !head.awaited->ended.load(std::memory_order_acquire);
+    const bool awaiting = head.awaited && !head.awaited->completion().ended();
     const bool due = head.role != Command::Role::work && !queue.suspended && !awaiting;
     if (due || head.issued || head.stopped()) return head.role == Command::Role::callback ? Task::call : Task::end;
   }
@@ -227,7 +227,8 @@ void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
 void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   Command& command = *queue.head;
   if (command.cancelled && !command.error) command.error = cancellation_;
-  if (!command.error && command.awaited && command.awaited->error) command.fail_with(*command.awaited->error);
+  if (!command.error && command.awaited && command.awaited->completion().error)
+    command.fail_with(*command.awaited->completion().error);
   command.issued = true;  // Too late to cancel.
   const std::optional<Error> skipped = command.error;
   reschedule();
@@ -245,7 +246,6 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   let_go(command);
 
   turn.lock.lock();
-  command.awaited = {};
   if (failure) command.fail_with(*failure);
   end_head(turn, queue);
 }
@@ -262,7 +262,7 @@ void Engine::end_head(Turn& turn, Queue& queue) noexcept {
       later->fails_queue = false;
     }
   }
-  turn.ended->ended.store(true, std::memory_order_release);
+  turn.ended->mark_ended();
   if (queue.head) return;
   const auto place = std::ranges::find(active_, &queue, &Ref<Queue>::get);
   turn.emptied = std::move(*place);

@@ -27,11 +27,10 @@ void check_healthy(Queue& queue) {
 }  // namespace
 
 void Engine::Turn::unlock() noexcept {
-  const bool watched = ended && ended->watched_elsewhere;
   lock.unlock();
+  if (ended) ended->tell_watchers();
   ended = {};
   emptied = {};
-  if (watched) wake_engines(nullptr);
 }
 
 Engine::Engine(ProcessorId id)
@@ -208,7 +207,7 @@ void Engine::cancel(Queue& queue) noexcept {
 
 void Engine::cancel(Queue& queue, Command& command) noexcept {
   const std::lock_guard lock(mutex_);
-  if (command.ended || command.issued) return;
+  if (command.ended() || command.issued) return;
   command.cancelled = true;
   if (queue.head.get() == &command) queue.ask_to_yield();
   reschedule();
@@ -245,11 +244,6 @@ void Engine::remove_handle(Queue& queue) noexcept {
   queue.pass_failure_to_owner();
   queue.suspended = false;  // Nobody is left to resume it.
   reschedule();
-}
-
-void Engine::watch(Command& command) noexcept {
-  const std::lock_guard lock(mutex_);
-  command.watched_elsewhere = true;
 }
 
 void Engine::wake() noexcept {

@@ -48,8 +48,6 @@ class Engine {
   void add_handle(Queue& queue);
   void remove_handle(Queue& queue) noexcept;
 
-  // Has every engine woken when `command` ends.
-  void watch(Command& command) noexcept;
   // Something outside has changed: an awaited command has ended, or the driver can go on.
   void wake() noexcept;
 

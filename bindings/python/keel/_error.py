@@ -22,6 +22,11 @@ class Status(enum.IntEnum):
     DEVICE_ERROR = 13
     IO_ERROR = 14
     INTERNAL = 15
+    PERMISSION_DENIED = 16
+    PEER_CLOSED = 17
+    PEER_LOST = 18
+    PROTOCOL_ERROR = 19
+    TOO_SMALL = 20
 
 
 _STATUSES = {status.value: status for status in Status}

@@ -25,12 +25,15 @@ struct Operand {
   int64_t buffer = -1;
   int64_t offset = 0;
   std::byte* constant = nullptr;
+  bool misaligned = false;
 
   explicit operator bool() const { return present(layout.type); }
   [[nodiscard]] int32_t rank() const { return layout.type.rank; }
   // A negative axis counts from the end.
   [[nodiscard]] int64_t size(int32_t axis) const { return layout.type.shape[axis < 0 ? axis + rank() : axis]; }
-  [[nodiscard]] Operand viewed(const View& view) const { return {view.layout, buffer, offset + view.offset, constant}; }
+  [[nodiscard]] Operand viewed(const View& view) const {
+    return {view.layout, buffer, offset + view.offset, constant, misaligned};
+  }
   [[nodiscard]] Operand stretched(std::span<const int64_t> shape) const {
     return *this ? viewed({broadcast(layout, shape)}) : *this;
   }

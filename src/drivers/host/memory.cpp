@@ -27,4 +27,8 @@ Memory allocate_for_streaming(int64_t bytes) {
   return memory;
 }
 
+void charge(const keel_prepare_args& args, int64_t bytes) {
+  if (const keel_status status = args.charge(&args, bytes); status != KEEL_OK) throw Error(status, last_error());
+}
+
 }  // namespace keel::host

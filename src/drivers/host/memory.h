@@ -1,6 +1,8 @@
 // Host memory.
 #pragma once
 
+#include <keel/driver_program.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -17,5 +19,8 @@ using Memory = std::unique_ptr<std::byte[], Free>;
 Memory allocate(int64_t bytes);
 // For memory that is all written and then streamed through: in huge pages, where the system allows.
 Memory allocate_for_streaming(int64_t bytes);
+
+// Counts memory that a program will keep against its context's budget.
+void charge(const keel_prepare_args& args, int64_t bytes);
 
 }  // namespace keel::host

@@ -24,7 +24,11 @@ Operand Node::operator[](std::string_view port) const {
 Operand Node::operand(int32_t value) const {
   if (value < 0) return {};
   const keel_placement& placement = placements_[value];
-  return {placement.layout, placement.buffer, placement.offset, sources_[value].constant};
+  std::byte* const constant = sources_[value].constant;
+  const bool misaligned = constant
+                              ? reinterpret_cast<uintptr_t>(constant) % dtype_size(placement.layout.type.dtype) != 0
+                              : (placement.flags & KEEL_PLACEMENT_MISALIGNED) != 0;
+  return {placement.layout, placement.buffer, placement.offset, constant, misaligned};
 }
 
 Source Node::source(std::string_view port) const {

@@ -39,6 +39,7 @@ Memory own_constants(const keel_prepare_args& args, std::span<Source> sources) {
   if (regions.empty()) return {};
   int64_t bytes = 0;
   for (const Region& region : regions) bytes += round_up(region.end - region.first, 64);
+  charge(args, bytes);
   Memory memory = allocate(bytes + 1);
   std::byte* next = memory.get();
   for (const Region& region : regions) {

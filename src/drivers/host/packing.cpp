@@ -75,6 +75,7 @@ void Packing::pack(const Simd& simd, const keel_prepare_args& args, std::span<So
     if (use == Use::plain || (use == Use::either && !sources[value].packed)) args.unused[value] = 0;
   });
 
+  charge(args, bytes);
   memory_ = allocate_for_streaming(bytes + 1);
   std::byte* next = memory_.get();
   for (const Original& original : originals) {

@@ -26,12 +26,12 @@ class Custom final : public Kernel {
     tile_scratch_ = reserve<std::byte>(tiling_.tile_scratch_bytes, node.lanes());
   }
 
-  [[nodiscard]] int64_t tiles(const Frame& frame, int64_t phase) const override {
+  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override {
     if (phase > kCopyOut) return kNoMorePhases;
     if (phase == kPlace) return 1;
     if (phase != kCopyIn && phase != kCopyOut) return tiling_.tiles[phase - kFirstOwn];
     int64_t count = 0;
-    for (const Port& port : ports_) count += copy_tiles(frame, port, phase);
+    for (const Port& port : ports_) count += copy_tiles(port, phase);
     return count;
   }
 
@@ -52,7 +52,7 @@ class Custom final : public Kernel {
 
   struct Port {
     Matrix elements;  // As one row.
-    Grid grid;
+    Grid grid;        // It has no tiles unless the kernel needs a dense and aligned twin.
     Scratch<std::byte> twin;
     bool is_read;
     bool is_written;
@@ -63,8 +63,8 @@ class Custom final : public Kernel {
     operands_.push_back({strided || !operand ? operand.layout : dense_layout(operand.layout.type), nullptr});
     Port& port = ports_.emplace_back(Port{Matrix(node.simd(), operand, 0), {}, {}, is_read, is_written});
     if (strided || !operand) return;
+    if (port.elements.has_dense_rows() && !operand.misaligned) return;
     port.grid = Grid(1, port.elements.columns(), Grid::kCheap);
-    // Whether a tensor is aligned is known only at launch. Scratch that is never touched costs no memory.
     port.twin = reserve<std::byte>(dense_bytes(operand.layout.type));
   }
 
@@ -75,14 +75,8 @@ class Custom final : public Kernel {
     return args;
   }
 
-  static bool needs_twin(const Frame& frame, const Port& port) {
-    if (port.grid.tiles() == 0) return false;
-    const auto address = reinterpret_cast<uintptr_t>(port.elements.row(frame, 0));
-    return !port.elements.has_dense_rows() || address % dtype_size(port.elements.dtype()) != 0;
-  }
-
-  static int64_t copy_tiles(const Frame& frame, const Port& port, int64_t phase) {
-    return (phase == kCopyIn ? port.is_read : port.is_written) && needs_twin(frame, port) ? port.grid.tiles() : 0;
+  static int64_t copy_tiles(const Port& port, int64_t phase) {
+    return (phase == kCopyIn ? port.is_read : port.is_written) ? port.grid.tiles() : 0;
   }
 
   void place(const Frame& frame) const {
@@ -90,14 +84,13 @@ class Custom final : public Kernel {
     for (size_t i = 0; i < ports_.size(); ++i) {
       const Port& port = ports_[i];
       placed[i] = operands_[i];
-      if (port.elements) placed[i].data = needs_twin(frame, port) ? port.twin.in(frame) : port.elements.row(frame, 0);
+      if (port.elements) placed[i].data = port.grid.tiles() > 0 ? port.twin.in(frame) : port.elements.row(frame, 0);
     }
   }
 
   void copy(const Frame& frame, Tile tile) const {
     auto port = ports_.begin();
-    for (; tile.index >= copy_tiles(frame, *port, tile.phase); ++port)
-      tile.index -= copy_tiles(frame, *port, tile.phase);
+    for (; tile.index >= copy_tiles(*port, tile.phase); ++port) tile.index -= copy_tiles(*port, tile.phase);
     port->grid.for_each_span(tile.index, [&](Span span) {
       const int64_t size = dtype_size(port->elements.dtype());
       std::byte* const twin = port->twin.in(frame) + span.first * size;

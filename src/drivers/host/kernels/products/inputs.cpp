@@ -25,8 +25,8 @@ Inputs::Inputs(const Simd& simd, const Operand& x, const Operand& scale, InputFo
       simd_(&simd),
       x_(simd, x, -1),
       scale_(row_scales(simd, x, scale)),
-      may_stay_(form.kind == InputForm::Kind::floats && x_.columns() > 0 && band_rows > 0 &&
-                x_.row_axes().run(0) % band_rows == 0),
+      in_place_(form.kind == InputForm::Kind::floats && x_.dtype() == KEEL_F32 && x_.has_dense_rows() &&
+                !x.misaligned && x_.columns() > 0 && band_rows > 0 && x_.row_axes().run(0) % band_rows == 0),
       grid_(x_.rows(), x_.columns(), Grid::kCheap) {
   switch (form.kind) {
     case InputForm::Kind::floats:

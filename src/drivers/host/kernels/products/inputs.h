@@ -30,13 +30,14 @@ class Inputs {
 
   // Strided codes are gathered after the rows.
   [[nodiscard]] int64_t scratch_bytes() const {
+    if (in_place_) return 0;
     return checked_product(
         {x_.rows(), row_bytes_ + (form.kind == InputForm::Kind::exact && !x_.has_dense_rows() ? x_.columns() : 0)});
   }
-  [[nodiscard]] int64_t tiles(const Frame& frame) const { return in_place(frame) ? 0 : grid_.tiles(); }
+  [[nodiscard]] int64_t tiles() const { return in_place_ ? 0 : grid_.tiles(); }
   void convert(const Frame& frame, int64_t tile) const;
   [[nodiscard]] Rows rows(const Frame& frame, int64_t first, int64_t count) const {
-    if (in_place(frame)) return {x_.row(frame, first), x_.row_axes().stride(), count};
+    if (in_place_) return {x_.row(frame, first), x_.row_axes().stride(), count};
     return {scratch.in(frame) + first * row_bytes_, row_bytes_, count};
   }
 
@@ -44,14 +45,12 @@ class Inputs {
   Scratch<std::byte> scratch;
 
  private:
-  // Whether x is aligned is known only at launch. Scratch that is never touched costs no memory.
-  [[nodiscard]] bool in_place(const Frame& frame) const { return may_stay_ && x_.direct(frame, {0, 0, 0}); }
   void make_exact(const Frame& frame, Span groups) const;
 
   const Simd* simd_;
   Matrix x_;
   Matrix scale_;
-  bool may_stay_;
+  bool in_place_;
   int64_t row_bytes_ = 0;
   Grid grid_;
 };

@@ -48,9 +48,9 @@ class LinearSparse final : public Kernel {
     totals_ = reserve<double>(is_exact() ? tile_rows_ * simd_.panel : 0, node.lanes());
   }
 
-  [[nodiscard]] int64_t tiles(const Frame& frame, int64_t phase) const override {
+  [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override {
     if (phase > 1 || strips_ == 0) return kNoMorePhases;
-    return phase == 0 ? inputs_.tiles(frame) : divide_up(x_.rows(), tile_rows_) * divide_up(strips_, tile_strips_);
+    return phase == 0 ? inputs_.tiles() : divide_up(x_.rows(), tile_rows_) * divide_up(strips_, tile_strips_);
   }
 
   // Tiles go across first, so that their rows of x stay in cache.

@@ -55,14 +55,14 @@ ProductKernel::Layer ProductKernel::make_layer(const Node& node, const Operand& 
 int64_t ProductKernel::begin(const Frame& frame) const {
   for (int32_t lane = 0; lane < spare_lanes_; ++lane) Weights::forget(spare_.in(frame, lane));
   int64_t count = 0;
-  for (const Inputs& inputs : inputs_) count += inputs.tiles(frame);
+  for (const Inputs& inputs : inputs_) count += inputs.tiles();
   return count;
 }
 
 void ProductKernel::convert(const Frame& frame, int64_t tile) const {
   for (const Inputs& inputs : inputs_) {
-    if (tile < inputs.tiles(frame)) return inputs.convert(frame, tile);
-    tile -= inputs.tiles(frame);
+    if (tile < inputs.tiles()) return inputs.convert(frame, tile);
+    tile -= inputs.tiles();
   }
 }
 
