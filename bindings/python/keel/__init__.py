@@ -9,10 +9,11 @@ from keel._core import version_string as _version_string
 from keel._device import Device, drivers
 from keel._dtype import DType, TensorType
 from keel._error import Error, Status
+from keel._event import Event
 from keel._graph import Graph, Value
 from keel._logging import set_log_level
 from keel._op import Op, run
-from keel._queue import Event, Queue
+from keel._queue import Queue
 from keel._schema import Attribute, Port, Schema, schema, schemas
 from keel._tensor import Tensor, empty, from_dlpack, map_file
 

@@ -10,7 +10,8 @@ from keel._arguments import named_values, sizes
 from keel._device import Device, as_device
 from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
-from keel._queue import Event, Queue, as_event, queue_handle
+from keel._event import Event, as_event
+from keel._queue import Queue, queue_handle
 from keel._schema import Port, Schema, parse_schema, schema
 from keel._tensor import Tensor, as_tensor, empty
 

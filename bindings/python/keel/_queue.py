@@ -1,4 +1,4 @@
-"""Queues and events."""
+"""Queues."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,30 +6,8 @@ from typing import Any
 from keel import _core
 from keel._arguments import named_values, nanoseconds
 from keel._device import Device, as_device
-from keel._error import Error, Status, invalid
-
-
-class Event:
-    """The end of one command. Queues and submissions make events."""
-
-    def __init__(self, handle: _core.Event) -> None:
-        self._handle = handle
-
-    def wait(self, timeout: float | None = None) -> None:
-        """Waits for the command and raises its failure. `Status.TIMEOUT` ends the wait and not the work."""
-        self._handle.wait(nanoseconds(timeout))
-
-    def done(self) -> bool:
-        """Whether the command has ended, well or badly."""
-        try:
-            self.wait(0)
-        except Error as error:
-            return error.status != Status.TIMEOUT
-        return True
-
-    def cancel(self) -> None:
-        """Asks for the command to end with `Status.CANCELLED`, and does not wait."""
-        self._handle.cancel()
+from keel._error import Status, invalid
+from keel._event import Event
 
 
 class Queue:
@@ -94,7 +72,3 @@ def queue_handle(queue: Queue | None) -> _core.Queue | None:
     if not isinstance(queue, Queue):
         raise invalid(f"queue: expected a keel.Queue, got {type(queue).__name__}")
     return queue._handle
-
-
-def as_event(handle: _core.Event | None) -> Event | None:
-    return None if handle is None else Event(handle)

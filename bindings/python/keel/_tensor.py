@@ -15,7 +15,8 @@ from keel._arguments import c_path, int64, sizes, slice_bounds
 from keel._device import Device, as_device, host_for
 from keel._dtype import BY_CODE, DType, code_of
 from keel._error import Error, invalid
-from keel._queue import Event, Queue, as_event, queue_handle
+from keel._event import Event, as_event
+from keel._queue import Queue, queue_handle
 
 _DLPACK_CPU = (1, 0)
 _DLPACK_EXTENSION_DEVICE = 12
