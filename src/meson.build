@@ -48,6 +48,7 @@ library_sources = files(
   'device/drivers.cpp',
   'device/storage.cpp',
   'device/tensor.cpp',
+  'loader/plugin.cpp',
   'loader/plugins.cpp',
   'loader/shared_library.cpp',
   'loader/vendor_library.cpp',
