@@ -102,7 +102,7 @@ typedef struct keel_transport {
   keel_status (*send)(void *connection, const keel_envelope *envelope, keel_transfer *transfer, int32_t *out_finished);
   /** Brings an offered message's bytes. Offers are fetched in any order. `out_finished` is as for `send`. */
   keel_status (*fetch)(void *connection, void *offer, keel_transfer *transfer, int32_t *out_finished);
-  /** Drops an offered message, and lets its send finish. */
+  /** Drops an offered message. Its send finishes, but not before this side's earlier messages have arrived there. */
   void (*decline)(void *connection, void *offer);
 
   /**
