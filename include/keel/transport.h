@@ -57,14 +57,11 @@ typedef struct keel_transport_sink {
 #define KEEL_TRANSPORT_MOVED 1   /**< It did something, so call again soon. */
 #define KEEL_TRANSPORT_CROWDED 2 /**< Idle, and the peer needs this very core, so spinning would only delay it. */
 
-/** Keel registers a shareable tensor's memory by itself, when a message larger than `eager_bytes` is sent from it. */
-#define KEEL_TRANSPORT_MAPS_REGIONS 1U
-
 /** It grows only at its end. Keel treats slots past `size` as NULL, and ignores slots that it does not know. */
 typedef struct keel_transport {
   size_t size;            /**< sizeof(keel_transport). */
   uint64_t needs_version; /**< The oldest Keel that it works with, as KEEL_MAKE_VERSION() packs it. */
-  uint64_t flags;         /**< KEEL_TRANSPORT_MAPS_REGIONS, or 0. */
+  uint64_t flags;         /**< None is defined yet. */
   const char *description;
   const char *schemes; /**< Of the addresses that it serves, in lower case, separated by spaces: "tcp". */
   /** A larger message must arrive as an offer, which is what bounds a receiver's memory. At most 256 KiB. */
@@ -119,11 +116,8 @@ typedef struct keel_transport {
    */
   keel_status (*arm)(void *endpoint, int32_t *out_descriptor, int64_t *out_timeout_ns);
 
-  /**
-   * Optional. Prepares memory for many transfers; `*out_region` may stay NULL. `descriptor` is -1, or a sealed memory
-   * file that is mapped at `address` from its start, and that lasts until the call returns. Failing ends nothing.
-   */
-  keel_status (*region_create)(void *connection, void *address, int64_t bytes, int32_t descriptor, void **out_region);
+  /** Optional. Prepares memory for many transfers; `*out_region` may stay NULL. Failing ends nothing. */
+  keel_status (*region_create)(void *connection, void *address, int64_t bytes, void **out_region);
   /** Required with `region_create`. No unfinished transfer uses the region. */
   void (*region_destroy)(void *connection, void *region);
 

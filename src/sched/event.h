@@ -10,6 +10,24 @@ namespace keel {
 struct Loan;
 struct Urgency;
 
+// Work that a waiting thread can do itself, sooner than another thread could be woken for it.
+class Poller {
+ public:
+  enum class Pace : uint8_t {
+    idle,
+    moved,
+    crowded,  // Idle, and whoever is awaited needs this core.
+  };
+
+  // Does a short stretch of the work.
+  virtual Pace poll() noexcept = 0;
+  // Nobody is going to poll for now, so the work's own thread should take over at once.
+  virtual void leave() noexcept = 0;
+
+ protected:
+  ~Poller() = default;
+};
+
 // None of these is called under an engine's lock.
 class Event : public Object {
  public:
@@ -25,6 +43,13 @@ class Event : public Object {
   // Work that a scheduler holds back takes on the urgency of whoever waits for it, until the loan is recalled.
   virtual void lend(Loan& /*loan*/, const Urgency& /*urgency*/) noexcept {}
   virtual void recall(Loan& /*loan*/) noexcept {}
+
+  // It lasts as long as the event.
+  [[nodiscard]] virtual Poller* poller() const noexcept { return nullptr; }
+  // For one who will learn of the end by watching the completion.
+  void leave() const noexcept {
+    if (Poller* const work = poller(); work && !completion().ended()) work->leave();
+  }
 
   // Like `await`, and then throws the failure.
   [[nodiscard]] bool wait(Deadline deadline) {
