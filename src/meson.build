@@ -35,6 +35,7 @@ library_sources = files(
   'base/atomic_file.cpp',
   'base/attrs.cpp',
   'base/callback.cpp',
+  'base/cgroups.cpp',
   'base/error.cpp',
   'base/layout.cpp',
   'base/log.cpp',
@@ -90,6 +91,11 @@ library_sources = files(
   'sched/queue.cpp',
   'sched/transfer.cpp',
   'sched/workers.cpp',
+  'shmem/channel.cpp',
+  'shmem/fd.cpp',
+  'shmem/pulse.cpp',
+  'shmem/room.cpp',
+  'shmem/segment.cpp',
 )
 subdir('drivers/host')
 

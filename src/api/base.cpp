@@ -3,6 +3,8 @@
 #include "ops/plan.h"
 #include "ops/registry.h"
 #include "sched/engines.h"
+#include "shmem/pulse.h"
+#include "shmem/segment.h"
 
 #define KEEL_QUOTE(number) #number
 #define KEEL_DOTTED(major, minor, patch) KEEL_QUOTE(major) "." KEEL_QUOTE(minor) "." KEEL_QUOTE(patch)
@@ -15,6 +17,8 @@ namespace {
   keel::unload_plans();
   keel::unload_operators();
   keel::unload_drivers();
+  keel::shmem::unload_segments();
+  keel::shmem::unload_pulse();
   keel::unload_log();
 }
 

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/cgroups.h"
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/settings.h"
@@ -34,23 +35,9 @@ int64_t quota_in(const fs::path& group) {
   return time > 0 && interval > 0 ? divide_up(time, interval) : INT64_MAX;
 }
 
-// The tightest quota on this process's cgroup and its ancestors. Lines are "ID:CONTROLLERS:PATH"; version 2 names none.
 int64_t quota_cpus() {
   int64_t cpus = INT64_MAX;
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    const size_t first = line.find(':');
-    const size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    const auto names = split(controllers, ",");
-    if (!names.empty() && std::ranges::find(names, "cpu") == names.end()) continue;
-    fs::path group = fs::path("/sys/fs/cgroup") / controllers;
-    cpus = std::min(cpus, quota_in(group));
-    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
-      cpus = std::min(cpus, quota_in(group /= part));
-    }
-  }
+  for (const fs::path& group : cgroup_folders("cpu")) cpus = std::min(cpus, quota_in(group));
   return cpus;
 }
 

@@ -1,0 +1,31 @@
+#include "base/cgroups.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "base/text.h"
+
+namespace keel {
+
+namespace fs = std::filesystem;
+
+// Lines are "ID:CONTROLLERS:PATH"; version 2 names no controllers.
+std::vector<fs::path> cgroup_folders(std::string_view controller) {
+  std::vector<fs::path> folders;
+  std::ifstream membership("/proc/self/cgroup");
+  for (std::string line; std::getline(membership, line);) {
+    const size_t first = line.find(':');
+    const size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    const auto names = split(controllers, ",");
+    if (!names.empty() && std::ranges::find(names, controller) == names.end()) continue;
+    folders.push_back(fs::path("/sys/fs/cgroup") / controllers);
+    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
+      folders.push_back(folders.back() / part);
+    }
+  }
+  return folders;
+}
+
+}  // namespace keel
