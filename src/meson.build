@@ -43,6 +43,7 @@ library_sources = files(
   'base/process.cpp',
   'base/settings.cpp',
   'base/text.cpp',
+  'comm/transport_plugins.cpp',
   'device/budget.cpp',
   'device/device.cpp',
   'device/driver.cpp',
@@ -123,4 +124,7 @@ import('pkgconfig').generate(
   description: 'Transformer operators behind a stable C ABI',
 )
 
+plugins = {}
+subdir('transports/ucx')
+subdir('keel')
 subdir('tool')

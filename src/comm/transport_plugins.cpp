@@ -1,0 +1,114 @@
+#include "comm/transport_plugins.h"
+
+#include <map>
+
+#include "base/callback.h"
+#include "base/process.h"
+#include "loader/plugin.h"
+#include "loader/plugins.h"
+
+namespace keel {
+namespace {
+
+std::string missing_slots(const keel_transport& table) {
+  std::string missing;
+#define KEEL_NEED(slot) \
+  if (!table.slot) append_item(missing, #slot)
+  KEEL_NEED(schemes);
+  KEEL_NEED(listen);
+  KEEL_NEED(accept);
+  KEEL_NEED(connect);
+  KEEL_NEED(destroy);
+  KEEL_NEED(send);
+  KEEL_NEED(fetch);
+  KEEL_NEED(decline);
+  KEEL_NEED(progress);
+  KEEL_NEED(arm);
+  if (table.region_create) {
+    KEEL_NEED(region_destroy);
+  }
+#undef KEEL_NEED
+  return missing;
+}
+
+// A plugin that has loaded. Loading starts nothing, so its schemes can be read without touching its vendor's library.
+class TransportPlugin {
+ public:
+  explicit TransportPlugin(std::string path)
+      : plugin_(std::move(path)), table_(plugin_.load<keel_transport>("keel_transport_entry", missing_slots)) {}
+
+  [[nodiscard]] const keel_transport& table() const noexcept { return table_; }
+  Plugin& plugin() noexcept { return plugin_; }
+
+  // A failure is not remembered here, so the next call asks again.
+  void start() {
+    if (!started_ && table_.start) call_back(table_.start);
+    started_ = true;
+  }
+
+ private:
+  Plugin plugin_;
+  keel_transport table_;
+  bool started_ = false;
+};
+
+struct LoadedTransports {
+  TransportPlugin& load(const std::string& path) { return by_path.try_emplace(path, path).first->second; }
+
+  std::mutex mutex;
+  std::map<std::string, TransportPlugin> by_path;
+};
+
+constinit PerProcess<LoadedTransports> loaded_transports;
+
+}  // namespace
+
+const keel_transport& find_transport_plugin(std::string_view scheme) {
+  const Folders folders = plugin_folders();
+  LoadedTransports& all = loaded_transports.get();
+  const std::lock_guard lock(all.mutex);
+  std::string known = "shm";
+  std::string failures;
+  for (const auto& [name, path] : find_plugins("transport", folders)) {
+    try {
+      TransportPlugin& transport = all.load(path);
+      if (has_word(transport.table().schemes, scheme)) {
+        transport.start();
+        return transport.table();
+      }
+      append_item(known, transport.table().schemes);
+    } catch (const Error& error) {
+      append_item(failures, format("the transport '{}' is unavailable: {}", name, error.what()), "; ");
+    }
+  }
+  if (!failures.empty()) fail(KEEL_UNAVAILABLE, "address: nothing that works serves '{}': {}", scheme, failures);
+  if (scheme == "tcp") {
+    fail(KEEL_NOT_FOUND,
+         "address: tcp:// needs keel-transport-ucx.so, which is built where UCX is installed, and it is not in {}",
+         join(folders));
+  }
+  fail(KEEL_NOT_FOUND, "address: expected one of the schemes {}, got '{}'", known, scheme);
+}
+
+void describe_transport_plugins(Facts& transports) {
+  LoadedTransports& all = loaded_transports.get();
+  const std::lock_guard lock(all.mutex);
+  for (const auto& [name, path] : find_plugins("transport", plugin_folders())) {
+    Facts& facts = transports.add_group(name.c_str());
+    facts.add_text("path", path);
+    TransportPlugin* transport = nullptr;
+    const keel_status status = guard([&] {
+      transport = &all.load(path);
+      facts.add_text("description", transport->table().description ? transport->table().description : "");
+      facts.add_text("schemes", transport->table().schemes);
+      transport->start();
+    });
+    facts.add_int("available", status == KEEL_OK ? 1 : 0);
+    if (status != KEEL_OK) facts.add_text("reason", last_error());
+    if (transport) transport->plugin().describe_libraries(facts);
+  }
+}
+
+void unload_transport_plugins() noexcept { loaded_transports.destroy(); }
+
+}  // namespace keel

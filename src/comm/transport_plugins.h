@@ -1,0 +1,20 @@
+// The transports that are plugins.
+#pragma once
+
+#include <keel/transport.h>
+
+#include <string_view>
+
+#include "base/facts.h"
+
+namespace keel {
+
+// The started transport that serves `scheme`. Fails with KEEL_NOT_FOUND or KEEL_UNAVAILABLE.
+const keel_transport& find_transport_plugin(std::string_view scheme);
+
+// Starts each one, and adds a group for it.
+void describe_transport_plugins(Facts& transports);
+
+void unload_transport_plugins() noexcept;
+
+}  // namespace keel
