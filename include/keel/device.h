@@ -23,22 +23,47 @@ KEEL_API keel_status keel_driver_list(keel_facts **out_facts) KEEL_NOEXCEPT;
 /**
  * Opens a context on the processor `name`: "host", "DRIVER:INDEX", "DRIVER" for index 0, or "auto".
  *
- * "auto" is the first accelerator whose driver has run on hardware, else the host. Opening starts no thread.
- * Options belong to the driver. The host takes:
+ * "auto" is the first accelerator whose driver has run on hardware, else the host. Every device takes the options
+ * of keel_device_configure(), and:
+ *  - `domain` (text; default KEEL_DOMAIN): schedules this process's work on the processor together with that of the
+ *    user's other processes which name the same domain, until its last context there closes. That takes one thread;
+ *    otherwise opening starts none.
+ *
+ * Other options belong to the driver. The host takes:
  *  - `threads` (int, 1 to 1024; 0 is the default): the most threads that work on one of this context's commands;
  *  - `isa` (text): the instruction set, one of the fact `isas`.
  *
  * @retval KEEL_NOT_FOUND         There is no such driver or index.
  * @retval KEEL_UNAVAILABLE       The driver is there and cannot be used.
  * @retval KEEL_INVALID_ARGUMENT  An option is wrong, or so is a KEEL_ setting in the environment.
+ * @retval KEEL_INVALID_STATE     The process is in another domain, or the domain has another policy.
+ * @retval KEEL_PERMISSION_DENIED The domain's board or its folder is not this user's alone.
+ * @retval KEEL_PROTOCOL_ERROR    The domain's board has another layout version.
  * @since 1.0
  */
 KEEL_API keel_status keel_device_open(const char *name, const keel_attr *options, size_t option_count,
                                       keel_device **out_device) KEEL_NOEXCEPT;
 
 /**
- * Describes the device: `name` and `driver` (texts), `index` and `host_memory` (ints; 1 if the host can address its
- * tensors), then the driver's own facts. The host adds `threads` (int), `isa` and `isas` (texts; best first).
+ * Changes a context. What is not given stays as it is.
+ *  - `priority`, `floor`, `share` and `deadline_ns`, as for keel_queue_configure(): those of its runs without a queue,
+ *    and the defaults of the queues that it creates from now on.
+ *  - `memory_budget` (int; 0, the default, is none): the most bytes that its tensors, its operators' constants and its
+ *    queues' workspace may take. A call that needs more gives KEEL_OUT_OF_MEMORY, and nothing else is affected.
+ *  - `policy` (text; "priority", "share" or "deadline"; default KEEL_POLICY, or "priority"): how the processor is
+ *    divided. It holds for all of its contexts, until the last one closes, and for the whole domain.
+ *
+ * @retval KEEL_INVALID_STATE  Another member of the domain has asked for another policy.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_device_configure(keel_device *device, const keel_attr *options,
+                                           size_t option_count) KEEL_NOEXCEPT;
+
+/**
+ * Describes the device: `name`, `driver`, `policy` and `domain` (texts); `index`, `host_memory` (1 if the host can
+ * address its tensors), `memory_bytes` and `peak_memory_bytes` (ints; what counts against the budget); the other
+ * options of keel_device_configure(); and the driver's own facts. The host adds `threads` (int), `isa` and `isas`
+ * (texts; best first).
  * @since 1.0
  */
 KEEL_API keel_status keel_device_facts(keel_device *device, keel_facts **out_facts) KEEL_NOEXCEPT;

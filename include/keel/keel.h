@@ -6,6 +6,7 @@
 #include <keel/base.h>
 #include <keel/custom_op.h>
 #include <keel/device.h>
+#include <keel/domain.h>
 #include <keel/event.h>
 #include <keel/facts.h>
 #include <keel/graph.h>

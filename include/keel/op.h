@@ -63,8 +63,8 @@ KEEL_API keel_status keel_op_reserve(keel_op *op, keel_tensor *const *inputs, si
  * event unless `out_event` is NULL. The command keeps the operator and tensors alive. It belongs to the queue's
  * context, whose thread budget it keeps to and whose closing cancels it.
  *
- * With a NULL `queue`, `out_event` must be NULL too: the call runs the command at priority 0 and returns its result.
- * That takes as long as the work, and any more urgent work, does. For a timeout or another priority, use a queue.
+ * With a NULL `queue`, `out_event` must be NULL too: the call runs the command at its context's priority and returns
+ * its result. That takes as long as the work, and any more urgent work, does. For a timeout, use a queue.
  *
  * @retval KEEL_INVALID_ARGUMENT  A tensor has the wrong type, shape or device, an output is read-only, or an output
  *                                overlaps something in a way that the schema does not allow.

@@ -21,8 +21,8 @@ KEEL_BEGIN_DECLS
 typedef keel_status (*keel_callback_fn)(void *user, keel_status status);
 
 /**
- * Creates a queue. Options:
- *  - `priority` (int, -1000 to 1000, default 0): work of a higher priority interrupts work of a lower one;
+ * Creates a queue. It takes the options of keel_queue_configure(), and:
+ *  - `name` (text, at most 63 bytes): what `keel top` shows;
  *  - `depth` (int, 1 to 1048576, default 4096): the most unfinished commands;
  *  - `submit_timeout_ns` (int, default KEEL_FOREVER): how long a submission to a full queue waits before it gives
  *    KEEL_WOULD_BLOCK.
@@ -32,8 +32,27 @@ KEEL_API keel_status keel_queue_create(keel_device *device, const keel_attr *opt
                                        keel_queue **out_queue) KEEL_NOEXCEPT;
 
 /**
- * Describes the queue, in ints: `priority`, `suspended`, `failed`, `submitted` and `completed` (commands so far),
- * `interruptions` (times that a suspension or more urgent work stopped a command part-way) and `workspace_bytes`.
+ * Changes what the queue asks of the scheduler, at once, even for a command that is running. The rest stays as it is.
+ * Each option counts under the policy that is named with it; see keel_device_configure().
+ *  - `priority` (int, -1000 to 1000, default 0; "priority"): higher work interrupts lower, and equals take turns;
+ *  - `floor` (real, 0 or 0.001 to 0.5, default 0; "priority"): the part of the device's time that it gets regardless;
+ *  - `share` (real, 0.01 to 10000, default 1; "share"): its weight among the queues that have work;
+ *  - `deadline_ns` (int, 0 to 10^15, default 0 for none; "deadline"): each command is due so long after its submission.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_configure(keel_queue *queue, const keel_attr *options,
+                                          size_t option_count) KEEL_NOEXCEPT;
+
+/**
+ * Describes the queue:
+ *  - `id` (unique in the process), `name`, and the options of keel_queue_configure();
+ *  - `effective_priority`: with its process's added, or one that it has inherited;
+ *  - `state` (text): "idle", "running", "waiting" (for the device), "blocked" (on an event or a peer), "callback",
+ *    "suspended" or "failed"; and `suspended` and `failed` as ints;
+ *  - `submitted`, `completed` and `late` (commands so far; the last ended after their deadline);
+ *  - `interruptions`: the times that a command was stopped part-way, by a suspension or for other work;
+ *  - `device_ns` and `waiting_ns`: how long it has had the device, and has had work ready without it;
+ *  - `workspace_bytes`.
  * @since 1.0
  */
 KEEL_API keel_status keel_queue_facts(keel_queue *queue, keel_facts **out_facts) KEEL_NOEXCEPT;
@@ -43,7 +62,7 @@ KEEL_API keel_status keel_queue_record(keel_queue *queue, keel_event **out_event
 
 /**
  * Holds later commands back until `event`, of any queue or device, has ended. The device serves other queues meanwhile.
- * If the event fails or is cancelled, this queue fails with the same status.
+ * What it waits for inherits its urgency. If the event fails or is cancelled, this queue fails with the same status.
  * @since 1.0
  */
 KEEL_API keel_status keel_queue_wait_event(keel_queue *queue, keel_event *event) KEEL_NOEXCEPT;
@@ -51,6 +70,23 @@ KEEL_API keel_status keel_queue_wait_event(keel_queue *queue, keel_event *event)
 /** Submits a call of `callback`, which is not called if this call fails. `user` may be NULL. @since 1.0 */
 KEEL_API keel_status keel_queue_callback(keel_queue *queue, keel_callback_fn callback, void *user,
                                          keel_event **out_event) KEEL_NOEXCEPT;
+
+/**
+ * For a long callback to ask now and then: gives 1 if the queue is suspended, its current command has been cancelled,
+ * or more urgent work is running or waiting, here or elsewhere in the domain. Otherwise 0.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_should_yield(keel_queue *queue, int32_t *out_should) KEEL_NOEXCEPT;
+
+/**
+ * Waits for as long as keel_queue_should_yield() gives 1. A callback that waits here counts as stopped.
+ *
+ * @retval KEEL_CANCELLED  The current command has been cancelled. A callback that returns this ends as cancelled, and
+ *                         does not fail its queue.
+ * @retval KEEL_TIMEOUT    It should still yield. A `floor` does not apply here, so bound starvation with the timeout.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_yield(keel_queue *queue, int64_t timeout_ns) KEEL_NOEXCEPT;
 
 /**
  * Waits for all that was submitted before the call. The caller may do some of the work.

@@ -16,14 +16,22 @@ keel_status keel_device_open(const char* name, const keel_attr* options, size_t 
   return guard([&] {
     keel_device*& result = cleared(out_device, "out_device");
     check_log_setting();
-    result = to_handle<keel_device>(make<Context>(text(name, "name"), options_of(options, option_count)));
+    const ContextOptions parsed = ContextOptions::parse(options_of(options, option_count));
+    result = to_handle<keel_device>(make<Context>(text(name, "name"), parsed));
+  });
+}
+
+keel_status keel_device_configure(keel_device* device, const keel_attr* options, size_t option_count) noexcept {
+  return guard([&] {
+    auto& context = from_handle<Context>(device, "device");
+    context.configure(ContextOptions::parse_change(options_of(options, option_count)));
   });
 }
 
 keel_status keel_device_facts(keel_device* device, keel_facts** out_facts) noexcept {
   return guard([&] {
     keel_facts*& result = cleared(out_facts, "out_facts");
-    result = to_handle<keel_facts>(from_handle<Context>(device, "device").facts());
+    result = to_handle<keel_facts>(from_handle<Context>(device, "device").describe());
   });
 }
 

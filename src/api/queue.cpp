@@ -8,7 +8,16 @@ keel_status keel_queue_create(keel_device* device, const keel_attr* options, siz
   return guard([&] {
     keel_queue*& result = cleared(out_queue, "out_queue");
     auto& context = from_handle<Context>(device, "device");
-    result = to_handle<keel_queue>(make<QueueHandle>(context, QueueOptions::parse(options_of(options, option_count))));
+    result = to_handle<keel_queue>(
+        make<QueueHandle>(context, QueueOptions::parse(options_of(options, option_count), context.terms())));
+  });
+}
+
+keel_status keel_queue_configure(keel_queue* queue, const keel_attr* options, size_t option_count) noexcept {
+  return guard([&] {
+    const auto& handle = from_handle<QueueHandle>(queue, "queue");
+    const TermsChange change = TermsChange::parse(options_of(options, option_count), {}, "a queue that exists").change;
+    handle.engine().configure(handle.queue(), change);
   });
 }
 
@@ -42,6 +51,21 @@ keel_status keel_queue_callback(keel_queue* queue, keel_callback_fn callback, vo
     const auto& handle = from_handle<QueueHandle>(queue, "queue");
     Ref<Event> event = handle.submit(make<CallbackCommand>(required(callback, "callback"), user), out_event != nullptr);
     if (out_event) *out_event = to_handle<keel_event>(std::move(event));
+  });
+}
+
+keel_status keel_queue_should_yield(keel_queue* queue, int32_t* out_should) noexcept {
+  return guard([&] {
+    const auto& handle = from_handle<QueueHandle>(queue, "queue");
+    int32_t& result = required(out_should, "out_should");
+    result = handle.engine().should_yield(handle.queue()) ? 1 : 0;
+  });
+}
+
+keel_status keel_queue_yield(keel_queue* queue, int64_t timeout_ns) noexcept {
+  return guard_wait("the queue was still suspended or outranked when the wait ended", [&] {
+    const auto& handle = from_handle<QueueHandle>(queue, "queue");
+    return handle.engine().yield(handle.queue(), deadline_of(timeout_ns));
   });
 }
 

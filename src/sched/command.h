@@ -3,21 +3,23 @@
 
 #include <keel/queue.h>
 
-#include <atomic>
-#include <optional>
-
 #include "device/storage.h"
 #include "sched/event.h"
+#include "sched/policy/standing.h"
 
 namespace keel {
+
+class Engine;
+class Queue;
 
 // A subclass says what the command does and holds what it uses. The engine keeps the public fields, under its lock.
 class Command : public Counted, public Completion {
  public:
   enum class Role : uint8_t {
     work,      // Goes to the device.
-    marker,    // Does nothing, once `awaited` has ended.
+    marker,    // Does nothing.
     callback,  // Runs the user's code.
+    errand,    // Waits for something outside the engine.
   };
   explicit Command(Role given) noexcept : role(given) {}
 
@@ -38,17 +40,17 @@ class Command : public Counted, public Completion {
   }
 
   const Role role;
-  bool alone = false;   // The host reads or writes its memory, so nothing else of its queue may be in the device.
-  bool issued = false;  // Nothing of it remains to be launched.
-  bool cancelled = false;
+  bool alone = false;        // The host reads or writes its memory, so nothing else of its queue may be in the device.
+  bool issued = false;       // Nothing of it remains to be launched.
+  bool cancelled = false;    // Once it is issued, only a callback can still heed this.
   bool abandoned = false;    // The device may be using its memory for ever, so that is never given back.
   bool fails_queue = false;  // `error` is its own, and not one passed down from a command before it.
   int32_t flights = 0;
   uint64_t sequence = 0;
   uint64_t cursor = 0;
+  int64_t submitted_at = 0;  // It may be too early, unless its queue had a deadline then.
   int64_t workspace_bytes = 0;
   Ref<Storage> workspace;  // The queue's, as it was at the first launch.
-  Ref<Event> awaited;
   Ref<Command> next;
 };
 
@@ -61,6 +63,45 @@ class CallbackCommand final : public Command {
  private:
   keel_callback_fn callback_;
   void* user_;
+};
+
+// A waiter's urgency, lent to a queue until one of its commands has ended. It is under the borrower's lock.
+struct Loan {
+  Urgency urgency = Urgency::none();
+  uint64_t sequence = 0;
+  Loan* next = nullptr;
+  bool listed = false;
+  bool recalled = false;
+};
+
+// Holds back its queue alone until an event has ended, and takes that event's result.
+class Errand : public Command, public Completion::Watcher {
+ public:
+  // Cancelling the command cancels an event that is its own, and waits for that. Any other is just left.
+  explicit Errand(bool own_event = true) noexcept : Command(Role::errand), owns_event(own_event) {}
+
+  // Called when its turn comes, without the engine's lock, unless it is skipped. It may throw, and must not wait.
+  virtual Ref<Event> begin() = 0;
+
+  const bool owns_event;
+  bool cancel_forwarded = false;
+  Ref<Event> awaited;
+  Loan loan;
+  Engine* engine = nullptr;
+  Queue* queue = nullptr;
+
+ private:
+  void on_end() noexcept final;
+};
+
+class EventWait final : public Errand {
+ public:
+  explicit EventWait(Event& event) noexcept : Errand(false), event_(event) {}
+  Ref<Event> begin() override { return std::move(event_); }
+  void let_go() noexcept override { event_ = {}; }
+
+ private:
+  Ref<Event> event_;
 };
 
 }  // namespace keel

@@ -21,7 +21,7 @@ void Completion::unwatch(Watcher& watcher) noexcept {
 }
 
 void Completion::tell_watchers() noexcept {
-  if (!watchers_.load()) return;
+  if (!watched()) return;
   const std::lock_guard lock(mutex_);
   for (Watcher* watcher = watchers_.load(); watcher; watcher = watcher->next_) watcher->on_end();
 }

@@ -27,6 +27,7 @@ class Completion {
   };
 
   [[nodiscard]] bool ended() const noexcept { return ended_.load(); }
+  [[nodiscard]] bool watched() const noexcept { return watchers_.load() != nullptr; }
 
   // Check `ended` afterwards: a watcher that comes late may not be called. Not under an engine's lock.
   void watch(Watcher& watcher) noexcept;

@@ -3,45 +3,28 @@
 #include "base/log.h"
 
 namespace keel {
-namespace {
-
-class Marker final : public Command, private Completion::Watcher {
- public:
-  Marker(Engine& engine, Event& event) noexcept : Command(Role::marker), engine_(engine) {
-    awaited = Ref(event);
-    event.completion().watch(*this);
-  }
-  ~Marker() override { let_go(); }
-
-  void let_go() noexcept override {
-    if (awaited) awaited->completion().unwatch(*this);
-    awaited = {};
-  }
-
- private:
-  void on_end() noexcept override { engine_.wake(); }
-  Engine& engine_;
-};
-
-}  // namespace
 
 // A queue for one synchronous call. Its stream and workspace are kept for the next.
-class Context::Loan {
+class Context::Borrowed {
  public:
-  explicit Loan(Context& context) : context_(context) {
+  explicit Borrowed(Context& context) : context_(context) {
     const std::lock_guard lock(context.mutex_);
+    context.check_open();
     if (context.spare_queues_.empty()) {
-      context.spare_queues_.reserve(context.queue_count_ + 1);  // So that giving it back cannot fail.
-      queue_ = make<Queue>(context, QueueOptions{.synchronous = true});
-      ++context.queue_count_;
+      const size_t count = context.direct_queues_.size() + 1;
+      context.direct_queues_.reserve(count);
+      context.spare_queues_.reserve(count);  // So that giving it back cannot fail.
+      queue_ = make<Queue>(context, QueueOptions{.terms = context.terms_, .name = "direct calls", .synchronous = true});
+      context.engine().add(*queue_);
+      context.direct_queues_.push_back(queue_);
     } else {
       queue_ = std::move(context.spare_queues_.back());
       context.spare_queues_.pop_back();
     }
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan() {
+  Borrowed(const Borrowed&) = delete;
+  Borrowed& operator=(const Borrowed&) = delete;
+  ~Borrowed() {
     const std::lock_guard lock(context_.mutex_);
     context_.spare_queues_.push_back(std::move(queue_));
   }
@@ -53,13 +36,43 @@ class Context::Loan {
   Ref<Queue> queue_;
 };
 
-Context::Context(std::string_view name, std::span<const keel_attr> options)
-    : EngineLease(name), Device(engine().processor(), options) {
+Context::Context(std::string_view name, const ContextOptions& options, bool counted)
+    : EngineLease(name), Device(engine().processor(), options.for_driver), counted_open_(counted) {
   log(KEEL_LOG_INFO, "opened a context on {}", processor().name());
-  engine().context_opened();
+  options.terms.apply_to(terms_);
+  budget().set_limit(options.memory_budget.value_or(Budget::kUnlimited));
+  if (counted) engine().context_opened(options);
+}
+
+void Context::configure(const ContextOptions& options) {
+  check_open();
+  if (options.policy) engine().choose_policy(*options.policy);
+  if (options.memory_budget) budget().set_limit(*options.memory_budget);
+  const std::lock_guard lock(mutex_);
+  options.terms.apply_to(terms_);
+  for (const Ref<Queue>& queue : direct_queues_) engine().configure(*queue, options.terms);
+}
+
+Terms Context::terms() {
+  const std::lock_guard lock(mutex_);
+  return terms_;
+}
+
+Ref<Facts> Context::describe() {
+  Ref<Facts> described = facts();
+  terms().describe(*described);
+  engine().describe(*described);
+  return described;
+}
+
+void Context::release_direct_queues() noexcept {
+  for (const Ref<Queue>& queue : direct_queues_) engine().release(*queue);
+  direct_queues_.clear();
+  spare_queues_.clear();
 }
 
 Context::~Context() {
+  release_direct_queues();
   if (counted_open_) engine().context_closed();
 }
 
@@ -68,7 +81,7 @@ bool Context::close(Deadline deadline) {
   if (!engine().drain(*this, deadline)) return false;
   std::unique_lock lock(mutex_);
   if (!std::exchange(counted_open_, false)) return true;
-  spare_queues_.clear();
+  release_direct_queues();
   lock.unlock();
   engine().context_closed();
   log(KEEL_LOG_INFO, "closed a context on {}", processor().name());
@@ -76,35 +89,29 @@ bool Context::close(Deadline deadline) {
 }
 
 void Context::run(Ref<Command> command) {
-  check_open();
-  const Loan loan(*this);
-  engine().run(*this, loan.queue(), std::move(command));
+  const Borrowed borrowed(*this);
+  engine().run(*this, borrowed.queue(), std::move(command));
 }
 
 void Context::reserve(int64_t workspace_bytes) {
-  const Loan loan(*this);
-  engine().reserve(loan.queue(), workspace_bytes);
+  const Borrowed borrowed(*this);
+  engine().reserve(borrowed.queue(), workspace_bytes);
 }
 
 Context& Context::host() {
   if (processor().is_host()) return *this;
   const std::lock_guard lock(mutex_);
-  if (!host_) {
-    host_ = make<Context>("host", std::span<const keel_attr>());
-    // It runs nothing, so it must not keep the host's threads from being joined.
-    host_->counted_open_ = false;
-    host_->engine().context_closed();
-  }
+  if (!host_) host_ = make<Context>("host", ContextOptions{}, false);
   return *host_;
 }
 
 QueueHandle::QueueHandle(Context& context, const QueueOptions& options) : Object(kKind), context_(context) {
   context.check_open();
   queue_ = make<Queue>(context, options);
-  engine().add_handle(*queue_);
+  engine().add(*queue_);
 }
 
-QueueHandle::~QueueHandle() { engine().remove_handle(*queue_); }
+QueueHandle::~QueueHandle() { engine().release(*queue_); }
 
 Ref<Event> QueueHandle::submit(Ref<Command> command, bool want_event) const {
   Ref<Event> event;
@@ -113,6 +120,6 @@ Ref<Event> QueueHandle::submit(Ref<Command> command, bool want_event) const {
   return event;
 }
 
-void QueueHandle::await(Event& event) const { submit(make<Marker>(engine(), event), false); }
+void QueueHandle::await(Event& event) const { submit(make<EventWait>(event), false); }
 
 }  // namespace keel

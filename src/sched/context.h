@@ -8,13 +8,18 @@ namespace keel {
 // The lease is a base so that it is taken before the driver's context opens, and kept until that has closed.
 class Context final : private EngineLease, public Device {
  public:
-  Context(std::string_view name, std::span<const keel_attr> options);
+  // One that is not `counted` runs nothing, and so keeps no thread from being joined and joins no domain.
+  Context(std::string_view name, const ContextOptions& options, bool counted = true);
   ~Context() override;
 
   // Every Device is one.
   static Context& of(Device& device) noexcept { return static_cast<Context&>(device); }
 
   using EngineLease::engine;
+  void configure(const ContextOptions& options);
+  // Those of its runs without a queue, and the defaults of its queues.
+  [[nodiscard]] Terms terms();
+  [[nodiscard]] Ref<Facts> describe();
   [[nodiscard]] bool close(Deadline deadline);
 
   // For runs without a queue.
@@ -24,13 +29,16 @@ class Context final : private EngineLease, public Device {
   Context& host();
 
  private:
-  class Loan;
+  class Borrowed;
+
+  void release_direct_queues() noexcept;
 
   std::mutex mutex_;
+  Terms terms_;
+  std::vector<Ref<Queue>> direct_queues_;  // For runs without a queue: one for each that has been under way at once.
   std::vector<Ref<Queue>> spare_queues_;
-  size_t queue_count_ = 0;
   Ref<Context> host_;
-  bool counted_open_ = true;
+  bool counted_open_;
 };
 
 class CommandEvent final : public Event {
@@ -43,6 +51,10 @@ class CommandEvent final : public Event {
     return context_->engine().wait(*queue_, command_->sequence, deadline);
   }
   void cancel() noexcept override { context_->engine().cancel(*queue_, *command_); }
+  void lend(Loan& loan, const Urgency& urgency) noexcept override {
+    context_->engine().lend(*queue_, command_->sequence, loan, urgency);
+  }
+  void recall(Loan& loan) noexcept override { context_->engine().recall(*queue_, loan); }
 
  private:
   Ref<Context> context_;

@@ -1,7 +1,8 @@
-// How an engine picks and performs tasks.
+// How an engine performs tasks.
 #include <algorithm>
 
 #include "base/log.h"
+#include "sched/domain/member.h"
 #include "sched/engine.h"
 
 namespace keel {
@@ -13,12 +14,6 @@ constexpr int64_t kLingerNs = 50'000;
 // sides several times the work. So a worker that sees a submission land during a brief task lets the burst get ahead.
 constexpr int64_t kBriefTaskNs = 5'000;
 constexpr int64_t kBurstNs = 20'000;
-
-// The policy: higher priority first, and equals take turns by command.
-bool goes_before(const Queue& a, const Queue& b) {
-  if (a.options.priority != b.options.priority) return a.options.priority > b.options.priority;
-  return a.last_served < b.last_served;
-}
 
 template <class Body>
 std::optional<Error> attempt(Body&& body) noexcept {
@@ -55,120 +50,120 @@ std::optional<Error> record_fence(const Queue& queue, Command& command, void** f
   return first;
 }
 
+void stop_awaiting(Errand& errand, Ref<Event> event) noexcept {
+  event->completion().unwatch(errand);
+  event->recall(errand.loan);
+}
+
 }  // namespace
 
-Queue* Engine::most_urgent() const noexcept {
-  Queue* best = nullptr;
-  int32_t floor = INT32_MIN;  // A queue that is between two launches keeps less urgent ones from slipping in.
-  for (const Ref<Queue>& queue : active_) {
-    if (queue->blocked_until > wakes_ || !queue->next_work()) continue;
-    if (!queue->busy()) {
-      if (!best || goes_before(*queue, *best)) best = queue.get();
-    } else if (!(is_host_ && queue->launching)) {
-      floor = std::max(floor, queue->options.priority);
-    }
-  }
-  return best && best->options.priority >= floor ? best : nullptr;
+void Errand::on_end() noexcept { engine->unpark(*queue); }
+
+// This is under a completion's lock, so it leaves any debts to the next who unlocks.
+void Engine::unpark(Queue& queue) noexcept {
+  const std::lock_guard lock(mutex_);
+  tick();
+  refresh(queue);
+  reschedule();
 }
 
-bool Engine::fits(const Queue& queue) const noexcept {
-  return window_in_use_ < Queue::kWindow && (width_in_use_ == 0 || width_in_use_ + queue.width <= queue.capacity);
-}
-
-Engine::Task Engine::task_of(const Queue& queue, const Queue* urgent) const noexcept {
-  if (!queue.head || queue.busy()) return Task::none;
-  if (const Command& head = *queue.head; head.flights == 0) {
-    const bool awaiting = head.awaited && !head.awaited->completion().ended();
-    const bool due = head.role != Command::Role::work && !queue.suspended && !awaiting;
-    if (due || head.issued || head.stopped()) return head.role == Command::Role::callback ? Task::call : Task::end;
+void Engine::wake() noexcept {
+  const std::lock_guard lock(mutex_);
+  tick();
+  ++wakes_;
+  for (Queue* queue : blocked_) {
+    queue->blocked = false;
+    refresh(*queue);
   }
-  if (&queue == urgent && fits(queue)) return Task::launch;
-  return queue.flights.empty() ? Task::none : Task::retire;
-}
-
-std::pair<Queue*, Engine::Task> Engine::task_for_worker(const Queue* urgent) const noexcept {
-  std::pair<Queue*, Task> found{nullptr, Task::none};
-  for (const Ref<Queue>& queue : active_) {
-    const Task task = task_of(*queue, urgent);
-    // A caller never runs a callback, which could outlast its timeout.
-    if (task == Task::none || (queue->helpers > 0 && task != Task::call)) continue;
-    if (!found.first || goes_before(*queue, *found.first)) found = {queue.get(), task};
-  }
-  return found;
-}
-
-void Engine::reschedule() noexcept {
-  const Queue* urgent = most_urgent();
-  if (urgent && !fits(*urgent)) {
-    for (const Ref<Queue>& queue : active_) {
-      if (!queue->launching || queue->preempted || queue->options.priority >= urgent->options.priority) continue;
-      queue->preempted = true;
-      queue->ask_to_yield();
-    }
-  }
-  if (sleepers_ > 0) changed_.notify_all();
-  if (task_for_worker(urgent).first) workers_.summon();
+  blocked_.clear();
+  reschedule();
 }
 
 void Engine::serve(Workers::Shift& shift) noexcept {
-  Turn turn(mutex_);
+  Turn turn(*this);
   const auto step_aside = [&](int64_t ns) {
-    reschedule();
     const uint64_t summons = shift.summons.load(std::memory_order_relaxed);
     turn.unlock();
     shift.linger(summons, ns);
-    turn.lock.lock();
+    turn.relock();
   };
   for (bool changed = false; !shift.over;) {
-    if (const auto [queue, task] = task_for_worker(most_urgent()); queue) {
-      const uint64_t submitted = queue->submitted;
-      const Deadline brief = Deadline::after(kBriefTaskNs);
+    decide();
+    if (Queue* const queue = queue_for_worker()) {
+      const uint64_t submissions = submissions_;
+      const int64_t started = arbiter_.now();
       --shift.searching;
-      perform(turn, *queue, task, Deadline::never(), true);
+      perform(turn, *queue, task_of(*queue), Deadline::never(), true);
       ++shift.searching;
       changed = true;
-      if (is_host_ && queue->submitted != submitted && !brief.passed()) step_aside(kBurstNs);
+      if (is_host_ && submissions_ != submissions && arbiter_.now() < started + kBriefTaskNs) {
+        reschedule();
+        step_aside(kBurstNs);
+      }
     } else if (std::exchange(changed, false)) {
+      rouse();
       // While something is running, its threads need the cores more than this one does.
-      step_aside(width_in_use_ == 0 && sleepers_ == 0 ? kLingerNs : 0);
+      step_aside(arbiter_.holders().empty() && sleepers_ == 0 && !decision_.leader ? kLingerNs : 0);
     } else {
-      shift.sleep(turn.lock);
+      doze(Deadline::never(), [&](Deadline until) { shift.sleep(turn.lock, until); });
+      tick();
     }
   }
+  reschedule();  // It may have been keeping the alarm.
 }
 
 void Engine::perform(Turn& turn, Queue& queue, Task task, Deadline deadline, bool by_worker) noexcept {
-  Command* const work = task == Task::launch ? queue.next_work() : nullptr;
   queue.actor = std::this_thread::get_id();
   queue.acted_by_worker = by_worker;
-  if (work) {
-    launch(turn, queue, *work, deadline);
-  } else if (task == Task::retire) {
-    retire(turn, queue, deadline);
-  } else {
-    conclude(turn, queue);
+  switch (task) {
+    case Task::launch:
+      launch(turn, queue, *queue.next_work(), deadline);
+      break;
+    case Task::retire:
+      retire(turn, queue, deadline);
+      break;
+    case Task::begin:
+      begin(turn, queue);
+      break;
+    case Task::forward_cancel:
+      forward_cancel(turn, queue);
+      break;
+    default:
+      conclude(turn, queue);
   }
   queue.actor = {};
+  refresh(queue);
+  if (!turn.ended || !turn.ended->watched()) return;
+  // A queue that awaited this is to be in the running before anything else is launched.
+  turn.unlock();
+  turn.relock();
+}
+
+// Lets go of the lock, for a task to be done.
+void Engine::step_out(Turn& turn, Queue& queue) noexcept {
+  refresh(queue);
+  reschedule();
+  turn.unlock();
 }
 
 void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadline) noexcept {
   if (command.workspace_bytes > 0 && !command.workspace) command.workspace = queue.workspace;
-  std::atomic_ref(queue.yield).store(0, std::memory_order_relaxed);
-  queue.launching = true;
-  queue.preempted = false;
-  queue.last_served = ++launches_;
-  width_in_use_ += queue.width;
-  if (!is_host_) ++window_in_use_;
-  const uint64_t wakes_before = wakes_;
+  if (uint32_t* const on_board = member_ ? member_->take_yield_word() : nullptr) queue.yield = on_board;
+  std::atomic_ref(*queue.yield).store(0, std::memory_order_relaxed);
+  queue.preempted = queue.asked_to_yield = false;
+  arbiter_.begin(queue);
+  refresh(queue);
   reschedule();
-  turn.unlock();
-
+  const uint64_t wakes_before = wakes_;
   keel_launch_args args{.size = sizeof args,
                         .stream = queue.stream,
                         .cursor = &command.cursor,
-                        .yield = &queue.yield,
-                        .deadline_ns = deadline.ns(),
-                        .width = queue.width};
+                        .yield = queue.yield,
+                        .deadline_ns = std::min(deadline.ns(), queue.launch_until),
+                        .width = queue.width,
+                        .flags = queue.offers_cores ? KEEL_LAUNCH_OFFER_CORES : 0};
+  turn.unlock();
+
   int32_t progress = KEEL_LAUNCH_DONE;
   const std::optional<Error> failure = attempt([&] { progress = command.launch(*processor_, args); });
   const bool issued = failure || progress == KEEL_LAUNCH_DONE;
@@ -180,14 +175,14 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
     let_go(command);
   }
 
-  turn.lock.lock();
-  queue.launching = false;
-  width_in_use_ -= queue.width;
+  turn.relock();
+  arbiter_.issued(queue);
+  if (queue.yield != &queue.own_yield) member_->return_yield_word(std::exchange(queue.yield, &queue.own_yield));
   if (failure) command.fail_with(*failure);
   if (fence_failure) command.fail_with(*fence_failure);
-  if (command.abandoned) {
-    --window_in_use_;
-  } else if (!is_host_) {
+  if (is_host_ || command.abandoned) {
+    arbiter_.finished(queue);
+  } else {
     queue.flights.push_back({&command, fence});
     ++command.flights;
   }
@@ -196,16 +191,18 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
     command.cancelled = false;
     if (is_host_) end_head(turn, queue);
   } else if (progress == KEEL_LAUNCH_BLOCKED) {
-    queue.blocked_until = wakes_before + 1;
-  } else if (!command.cancelled && (queue.suspended || queue.preempted)) {
-    ++queue.interruptions;
+    queue.blocked = wakes_ == wakes_before;
+    if (queue.blocked) blocked_.push_back(&queue);
+  } else if (!command.cancelled) {
+    refresh(queue);
+    decide();
+    if (queue.preempted || decision_.leader != &queue || decision_.alarm != kNever) ++queue.interruptions;
   }
 }
 
 void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
   const Queue::Flight flight = queue.flights.front();
-  reschedule();
-  turn.unlock();
+  step_out(turn, queue);
 
   const keel_driver& table = processor_->table();
   const keel_status status = table.fence_wait(processor_->native(), flight.fence, deadline.remaining());
@@ -215,45 +212,91 @@ void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
     table.fence_destroy(processor_->native(), flight.fence);
   }
 
-  turn.lock.lock();
+  turn.relock();
   if (status == KEEL_TIMEOUT) return;
   queue.flights.erase(queue.flights.begin());
-  --window_in_use_;
+  arbiter_.finished(queue);
   --flight.command->flights;
   if (failure) flight.command->fail_with(*failure);
+}
+
+void Engine::begin(Turn& turn, Queue& queue) noexcept {
+  auto& errand = static_cast<Errand&>(*queue.head);
+  errand.engine = this;
+  errand.queue = &queue;
+  step_out(turn, queue);
+
+  Ref<Event> event;
+  const std::optional<Error> failure = attempt([&] { event = errand.begin(); });
+  if (event) {
+    event->completion().watch(errand);
+    event->leave();
+  }
+
+  turn.relock();
+  if (failure) return errand.fail_with(*failure);
+  errand.awaited = std::move(event);
+  queue.parked = true;
+  queue.lent = Urgency::none();
+}
+
+void Engine::forward_cancel(Turn& turn, Queue& queue) noexcept {
+  Errand& errand = *queue.parked_errand();
+  errand.cancel_forwarded = true;
+  step_out(turn, queue);
+  errand.awaited->cancel();
+  turn.relock();
 }
 
 // Ends a command that has nothing left to do on the device, calling it first if it is a callback.
 void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   Command& command = *queue.head;
+  Errand* const errand = queue.parked_errand();
+  Ref<Event> awaited = errand ? std::move(errand->awaited) : Ref<Event>();
+  queue.parked = false;
+  if (errand && (errand->owns_event || !command.cancelled)) {
+    const std::optional<Error>& result = awaited->completion().error;
+    command.cancelled = command.cancelled && result && result->status() == KEEL_CANCELLED;
+    if (result && !command.cancelled) command.fail_with(*result);
+  }
   if (command.cancelled && !command.error) command.error = cancellation_;
-  if (!command.error && command.awaited && command.awaited->completion().error)
-    command.fail_with(*command.awaited->completion().error);
-  command.issued = true;  // Too late to cancel.
+  command.issued = true;
   const std::optional<Error> skipped = command.error;
-  reschedule();
-  turn.unlock();
+  const Urgency urgency = queue.urgency;
+  step_out(turn, queue);
 
+  const auto is_cancelled = [&] {
+    const std::lock_guard lock(mutex_);
+    return command.cancelled;
+  };
+  bool gave_up = false;
   std::optional<Error> failure;
   if (command.role == Command::Role::callback) {
+    callback_urgency() = &urgency;
     failure = attempt([&] {
       const keel_status status = command.call(skipped ? set_last_error(skipped->status(), skipped->what()) : KEEL_OK);
       if (status == KEEL_OK || skipped) return;
+      gave_up = status == KEEL_CANCELLED && is_cancelled();
+      if (gave_up) return;
       fail(status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status, "a callback returned {}", status_name(status));
     });
+    callback_urgency() = nullptr;
   }
+  if (errand) stop_awaiting(*errand, std::move(awaited));
   if (!skipped) command.complete();
   let_go(command);
 
-  turn.lock.lock();
+  turn.relock();
   if (failure) command.fail_with(*failure);
+  if (gave_up) command.error = cancellation_;
   end_head(turn, queue);
 }
 
 void Engine::end_head(Turn& turn, Queue& queue) noexcept {
+  if (queue.due(process_) < arbiter_.now()) ++queue.late;
   turn.ended = queue.pop();
   const Command& command = *turn.ended;
-  queue.blocked_until = 0;
+  if (std::exchange(queue.blocked, false)) std::erase(blocked_, &queue);
   if (command.fails_queue && !queue.options.synchronous) {
     queue.failure = command.error;
     queue.pass_failure_to_owner();
@@ -264,9 +307,8 @@ void Engine::end_head(Turn& turn, Queue& queue) noexcept {
   }
   turn.ended->mark_ended();
   if (queue.head) return;
-  const auto place = std::ranges::find(active_, &queue, &Ref<Queue>::get);
-  turn.emptied = std::move(*place);
-  active_.erase(place);
+  --active_count_;
+  retire_if_done(turn, queue);
 }
 
 }  // namespace keel

@@ -1,21 +1,13 @@
-// What callers ask of an engine. How it picks and performs tasks is in dispatch.cpp.
+// Submitting to an engine, and waiting for it.
 #include "sched/engine.h"
 
 #include <algorithm>
-
-#include "sched/engines.h"
 
 namespace keel {
 namespace {
 
 // Taking over from a worker costs a wake-up each way, which a shorter wait would not repay.
 constexpr int64_t kShortestHelpNs = 1'000'000;
-
-void refuse_to_wait_for_self(const Queue& queue) {
-  if (queue.actor == std::this_thread::get_id()) {
-    fail(KEEL_INVALID_STATE, "a callback cannot wait for the queue that it is holding back");
-  }
-}
 
 void check_healthy(Queue& queue) {
   if (queue.failure) {
@@ -26,48 +18,90 @@ void check_healthy(Queue& queue) {
 
 }  // namespace
 
+// What a callback waits for takes on the urgency of the callback's queue.
+class Engine::CallbackLoan {
+ public:
+  CallbackLoan(Engine& engine, Queue& queue, uint64_t sequence) noexcept : engine_(engine), queue_(queue) {
+    if (const Urgency* urgency = callback_urgency()) engine.lend_locked(queue, sequence, loan_, *urgency);
+  }
+  CallbackLoan(const CallbackLoan&) = delete;
+  CallbackLoan& operator=(const CallbackLoan&) = delete;
+  ~CallbackLoan() { engine_.recall_locked(queue_, loan_); }
+
+ private:
+  Engine& engine_;
+  Queue& queue_;
+  Loan loan_;
+};
+
 void Engine::Turn::unlock() noexcept {
+  if (engine_.owing_) engine_.pay_what_is_owed(lock);
   lock.unlock();
   if (ended) ended->tell_watchers();
   ended = {};
-  emptied = {};
+  retired = {};
 }
 
-Engine::Engine(ProcessorId id)
-    : processor_(make<Processor>(std::move(id))),
-      is_host_(processor_->is_host()),
-      workers_([this](Workers::Shift& shift) { serve(shift); }) {}
+void Engine::Turn::relock() noexcept {
+  lock.lock();
+  engine_.tick();
+}
 
-Engine::~Engine() {
-  std::unique_lock lock(mutex_);
-  workers_.dismiss(lock);
-  if (const auto rest = processor_->table().device_rest) rest(processor_->native());
+void Engine::refuse_to_wait_for_self(const Queue& queue) {
+  if (queue.actor == std::this_thread::get_id()) {
+    fail(KEEL_INVALID_STATE, "a callback cannot wait for the queue that it is holding back");
+  }
 }
 
 void Engine::reserve(Queue& queue, int64_t bytes) {
-  const int64_t before = queue.workspace_bytes.load(std::memory_order_acquire);
+  if (bytes <= queue.workspace_bytes.load(std::memory_order_acquire)) return;
+  const std::lock_guard growing(queue.workspace_mutex);
+  const int64_t before = queue.workspace_bytes.load(std::memory_order_relaxed);
   if (bytes <= before) return;
-  // Growing by a quarter at least keeps a slowly lengthening input from allocating at each run.
-  bytes = std::max(bytes, before + before / 4);
-  Ref<Storage> workspace = explain([] { return "workspace"; }, [&] { return Storage::allocate(*processor_, bytes); });
+  Ref<Storage> workspace;
+  explain([] { return "workspace"; },
+          [&] {
+            // Growing by a quarter at least keeps a slowly lengthening input from allocating at each run.
+            const int64_t roomy = std::max(bytes, before + before / 4);
+            if (queue.workspace_charge.try_add(roomy - before)) {
+              bytes = roomy;
+            } else {
+              queue.workspace_charge.add(bytes - before);
+            }
+            try {
+              workspace = Storage::allocate(*processor_, bytes);
+            } catch (...) {
+              queue.workspace_charge.reduce(bytes - before);
+              throw;
+            }
+          });
   const std::lock_guard lock(mutex_);
-  if (bytes <= queue.workspace_bytes.load(std::memory_order_relaxed)) return;
   std::swap(queue.workspace, workspace);
   queue.workspace_bytes.store(bytes, std::memory_order_release);
 }
 
-void Engine::enqueue(Queue& queue, Ref<Command> command) {
-  if (!queue.head) active_.emplace_back(queue);
+void Engine::enqueue(Queue& queue, Ref<Command> command) noexcept {
+  if (!queue.head) ++active_count_;
+  ++submissions_;
+  command->submitted_at = arbiter_.now();
   queue.push(std::move(command));
+}
+
+// A thread that is busy with another queue is not about to return to the one that it left.
+void Engine::drop_own_expectation() noexcept {
+  if (expected_thread_ != std::this_thread::get_id()) return;
+  expected_thread_ = {};
+  arbiter_.stop_anticipating();
 }
 
 void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
   reserve(queue, command->workspace_bytes);
-  Turn turn(mutex_);
+  Turn turn(*this, std::defer_lock);
   const auto full = [&] { return queue.submitted - queue.completed >= queue.options.depth; };
   if (full()) {
     const bool own_callback = queue.actor == std::this_thread::get_id();
     const Deadline deadline = Deadline::after(own_callback ? 0 : queue.options.submit_timeout_ns);
+    tick();
     while (full()) {
       if (!wait(turn, queue, queue.completed + 1, deadline)) {
         fail(KEEL_WOULD_BLOCK, "queue: it is full, with {} unfinished commands", queue.options.depth);
@@ -77,16 +111,22 @@ void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
   device.check_open();
   check_healthy(queue);
   workers_.ensure_one();
-  if (!queue.head) active_.reserve(active_.size() + 1);  // So that `command` is never destroyed under the lock.
-  const bool behind_others = is_host_ && queue.head;
+  if (is_host_ && queue.head) {  // Nothing changes until its turn comes.
+    enqueue(queue, std::move(command));
+    if (queue.terms.deadline_ns > 0 || process_.deadline_ns > 0) queue.tail->submitted_at = now_ns();
+    return;
+  }
+  tick();
   enqueue(queue, std::move(command));
-  if (!behind_others) reschedule();
+  refresh(queue);
+  drop_own_expectation();
+  reschedule();
 }
 
 void Engine::run(const Device& device, Queue& queue, Ref<Command> command) {
   reserve(queue, command->workspace_bytes);
   {
-    Turn turn(mutex_);
+    Turn turn(*this);
     device.check_open();
     enqueue(queue, command);
     wait(turn, queue, queue.submitted, Deadline::never());
@@ -94,10 +134,13 @@ void Engine::run(const Device& device, Queue& queue, Ref<Command> command) {
   if (command->error) throw Error(*command->error);
 }
 
-void Engine::sleep(Turn& turn, Deadline deadline) {
+void Engine::sleep(Turn& turn, Queue& queue, Deadline deadline) {
   ++sleepers_;
-  deadline.sleep(changed_, turn.lock);
+  ++queue.sleepers;
+  deadline.sleep(queue.changed, turn.lock);
+  --queue.sleepers;
   --sleepers_;
+  tick();
 }
 
 bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline) {
@@ -108,31 +151,41 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
   const bool helps = !deadline.finite() || deadline.remaining() >= kShortestHelpNs;
   if (helps) ++queue.helpers;
   if (helps && is_host_ && queue.launching && queue.acted_by_worker) queue.ask_to_yield();
-  for (bool changed = queue.options.synchronous || turn.ended; !done() && !deadline.passed();) {
-    const Task task = helps ? task_of(queue, most_urgent()) : Task::none;
-    if (task != Task::none && task != Task::call) {
-      perform(turn, queue, task, deadline, false);
-      changed = true;
-    } else if (std::exchange(changed, false)) {
-      reschedule();
-      turn.unlock();
-      turn.lock.lock();
-    } else {
-      sleep(turn, deadline);
+  {
+    const CallbackLoan loan(*this, queue, sequence);
+    refresh(queue);
+    drop_own_expectation();
+    while (!done() && !deadline.passed()) {
+      decide();
+      const Task task = helps ? task_of(queue) : Task::none;
+      if (task != Task::none && task != Task::call) {
+        perform(turn, queue, task, deadline, false);
+      } else if (turn.has_debts()) {
+        rouse();
+        turn.unlock();
+        turn.relock();
+      } else {
+        doze(deadline, [&](Deadline until) { sleep(turn, queue, until); });
+      }
     }
   }
   if (helps) --queue.helpers;
-  if (helps) reschedule();
+  if (queue.head) {
+    refresh(queue);
+  } else if (arbiter_.anticipate(queue)) {
+    expected_thread_ = std::this_thread::get_id();
+  }
+  reschedule();
   return done();
 }
 
 bool Engine::wait(Queue& queue, uint64_t sequence, Deadline deadline) {
-  Turn turn(mutex_);
+  Turn turn(*this);
   return wait(turn, queue, sequence, deadline);
 }
 
 bool Engine::synchronize(Queue& queue, Deadline deadline) {
-  Turn turn(mutex_);
+  Turn turn(*this);
   if (!wait(turn, queue, queue.submitted, deadline)) return false;
   check_healthy(queue);
   return true;
@@ -140,8 +193,8 @@ bool Engine::synchronize(Queue& queue, Deadline deadline) {
 
 bool Engine::wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline) {
   std::vector<std::pair<Ref<Queue>, uint64_t>> ends;
-  for (const Ref<Queue>& queue : active_) {
-    if (!queue->belongs_to(device) || (queue->options.synchronous && !even_synchronous)) continue;
+  for (const Ref<Queue>& queue : queues_) {
+    if (!queue->head || !queue->belongs_to(device) || (queue->options.synchronous && !even_synchronous)) continue;
     if (!deadline.passed()) refuse_to_wait_for_self(*queue);
     ends.emplace_back(queue, queue->submitted);
   }
@@ -149,15 +202,15 @@ bool Engine::wait_for_all(Turn& turn, const Device& device, bool even_synchronou
       std::ranges::all_of(ends, [&](const auto& end) { return wait(turn, *end.first, end.second, deadline); });
   turn.unlock();
   ends.clear();
-  turn.lock.lock();
+  turn.relock();
   return done;
 }
 
 bool Engine::synchronize(const Device& device, Deadline deadline) {
-  Turn turn(mutex_);
+  Turn turn(*this);
   if (!wait_for_all(turn, device, false, deadline)) return false;
-  for (Queue* queue : handles_) {
-    if (queue->belongs_to(device)) check_healthy(*queue);
+  for (const Ref<Queue>& queue : queues_) {
+    if (queue->belongs_to(device) && !queue->released) check_healthy(*queue);
   }
   if (const std::optional<Error> failure = std::exchange(device.ledger().unreported, std::nullopt)) {
     fail(failure->status(), "a queue that has been released failed: {}", failure->what());
@@ -166,107 +219,13 @@ bool Engine::synchronize(const Device& device, Deadline deadline) {
 }
 
 bool Engine::drain(Device& device, Deadline deadline) {
-  Turn turn(mutex_);
+  Turn turn(*this);
   device.mark_closed();
-  for (const Ref<Queue>& queue : active_) {
-    if (queue->belongs_to(device)) cancel_all(*queue);
+  for (const Ref<Queue>& queue : queues_) {
+    if (queue->head && queue->belongs_to(device)) cancel_all(*queue);
   }
   reschedule();
   return wait_for_all(turn, device, true, deadline);
-}
-
-bool Engine::suspend(Queue& queue, Deadline deadline) {
-  Turn turn(mutex_);
-  if (!deadline.passed()) refuse_to_wait_for_self(queue);
-  queue.suspended = true;
-  queue.ask_to_yield();
-  reschedule();
-  const auto running = [&] { return queue.suspended && (queue.busy() || !queue.flights.empty()); };
-  while (running() && !deadline.passed()) sleep(turn, deadline);
-  return !running();
-}
-
-void Engine::resume(Queue& queue) noexcept {
-  const std::lock_guard lock(mutex_);
-  queue.suspended = false;
-  reschedule();
-}
-
-void Engine::cancel_all(Queue& queue) noexcept {
-  for (Command* command = queue.head.get(); command; command = command->next.get()) {
-    if (!command->issued) command->cancelled = true;
-  }
-  queue.ask_to_yield();
-}
-
-void Engine::cancel(Queue& queue) noexcept {
-  const std::lock_guard lock(mutex_);
-  cancel_all(queue);
-  reschedule();
-}
-
-void Engine::cancel(Queue& queue, Command& command) noexcept {
-  const std::lock_guard lock(mutex_);
-  if (command.ended() || command.issued) return;
-  command.cancelled = true;
-  if (queue.head.get() == &command) queue.ask_to_yield();
-  reschedule();
-}
-
-void Engine::reset(Queue& queue) noexcept {
-  const std::lock_guard lock(mutex_);
-  queue.failure.reset();
-  queue.failure_seen = false;
-}
-
-Ref<Facts> Engine::facts(const Queue& queue) {
-  Ref<Facts> facts = make<Facts>();
-  const std::lock_guard lock(mutex_);
-  facts->add_int("priority", queue.options.priority);
-  facts->add_int("suspended", queue.suspended ? 1 : 0);
-  facts->add_int("failed", queue.failure ? 1 : 0);
-  facts->add_int("submitted", static_cast<int64_t>(queue.submitted));
-  facts->add_int("completed", static_cast<int64_t>(queue.completed));
-  facts->add_int("interruptions", queue.interruptions);
-  facts->add_int("workspace_bytes", queue.workspace_bytes.load(std::memory_order_relaxed));
-  return facts;
-}
-
-void Engine::add_handle(Queue& queue) {
-  const std::lock_guard lock(mutex_);
-  handles_.push_back(&queue);
-}
-
-void Engine::remove_handle(Queue& queue) noexcept {
-  const std::lock_guard lock(mutex_);
-  std::erase(handles_, &queue);
-  queue.released = true;
-  queue.pass_failure_to_owner();
-  queue.suspended = false;  // Nobody is left to resume it.
-  reschedule();
-}
-
-void Engine::wake() noexcept {
-  const std::lock_guard lock(mutex_);
-  ++wakes_;
-  reschedule();
-}
-
-void Engine::context_opened() noexcept {
-  const std::lock_guard lock(mutex_);
-  ++open_contexts_;
-}
-
-void Engine::context_closed() noexcept {
-  std::unique_lock lock(mutex_);
-  if (--open_contexts_ > 0 || !active_.empty() || on_keel_thread()) return;
-  workers_.dismiss(lock);
-  if (const auto rest = processor_->table().device_rest) rest(processor_->native());
-}
-
-bool Engine::idle() noexcept {
-  const std::lock_guard lock(mutex_);
-  return active_.empty();
 }
 
 }  // namespace keel

@@ -1,12 +1,12 @@
 // The scheduler of one processor, shared by all of its contexts.
 //
-// One lock guards every queue. A queue moves by tasks (launch, retire, call, end), which run outside the lock on a
-// caller who is waiting for that queue or, failing that, on one of the engine's threads. Whoever changes anything calls
+// One lock guards every queue. A queue moves by tasks, which run outside the lock on a caller who is waiting for that
+// queue or, failing that, on one of the engine's threads. Whoever changes a queue calls `refresh` for it, and then
 // `reschedule` before letting go of the lock, so no task is ever left with nobody to notice it.
 #pragma once
 
-#include <condition_variable>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "base/facts.h"
@@ -16,6 +16,9 @@
 
 namespace keel {
 
+class Member;
+struct Mail;
+
 class Engine {
  public:
   explicit Engine(ProcessorId id);
@@ -24,6 +27,8 @@ class Engine {
   ~Engine();
 
   [[nodiscard]] Processor& processor() const noexcept { return *processor_; }
+
+  // In engine.cpp: what callers ask of a queue.
 
   // Grows the queue's workspace.
   void reserve(Queue& queue, int64_t bytes);
@@ -35,60 +40,119 @@ class Engine {
   [[nodiscard]] bool wait(Queue& queue, uint64_t sequence, Deadline deadline);
   [[nodiscard]] bool synchronize(Queue& queue, Deadline deadline);
   [[nodiscard]] bool synchronize(const Device& device, Deadline deadline);
-  [[nodiscard]] bool suspend(Queue& queue, Deadline deadline);
   [[nodiscard]] bool drain(Device& device, Deadline deadline);
 
+  // In control.cpp: adding, changing and stopping queues.
+
+  void add(Queue& queue);
+  // Its commands still run, and its failure is then its device's.
+  void release(Queue& queue) noexcept;
+  void configure(Queue& queue, const TermsChange& change) noexcept;
+  [[nodiscard]] bool suspend(Queue& queue, Deadline deadline);
   void resume(Queue& queue) noexcept;
   void cancel(Queue& queue) noexcept;
   void cancel(Queue& queue, Command& command) noexcept;
   void reset(Queue& queue) noexcept;
+  [[nodiscard]] bool should_yield(const Queue& queue) noexcept;
+  [[nodiscard]] bool yield(Queue& queue, Deadline deadline);
   [[nodiscard]] Ref<Facts> facts(const Queue& queue);
 
-  // A queue that the user has a handle to. Its failure is its device's too.
-  void add_handle(Queue& queue);
-  void remove_handle(Queue& queue) noexcept;
+  // In inheritance.cpp.
 
-  // Something outside has changed: an awaited command has ended, or the driver can go on.
-  void wake() noexcept;
+  void lend(Queue& queue, uint64_t sequence, Loan& loan, const Urgency& urgency) noexcept;
+  void recall(Queue& queue, Loan& loan) noexcept;
 
-  void context_opened() noexcept;
-  // The last one joins the threads, unless it is one of them.
+  // In membership.cpp: contexts, the policy and the domain.
+
+  void context_opened(const ContextOptions& options);
+  // The last one joins the threads and leaves the domain, unless it is on one of those threads.
   void context_closed() noexcept;
+  void choose_policy(const Policy& policy);
+  void describe(Facts& facts);
   [[nodiscard]] bool idle() noexcept;
 
+  // In dispatch.cpp.
+
+  // The driver can go on with its blocked commands.
+  void wake() noexcept;
+  // What the queue's errand awaits has ended.
+  void unpark(Queue& queue) noexcept;
+
  private:
-  enum class Task : uint8_t { none, launch, retire, call, end };
+  enum class Task : uint8_t { none, launch, retire, begin, forward_cancel, call, end };
 
   // The lock, with what must be done once it is released: destructors may call the driver, or other engines.
   class Turn {
    public:
-    explicit Turn(std::mutex& mutex) : lock(mutex) {}
+    explicit Turn(Engine& engine) : lock(engine.mutex_), engine_(engine) { engine.tick(); }
+    // For one who may have no need of the time.
+    Turn(Engine& engine, std::defer_lock_t /*tick*/) : lock(engine.mutex_), engine_(engine) {}
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn() { unlock(); }
     void unlock() noexcept;
+    void relock() noexcept;
+    [[nodiscard]] bool has_debts() const noexcept { return ended || retired || (engine_.owing_ && !engine_.lending_); }
 
     std::unique_lock<std::mutex> lock;
     Ref<Command> ended;
-    Ref<Queue> emptied;
-  };
+    Ref<Queue> retired;
 
-  void enqueue(Queue& queue, Ref<Command> command);
+   private:
+    Engine& engine_;
+  };
+  class CallbackLoan;
+
+  void tick() noexcept { arbiter_.advance(now_ns()); }
+  void enqueue(Queue& queue, Ref<Command> command) noexcept;
+  void drop_own_expectation() noexcept;
   bool wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline);
   bool wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline);
-  void sleep(Turn& turn, Deadline deadline);
-  void cancel_all(Queue& queue) noexcept;
+  void sleep(Turn& turn, Queue& queue, Deadline deadline);
+  static void refuse_to_wait_for_self(const Queue& queue);
 
-  // In dispatch.cpp.
-  [[nodiscard]] Queue* most_urgent() const noexcept;
-  [[nodiscard]] bool fits(const Queue& queue) const noexcept;
-  [[nodiscard]] Task task_of(const Queue& queue, const Queue* urgent) const noexcept;
-  [[nodiscard]] std::pair<Queue*, Task> task_for_worker(const Queue* urgent) const noexcept;
-  void reschedule() noexcept;
+  void retire_if_done(Turn& turn, Queue& queue) noexcept;
+  void change(Queue& queue, const Terms& terms) noexcept;
+  void set_suspended(Queue& queue, bool suspended) noexcept;
+  void cancel_all(Queue& queue) noexcept;
+  void update_keenest() noexcept;
+  [[nodiscard]] bool must_give_way(const Queue& queue) const noexcept;
+
+  void lend_locked(Queue& queue, uint64_t sequence, Loan& loan, const Urgency& urgency) noexcept;
+  void recall_locked(Queue& queue, Loan& loan) noexcept;
+  void note_what_is_owed(Queue& queue) noexcept;
+  void pay_what_is_owed(std::unique_lock<std::mutex>& lock) noexcept;
+
+  void join(const std::string& domain, const Policy* policy);
+  void follow_policy() noexcept;
+  void change_process(const Terms& terms) noexcept;
+  void dismiss_threads(std::unique_lock<std::mutex>& lock) noexcept;
+  void tend(Member& member, bool rung) noexcept;
+  [[nodiscard]] keel_status obey(const Mail& mail) noexcept;
+  void report() noexcept;
+
+  // In decide.cpp.
+  void refresh(Queue& queue) noexcept;
+  void steer_launches() noexcept;
+  void decide() noexcept;
+  void rouse() noexcept;
+  void reschedule() noexcept {
+    decide();
+    rouse();
+  }
+  template <class Sleep>
+  void doze(Deadline deadline, const Sleep& sleep_until);
+  [[nodiscard]] static Task chore_of(const Queue& queue) noexcept;
+  [[nodiscard]] Task task_of(const Queue& queue) const noexcept;
+  [[nodiscard]] Queue* queue_for_worker() const noexcept;
+
   void serve(Workers::Shift& shift) noexcept;
   void perform(Turn& turn, Queue& queue, Task task, Deadline deadline, bool by_worker) noexcept;
+  void step_out(Turn& turn, Queue& queue) noexcept;
   void launch(Turn& turn, Queue& queue, Command& command, Deadline deadline) noexcept;
   void retire(Turn& turn, Queue& queue, Deadline deadline) noexcept;
+  void begin(Turn& turn, Queue& queue) noexcept;
+  void forward_cancel(Turn& turn, Queue& queue) noexcept;
   void conclude(Turn& turn, Queue& queue) noexcept;
   void end_head(Turn& turn, Queue& queue) noexcept;
 
@@ -97,16 +161,41 @@ class Engine {
   const Error cancellation_{KEEL_CANCELLED, "the command was cancelled"};
 
   alignas(64) std::mutex mutex_;
-  std::vector<Ref<Queue>> active_;  // The queues that have commands.
+  Arbiter arbiter_;
+  Arbiter::Decision decision_;
+  Heap<Rank, Queue, &Queue::chore_place> chores_;  // Queues with a task for a worker, other than a launch.
+  int64_t alarm_kept_ = kNever;                    // A sleeping thread will decide again by then.
+  std::thread::id expected_thread_;                // The one for whose return the device is being kept.
+  size_t active_count_ = 0;                        // Of queues that have commands.
   int32_t sleepers_ = 0;
-  int32_t width_in_use_ = 0;
-  size_t window_in_use_ = 0;
-  uint64_t launches_ = 0;
+  uint64_t submissions_ = 0;
   uint64_t wakes_ = 0;
-  std::condition_variable changed_;  // For waiting callers.
-  std::vector<Queue*> handles_;
+  Ref<Queue> owing_;
+  bool lending_ = false;  // One thread pays what is owed, so that loans arrive in order.
+  const Policy* asked_policy_ = nullptr;
+  Terms process_;
+  bool process_suspended_ = false;
+  std::unique_ptr<Member> member_;
+
+  std::vector<Ref<Queue>> queues_;  // Those that have a handle or commands.
+  std::vector<Queue*> blocked_;
+  std::multiset<int32_t> priorities_;  // Of those that have a handle.
+  std::multiset<int64_t> deadlines_;
   int32_t open_contexts_ = 0;
   Workers workers_;
 };
+
+// The urgency of the callback that this thread is in, or null.
+const Urgency*& callback_urgency() noexcept;
+
+// Goes to sleep after a decision, and wakes for its alarm if no other thread will.
+template <class Sleep>
+void Engine::doze(Deadline deadline, const Sleep& sleep_until) {
+  const int64_t alarm = decision_.alarm < alarm_kept_ ? decision_.alarm : kNever;
+  alarm_kept_ = std::min(alarm_kept_, alarm);
+  rouse();
+  sleep_until(Deadline::at(std::min(alarm, deadline.ns())));
+  if (alarm_kept_ == alarm) alarm_kept_ = kNever;
+}
 
 }  // namespace keel

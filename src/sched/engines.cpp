@@ -45,7 +45,7 @@ constinit PerProcess<Engines> engines;
 
 EngineLease::EngineLease(std::string_view device_name) {
   const ProcessorId id = find_processor(device_name);
-  id.driver->on_wake = [](const Driver& driver) { wake_engines(&driver); };
+  id.driver->on_wake = wake_engines;
   Engines& all = engines.get();
   std::list<Entry> fresh;
   std::unique_lock lock(all.mutex);
@@ -67,12 +67,12 @@ EngineLease::~EngineLease() {
   all.destroy_unused(lock);
 }
 
-void wake_engines(const Driver* driver) noexcept {
+void wake_engines(const Driver& driver) noexcept {
   Engines* all = engines.peek();
   if (!all) return;
   const std::lock_guard lock(all->mutex);
   for (Entry& entry : all->entries) {
-    if (!driver || &entry.engine.processor().driver() == driver) entry.engine.wake();
+    if (&entry.engine.processor().driver() == &driver) entry.engine.wake();
   }
 }
 

@@ -22,8 +22,8 @@ class EngineLease {
   Engine* engine_;
 };
 
-// Wakes the engines of one driver, or all of them.
-void wake_engines(const Driver* driver) noexcept;
+// Wakes the engines of one driver.
+void wake_engines(const Driver& driver) noexcept;
 // False if some are still in use, as they may be when the process exits.
 bool unload_engines() noexcept;
 

@@ -1,28 +1,23 @@
 #include "sched/queue.h"
 
 namespace keel {
+namespace {
 
-QueueOptions QueueOptions::parse(std::span<const keel_attr> options) {
-  static constexpr keel_attr_spec kSpecs[] = {
-      spec::integer("priority", 0, {-1000, 1000}, ""),
-      spec::integer("depth", 4096, {1, 1 << 20}, ""),
-      spec::integer("submit_timeout_ns", KEEL_FOREVER, {.minimum = KEEL_FOREVER}, ""),
-  };
-  const Attrs bound = bind_attrs(kSpecs, options, "options", "a queue");
-  return {.priority = static_cast<int32_t>(bound.view().integer("priority")),
-          .depth = static_cast<uint64_t>(bound.view().integer("depth")),
-          .submit_timeout_ns = bound.view().integer("submit_timeout_ns")};
-}
+std::atomic<int64_t> queues_so_far{0};
+
+}  // namespace
 
 Queue::Queue(const Device& device, const QueueOptions& given)
-    : processor(device.processor()),
+    : Contender(device.width(), device.capacity()),
+      processor(device.processor()),
       owner(device.ledger()),
+      id(++queues_so_far),
       options(given),
-      width(device.width()),
-      capacity(device.capacity()) {
+      terms(given.terms),
+      workspace_charge(device.budget()) {
   if (processor->is_host()) return;
   flights.reserve(kWindow);
-  processor->driver().check(processor->table().stream_create(processor->native(), options.priority, &stream));
+  processor->driver().check(processor->table().stream_create(processor->native(), terms.priority, &stream));
 }
 
 Queue::~Queue() {
@@ -44,13 +39,47 @@ Ref<Command> Queue::pop() noexcept {
 }
 
 Command* Queue::next_work() const noexcept {
-  if (suspended) return nullptr;
+  if (held()) return nullptr;
   Command* command = head.get();
   for (; command && command->issued; command = command->next.get()) {
     if (command->alone || command->error || command->role == Command::Role::callback) return nullptr;
   }
   if (!command || command->role != Command::Role::work || command->stopped()) return nullptr;
   return command->alone && command != head.get() ? nullptr : command;
+}
+
+bool Queue::head_is_due() const noexcept {
+  if (!head || head->role == Command::Role::work || held()) return false;
+  if (parked) return parked_errand()->awaited->completion().ended();
+  return head->role != Command::Role::errand;
+}
+
+Queue::State Queue::state() const noexcept {
+  if (held()) return State::suspended;
+  if (failure) return State::failed;
+  if (!head) return State::idle;
+  if (holds > 0) return State::running;
+  if (wants || callback_yields) return State::waiting;
+  return head->role == Command::Role::callback ? State::callback : State::blocked;
+}
+
+int64_t Queue::due(const Terms& process) const noexcept {
+  const int64_t deadline_ns = process.applied_to(terms).deadline_ns;
+  return head && deadline_ns > 0 ? std::max(head->submitted_at, deadline_since) + deadline_ns : kNever;
+}
+
+Urgency Queue::current_urgency(const Terms& process) const noexcept {
+  const Terms applied = process.applied_to(terms);
+  Urgency total{applied.priority, applied.share, due(process), applied.floor};
+  for (const Loan* loan = loans; loan; loan = loan->next) {
+    if (loan->sequence > completed) total.inherit(loan->urgency);
+  }
+  return total;
+}
+
+const char* state_name(Queue::State state) noexcept {
+  constexpr std::array kNames = {"idle", "running", "waiting", "blocked", "callback", "suspended", "failed"};
+  return static_cast<size_t>(state) < kNames.size() ? kNames[static_cast<size_t>(state)] : "unknown";
 }
 
 }  // namespace keel

@@ -1,23 +1,17 @@
 // A queue's state. It belongs to the engine, which changes it under its lock.
 #pragma once
 
+#include <condition_variable>
 #include <thread>
 #include <vector>
 
 #include "sched/command.h"
+#include "sched/policy/arbiter.h"
+#include "sched/terms.h"
 
 namespace keel {
 
-struct QueueOptions {
-  int32_t priority = 0;
-  uint64_t depth = 1;
-  int64_t submit_timeout_ns = KEEL_FOREVER;
-  bool synchronous = false;  // Lent to one call, which takes any failure with it.
-
-  static QueueOptions parse(std::span<const keel_attr> options);
-};
-
-class Queue final : public Counted {
+class Queue final : public Counted, public Contender {
  public:
   // The most launches that a device holds at once. Two keep it busy, and urgent work waits for no more than these.
   static constexpr size_t kWindow = 2;
@@ -27,6 +21,8 @@ class Queue final : public Counted {
     Command* command;
     void* fence;
   };
+  // Boards hold these numbers.
+  enum class State : int64_t { idle, running, waiting, blocked, callback, suspended, failed };
 
   Queue(const Device& device, const QueueOptions& given);
   ~Queue() override;
@@ -34,22 +30,39 @@ class Queue final : public Counted {
   void push(Ref<Command> command) noexcept;
   Ref<Command> pop() noexcept;
   [[nodiscard]] bool busy() const noexcept { return actor != std::thread::id(); }
+  [[nodiscard]] bool held() const noexcept { return suspended || process_suspended; }
   // The command that could go to the device next, as far as this queue's order is concerned.
   [[nodiscard]] Command* next_work() const noexcept;
+  // Its first command, if that is an errand which has begun and is not being ended.
+  [[nodiscard]] Errand* parked_errand() const noexcept { return parked ? static_cast<Errand*>(head.get()) : nullptr; }
+  // Whether its first command is no work, and has nothing more to wait for.
+  [[nodiscard]] bool head_is_due() const noexcept;
+  [[nodiscard]] State state() const noexcept;
+  // Of its first command, with all that is lent to it.
+  [[nodiscard]] Urgency current_urgency(const Terms& process) const noexcept;
+  [[nodiscard]] int64_t due(const Terms& process) const noexcept;
+
   [[nodiscard]] bool belongs_to(const Device& device) const noexcept { return owner.get() == &device.ledger(); }
   // A failure that the user never saw, and can no longer ask this queue about, is its context's to report.
   void pass_failure_to_owner() noexcept {
     if (released && failure && !failure_seen && !owner->unreported) owner->unreported = failure;
   }
-  void ask_to_yield() noexcept { std::atomic_ref(yield).store(1, std::memory_order_relaxed); }
+  void ask_to_yield() noexcept {
+    asked_to_yield = true;
+    std::atomic_ref(*yield).store(1, std::memory_order_relaxed);
+  }
 
   const Ref<Processor> processor;
   const Ref<Device::Ledger> owner;
+  const int64_t id;
   const QueueOptions options;
-  const int32_t width;
-  const int32_t capacity;
+  Terms terms;
+  int64_t deadline_since = 0;  // Commands that came before it had a deadline count from here.
   void* stream = nullptr;
-  std::atomic<int64_t> workspace_bytes{0};  // Only grows, so submitters check it without the lock.
+
+  std::mutex workspace_mutex;               // For one who grows it. It comes before the engine's.
+  std::atomic<int64_t> workspace_bytes{0};  // Only grows, so submitters check it without a lock.
+  Charge workspace_charge;
   Ref<Storage> workspace;
 
   Ref<Command> head;
@@ -62,17 +75,34 @@ class Queue final : public Counted {
   bool failure_seen = false;
   bool released = false;  // The user has no handle to it any more.
   bool suspended = false;
-  bool launching = false;
-  bool preempted = false;        // The launch under way was asked to yield for another queue.
+  bool process_suspended = false;
+  bool blocked = false;          // Until the driver's next wake-up.
+  bool parked = false;           // See `parked_errand`.
   bool acted_by_worker = false;  // `actor` is one of the engine's threads.
+  bool callback_yields = false;  // `actor` is a callback that has stopped for now.
   std::thread::id actor;         // One thread at a time acts for a queue, outside the lock.
   int32_t helpers = 0;           // Waiting callers, who do its work in place of the engine's threads.
-  uint64_t last_served = 0;
-  uint64_t blocked_until = 0;  // A count of the driver's wake-ups.
+  int32_t sleepers = 0;
+  std::condition_variable changed;
   int64_t interruptions = 0;
+  int64_t late = 0;
 
+  Loan* loans = nullptr;
+  Urgency lent = Urgency::none();  // To what its errand awaits.
+  bool owes = false;               // That loan is out of date, and the queue is in the engine's list of such.
+  Ref<Queue> next_owing;
+  size_t place = 0;  // Among the engine's queues.
+  size_t chore_place = kNotInHeap;
+
+  // Of the launch under way.
+  bool preempted = false;
+  bool asked_to_yield = false;
+  bool offers_cores = false;
+  uint32_t* yield = &own_yield;  // In a domain it is on the board.
   // Read between tiles by every working thread, so it shares its cache line with nothing that submitters write.
-  alignas(64) uint32_t yield = 0;
+  alignas(64) uint32_t own_yield = 0;
 };
+
+const char* state_name(Queue::State state) noexcept;
 
 }  // namespace keel

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/process.h"
-#include "base/time.h"
 
 namespace keel {
 namespace {
@@ -12,11 +11,16 @@ constexpr size_t kMostThreads = 1024;
 
 }  // namespace
 
-void Workers::Shift::sleep(std::unique_lock<std::mutex>& lock) {
+void Workers::Shift::sleep(std::unique_lock<std::mutex>& lock, Deadline deadline) {
   --searching;
   ++sleeping;
-  bell.wait(lock, [&] { return woken > 0 || over; });
-  --woken;
+  while (woken == 0 && !over && !deadline.passed()) deadline.sleep(bell, lock);
+  if (woken > 0) {
+    --woken;
+  } else {
+    --sleeping;
+    ++searching;
+  }
 }
 
 void Workers::Shift::linger(uint64_t summons_seen, int64_t ns) const noexcept {

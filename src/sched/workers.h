@@ -9,14 +9,16 @@
 #include <thread>
 #include <vector>
 
+#include "base/time.h"
+
 namespace keel {
 
 class Workers {
  public:
   // The threads between one start and the dismissal that follows. A new shift may begin while the last is being joined.
   struct Shift {
-    // Until summoned or dismissed.
-    void sleep(std::unique_lock<std::mutex>& lock);
+    // Until summoned or dismissed, or the deadline.
+    void sleep(std::unique_lock<std::mutex>& lock, Deadline deadline);
     // Spins, without the lock, for so long or until summoned.
     void linger(uint64_t summons_seen, int64_t ns) const noexcept;
 

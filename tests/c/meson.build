@@ -1,6 +1,6 @@
 public_headers = []
 foreach name : [
-  'attr', 'base', 'custom_op', 'device', 'event', 'facts', 'graph', 'graph_file', 'logger', 'op', 'queue', 'schema',
+  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'logger', 'op', 'queue', 'schema',
   'tensor',
 ]
   public_headers += files('../../include/keel' / name + '.h')
@@ -47,7 +47,7 @@ suite_sources = {
   'logging': 'logging.c',
   'mock': 'mock.c',
   'stress': 'stress.c',
-  'sweep': ['sweep/cases.c', 'sweep/spoilers.c', 'sweep/sweep.c'],
+  'sweep': ['sweep/cases.c', 'sweep/scheduling.c', 'sweep/spoilers.c', 'sweep/sweep.c'],
 }
 conformance_devices = {
   'conformance-host-1-thread': ['host', 'threads=1'],

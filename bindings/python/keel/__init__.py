@@ -7,6 +7,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from keel._core import version_string as _version_string
 from keel._device import Device, drivers
+from keel._domain import Domain
 from keel._dtype import DType, TensorType
 from keel._error import Error, Status
 from keel._event import Event
@@ -23,6 +24,7 @@ __all__ = [
     "Attribute",
     "DType",
     "Device",
+    "Domain",
     "Error",
     "Event",
     "Graph",

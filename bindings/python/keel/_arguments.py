@@ -11,6 +11,7 @@ import numpy as np
 from keel._error import Error, Status, invalid
 
 _FOREVER = -1
+_LONGEST_DEADLINE = 10**6
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -35,6 +36,24 @@ def c_path(path: str | os.PathLike[str]) -> bytes:
 def named_values(values: Mapping[str, object]) -> dict[str, Any]:
     """Reduces options or attributes to ints, floats, text and lists of numbers."""
     return {name: _plain(name, value) for name, value in values.items()}
+
+
+def scheduling_options(options: Mapping[str, object]) -> dict[str, Any]:
+    """As `named_values`, but `deadline` may be given in seconds, as timeouts are, with None for no deadline."""
+    values = dict(options)
+    if "deadline" in values:
+        seconds = values.pop("deadline")
+        if "deadline_ns" in values:
+            raise invalid("deadline: expected it or deadline_ns, got both")
+        if seconds is None:
+            values["deadline_ns"] = 0
+        elif isinstance(seconds, numbers.Real) and 0 < float(seconds) <= _LONGEST_DEADLINE:
+            values["deadline_ns"] = max(1, round(float(seconds) * 1e9))
+        else:
+            raise invalid(
+                f"deadline: expected None, or more than 0 and at most {_LONGEST_DEADLINE} seconds, got {seconds!r}"
+            )
+    return named_values(values)
 
 
 def _plain(name: str, value: object) -> object:

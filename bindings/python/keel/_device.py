@@ -4,18 +4,19 @@ import os
 from typing import Any, Self
 
 from keel import _core
-from keel._arguments import named_values, nanoseconds
+from keel._arguments import nanoseconds, scheduling_options
 from keel._error import invalid
 
 
 class Device:
-    """A context on a processor: "host", "DRIVER:INDEX" or "auto". The host takes the options `threads` and `isa`.
+    """A context on a processor: "host", "DRIVER:INDEX" or "auto".
 
+    It takes the options of `configure`, and `domain`. The host also takes `threads` and `isa`.
     It closes at the end of a `with` block, or by itself once nothing uses it.
     """
 
     def __init__(self, name: str = "host", **options: object) -> None:
-        self._handle = _core.Device.open(name, named_values(options))
+        self._handle = _core.Device.open(name, scheduling_options(options))
         self._closed = False
         facts = self.facts
         self.name: str = facts["name"]
@@ -26,6 +27,13 @@ class Device:
     def facts(self) -> dict[str, Any]:
         """What keel_device_facts() reports."""
         return self._handle.facts()
+
+    def configure(self, **options: object) -> None:
+        """Changes `memory_budget` (bytes), the processor's `policy`, or the options of `Queue.configure`.
+
+        Those hold for this context's calls without a queue, and are the defaults of its new queues.
+        """
+        self._handle.configure(scheduling_options(options))
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted to this context's queues."""

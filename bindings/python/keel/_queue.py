@@ -4,23 +4,35 @@ from collections.abc import Callable
 from typing import Any
 
 from keel import _core
-from keel._arguments import named_values, nanoseconds
+from keel._arguments import nanoseconds, scheduling_options
 from keel._device import Device, as_device
-from keel._error import Status, invalid
+from keel._error import Error, Status, invalid
 from keel._event import Event
 
 
 class Queue:
-    """Runs commands in order. The options are those of keel_queue_create(), such as `priority` and `depth`."""
+    """Runs commands in order. The options are those of `configure`, and `name`, `depth` and `submit_timeout_ns`."""
 
     def __init__(self, device: Device | str | None = None, **options: object) -> None:
         self.device = as_device(device)
-        self._handle = _core.Queue.create(self.device._handle, named_values(options))
+        self._handle = _core.Queue.create(self.device._handle, scheduling_options(options))
 
     @property
     def facts(self) -> dict[str, Any]:
         """What keel_queue_facts() reports."""
         return self._handle.facts()
+
+    def configure(self, **options: object) -> None:
+        """Changes `priority`, `floor`, `share` or `deadline` (seconds, or None), even for a running command."""
+        self._handle.configure(scheduling_options(options))
+
+    def should_yield(self) -> bool:
+        """For a long callback: whether the queue is suspended, cancelled, or outranked by work that wants the device."""
+        return self._handle.should_yield()
+
+    def give_way(self, timeout: float | None = None) -> None:
+        """Waits for as long as `should_yield`. Raises `Status.CANCELLED`, which a callback should let through."""
+        self._handle.give_way(nanoseconds(timeout))
 
     def record(self) -> Event:
         """An event that ends when all that has been submitted has."""
@@ -33,14 +45,20 @@ class Queue:
     def callback(self, function: Callable[[], object]) -> Event:
         """Calls `function` in the queue's order, on one of Keel's threads, unless the command is skipped.
 
-        An exception goes to `sys.unraisablehook` and fails the command with `Status.INVALID_STATE`.
+        Any exception but a cancellation goes to `sys.unraisablehook` and fails the command with `Status.INVALID_STATE`.
         """
         if not callable(function):
             raise invalid(f"function: expected something to call, got {type(function).__name__}")
 
         def call_unless_skipped(status: int) -> int:
-            if status == Status.OK:
+            if status != Status.OK:
+                return status
+            try:
                 function()
+            except Error as error:
+                if error.status != Status.CANCELLED:
+                    raise
+                return error.status
             return status
 
         return Event(self._handle.callback(call_unless_skipped))

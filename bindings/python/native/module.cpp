@@ -84,6 +84,12 @@ void bind_library(nb::module_& module) {
              [](int32_t level) { return Logger::from(keel_logger_create, level, post_log_line, nullptr); });
   module.def("version_string", [] { return keel_version_string(); });
   module.def("driver_list", [] { return facts_from(keel_driver_list); });
+  module.def("domain_facts", [](const nb::str& domain) { return facts_from(keel_domain_facts, c_text(domain)); });
+  module.def("domain_steer",
+             [](const nb::str& domain, int64_t pid, int64_t queue, const nb::dict& options, int64_t ns) {
+               const Attrs attrs(options);
+               call(keel_domain_steer, c_text(domain), pid, queue, attrs.data(), attrs.size(), ns);
+             });
   module.def("schema_list", [] {
     const keel_schema* const* schemas = nullptr;
     size_t count = 0;
@@ -107,6 +113,11 @@ void bind_device(nb::module_& module) {
                     return Device::from(keel_device_open, c_text(name), attrs.data(), attrs.size());
                   })
       .def("facts", [](const Device& self) { return facts_from(keel_device_facts, self.get()); })
+      .def("configure",
+           [](const Device& self, const nb::dict& options) {
+             const Attrs attrs(options);
+             call(keel_device_configure, self.get(), attrs.data(), attrs.size());
+           })
       .def("synchronize", [](const Device& self, int64_t ns) { call(keel_device_synchronize, self.get(), ns); })
       .def("close", [](const Device& self, int64_t ns) { call(keel_device_close, self.get(), ns); });
 }
@@ -123,6 +134,18 @@ void bind_queue(nb::module_& module) {
                     return Queue::from(keel_queue_create, device.get(), attrs.data(), attrs.size());
                   })
       .def("facts", [](const Queue& self) { return facts_from(keel_queue_facts, self.get()); })
+      .def("configure",
+           [](const Queue& self, const nb::dict& options) {
+             const Attrs attrs(options);
+             call(keel_queue_configure, self.get(), attrs.data(), attrs.size());
+           })
+      .def("should_yield",
+           [](const Queue& self) {
+             int32_t should = 0;
+             call(keel_queue_should_yield, self.get(), &should);
+             return should != 0;
+           })
+      .def("give_way", [](const Queue& self, int64_t ns) { call(keel_queue_yield, self.get(), ns); })
       .def("record", [](const Queue& self) { return Event::from(keel_queue_record, self.get()); })
       .def("wait_event",
            [](const Queue& self, const Event& event) { call(keel_queue_wait_event, self.get(), event.get()); })

@@ -1,6 +1,7 @@
 #include "drivers/host/crew.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,10 +43,10 @@ void Crew::announce() noexcept {
 void Crew::await_news(uint32_t seen) noexcept {
   const Deadline give_up = Deadline::after(kSpinNs);
   for (uint32_t spins = 1; news_.load(std::memory_order_acquire) == seen; ++spins) {
-    if (spins % 64 != 0 || !give_up.passed()) {
-      relax();
-      continue;
-    }
+    relax();
+    if (spins % 64 != 0) continue;
+    if (gentle_.load(std::memory_order_relaxed)) sched_yield();
+    if (!give_up.passed()) continue;
     sleepers_.fetch_add(1);
     syscall(SYS_futex, &news_, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
     sleepers_.fetch_sub(1);
@@ -62,6 +63,7 @@ void Crew::help(int32_t lane) noexcept {
 void Crew::run(Job& job) noexcept {
   job_ = &job;
   job_over_.store(false, std::memory_order_relaxed);
+  gentle_.store(job.offers_cores(), std::memory_order_relaxed);
   open_phase();
   work(0, 1);
   for (uint32_t seen = news_.load(); !job_over_.load(std::memory_order_acquire); seen = news_.load()) {
@@ -84,6 +86,7 @@ void Crew::open_phase() noexcept {
 }
 
 int64_t Crew::put_back_unclaimed() noexcept {
+  gentle_.store(true, std::memory_order_relaxed);
   int64_t total = 0;
   for (int32_t index = 0; index < lanes(); ++index) {
     Lane& lane = lanes_[index];
@@ -111,6 +114,7 @@ void Crew::work(int32_t own, int64_t held) noexcept {
     if (!job_->advance(own)) break;
     open_phase();
   }
+  gentle_.store(true, std::memory_order_relaxed);
   job_over_.store(true, std::memory_order_release);
   announce();
 }

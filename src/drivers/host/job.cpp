@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "drivers/host/threads.h"
+
 namespace keel::host {
 namespace {
 
@@ -15,6 +17,7 @@ Job::Job(std::span<const std::unique_ptr<Kernel>> kernels, int32_t lanes, const 
       cursor_(args.cursor),
       yield_(args.yield),
       deadline_(Deadline::at(args.deadline_ns)),
+      offers_cores_((args.flags & KEEL_LAUNCH_OFFER_CORES) != 0),
       saved_place_(reinterpret_cast<Place*>(address_of(args.scratch))),
       ranges_(reinterpret_cast<TileRange*>(saved_place_ + 1)),
       frame_{args.buffers, address_of(args.scratch) + header_bytes(lanes)} {
@@ -70,6 +73,7 @@ void Job::run(int64_t tile, int32_t lane) noexcept {
   } catch (...) {
     if (!failed_.exchange(true, std::memory_order_relaxed)) failure_ = current_error();
   }
+  if (offers_cores_) offer_core();
 }
 
 int32_t Job::outcome() {

@@ -33,7 +33,8 @@ class Job {
   TileRange take(int32_t lane) noexcept;
 
   void run(int64_t tile, int32_t lane) noexcept;
-  // Asked after a tile, so that each launch makes some progress. Once true, it stays true.
+  [[nodiscard]] bool offers_cores() const noexcept { return offers_cores_; }
+  // Asked after a tile, so that each launch makes some progress.
   [[nodiscard]] bool must_stop() const noexcept {
     return __atomic_load_n(yield_, __ATOMIC_RELAXED) != 0 || failed_.load(std::memory_order_relaxed) ||
            deadline_.passed();
@@ -59,6 +60,7 @@ class Job {
   uint64_t* cursor_;
   const uint32_t* yield_;
   Deadline deadline_;
+  bool offers_cores_;
   Place* saved_place_;
   TileRange* ranges_;
   Frame frame_;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/settings.h"
+#include "base/time.h"
 
 namespace keel::host {
 namespace {
@@ -71,6 +72,15 @@ int32_t default_threads() {
   const int64_t share = std::min<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), quota_cpus()) / ranks_on_this_machine();
   const int64_t threads = std::min({affinity_cpus(), share, leading_count("OMP_NUM_THREADS").value_or(INT64_MAX)});
   return static_cast<int32_t>(std::clamp<int64_t>(threads, 1, kMostThreads));
+}
+
+void offer_core() noexcept {
+  constexpr int64_t kIntervalNs = 20'000;
+  thread_local int64_t next_offer = 0;
+  const int64_t now = now_ns();
+  if (now < next_offer) return;
+  sched_yield();
+  next_offer = now + kIntervalNs;
 }
 
 }  // namespace keel::host

@@ -1,4 +1,4 @@
-// How many threads suit this process.
+// How many threads suit this process, and how they share its cores.
 #pragma once
 
 #include <cstdint>
@@ -11,5 +11,8 @@ inline constexpr int32_t kMostThreads = 1024;
 int32_t usable_cpus();
 // KEEL_THREADS, or else this process's share of them, within OMP_NUM_THREADS.
 int32_t default_threads();
+
+// Lets a thread that has just woken have this core. Left to itself, the kernel would keep it waiting for milliseconds.
+void offer_core() noexcept;
 
 }  // namespace keel::host

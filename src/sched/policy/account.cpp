@@ -1,0 +1,51 @@
+#include "sched/policy/standing.h"
+
+namespace keel {
+namespace {
+
+constexpr int64_t kLongestNs = INT64_MAX / kWhole;  // Hours. A longer time counts as this.
+constexpr int64_t kFine = 1000;                     // So that a brief launch at a large share still counts.
+
+// How long a queue with this floor can be left waiting after so much device time.
+int64_t rest_after(int64_t ns, int64_t floor) {
+  return floor > 0 ? std::min(ns, kLongestNs) * (kWhole - floor) / floor : 0;
+}
+
+int64_t divided(int64_t ns, int64_t share) { return std::min(ns, kLongestNs) * kWhole / share; }
+
+}  // namespace
+
+bool Account::charge(int64_t ns, const Urgency& urgency, int64_t now) {
+  turn_ns_ += ns;
+  turn_step_ += divided(ns, urgency.share / kFine);
+  if (turn_ns_ < kTurnNs) return false;
+
+  last_turn = now;
+  last_step_ = turn_step_ / kFine;
+  virtual_time += last_step_;
+  // Counting from when the turn was owed makes up for one that began late.
+  const int64_t rest = rest_after(turn_ns_, urgency.floor);
+  floor_at = std::clamp(floor_at + turn_ns_ + rest, now + rest / 2, now + rest);
+  turn_ns_ = 0;
+  turn_step_ = 0;
+  return true;
+}
+
+void Account::run_alone(const Urgency& urgency, int64_t now) { floor_at = now + rest_after(kTurnNs, urgency.floor); }
+
+void Account::rejoin(const Urgency& urgency, const Pace* pace, int64_t now) {
+  const bool is_new = left_at_ < 0;
+  if (is_new) last_turn = now;
+  const int64_t rested = now + rest_after(kTurnNs, urgency.floor);
+  floor_at = is_new ? rested : std::max(floor_at, std::min(floor_at + (now - left_at_), rested));
+  if (!pace) return;
+  const int64_t missed = is_new ? pace->virtual_time : divided(now - left_at_, pace->share);
+  virtual_time = std::max(virtual_time, std::min(virtual_time + missed, pace->virtual_time));
+  limit_lead(urgency, *pace);
+}
+
+void Account::limit_lead(const Urgency& urgency, const Pace& pace) {
+  virtual_time = std::min(virtual_time, pace.virtual_time + std::max(last_step_, divided(kTurnNs, urgency.share)));
+}
+
+}  // namespace keel
