@@ -121,6 +121,7 @@ Ref<Facts> describe_domain(std::string_view name) {
 
 bool steer_domain(std::string_view name, int64_t pid, int64_t queue, std::span<const keel_attr> options,
                   Deadline deadline) {
+  if (pid <= 0) refuse("pid: expected a process id, got {}", pid);
   if (queue < 0) refuse("queue_id: expected a queue's id, or 0 for the process, got {}", queue);
   Mail mail = mail_for(pid, queue, options);
   const Board board(name_or_default(name), Board::Use::observer);
@@ -129,7 +130,7 @@ bool steer_domain(std::string_view name, int64_t pid, int64_t queue, std::span<c
   std::vector<size_t> awaited = taken_seats(board);
   std::erase_if(awaited, [&](size_t index) {
     const std::optional<Report> report = board.memory()->seats[index].report.read();
-    return !report || report->pid != pid || pid == 0;
+    return !report || report->pid != pid;
   });
   if (awaited.empty()) fail(KEEL_NOT_FOUND, "pid: the domain '{}' has no process {}", board.domain(), pid);
 

@@ -72,7 +72,7 @@ static bool spoil_number(struct spoilers *spoilers, const struct parameter *para
     ADD_NUMBER(spoilers, int64, INT64_MIN);
   } else if (same(name, "pid") || same(name, "queue_id")) {
     ADD_NUMBER(spoilers, int64, -1);
-    ADD_NUMBER(spoilers, int64, INT64_MAX);
+    ADD_NUMBER(spoilers, int64, INT64_MIN);
   } else if (same(name, "step")) {
     ADD_NUMBER(spoilers, int64, 0);
   } else {
