@@ -15,6 +15,7 @@
 #include <keel/op.h>
 #include <keel/queue.h>
 #include <keel/schema.h>
+#include <keel/share.h>
 #include <keel/tensor.h>
 
 #endif

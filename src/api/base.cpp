@@ -3,6 +3,7 @@
 #include "ops/plan.h"
 #include "ops/registry.h"
 #include "sched/engines.h"
+#include "share/share.h"
 #include "shmem/pulse.h"
 #include "shmem/segment.h"
 
@@ -13,9 +14,11 @@ namespace {
 
 // Runs at dlclose() and at exit. At exit other threads may still be using devices, and then nothing is touched.
 [[gnu::destructor]] void unload() noexcept {
+  keel::share::unload_shares();
   if (!keel::unload_engines()) return;
   keel::unload_plans();
   keel::unload_operators();
+  keel::share::unload_blocks();
   keel::unload_drivers();
   keel::shmem::unload_segments();
   keel::shmem::unload_pulse();

@@ -6,6 +6,7 @@
 #include "api/submission.h"
 #include "base/descriptor.h"
 #include "ops/copy.h"
+#include "share/block.h"
 
 using namespace keel;
 
@@ -26,6 +27,11 @@ Ref<Tensor> wrap(Device& device, const keel_tensor_desc& given) {
   if (desc.flags & ~KEEL_TENSOR_READ_ONLY) refuse("flags: expected KEEL_TENSOR_ flags, got {:#x}", desc.flags);
   return Tensor::wrap(device, layout_of(desc.dtype, desc.shape, desc.strides, desc.rank), {desc.memory, desc.offset},
                       (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
+}
+
+bool wants_shareable(std::span<const keel_attr> options) {
+  static constexpr keel_attr_spec kOptions[] = {spec::flag("shareable", false, "")};
+  return !options.empty() && bind_attrs(kOptions, options, "options", "a tensor").view().integer("shareable") != 0;
 }
 
 template <class Make>
@@ -56,8 +62,9 @@ keel_status keel_tensor_create(keel_device* device, keel_dtype dtype, const int6
   return guard([&] {
     keel_tensor*& result = cleared(out_tensor, "out_tensor");
     auto& context = from_handle<Context>(device, "device");
-    bind_attrs({}, options_of(options, option_count), "options", "a tensor");
-    result = to_handle<keel_tensor>(Tensor::allocate(context, make_type(dtype, per_axis(shape, rank, "shape"))));
+    const auto allocate =
+        wants_shareable(options_of(options, option_count)) ? share::allocate_shareable : Tensor::allocate;
+    result = to_handle<keel_tensor>(allocate(context, make_type(dtype, per_axis(shape, rank, "shape"))));
   });
 }
 

@@ -46,6 +46,8 @@ class Fd {
 
   [[nodiscard]] static Fd duplicate(int number);
   [[nodiscard]] int get() const noexcept { return number_; }
+  // For passing it through C, to another Fd. A forked child still closes it meanwhile.
+  [[nodiscard]] int release() noexcept { return std::exchange(number_, -1); }
   explicit operator bool() const noexcept { return number_ >= 0; }
 
  private:

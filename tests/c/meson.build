@@ -1,7 +1,7 @@
 public_headers = []
 foreach name : [
-  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'logger', 'op', 'queue', 'schema',
-  'tensor',
+  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'logger', 'op', 'queue',
+  'schema', 'share', 'tensor',
 ]
   public_headers += files('../../include/keel' / name + '.h')
 endforeach
@@ -30,15 +30,18 @@ support = static_library(
   calls,
   'support/asserts.c', 'support/callbacks.c', 'support/facts.c', 'support/library.c', 'support/objects.c',
   'support/process.c', 'support/runner.c',
+  'sharing/peer.c',
   dependencies: suite_dep,
 )
+
+sharing_peer = executable('sharing-peer', 'sharing/peer_main.c', link_with: support, dependencies: suite_dep)
 
 suite_sources = {
   'basics': 'basics.c',
   'conformance': [
     'conformance/main.c', 'conformance/tensors.c', 'conformance/views.c', 'conformance/queues.c',
     'conformance/failures.c', 'conformance/lifetimes.c', 'conformance/operators.c', 'conformance/graphs.c',
-    'conformance/files.c',
+    'conformance/files.c', 'conformance/sharing.c',
   ],
   'custom': 'custom.c',
   'guest': 'guest.c',
@@ -46,8 +49,9 @@ suite_sources = {
   'loader': 'loader.c',
   'logging': 'logging.c',
   'mock': 'mock.c',
+  'sharing': ['sharing/main.c', 'sharing/deaths.c', 'sharing/garbage.c'],
   'stress': 'stress.c',
-  'sweep': ['sweep/cases.c', 'sweep/scheduling.c', 'sweep/spoilers.c', 'sweep/sweep.c'],
+  'sweep': ['sweep/cases.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c'],
 }
 conformance_devices = {
   'conformance-host-1-thread': ['host', 'threads=1'],
@@ -69,7 +73,7 @@ foreach name, sources : suite_sources
       test_name,
       program,
       args: arguments,
-      depends: [libkeel, test_plugins, demo_plugin],
+      depends: [libkeel, test_plugins, demo_plugin, sharing_peer],
       env: sanitizer_env,
       protocol: 'tap',
       suite: 'c',

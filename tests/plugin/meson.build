@@ -3,7 +3,8 @@ plugin_folder = meson.current_build_dir()
 
 runtime_code = static_library(
   'mockrt-code',
-  'runtime/device.c', 'runtime/elements.c', 'runtime/kernels.c', 'runtime/memory.c', 'runtime/stream.c',
+  'runtime/device.c', 'runtime/elements.c', 'runtime/ipc.c', 'runtime/kernels.c', 'runtime/memory.c',
+  'runtime/stream.c',
   c_args: '-D_GNU_SOURCE',
   dependencies: test_system_deps,
   gnu_symbol_visibility: 'hidden',
@@ -19,7 +20,7 @@ incomplete_runtime = shared_library(
 
 driver_code = static_library(
   'mock-driver-code',
-  'driver/context.c', 'driver/operators.c', 'driver/program.c', 'driver/table.c', 'driver/vendor.c',
+  'driver/context.c', 'driver/operators.c', 'driver/program.c', 'driver/sharing.c', 'driver/table.c', 'driver/vendor.c',
   c_args: '-DMOCKRT_FOLDER="@0@"'.format(plugin_folder),
   include_directories: public_include,
   gnu_symbol_visibility: 'hidden',

@@ -16,6 +16,7 @@ from keel._logging import set_log_level
 from keel._op import Op, run
 from keel._queue import Queue
 from keel._schema import Attribute, Port, Schema, schema, schemas
+from keel._share import Share, export_event, export_tensor, import_event, import_tensor
 from keel._tensor import Tensor, empty, from_dlpack, map_file
 
 __version__ = _version_string()
@@ -32,13 +33,18 @@ __all__ = [
     "Port",
     "Queue",
     "Schema",
+    "Share",
     "Status",
     "Tensor",
     "TensorType",
     "Value",
     "drivers",
     "empty",
+    "export_event",
+    "export_tensor",
     "from_dlpack",
+    "import_event",
+    "import_tensor",
     "map_file",
     "run",
     "schema",

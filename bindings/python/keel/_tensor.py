@@ -72,9 +72,9 @@ class Tensor:
         """Sets every element to `value`. With a queue, it gives the event."""
         return as_event(self._handle.fill(float(value), queue_handle(queue)))
 
-    def copy(self, device: Device | str | None = None) -> Tensor:
+    def copy(self, device: Device | str | None = None, *, shareable: bool = False) -> Tensor:
         """A dense copy, by default on the same device."""
-        target = empty(self.shape, self.dtype, self.device if device is None else device)
+        target = empty(self.shape, self.dtype, self.device if device is None else device, shareable=shareable)
         target.copy_from(self)
         return target
 
@@ -112,11 +112,21 @@ class Tensor:
         return f"<keel.Tensor {self.dtype}{list(self.shape)} on {self.device.name}>"
 
 
-def empty(shape: int | Iterable[SupportsIndex], dtype: str = "f32", device: Device | str | None = None) -> Tensor:
-    """A dense tensor whose elements are unspecified. On the host, pages that are never written take no memory."""
+def empty(
+    shape: int | Iterable[SupportsIndex],
+    dtype: str = "f32",
+    device: Device | str | None = None,
+    *,
+    shareable: bool = False,
+) -> Tensor:
+    """A dense tensor whose elements are unspecified. On the host, pages that are never written take no memory.
+
+    One that is `shareable` can be exported to other processes, and takes all of its memory at once.
+    """
     context = as_device(device)
     axes = sizes("shape", shape if isinstance(shape, Iterable) else (shape,))
-    return Tensor(_core.Tensor.create(context._handle, code_of(dtype), axes), context)
+    options: dict[str, Any] = {"shareable": 1} if shareable else {}
+    return Tensor(_core.Tensor.create(context._handle, code_of(dtype), axes, options), context)
 
 
 def map_file(path: str | os.PathLike[str], shape: Iterable[SupportsIndex], dtype: str, offset: int = 0) -> Tensor:

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "arrays.h"
+#include "share.h"
 #include "tensors.h"
 #include "values.h"
 
@@ -166,9 +167,10 @@ void bind_queue(nb::module_& module) {
 void bind_tensor(nb::module_& module) {
   nb::class_<Tensor>(module, "Tensor")
       .def_static("create",
-                  [](const Device& device, keel_dtype dtype, const Sizes& shape) {
-                    return Tensor::from(keel_tensor_create, device.get(), dtype, shape.data(), shape.size(), nullptr,
-                                        0);
+                  [](const Device& device, keel_dtype dtype, const Sizes& shape, const nb::dict& options) {
+                    const Attrs attrs(options);
+                    return Tensor::from(keel_tensor_create, device.get(), dtype, shape.data(), shape.size(),
+                                        attrs.data(), attrs.size());
                   })
       .def_static("map",
                   [](const Device& host, const nb::bytes& path, int64_t offset, keel_dtype dtype, const Sizes& shape) {
@@ -357,6 +359,7 @@ NB_MODULE(_core, module) {
   bind_device(module);
   bind_queue(module);
   bind_tensor(module);
+  bind_share(module);
   bind_op(module);
   bind_graph_contents(bind_graph(module));
 }

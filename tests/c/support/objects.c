@@ -41,6 +41,7 @@ DEFINE_KEEP(logger)
 DEFINE_KEEP(op)
 DEFINE_KEEP(queue)
 DEFINE_KEEP(registration)
+DEFINE_KEEP(share)
 DEFINE_KEEP(tensor)
 
 void drop(void *handle) { run_deferred(handle); }

@@ -37,6 +37,7 @@ keel_logger *keep_logger(keel_logger *logger);
 keel_op *keep_op(keel_op *op);
 keel_queue *keep_queue(keel_queue *queue);
 keel_registration *keep_registration(keel_registration *registration);
+keel_share *keep_share(keel_share *share);
 keel_tensor *keep_tensor(keel_tensor *tensor);
 void drop(void *handle);
 

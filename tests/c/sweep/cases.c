@@ -36,6 +36,8 @@ static void make_live_handles(void) {
   live.queue = new_queue(live.device, NONE);
   live.event = record(live.queue);
   assert_ok(keel_event_wait(live.event, PATIENCE));
+  assert_ok(keel_event_export(live.event, NONE, &live.share));
+  keep_share(live.share);
   live.graph = new_graph();
   graph_input = add_input(live.graph, "x", KEEL_F32, "rows 4");
   assert_ok(keel_logger_create(KEEL_LOG_ERROR, ignore_line, NULL, &live.logger));
@@ -83,18 +85,6 @@ SWEEP_TEST(keel_dtype_size) {
   for (size_t i = 0; i < COUNT(absurd_codes); ++i) assert_int_equal(keel_dtype_size(absurd_codes[i]), 0);
 }
 
-/* A miscounted reference shows when the case ends, as a use after free or as a leak. */
-#define SWEEP_REFERENCES(kind)                      \
-  SWEEP_TEST(keel_##kind##_retain) {                \
-    SWEEP(keel_##kind##_retain(live.kind), "");     \
-    keep_##kind(live.kind);                         \
-  }                                                 \
-  SWEEP_TEST(keel_##kind##_release) {               \
-    assert_ok(keel_##kind##_retain(live.kind));     \
-    SWEEP(keel_##kind##_release(live.kind), #kind); \
-    assert_ok(keel_##kind##_release(NULL));         \
-  }
-
 SWEEP_REFERENCES(device)
 SWEEP_REFERENCES(event)
 SWEEP_REFERENCES(facts)
@@ -104,14 +94,6 @@ SWEEP_REFERENCES(op)
 SWEEP_REFERENCES(queue)
 SWEEP_REFERENCES(registration)
 SWEEP_REFERENCES(tensor)
-
-/* Sweeps a call that gives a handle in `made`. */
-#define SWEEP_MAKING(kind, call, may_be_null) \
-  do {                                        \
-    keel_##kind *made = NULL;                 \
-    SWEEP(call, may_be_null);                 \
-    keep_##kind(made);                        \
-  } while (0)
 
 SWEEP_TEST(keel_facts_entries) {
   const keel_attr *entries = NULL;

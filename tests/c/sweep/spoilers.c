@@ -13,6 +13,7 @@ static struct named_handle live_handle(size_t index) {
       {"keel_device *", live.device}, {"keel_event *", live.event},   {"keel_facts *", live.facts},
       {"keel_graph *", live.graph},   {"keel_logger *", live.logger}, {"keel_op *", live.op},
       {"keel_queue *", live.queue},   {"keel_tensor *", live.tensor}, {"keel_registration *", live.registration},
+      {"keel_share *", live.share},
   };
   return index < COUNT(handles) ? handles[index] : (struct named_handle){NULL, NULL};
 }

@@ -34,6 +34,7 @@ struct handles {
   keel_op *op;
   keel_queue *queue;
   keel_registration *registration;
+  keel_share *share;
   keel_tensor *tensor;
 };
 extern struct handles live;

@@ -4,6 +4,7 @@
 
 #include "context.h"
 #include "program.h"
+#include "sharing.h"
 
 static keel_status device_count(int32_t *out_count) {
   const keel_status status = load_vendor();
@@ -96,6 +97,7 @@ const keel_driver *mock_table(const keel_services *keel) {
       .plan = plan,
       .plan_destroy = plan_destroy,
       .launch = launch,
+      .find_table = find_table,
   };
   services = keel;
   return &table;

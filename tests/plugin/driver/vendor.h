@@ -16,6 +16,11 @@ mockrt_status mockrt_fence_wait_v2(mockrt_fence *fence, int64_t timeout_ns);
   X(set_device, NULL, KEEL_SYMBOL_REQUIRED)                                     \
   X(malloc, NULL, KEEL_SYMBOL_REQUIRED)                                         \
   X(free, NULL, KEEL_SYMBOL_REQUIRED)                                           \
+  X(ipc_pid, NULL, KEEL_SYMBOL_REQUIRED)                                        \
+  X(ipc_malloc, NULL, KEEL_SYMBOL_REQUIRED)                                     \
+  X(ipc_name, NULL, KEEL_SYMBOL_REQUIRED)                                       \
+  X(ipc_allow, NULL, KEEL_SYMBOL_REQUIRED)                                      \
+  X(ipc_open, NULL, KEEL_SYMBOL_REQUIRED)                                       \
   X(stream_create, NULL, KEEL_SYMBOL_REQUIRED)                                  \
   X(stream_destroy, NULL, KEEL_SYMBOL_REQUIRED)                                 \
   X(upload, NULL, KEEL_SYMBOL_REQUIRED)                                         \

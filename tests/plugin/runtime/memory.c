@@ -7,46 +7,59 @@
 
 #include "elements.h"
 
-/* All bits set is NaN in every float type, so a read of unwritten memory shows. */
-#define GARBAGE 0xFF
-
-struct allocation {
-  struct allocation *next;
-  char *address;
-  int64_t bytes;
-  char contents[];
-};
-
-static mockrt_status allocate(struct device *device, void **address, int64_t bytes) {
+mockrt_status check_room(struct device *device, int64_t bytes) {
   if (fault_is_due(device, MOCKRT_FAULT_MALLOC)) return MOCKRT_NO_MEMORY;
-  if (bytes <= 0 || bytes > MOCKRT_DEVICE_BYTES - device->usage.bytes) {
-    return report(MOCKRT_NO_MEMORY, "cannot allocate %" PRId64 " bytes", bytes);
-  }
-  struct allocation *allocation = malloc(sizeof *allocation + bytes);
+  if (bytes > 0 && bytes <= MOCKRT_DEVICE_BYTES - device->usage.bytes) return MOCKRT_OK;
+  return report(MOCKRT_NO_MEMORY, "cannot allocate %" PRId64 " bytes", bytes);
+}
+
+struct allocation *add_allocation(struct device *device, char *contents, int64_t bytes) {
+  struct allocation *allocation = malloc(sizeof *allocation);
   void *pages = allocation ? mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
   if (pages == MAP_FAILED) {
     free(allocation);
-    return report(MOCKRT_NO_MEMORY, "the host is out of memory");
+    return NULL;
   }
-  *allocation = (struct allocation){.next = device->allocations, .address = pages, .bytes = bytes};
-  memset(allocation->contents, GARBAGE, bytes);
+  *allocation = (struct allocation){
+      .next = device->allocations, .address = pages, .bytes = bytes, .contents = contents, .file = -1};
   device->allocations = allocation;
   device->usage.bytes += bytes;
-  *address = pages;
+  return allocation;
+}
+
+struct allocation **find_allocation(struct device *device, const void *address) {
+  struct allocation **link = &device->allocations;
+  while (*link && (*link)->address != address) link = &(*link)->next;
+  return link;
+}
+
+mockrt_status remove_allocation(struct device *device, void *address) {
+  struct allocation **link = find_allocation(device, address), *allocation = *link;
+  if (!allocation) return report(MOCKRT_BAD_ADDRESS, "%p was not allocated on this device", address);
+  *link = allocation->next;
+  device->usage.bytes -= allocation->bytes;
+  munmap(address, allocation->bytes);
+  if (allocation->file >= 0) {
+    unmap_shared(allocation);
+  } else {
+    free(allocation->contents);
+  }
+  free(allocation);
   return MOCKRT_OK;
 }
 
-static mockrt_status deallocate(struct device *device, void *address) {
-  for (struct allocation **link = &device->allocations; *link; link = &(*link)->next) {
-    struct allocation *allocation = *link;
-    if (allocation->address != address) continue;
-    *link = allocation->next;
-    device->usage.bytes -= allocation->bytes;
-    munmap(address, allocation->bytes);
-    free(allocation);
-    return MOCKRT_OK;
+static mockrt_status allocate(struct device *device, void **address, int64_t bytes) {
+  const mockrt_status status = check_room(device, bytes);
+  if (status) return status;
+  char *contents = malloc(bytes);
+  const struct allocation *allocation = contents ? add_allocation(device, contents, bytes) : NULL;
+  if (!allocation) {
+    free(contents);
+    return report(MOCKRT_NO_MEMORY, "the host is out of memory");
   }
-  return report(MOCKRT_BAD_ADDRESS, "%p was not allocated on this device", address);
+  memset(contents, GARBAGE, bytes);
+  *address = allocation->address;
+  return MOCKRT_OK;
 }
 
 mockrt_status mockrt_malloc(void **address, int64_t bytes) {
@@ -56,7 +69,7 @@ mockrt_status mockrt_malloc(void **address, int64_t bytes) {
 
 mockrt_status mockrt_free(void *address) {
   struct device *device = lock_device(NULL);
-  return device ? unlock_device(device, deallocate(device, address)) : MOCKRT_WRONG_DEVICE;
+  return device ? unlock_device(device, remove_allocation(device, address)) : MOCKRT_WRONG_DEVICE;
 }
 
 mockrt_status translate(const struct device *device, mockrt_tensor *tensor) {

@@ -14,6 +14,8 @@
 #define MOCKRT_API __attribute__((visibility("default")))
 #define MOCKRT_DEVICE_COUNT 2
 #define MOCKRT_DEVICE_BYTES (INT64_C(1) << 30)
+#define MOCKRT_PAGE_BYTES 4096
+#define MOCKRT_NAME_BYTES 65
 #define MOCKRT_MAX_RANK 16
 #define MOCKRT_MAX_INPUTS 4
 #define MOCKRT_MAX_OUTPUTS 2
@@ -97,6 +99,17 @@ MOCKRT_API mockrt_status mockrt_get_usage(mockrt_usage *usage);
 /* New memory is not zeroed. */
 MOCKRT_API mockrt_status mockrt_malloc(void **address, int64_t bytes);
 MOCKRT_API mockrt_status mockrt_free(void *address);
+
+/*
+ * Sharing takes a handshake. The importer asks for its pid, which is not getpid(). The owner allocates whole pages,
+ * names them once only, and allows that pid. The importer opens the name, which fails if the device has that memory
+ * already. Both sides end with mockrt_free(), and the owner's spoils the memory for importers who still have it.
+ */
+MOCKRT_API mockrt_status mockrt_ipc_pid(int32_t *pid);
+MOCKRT_API mockrt_status mockrt_ipc_malloc(void **address, int64_t bytes);
+MOCKRT_API mockrt_status mockrt_ipc_name(void *address, char *name);
+MOCKRT_API mockrt_status mockrt_ipc_allow(void *address, int32_t pid);
+MOCKRT_API mockrt_status mockrt_ipc_open(void **address, int64_t *bytes, const char *name);
 
 MOCKRT_API mockrt_status mockrt_stream_create(mockrt_stream **stream);
 MOCKRT_API mockrt_status mockrt_stream_destroy(mockrt_stream *stream);
