@@ -27,6 +27,11 @@ class BlockPool:
         self._holders[block] = 1
         return block
 
+    def claim(self, blocks: Sequence[int]) -> None:
+        """Holds these blocks, whether or not they are free."""
+        self.share(blocks)
+        self._free = [block for block in self._free if self._holders[block] == 0]
+
     def share(self, blocks: Iterable[int]) -> None:
         for block in blocks:
             self._holders[block] += 1

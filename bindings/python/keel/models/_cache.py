@@ -15,6 +15,7 @@ import keel
 from keel import DType, Error, Op, Status, Tensor
 from keel._error import invalid
 from keel.models._blocks import BlockPool
+from keel.models._cache_memory import CacheMemory, blocks_for, token_pages
 from keel.models._signature import BLOCK_TOKENS, Dimensions
 
 CHUNK_TOKENS = 512  # Bounds the workspace that a long prompt takes.
@@ -33,6 +34,18 @@ class Sequence:
     def length(self) -> int:
         return self._length
 
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        """Where its tokens are in the cache, for `Cache.adopt`."""
+        return tuple(self._blocks)
+
+    def pages(self) -> list[Tensor]:
+        """Dense views that hold its keys and values, to send or to receive into.
+
+        Laid end to end, they are in the same order for any sequence of this model and length, whatever its blocks.
+        """
+        return token_pages(self.cache._state, self._blocks, self._length)
+
     def feed(self, tokens: Iterable[SupportsIndex], *, all_rows: bool = False, out: Tensor | None = None) -> Tensor:
         """Appends tokens, and gives f32 logits: [1, vocab] after the last, or [tokens, vocab] with `all_rows`."""
         return self.cache.feed({self: tokens}, all_rows=all_rows, out=out)
@@ -49,7 +62,7 @@ class Sequence:
         """Forgets all but the first `length` tokens."""
         if not 0 <= length <= self._length:
             raise invalid(f"length: expected 0 to {self._length}, got {length}")
-        kept = _blocks_for(length)
+        kept = blocks_for(length)
         self.cache._pool.release(self._blocks[kept:])
         del self._blocks[kept:]
         self._length = length
@@ -58,18 +71,16 @@ class Sequence:
 class Cache:
     """Blocks of keys and values that sequences take as they grow. One thread at a time may use it."""
 
-    def __init__(self, op: Op, dimensions: Dimensions, dtype: DType, capacity: int) -> None:
-        if not 1 <= capacity < 2**31 - BLOCK_TOKENS:
-            raise invalid(f"capacity: expected a positive count of tokens that fits in 32 bits, got {capacity}")
+    def __init__(self, op: Op, dimensions: Dimensions, memory: CacheMemory) -> None:
         self._op = op
         self._dimensions = dimensions
-        self._block_count = _blocks_for(capacity)
+        self._state = memory.state
+        self._block_count = memory.state[0].shape[0]
         self._pool = BlockPool(self._block_count)
-        # Attention reads one head at a time, and memory streams faster when that head's keys lie together.
-        by_head = dimensions.kv_heads, self._block_count, BLOCK_TOKENS, dimensions.head_dim
-        self._state = [keel.empty(by_head, dtype, op.device).permute(1, 2, 0, 3) for _ in range(2 * dimensions.layers)]
+        self.storage = memory.storage
+        """All of a shareable cache as one tensor, to export. Otherwise None."""
         # The same for every step, however long the sequences are, so that one plan serves all of generation.
-        self._table_width = min(self._block_count, _blocks_for(dimensions.context_length))
+        self._table_width = min(self._block_count, blocks_for(dimensions.context_length))
         self._inputs = functools.lru_cache(maxsize=4)(functools.partial(_Inputs, op.device, self._table_width))
 
     @property
@@ -85,6 +96,26 @@ class Cache:
     def sequence(self) -> Sequence:
         """A new, empty sequence."""
         return Sequence(self)
+
+    def adopt(self, length: int, blocks: Iterable[SupportsIndex] | None = None) -> Sequence:
+        """A sequence of `length` tokens that another process has read.
+
+        Their keys and values are in `blocks` of a shared cache already. Without `blocks`, fill in its `pages()`.
+        """
+        if not 0 <= length <= self._dimensions.context_length:
+            raise invalid(f"length: expected 0 to {self._dimensions.context_length}, got {length}")
+        sequence, count = Sequence(self), blocks_for(length)
+        if blocks is None:
+            self._require_free(count)
+            sequence._blocks.extend(self._pool.take() for _ in range(count))
+        else:
+            given = list(map(operator.index, blocks))
+            if len(given) != count or len({block for block in given if 0 <= block < self._block_count}) != count:
+                raise invalid(f"blocks: expected {count} different ones below {self._block_count}, got {given}")
+            self._pool.claim(given)
+            sequence._blocks += given
+        sequence._length = length
+        return sequence
 
     def feed(
         self, batch: Mapping[Sequence, Iterable[SupportsIndex]], *, all_rows: bool = False, out: Tensor | None = None
@@ -128,21 +159,24 @@ class Cache:
         return ids
 
     def _take_blocks(self, feeds: Mapping[Sequence, list[int]]) -> None:
-        needs = {s: _blocks_for(s.length + len(tokens)) - len(s._blocks) for s, tokens in feeds.items()}
+        needs = {s: blocks_for(s.length + len(tokens)) - len(s._blocks) for s, tokens in feeds.items()}
         continuing = [s for s in feeds if s.length % BLOCK_TOKENS and self._pool.is_shared(s._blocks[-1])]
         needed = sum(needs.values()) + (
             self._pool.copies_needed(s._blocks[-1] for s in continuing) if continuing else 0
         )
+        self._require_free(needed)
+        for sequence in continuing:
+            self._unshare_last_block(sequence)
+        for sequence, count in needs.items():
+            sequence._blocks.extend(self._pool.take() for _ in range(count))
+
+    def _require_free(self, needed: int) -> None:
         if needed > self._pool.free_count:
             raise Error(
                 Status.OUT_OF_MEMORY,
                 f"the cache is full: this needs {needed} more blocks of {BLOCK_TOKENS} tokens, "
                 f"and {self._pool.free_count} are free",
             )
-        for sequence in continuing:
-            self._unshare_last_block(sequence)
-        for sequence, count in needs.items():
-            sequence._blocks.extend(self._pool.take() for _ in range(count))
 
     def _unshare_last_block(self, sequence: Sequence) -> None:
         shared = sequence._blocks[-1]
@@ -226,7 +260,3 @@ class _Inputs:
             self._table[row, : len(blocks)] = blocks
         if not self._buffer.device.host_memory:
             self._buffer.copy_from(self._array)
-
-
-def _blocks_for(tokens: int) -> int:
-    return -(-tokens // BLOCK_TOKENS)

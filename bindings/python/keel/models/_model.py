@@ -3,11 +3,12 @@
 import logging
 import os
 
-from keel import Device, DType, Op
+from keel import Device, DType, Op, Tensor
 from keel._device import as_device, host_for
 from keel._error import invalid
 from keel.models._architecture import read_architecture
 from keel.models._cache import Cache, Sequence
+from keel.models._cache_memory import CacheMemory
 from keel.models._model_file import ModelFile
 from keel.models._signature import Dimensions
 from keel.models._source import Source, locate
@@ -33,9 +34,19 @@ class Model:
         self.cache_dtype = cache_dtype
         self.weight_bytes = weight_bytes
 
-    def cache(self, capacity: int) -> Cache:
-        """A key/value cache of at least `capacity` tokens, which any number of sequences share."""
-        return Cache(self.op, self.dimensions, self.cache_dtype, capacity)
+    def cache(self, capacity: int, *, shareable: bool = False) -> Cache:
+        """A key/value cache of at least `capacity` tokens, which any number of sequences share.
+
+        One that is `shareable` takes all of its memory at once, and its `storage` can be exported.
+        """
+        memory = CacheMemory.allocate(self.dimensions, self.cache_dtype, self.device, capacity, shareable)
+        return Cache(self.op, self.dimensions, memory)
+
+    def cache_in(self, storage: Tensor) -> Cache:
+        """A cache in another's imported `storage`. It takes every block as free until `Cache.adopt` is told of it."""
+        return Cache(
+            self.op, self.dimensions, CacheMemory.within(self.dimensions, self.cache_dtype, self.device, storage)
+        )
 
     def sequence(self, capacity: int | None = None) -> Sequence:
         """An empty sequence with a cache of its own, by default as long as the context."""

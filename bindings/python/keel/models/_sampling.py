@@ -14,6 +14,7 @@ from keel import Device, Error, Graph, Status, Tensor, Value
 from keel._error import invalid
 
 if TYPE_CHECKING:
+    from keel.models._cache import Sequence
     from keel.models._model import Model
 
 
@@ -97,8 +98,13 @@ def generate(
     max_tokens: int,
     sampling: Sampling = Sampling(),
     stop_tokens: Collection[int] = (),
+    *,
+    after: tuple[Sequence, Tensor] | None = None,
 ) -> Iterator[int]:
-    """Yields new tokens until `max_tokens`, the end of the context, or a stop token, which is yielded too."""
+    """Yields new tokens until `max_tokens`, the end of the context, or a stop token, which is yielded too.
+
+    If the prompt has been read already, `after` is the sequence that holds it and the logits that feeding it gave.
+    """
     ids = list(prompt)
     if max_tokens < 0:
         raise invalid(f"max_tokens: expected at least 0, got {max_tokens}")
@@ -109,18 +115,21 @@ def generate(
             Status.LIMIT_EXCEEDED,
             f"the prompt has {len(ids)} tokens, which leaves no room in the model's context of {model.context_length}",
         )
-    return _tokens(model, ids, min(max_tokens, model.context_length - len(ids)), sampling, stop_tokens)
+    if after is not None and after[0].length != len(ids):
+        raise invalid(f"after: expected a sequence of the prompt's {len(ids)} tokens, got one of {after[0].length}")
+    count = min(max_tokens, model.context_length - len(ids))
 
-
-def _tokens(model: Model, prompt: list[int], count: int, sampling: Sampling, stop: Collection[int]) -> Iterator[int]:
-    if count == 0:
-        return
-    sequence = model.sequence(len(prompt) + count)
-    logits = sequence.feed(prompt)
-    sampler = _Sampler(sampling, model.vocab_size, model.device, prompt)
-    for remaining in reversed(range(count)):
-        token = sampler.draw(logits)
-        yield token
-        if token in stop or remaining == 0:
+    def tokens() -> Iterator[int]:
+        if count == 0:
             return
-        sequence.feed((token,), out=logits)
+        sequence = model.sequence(len(ids) + count) if after is None else after[0]
+        logits = sequence.feed(ids) if after is None else after[1].copy(model.device)
+        sampler = _Sampler(sampling, model.vocab_size, model.device, ids)
+        for remaining in reversed(range(count)):
+            token = sampler.draw(logits)
+            yield token
+            if token in stop_tokens or remaining == 0:
+                return
+            sequence.feed((token,), out=logits)
+
+    return tokens()
