@@ -95,14 +95,15 @@ TEST(an_import_outlasts_all_that_the_exporter_releases) {
   keel_tensor *tensor = shareable_or_skip(SHAPE(3));
   keel_share *share = export_tensor(tensor, NONE);
   const char *token = token_of(share);
+  const int64_t with_it = memory_bytes(device);
   drop(tensor);
-  assert_int_equal(memory_bytes(device), 12);
+  assert_int_equal(memory_bytes(device), with_it);
   struct peer *peer = start_twin();
   demand(peer, "import %s", token);
   drop(share);
   assert_string_equal(demand(peer, "read"), "0 1 2");
   demand(peer, "release");
-  assert_soon(memory_bytes(device) == 0);
+  assert_soon(memory_bytes(device) == with_it - 12);
   assert_peer_fails(peer, KEEL_NOT_FOUND, "released", "import %s", token);
 }
 
@@ -111,10 +112,11 @@ TEST(memory_comes_back_when_its_importer_is_killed) {
   keel_share *share = export_tensor(tensor, NONE);
   struct peer *peer = start_twin();
   demand(peer, "import %s", token_of(share));
+  const int64_t with_it = memory_bytes(device);
   drop(share);
   drop(tensor);
   kill_peer(peer);
-  assert_soon(memory_bytes(device) == 0);
+  assert_soon(memory_bytes(device) == with_it - 12);
 }
 
 TEST(imports_of_one_storage_are_known_to_overlap) {
@@ -122,13 +124,14 @@ TEST(imports_of_one_storage_are_known_to_overlap) {
   struct peer *peer = start_twin();
   demand(peer, "create 4");
   const char *token = demand(peer, "export");
+  const int64_t before = memory_bytes(device);
   keel_tensor *pairs[][2] = {{import_tensor(device, token), import_tensor(open_context(), token)},
                              {own, import_tensor(device, token_of(export_tensor(own, NONE)))}};
+  assert_int_equal(memory_bytes(device), before); /* The peer's tensor is in the peer's budget. */
   for (size_t i = 0; i < COUNT(pairs); ++i) {
     assert_refused(keel_tensor_copy(slice(pairs[i][0], 0, 1, 4, 1), slice(pairs[i][1], 0, 0, 3, 1), NULL, NULL),
                    "overlap");
   }
-  assert_int_equal(memory_bytes(device), 16); /* The peer's tensor is in the peer's budget. */
 }
 
 TEST(a_queue_waits_for_the_queue_of_another_process) {

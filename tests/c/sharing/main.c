@@ -148,6 +148,14 @@ TEST(more_than_the_machine_has_is_an_error_at_allocation) {
   assert_int_equal(int_fact(device_facts(host), "memory_bytes"), 0);
 }
 
+TEST(more_than_the_budget_is_an_error_at_allocation) {
+  keel_device *small = open_device("host", ATTRS(int_attr("memory_budget", 4096)));
+  keel_tensor *tensor = NULL;
+  assert_fails(keel_tensor_create(small, KEEL_U8, SHAPE(4097), ATTRS(int_attr("shareable", 1)), &tensor),
+               KEEL_OUT_OF_MEMORY, "memory_budget");
+  assert_false(is_mapped("keel-tensor"));
+}
+
 TEST(more_than_the_cgroup_allows_is_an_error_at_allocation) {
   struct peer *peer = start_peer("host");
   need(peer, "pretend_cgroup");
