@@ -8,6 +8,7 @@ import keel
 import model_suite
 import ops_suite
 import perplexity_suite
+import sched_suite
 from measure import MeasurementError, positive
 from report import Row, as_json, as_table
 
@@ -32,6 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     perplexity_suite.declare(
         suites.add_parser("perplexity", parents=common_options(), help="accuracy, beside llama.cpp")
+    )
+    sched_suite.declare(
+        suites.add_parser("sched", parents=common_options(rounds=7), help="preemption, beside nice and SCHED_IDLE")
     )
     return parser.parse_args()
 

@@ -8,3 +8,5 @@ executable(
   override_options: ['optimization=2'],
 )
 executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
+executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['optimization=2'])
+shared_module('keel-operators-bench', 'clock_plugin.c', name_prefix: '', include_directories: public_include)

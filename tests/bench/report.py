@@ -44,7 +44,7 @@ def _figure(value: float) -> str:
 
 
 def _cells(row: Row) -> list[str]:
-    fastest = min if row.unit == MICROSECONDS else max
+    fastest = min if row.unit in {MICROSECONDS, "x"} else max
     best = fastest(row.peers, key=row.peers.__getitem__, default="")
     peer = _figure(row.peers[best]) if best else ""
     ratio = "" if row.ratio is None else f"{row.ratio:.2f}"

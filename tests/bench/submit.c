@@ -1,8 +1,5 @@
 /* submit THREADS: the nanoseconds that keel_op_run() takes to submit a small addition, to a queue in three states. */
-#include <keel/keel.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#include "small_commands.h"
 
 enum {
   BATCH = 2000, /* Less than a queue's default depth, so that no submission waits for room. */
@@ -10,45 +7,10 @@ enum {
   LONG_SIDE = 2048,
 };
 
-struct command {
-  keel_op *op;
-  keel_tensor *inputs[2];
-  keel_tensor *output;
-};
-
 struct bench {
   keel_queue *queue;
   struct command small, large;
 };
-
-static void check(keel_status status) {
-  if (status == KEEL_OK) return;
-  fprintf(stderr, "submit: %s: %s\n", keel_status_name(status), keel_last_error());
-  exit(EXIT_FAILURE);
-}
-
-static keel_tensor *ones(keel_device *device, int64_t side) {
-  keel_tensor *tensor;
-  check(keel_tensor_create(device, KEEL_F32, (int64_t[]){side, side}, 2, NULL, 0, &tensor));
-  check(keel_tensor_fill(tensor, 1, NULL, NULL));
-  return tensor;
-}
-
-static struct command prepare(keel_device *device, const char *name, const keel_attr *attr, int64_t side) {
-  struct command command = {.inputs = {ones(device, side), ones(device, side)}, .output = ones(device, side)};
-  check(keel_op_create(device, name, attr, attr ? 1 : 0, &command.op));
-  return command;
-}
-
-static void submit(const struct command *command, keel_queue *queue, keel_event **event) {
-  check(keel_op_run(command->op, command->inputs, 2, &command->output, 1, queue, event));
-}
-
-static double now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
 
 static double time_batch(const struct bench *bench) {
   const double start = now_ns();
@@ -73,26 +35,13 @@ static double while_busy(const struct bench *bench) {
   return cost;
 }
 
-static int ascending(const void *a, const void *b) {
-  const double x = *(const double *)a, y = *(const double *)b;
-  return (x > y) - (x < y);
-}
-
 static double median_cost(const struct bench *bench, double (*measure)(const struct bench *)) {
   double costs[BATCHES];
   for (int i = 0; i < BATCHES; ++i) {
     costs[i] = measure(bench);
     check(keel_queue_synchronize(bench->queue, KEEL_FOREVER));
   }
-  qsort(costs, BATCHES, sizeof costs[0], ascending);
-  return costs[BATCHES / 2];
-}
-
-static void release(const struct command *command) {
-  keel_op_release(command->op);
-  keel_tensor_release(command->inputs[0]);
-  keel_tensor_release(command->inputs[1]);
-  keel_tensor_release(command->output);
+  return median(costs, BATCHES);
 }
 
 int main(int argc, char **argv) {
