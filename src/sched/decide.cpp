@@ -36,7 +36,7 @@ Engine::Task Engine::chore_of(const Queue& queue) noexcept {
 Engine::Task Engine::task_of(const Queue& queue) const noexcept {
   const Task chore = chore_of(queue);
   if (chore != Task::none && chore != Task::retire) return chore;
-  const bool its_turn = decision_.leader == &queue && decision_.may_launch;
+  const bool its_turn = decision().leader == &queue && decision().may_launch;
   return its_turn && !queue.busy() && queue.next_work() ? Task::launch : chore;
 }
 
@@ -44,7 +44,6 @@ void Engine::refresh(Queue& queue) noexcept {
   queue.process_suspended = process_suspended_;
   if (queue.launching && queue.held()) queue.ask_to_yield();
   arbiter_.update(queue, queue.current_urgency(process_), wants_device(queue, is_host_));
-  if (decision_.leader == &queue) decision_ = {};
   // A caller never runs a callback, which could outlast its timeout.
   if (const Task chore = chore_of(queue); chore == Task::call || (chore != Task::none && queue.helpers == 0)) {
     chores_.set(queue, queue.verdict.rank);
@@ -80,7 +79,7 @@ void Engine::decide() noexcept {
   constexpr int kMostRounds = 3;
   for (int round = 0;; ++round) {
     if (member_) arbiter_.observe(member_->look(now));
-    decision_ = arbiter_.decide();
+    arbiter_.decide();
     steer_launches();
     if (!member_) return;
     if (round > 0) member_->tell_rivals(arbiter_.capacity(), now);
@@ -89,7 +88,7 @@ void Engine::decide() noexcept {
 }
 
 Queue* Engine::queue_for_worker() const noexcept {
-  auto* const leader = static_cast<Queue*>(decision_.leader);
+  auto* const leader = static_cast<Queue*>(decision().leader);
   const bool launches = leader && leader->helpers == 0 && task_of(*leader) == Task::launch;
   const auto* const chore = chores_.top();
   if (launches && (!chore || leader->verdict.rank < chore->key)) return leader;
@@ -97,8 +96,9 @@ Queue* Engine::queue_for_worker() const noexcept {
 }
 
 void Engine::rouse() noexcept {
-  auto* const leader = static_cast<Queue*>(decision_.leader);
-  const bool needs_timekeeper = decision_.alarm < alarm_kept_;
+  auto* const leader = static_cast<Queue*>(decision().leader);
+  if (!leader && !chores_.top()) return;
+  const bool needs_timekeeper = decision().alarm < alarm_kept_;
   const bool has_helper = leader && leader->helpers > 0 && !leader->busy();
   if (has_helper && leader->sleepers > 0 && (needs_timekeeper || task_of(*leader) == Task::launch)) {
     leader->changed.notify_all();

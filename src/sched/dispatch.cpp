@@ -103,7 +103,7 @@ void Engine::serve(Workers::Shift& shift) noexcept {
     } else if (std::exchange(changed, false)) {
       rouse();
       // While something is running, its threads need the cores more than this one does.
-      step_aside(arbiter_.holders().empty() && sleepers_ == 0 && !decision_.leader ? kLingerNs : 0);
+      step_aside(arbiter_.holders().empty() && sleepers_ == 0 && !decision().leader ? kLingerNs : 0);
     } else {
       doze(Deadline::never(), [&](Deadline until) { shift.sleep(turn.lock, until); });
       tick();
@@ -196,7 +196,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   } else if (!command.cancelled) {
     refresh(queue);
     decide();
-    if (queue.preempted || decision_.leader != &queue || decision_.alarm != kNever) ++queue.interruptions;
+    if (queue.preempted || decision().leader != &queue || decision().alarm != kNever) ++queue.interruptions;
   }
 }
 

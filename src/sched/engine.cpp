@@ -129,7 +129,17 @@ void Engine::run(const Device& device, Queue& queue, Ref<Command> command) {
     Turn turn(*this);
     device.check_open();
     enqueue(queue, command);
-    wait(turn, queue, queue.submitted, Deadline::never());
+    // Most calls find the device free, and a small one would spend a third of its time on making sure.
+    if (is_host_ && !member_ && !callback_urgency() && !queue.held() && arbiter_.is_free_for(queue)) {
+      ++queue.helpers;
+      perform(turn, queue, Task::launch, Deadline::never(), false);
+      --queue.helpers;
+    }
+    if (queue.head) {
+      wait(turn, queue, queue.submitted, Deadline::never());
+    } else {
+      stop_waiting(queue);
+    }
   }
   if (command->error) throw Error(*command->error);
 }
@@ -170,13 +180,17 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
     }
   }
   if (helps) --queue.helpers;
+  stop_waiting(queue);
+  return done();
+}
+
+void Engine::stop_waiting(Queue& queue) noexcept {
   if (queue.head) {
     refresh(queue);
   } else if (arbiter_.anticipate(queue)) {
     expected_thread_ = std::this_thread::get_id();
   }
-  reschedule();
-  return done();
+  if (active_count_ > 0 || member_) reschedule();
 }
 
 bool Engine::wait(Queue& queue, uint64_t sequence, Deadline deadline) {

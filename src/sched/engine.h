@@ -104,6 +104,8 @@ class Engine {
   class CallbackLoan;
 
   void tick() noexcept { arbiter_.advance(now_ns()); }
+  [[nodiscard]] const Arbiter::Decision& decision() const noexcept { return arbiter_.decision(); }
+  void stop_waiting(Queue& queue) noexcept;
   void enqueue(Queue& queue, Ref<Command> command) noexcept;
   void drop_own_expectation() noexcept;
   bool wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline);
@@ -162,7 +164,6 @@ class Engine {
 
   alignas(64) std::mutex mutex_;
   Arbiter arbiter_;
-  Arbiter::Decision decision_;
   Heap<Rank, Queue, &Queue::chore_place> chores_;  // Queues with a task for a worker, other than a launch.
   int64_t alarm_kept_ = kNever;                    // A sleeping thread will decide again by then.
   std::thread::id expected_thread_;                // The one for whose return the device is being kept.
@@ -191,7 +192,7 @@ const Urgency*& callback_urgency() noexcept;
 // Goes to sleep after a decision, and wakes for its alarm if no other thread will.
 template <class Sleep>
 void Engine::doze(Deadline deadline, const Sleep& sleep_until) {
-  const int64_t alarm = decision_.alarm < alarm_kept_ ? decision_.alarm : kNever;
+  const int64_t alarm = decision().alarm < alarm_kept_ ? decision().alarm : kNever;
   alarm_kept_ = std::min(alarm_kept_, alarm);
   rouse();
   sleep_until(Deadline::at(std::min(alarm, deadline.ns())));

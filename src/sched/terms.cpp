@@ -73,14 +73,6 @@ ContextOptions bind_context_options(std::span<const keel_attr_spec> specs, std::
 
 }  // namespace
 
-Terms Terms::applied_to(const Terms& queue) const noexcept {
-  const bool both = deadline_ns > 0 && queue.deadline_ns > 0;
-  return {.priority = priority + queue.priority,
-          .share = queue.share,  // The process's own divides the device between processes.
-          .deadline_ns = both ? std::min(deadline_ns, queue.deadline_ns) : deadline_ns + queue.deadline_ns,
-          .floor = std::max(floor, queue.floor)};
-}
-
 bool Terms::valid() const noexcept {
   return priority >= -2 * kMostPriority && priority <= 2 * kMostPriority && share >= kLeastShare &&
          share <= kMostShare && deadline_ns >= 0 && deadline_ns <= kLongestDeadlineNs && floor >= 0 &&

@@ -22,7 +22,13 @@ struct Terms {
   int64_t floor = 0;
 
   // Those of a queue in a process with these.
-  [[nodiscard]] Terms applied_to(const Terms& queue) const noexcept;
+  [[nodiscard]] Terms applied_to(const Terms& queue) const noexcept {
+    const bool both = deadline_ns > 0 && queue.deadline_ns > 0;
+    return {.priority = priority + queue.priority,
+            .share = queue.share,  // The process's own divides the device between processes.
+            .deadline_ns = both ? std::min(deadline_ns, queue.deadline_ns) : deadline_ns + queue.deadline_ns,
+            .floor = std::max(floor, queue.floor)};
+  }
   [[nodiscard]] bool valid() const noexcept;
   void describe(Facts& facts) const;
   // KEEL_PRIORITY, KEEL_SHARE, KEEL_DEADLINE and KEEL_FLOOR.

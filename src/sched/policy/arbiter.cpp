@@ -79,6 +79,7 @@ void Arbiter::enter(Contender& contender) {
 void Arbiter::update(Contender& contender, const Urgency& urgency, bool wants) {
   contender.urgency = urgency;
   contender.wants = wants;
+  if (decision_.leader == &contender) decision_ = {};
   contender.waited_ns = contender.waiting_ns(now_);
   contender.waits = wants && contender.holds == 0;
   contender.waiting_since = now_;
@@ -90,7 +91,6 @@ void Arbiter::update(Contender& contender, const Urgency& urgency, bool wants) {
   ranks_.erase(contender);
   timers_.erase(contender);
   contender.verdict = policy_->judge(urgency, contender.account, now_);
-  if (decision_.leader == &contender) decision_ = {};
 }
 
 void Arbiter::begin(Contender& contender) {
@@ -191,12 +191,12 @@ Arbiter::Obstacle Arbiter::ahead_of(const Contender& contender) const {
   return obstacle;
 }
 
-Arbiter::Decision Arbiter::decide() {
+void Arbiter::decide() {
   const bool expecting = expected_.until > now_;
   contested_ = ranks_.size() + (expecting ? 1 : 0) > 1 || first_rival_ != nullptr;
   Contender* const leader = ranks_.first([](const Contender& contender) { return contender.wants; });
   decision_ = {leader};
-  if (!leader) return decision_;
+  if (!leader) return;
   const Obstacle obstacle = ahead_of(*leader);
   const int64_t taken = launching_width_ + obstacle.width;
   const bool fits = taken == 0 || taken + leader->width <= leader->capacity;
@@ -204,7 +204,6 @@ Arbiter::Decision Arbiter::decide() {
   if (!fits && obstacle.width > 0) {
     decision_.alarm = std::min({obstacle.until, next_timer(), look_again_by_ > now_ ? look_again_by_ : kNever});
   }
-  return decision_;
 }
 
 bool Arbiter::must_yield(const Contender& holder) const {

@@ -79,7 +79,12 @@ class Arbiter {
     bool may_launch = false;
     int64_t alarm = kNever;  // When to decide again, if no launch of this process will end by then.
   };
-  Decision decide();
+  void decide();
+  [[nodiscard]] const Decision& decision() const { return decision_; }
+  // Whether nobody here has the device, wants it or is expected back, except perhaps this one.
+  [[nodiscard]] bool is_free_for(const Contender& contender) const {
+    return ranks_.size() == 0 && (expected_.until <= now_ || expected_.who == &contender);
+  }
   // Has any alarm come by then.
   void look_again_by(int64_t time) { look_again_by_ = time; }
 
