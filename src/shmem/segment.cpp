@@ -148,7 +148,9 @@ Fd Segment::descriptor(Access access) const {
   if (access == Access::read_only) {
     const std::string path = format("/proc/thread-self/fd/{}", fd_.get());
     Fd fd = Fd::try_open([&] { return ::open(path.c_str(), O_RDONLY | O_CLOEXEC); });
-    if (fd) return fd;  // Without /proc, only the protection of the peer's mapping is left.
+    if (fd) return fd;
+    // Without /proc, only the protection of the peer's mapping is left.
+    if (errno != ENOENT && errno != EACCES) fail_system("open shared memory for reading");
   }
   return Fd::duplicate(fd_.get());
 }
