@@ -1,5 +1,7 @@
 #include "api/facade.h"
 #include "base/log.h"
+#include "comm/progress.h"
+#include "comm/transport_plugins.h"
 #include "ops/plan.h"
 #include "ops/registry.h"
 #include "sched/engines.h"
@@ -15,7 +17,8 @@ namespace {
 // Runs at dlclose() and at exit. At exit other threads may still be using devices, and then nothing is touched.
 [[gnu::destructor]] void unload() noexcept {
   keel::share::unload_shares();
-  if (!keel::unload_engines()) return;
+  if (!keel::comm::unload_progress() || !keel::unload_engines()) return;
+  keel::unload_transport_plugins();
   keel::unload_plans();
   keel::unload_operators();
   keel::share::unload_blocks();

@@ -1,7 +1,7 @@
 public_headers = []
 foreach name : [
-  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'logger', 'op', 'queue',
-  'schema', 'share', 'tensor',
+  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'link', 'logger', 'op',
+  'queue', 'schema', 'share', 'tensor',
 ]
   public_headers += files('../../include/keel' / name + '.h')
 endforeach
@@ -46,12 +46,17 @@ suite_sources = {
   'custom': 'custom.c',
   'guest': 'guest.c',
   'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
+  'links': [
+    'links/main.c', 'links/lifetimes.c', 'links/messages.c', 'links/events.c', 'links/deaths.c', 'links/hostile.c',
+  ],
   'loader': 'loader.c',
   'logging': 'logging.c',
   'mock': 'mock.c',
   'sharing': ['sharing/main.c', 'sharing/deaths.c', 'sharing/garbage.c'],
   'stress': 'stress.c',
-  'sweep': ['sweep/cases.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c'],
+  'sweep': [
+    'sweep/cases.c', 'sweep/links.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
+  ],
 }
 conformance_devices = {
   'conformance-host-1-thread': ['host', 'threads=1'],

@@ -38,11 +38,36 @@ DEFINE_KEEP(event)
 DEFINE_KEEP(facts)
 DEFINE_KEEP(graph)
 DEFINE_KEEP(logger)
+DEFINE_KEEP(message)
 DEFINE_KEEP(op)
 DEFINE_KEEP(queue)
+DEFINE_KEEP(region)
 DEFINE_KEEP(registration)
 DEFINE_KEEP(share)
 DEFINE_KEEP(tensor)
+DEFINE_KEEP(watch)
+
+static void end_link(void *link) {
+  assert_ok(keel_link_abort(link));
+  assert_ok(keel_link_release(link));
+}
+
+keel_link *keep_link(keel_link *link) {
+  assert_non_null(link);
+  defer(end_link, link);
+  return link;
+}
+
+static void end_listener(void *listener) {
+  assert_ok(keel_listener_close(listener));
+  assert_ok(keel_listener_release(listener));
+}
+
+keel_listener *keep_listener(keel_listener *listener) {
+  assert_non_null(listener);
+  defer(end_listener, listener);
+  return listener;
+}
 
 void drop(void *handle) { run_deferred(handle); }
 

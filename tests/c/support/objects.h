@@ -34,11 +34,17 @@ keel_event *keep_event(keel_event *event);
 keel_facts *keep_facts(keel_facts *facts);
 keel_graph *keep_graph(keel_graph *graph);
 keel_logger *keep_logger(keel_logger *logger);
+keel_message *keep_message(keel_message *message);
 keel_op *keep_op(keel_op *op);
 keel_queue *keep_queue(keel_queue *queue);
+keel_region *keep_region(keel_region *region);
 keel_registration *keep_registration(keel_registration *registration);
 keel_share *keep_share(keel_share *share);
 keel_tensor *keep_tensor(keel_tensor *tensor);
+keel_watch *keep_watch(keel_watch *watch);
+/* These two are ended before they are released, so that no request outlasts the case's memory. */
+keel_link *keep_link(keel_link *link);
+keel_listener *keep_listener(keel_listener *listener);
 void drop(void *handle);
 
 /* The device is also closed when it is released. */

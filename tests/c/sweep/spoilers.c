@@ -10,10 +10,11 @@ struct named_handle {
 /* Gives NULL after the last. */
 static struct named_handle live_handle(size_t index) {
   const struct named_handle handles[] = {
-      {"keel_device *", live.device}, {"keel_event *", live.event},   {"keel_facts *", live.facts},
-      {"keel_graph *", live.graph},   {"keel_logger *", live.logger}, {"keel_op *", live.op},
-      {"keel_queue *", live.queue},   {"keel_tensor *", live.tensor}, {"keel_registration *", live.registration},
-      {"keel_share *", live.share},
+      {"keel_device *", live.device},   {"keel_event *", live.event},   {"keel_facts *", live.facts},
+      {"keel_graph *", live.graph},     {"keel_logger *", live.logger}, {"keel_op *", live.op},
+      {"keel_queue *", live.queue},     {"keel_tensor *", live.tensor}, {"keel_registration *", live.registration},
+      {"keel_share *", live.share},     {"keel_link *", live.link},     {"keel_listener *", live.listener},
+      {"keel_message *", live.message}, {"keel_region *", live.region}, {"keel_watch *", live.watch},
   };
   return index < COUNT(handles) ? handles[index] : (struct named_handle){NULL, NULL};
 }
@@ -77,7 +78,8 @@ static bool spoil_number(struct spoilers *spoilers, const struct parameter *para
   } else if (same(name, "step")) {
     ADD_NUMBER(spoilers, int64, 0);
   } else {
-    return same(name, "start") || same(name, "end") || same(type, "double"); /* Every value of these is valid. */
+    /* Every value of these is valid. */
+    return same(name, "start") || same(name, "end") || same(type, "double") || same(type, "uint64_t");
   }
   return true;
 }
@@ -120,8 +122,15 @@ static void spoil_contents(struct spoilers *spoilers, const struct parameter *pa
   } else if (same(type, "const keel_value *")) {
     ADD_CHANGED(spoilers, (keel_value *)data, count, *first = INT32_MAX);
     ADD_CHANGED(spoilers, (keel_value *)data, count, *first = INT32_MIN);
-  } else if (same(type, "keel_tensor *const *")) {
+  } else if (same(type, "keel_tensor *const *") || same(type, "keel_event *const *")) {
     ADD_CHANGED(spoilers, (void **)data, count, *first = live.queue);
+  } else if (same(type, "const keel_piece *")) {
+    ADD_CHANGED(spoilers, (keel_piece *)data, 1, *first = ((keel_piece){.tensor = (keel_tensor *)live.queue}));
+    ADD_CHANGED(spoilers, (keel_piece *)data, 1, first->data = NULL);
+    ADD_CHANGED(spoilers, (keel_piece *)data, 1, first->offset = -1);
+    ADD_CHANGED(spoilers, (keel_piece *)data, 1, first->offset = INT64_MAX);
+    ADD_CHANGED(spoilers, (keel_piece *)data, 1, first->bytes = INT64_MIN);
+    ADD_CHANGED(spoilers, (keel_piece *)data, 1, first->bytes = INT64_MAX);
   } else if (same(type, "const keel_tensor_type *")) {
     ADD_CHANGED(spoilers, (keel_tensor_type *)data, count, first->dtype = 1000);
     ADD_CHANGED(spoilers, (keel_tensor_type *)data, count, first->rank = -1);
@@ -156,7 +165,7 @@ struct spoilers spoilers_for(const struct function *function, void **arguments, 
   add(&spoilers, "NULL", (union argument){.pointer = NULL}, false);
   for (size_t i = 0; is_handle(parameter->type) && live_handle(i).type; ++i) {
     const struct named_handle other = live_handle(i);
-    if (!same(other.type, parameter->type))
+    if (other.handle && !same(other.type, parameter->type))
       add(&spoilers, other.type, (union argument){.pointer = other.handle}, false);
   }
   void *data = *(void **)arguments[index];

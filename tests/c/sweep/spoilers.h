@@ -24,18 +24,23 @@ struct spoilers {
   struct spoiler items[MAX_SPOILERS];
 };
 
-/* One live handle of each kind. */
+/* One live handle of each kind. Those of links are NULL outside their own cases. */
 struct handles {
   keel_device *device;
   keel_event *event;
   keel_facts *facts;
   keel_graph *graph;
+  keel_link *link;
+  keel_listener *listener;
   keel_logger *logger;
+  keel_message *message;
   keel_op *op;
   keel_queue *queue;
+  keel_region *region;
   keel_registration *registration;
   keel_share *share;
   keel_tensor *tensor;
+  keel_watch *watch;
 };
 extern struct handles live;
 

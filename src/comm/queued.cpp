@@ -1,0 +1,142 @@
+#include "comm/queued.h"
+
+#include "sched/transfer.h"
+
+namespace keel::comm {
+namespace {
+
+// Copies between the pieces that are off the host and their stand-ins on it, as one command.
+class Staging final : public Command {
+ public:
+  Staging() noexcept : Command(Role::work) {}
+
+  // Points `piece` at a stand-in.
+  void add(Context& context, Piece& piece, int64_t position, bool upload) {
+    const Tensor& whole = *piece.tensor;
+    const Ref<const Tensor> part = piece.strided
+                                       ? Ref(whole)
+                                       : make<const Tensor>(whole.device(), Ref(whole.storage()),
+                                                            dense_layout(make_type(KEEL_U8, {&piece.bytes, 1})),
+                                                            whole.buffer().offset + piece.offset, whole.read_only());
+    const Ref<Tensor> stand_in = Tensor::allocate(context.host(), part->type());
+    copies_.emplace_back(position, upload ? make_transfer(*part, *stand_in) : make_transfer(*stand_in, *part));
+    piece = {.tensor = stand_in.get(), .bytes = piece.bytes};
+  }
+
+  int32_t launch(Processor& processor, keel_launch_args& args) override {
+    for (const auto& [position, copy] : copies_) {
+      if (!received || position < received->bytes) copy->launch(processor, args);
+    }
+    return KEEL_LAUNCH_DONE;
+  }
+  void let_go() noexcept override {
+    copies_.clear();
+    received = {};
+  }
+
+  Ref<Request> received;
+
+ private:
+  std::vector<std::pair<int64_t, Ref<Command>>> copies_;
+};
+
+class LinkErrand final : public Errand {
+ public:
+  LinkErrand(const Order& order, Ref<Request> request, Ref<Command> download)
+      : order_(order),
+        link_(make<LinkHandle>(*order.link)),
+        message_(order.message ? Ref(*order.message) : Ref<Message>()),
+        request_(std::move(request)),
+        download_(std::move(download)) {}
+
+  Ref<Event> begin() override {
+    if (download_ && download_->error) throw Error(*download_->error);
+    order_.start(*request_);
+    begun_ = true;
+    return request_;
+  }
+
+  void let_go() noexcept override {
+    if (!begun_) request_->pieces.let_go();
+    link_ = {};
+    message_ = {};
+    const std::lock_guard lock(mutex_);
+    if (upload_ && error) upload_->cancel();
+    upload_ = {};
+    has_let_go_ = true;
+  }
+
+  // The command behind this one, which ends as this one does if that is by cancellation.
+  void precede(Event& upload) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!has_let_go_) upload_ = Ref(upload);
+  }
+
+ private:
+  Order order_;
+  Ref<LinkHandle> link_;
+  Ref<Message> message_;
+  Ref<Request> request_;
+  Ref<Command> download_;
+  bool begun_ = false;
+  std::mutex mutex_;
+  Ref<Event> upload_;
+  bool has_let_go_ = false;
+};
+
+// It ends with the last command. Cancelling goes to the request, so that a message is never taken and then dropped.
+class QueuedEvent final : public RequestEvent {
+ public:
+  explicit QueuedEvent(Ref<Request> request) noexcept : request_(std::move(request)) {}
+
+  [[nodiscard]] Request& request() const noexcept override { return *request_; }
+  [[nodiscard]] Completion& completion() const noexcept override { return last->completion(); }
+  [[nodiscard]] bool await(Deadline deadline) override { return last->await(deadline); }
+  void cancel() noexcept override { errand->cancel(); }
+  void lend(Loan& loan, const Urgency& urgency) noexcept override { last->lend(loan, urgency); }
+  void recall(Loan& loan) noexcept override { last->recall(loan); }
+
+  Ref<Event> errand;
+  Ref<Event> last;
+
+ private:
+  Ref<Request> request_;
+};
+
+Ref<Staging> stage(Context& context, std::span<Piece> pieces, bool upload) {
+  Ref<Staging> staging;
+  int64_t position = 0;
+  for (Piece& piece : pieces) {
+    if (piece.bytes > 0 && piece.tensor && !piece.tensor->processor().is_host()) {
+      if (!staging) staging = make<Staging>();
+      staging->add(context, piece, position, upload);
+    }
+    position += piece.bytes;
+  }
+  return staging;
+}
+
+}  // namespace
+
+Ref<Event> submit_order(const QueueHandle& queue, const Order& order, std::span<Piece> pieces) {
+  const bool sends = order.role == Request::Role::send;
+  const Ref<Staging> staging = stage(queue.context(), pieces, !sends);
+  const Ref<Request> request = order.prepare(pieces);
+  const Ref<LinkErrand> errand = make<LinkErrand>(order, request, sends ? staging : Ref<Staging>());
+  Ref<QueuedEvent> event = make<QueuedEvent>(request);
+  if (staging && sends) queue.submit(staging, false);
+  event->last = event->errand = queue.submit(errand, true);
+  if (staging && !sends) {
+    staging->received = request;
+    try {
+      event->last = queue.submit(staging, true);
+    } catch (...) {
+      event->errand->cancel();
+      throw;
+    }
+    errand->precede(*event->last);
+  }
+  return event;
+}
+
+}  // namespace keel::comm

@@ -1,0 +1,119 @@
+// Something asked of a link or a listener, and the event that marks its end.
+#pragma once
+
+#include "comm/pieces.h"
+#include "sched/event.h"
+
+namespace keel::comm {
+
+class Endpoint;
+class Request;
+struct Region;
+
+// Every event of a link or a listener is one, whatever it wraps.
+class RequestEvent : public Event {
+ public:
+  [[nodiscard]] virtual Request& request() const noexcept = 0;
+};
+
+// Its endpoint's lock guards the public fields until it ends. From then on they do not change.
+class Request final : public RequestEvent, public keel_transfer {
+ public:
+  enum class Role : uint8_t { connect, accept, send, receive, probe, close };
+  Request(Role given, Endpoint& endpoint, std::span<const Piece> memory = {});
+  ~Request() override;
+
+  [[nodiscard]] Request& request() const noexcept override { return const_cast<Request&>(*this); }
+  [[nodiscard]] Completion& completion() const noexcept override { return completion_; }
+  [[nodiscard]] bool await(Deadline deadline) override;
+  void cancel() noexcept override;
+  [[nodiscard]] Poller* poller() const noexcept override;
+
+  [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
+  [[nodiscard]] bool matches(uint64_t sent_tag) const noexcept { return ((sent_tag ^ tag) & tag_mask) == 0; }
+  // Makes the transfer the first `message_bytes` of the pieces.
+  void cover(int64_t message_bytes) noexcept;
+  // Without the endpoint's lock, since letting go of a tensor and telling watchers both run other people's code.
+  void end() noexcept;
+
+  const Role role;
+  bool withdrawing = false;
+  uint64_t tag = 0;  // The one asked for, and then the message's. `bytes` is the message's size.
+  uint64_t tag_mask = 0;
+  uint64_t number = 0;    // Its message's place among those of one direction.
+  void* offer = nullptr;  // The transport's, for a receive that has yet to be fetched.
+  Pieces pieces;
+  std::vector<Region*> regions;
+  Ref<Object> result;  // The new link or the message.
+
+ private:
+  friend class RequestList;
+
+  Ref<Endpoint> endpoint_;
+  mutable Completion completion_;
+  class RequestList* list_ = nullptr;
+  Request* previous_ = nullptr;
+  Request* next_ = nullptr;
+};
+
+// A request is in one list at most, and moving it cannot fail.
+class RequestList {
+ public:
+  RequestList() = default;
+  RequestList(const RequestList&) = delete;
+  RequestList& operator=(const RequestList&) = delete;
+  ~RequestList() = default;
+
+  [[nodiscard]] bool empty() const noexcept { return !first_; }
+  [[nodiscard]] Request* first() const noexcept { return first_; }
+  [[nodiscard]] static Request* after(const Request& request) noexcept { return request.next_; }
+  [[nodiscard]] bool holds(const Request& request) const noexcept { return request.list_ == this; }
+
+  // Takes it out of the list that it was in.
+  void push(Request& request) noexcept {
+    if (request.list_) request.list_->remove(request);
+    request.list_ = this;
+    request.previous_ = last_;
+    request.next_ = nullptr;
+    (last_ ? last_->next_ : first_) = &request;
+    last_ = &request;
+  }
+
+  // Empties the list, and gives a chain for `after` to walk.
+  [[nodiscard]] Request* take_all() noexcept {
+    for (Request* request = first_; request; request = request->next_) request->list_ = nullptr;
+    last_ = nullptr;
+    return std::exchange(first_, nullptr);
+  }
+
+ private:
+  void remove(Request& request) noexcept {
+    (request.previous_ ? request.previous_->next_ : first_) = request.next_;
+    (request.next_ ? request.next_->previous_ : last_) = request.previous_;
+  }
+
+  Request* first_ = nullptr;
+  Request* last_ = nullptr;
+};
+
+// The user's event for a request whose result only that event can give. When nobody has it, the request is cancelled.
+class ResultEvent final : public RequestEvent {
+ public:
+  explicit ResultEvent(Ref<Request> request) noexcept : request_(std::move(request)) {}
+  // The result goes now, and not when the thread that ended the request gets round to it.
+  ~ResultEvent() override {
+    request_->cancel();
+    request_->result = {};
+  }
+
+  [[nodiscard]] Request& request() const noexcept override { return *request_; }
+  [[nodiscard]] Completion& completion() const noexcept override { return request_->completion(); }
+  [[nodiscard]] bool await(Deadline deadline) override { return request_->await(deadline); }
+  void cancel() noexcept override { request_->cancel(); }
+  [[nodiscard]] Poller* poller() const noexcept override { return request_->poller(); }
+
+ private:
+  Ref<Request> request_;
+};
+
+}  // namespace keel::comm

@@ -1,0 +1,12 @@
+// The built-in transport of `shm:NAME`.
+#pragma once
+
+#include <keel/transport.h>
+
+namespace keel::shm {
+
+const keel_transport& transport() noexcept;
+
+uint64_t random_word();
+
+}  // namespace keel::shm

@@ -1,0 +1,139 @@
+#include "sched/waiting.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "base/small_array.h"
+
+namespace keel {
+namespace {
+
+using Pace = Poller::Pace;
+
+// When yielding may be tried again. Beside a busy stranger each yield costs a whole time slice, and sleeping does not.
+std::atomic<int64_t> contended_until{0};
+
+// Decides how long polling goes on without success, and what happens between polls.
+class Spin {
+ public:
+  explicit Spin(Deadline deadline) noexcept : deadline_(deadline) {}
+
+  [[nodiscard]] bool goes_on(Pace pace) noexcept {
+    if (pace == Pace::moved) {
+      idle_since_ = 0;
+      return !deadline_.passed();
+    }
+    if (pace == Pace::idle && ++polls_ % kPollsPerClock != 0) {
+      relax();
+      return true;
+    }
+    const int64_t now = now_ns();
+    if (idle_since_ == 0) idle_since_ = now;
+    const int64_t idle = now - idle_since_;
+    if (now >= deadline_.ns() || idle > kLongestNs) return false;
+    if (pace == Pace::idle && idle < kSelfishNs) return true;
+    return now >= contended_until.load(std::memory_order_relaxed) && yield(now);
+  }
+
+ private:
+  static constexpr uint32_t kPollsPerClock = 8;
+  static constexpr int64_t kSelfishNs = 20'000;
+  // Longer than waking a sleeping peer takes, or two sides that had both fallen asleep would do so at every message.
+  static constexpr int64_t kLongestNs = 200'000;
+  static constexpr int64_t kSlowYieldNs = 500'000;
+  static constexpr int64_t kContendedNs = 30'000'000;
+
+  static bool yield(int64_t before) noexcept {
+    sched_yield();
+    const int64_t after = now_ns();
+    if (after - before > kSlowYieldNs) contended_until.store(after + kContendedNs, std::memory_order_relaxed);
+    return true;
+  }
+
+  Deadline deadline_;
+  int64_t idle_since_ = 0;
+  uint32_t polls_ = 0;
+};
+
+class Alarm {
+ public:
+  struct Wire final : Completion::Watcher {
+    void on_end() noexcept override { alarm->ring(); }
+    Alarm* alarm = nullptr;
+  };
+
+  void sleep(Deadline deadline) {
+    std::unique_lock lock(mutex_);
+    while (!rung_ && !deadline.passed()) deadline.sleep(changed_, lock);
+  }
+
+ private:
+  void ring() noexcept {
+    {
+      const std::lock_guard lock(mutex_);
+      rung_ = true;
+    }
+    changed_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool rung_ = false;
+};
+
+bool any_ended(std::span<Event* const> events) noexcept {
+  return std::ranges::any_of(events, [](const Event* event) { return event && event->completion().ended(); });
+}
+
+std::span<Poller*> distinct_pollers(std::span<Event* const> events, std::span<Poller*> room) {
+  size_t count = 0;
+  for (const Event* event : events) {
+    Poller* const poller = event ? event->poller() : nullptr;
+    if (poller && (count == 0 || room[count - 1] != poller)) room[count++] = poller;
+  }
+  const std::span<Poller*> found = room.first(count);
+  if (count <= 2) return found;
+  std::ranges::sort(found);
+  return found.first(count - std::ranges::unique(found).size());
+}
+
+Pace poll_all(std::span<Poller* const> pollers) noexcept {
+  Pace result = Pace::idle;
+  for (Poller* poller : pollers) {
+    if (const Pace pace = poller->poll(); result != Pace::moved && pace != Pace::idle) result = pace;
+  }
+  return result;
+}
+
+void sleep_until_any(std::span<Event* const> events, Deadline deadline) {
+  Alarm alarm;
+  const SmallArray<Alarm::Wire, 4> wires(events.size());
+  for (size_t i = 0; i < events.size(); ++i) {
+    wires[i].alarm = &alarm;
+    if (events[i]) events[i]->completion().watch(wires[i]);
+  }
+  if (!any_ended(events)) alarm.sleep(deadline);
+  for (size_t i = 0; i < events.size(); ++i) {
+    if (events[i]) events[i]->completion().unwatch(wires[i]);
+  }
+}
+
+}  // namespace
+
+bool await_any(std::span<Event* const> events, Deadline deadline) {
+  if (any_ended(events)) return true;
+  const SmallArray<Poller*, 4> room(events.size());
+  const std::span<Poller*> pollers = distinct_pollers(events, room.items());
+  for (Spin spin(deadline); !pollers.empty();) {
+    const Pace pace = poll_all(pollers);
+    if (any_ended(events)) return true;
+    if (deadline.ns() == 0 || !spin.goes_on(pace)) break;
+  }
+  if (deadline.passed()) return false;
+  for (Poller* poller : pollers) poller->leave();
+  sleep_until_any(events, deadline);
+  return any_ended(events);
+}
+
+}  // namespace keel
