@@ -204,7 +204,7 @@ bool Link::close(Deadline deadline) {
   Ref<Request> request = make<Request>(Request::Role::close, *this);
   {
     const Turn turn(*this);
-    stop_receiving();
+    stop_receiving(closed_error());
     if (!closers_.empty()) {
       request = Ref(*closers_.first());
     } else {
@@ -217,10 +217,11 @@ bool Link::close(Deadline deadline) {
 
 void Link::abort() noexcept {
   const Turn turn(*this);
-  stop_receiving();
+  const Error aborted = make_error(KEEL_CLOSED, "{}: the link was aborted", address());
+  stop_receiving(aborted);
   if (!attachment_) return;
-  close_result_ = make_error(KEEL_CLOSED, "{}: the link was aborted", address());
-  end(*close_result_);
+  close_result_ = aborted;
+  end(aborted);
 }
 
 // Nothing is unfinished, so the peer may as well be told so.
@@ -231,7 +232,7 @@ void Link::abandon() noexcept {
   } catch (...) {
     log(KEEL_LOG_DEBUG, "{}: could not take leave: {}", address(), current_error().what());
   }
-  stop_receiving();
+  stop_receiving(closed_error());
   end(closed_error());
 }
 

@@ -85,7 +85,7 @@ class Link final : public Endpoint, private keel_transport_sink {
   void free_window(int64_t bytes) noexcept;
   void fetch_matched();
   void hear_withdraw(uint64_t number);
-  void stop_receiving() noexcept;
+  void stop_receiving(const Error& refusal) noexcept;
   void forget_offers() noexcept;
 
   Greeting own_;

@@ -177,10 +177,10 @@ void Link::hear_withdraw(uint64_t number) {
   unwanted_.splice(unwanted_.end(), arrivals_, arrival);
 }
 
-void Link::stop_receiving() noexcept {
+void Link::stop_receiving(const Error& refusal) noexcept {
   if (std::exchange(closed_, true)) return;
   has_chores_ = true;
-  send_refusal_ = receive_refusal_ = closed_error();
+  send_refusal_ = receive_refusal_ = refusal;
   finish_all(posted_, *receive_refusal_);
   for (auto next = arrivals_.begin(); next != arrivals_.end();) {
     const auto arrival = next++;

@@ -5,6 +5,7 @@ import sys
 
 import keel
 
+import link_suite
 import model_suite
 import ops_suite
 import perplexity_suite
@@ -36,6 +37,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     sched_suite.declare(
         suites.add_parser("sched", parents=common_options(rounds=7), help="preemption, beside nice and SCHED_IDLE")
+    )
+    link_suite.declare(
+        suites.add_parser("link", parents=common_options(rounds=15), help="messages, beside Open MPI and MPICH")
     )
     return parser.parse_args()
 

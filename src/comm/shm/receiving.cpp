@@ -75,10 +75,9 @@ void Connection::fetch(Offer& offer, keel_transfer& transfer) {
   const Fetch fetch{offer.large, &transfer, SpanCursor(transfer)};
   offers_.erase(offer.place);
   const Source& source = fetch.large.source;
-  static const int knob = getenv("K_CMA") ? atoi(getenv("K_CMA")) : 0;
   // Through the ring two cores copy at once, which beats the kernel's one copy. That needs the sender's core.
   const bool sender_helps = peer_->asleep.load(std::memory_order_relaxed) == Side::kAwake && !shares_core();
-  if (source.loan != 0 || (source.address != 0 && may_read_peer_ && (knob ? knob > 0 : !sender_helps))) {
+  if (source.loan != 0 || (source.address != 0 && may_read_peer_ && !sender_helps)) {
     direct_.push_back(fetch);
   } else {
     pull(fetch);

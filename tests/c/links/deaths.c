@@ -83,7 +83,7 @@ static keel_status await_link(keel_event *event, bool accepts, struct round *rou
 static keel_status survive(struct round *round, bool accepts) {
   void *scope = open_scope();
   keel_listener *listener = accepts ? new_listener(NONE) : NULL;
-  struct peer *peer = start_peer("be_killed", accepts ? address_of(listener) : "");
+  struct peer *peer = spawn_peer("be_killed", accepts ? address_of(listener) : "");
   const char *line = read_line(peer);
   round->victim = peer->pid;
   sem_init(&round->due, 0, 0);
@@ -150,7 +150,7 @@ static void stop(struct peer *peer) {
 }
 
 TEST(a_stopped_peer_ends_waits_by_their_timeouts_and_its_death_ends_the_rest) {
-  struct peer *peer = start_peer("accept_and_idle", "");
+  struct peer *peer = spawn_peer("accept_and_idle", "");
   const char *address = read_line(peer);
   keel_link *closing = link_from(start_connect(address, 0)), *polled = link_from(start_connect(address, 0));
   stop(peer);

@@ -147,7 +147,7 @@ PEER(write_garbage_to_the_socket) {
 TEST(garbage_on_a_links_socket_fails_it) {
   require_shm();
   keel_listener *listener = new_listener(NONE);
-  start_peer("write_garbage_to_the_socket", address_of(listener));
+  spawn_peer("write_garbage_to_the_socket", address_of(listener));
   keel_link *link = link_from(start_accept(listener));
   keel_event *probe = start_probe(link, 0);
   send_pattern(link, 0, 0);
@@ -168,7 +168,7 @@ TEST(another_user_is_refused_by_both_sides) {
   if (geteuid() != 0) skip_because("only root can start a process as another user");
   keel_listener *listener = new_listener(NONE);
   keel_event *accepted = start_accept(listener);
-  const int status = exit_status(start_peer("be_another_user", address_of(listener)));
+  const int status = exit_status(spawn_peer("be_another_user", address_of(listener)));
   if (status == 100) skip_because("this user namespace has no other user");
   assert_int_equal(status, 0);
   assert_status(keel_event_wait(accepted, 0), KEEL_TIMEOUT);
@@ -205,7 +205,7 @@ PEER(receive_in_a_sandbox) {
 TEST(a_large_message_goes_through_the_ring_where_the_kernel_refuses_to_copy_it) {
   require_shm();
   keel_listener *listener = new_listener(NONE);
-  struct peer *peer = start_peer("receive_in_a_sandbox", address_of(listener));
+  struct peer *peer = spawn_peer("receive_in_a_sandbox", address_of(listener));
   keel_event *sent = send_pattern(link_from(start_accept(listener)), 1, 3 * MIB);
   assert_ok(keel_event_wait(sent, PATIENCE));
   assert_int_equal(exit_status(peer), 0);

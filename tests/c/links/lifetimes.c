@@ -202,7 +202,7 @@ PEER(send_and_leave) {
 
 TEST(what_a_closed_link_sent_outlives_its_process) {
   keel_listener *listener = new_listener(NONE);
-  assert_int_equal(exit_status(start_peer("send_and_leave", address_of(listener))), KEEL_OK);
+  assert_int_equal(exit_status(spawn_peer("send_and_leave", address_of(listener))), KEEL_OK);
   keel_link *link = link_from(start_accept(listener));
   for (int i = 0; i < 700; ++i) expect_pattern(link, 5, 2000);
   assert_status(keel_link_receive(link, 0, KEEL_TAG_ANY, NONE, NULL, NULL), KEEL_PEER_CLOSED);

@@ -65,7 +65,7 @@ struct peer {
   FILE *output;
 };
 /* It is killed when the case ends, or by drop(). */
-struct peer *start_peer(const char *name, const char *argument);
+struct peer *spawn_peer(const char *name, const char *argument);
 const char *read_line(struct peer *peer);
 int exit_status(struct peer *peer);
 /* For peers: NULL on failure. The second prints the address. */

@@ -173,7 +173,7 @@ static void end_peer(void *argument) {
   fclose(peer->output);
 }
 
-struct peer *start_peer(const char *name, const char *argument) {
+struct peer *spawn_peer(const char *name, const char *argument) {
   int ends[2];
   assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
   posix_spawn_file_actions_t actions;

@@ -1,0 +1,107 @@
+"""Messages between two processes, beside Open MPI and MPICH."""
+
+import argparse
+import contextlib
+import functools
+import os
+import statistics
+import subprocess
+from collections.abc import Iterator, Mapping
+
+import keel
+
+import import_time
+from link_ranks import SOCKET, Ranks, started, two_cores
+from measure import ROOT, MeasurementError, interleaved_medians, progress
+from report import Row
+
+PROGRAMS = ROOT / "build/tests/bench"
+SIZES = [1 << power for power in range(12, 27, 2)]
+SHAREABLE_FROM = 256 << 10
+"""Up to 64 KiB a message goes through the ring wherever it lies, so that its send ends at once."""
+MPIS = {
+    "Open MPI": ("openmpi", ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]),
+    "MPICH": ("mpich", []),
+}
+MEAN_TARGET = 1.5
+MEMCPY_TARGET = 0.85
+IDLE_BUDGET_PERCENT = 0.5
+
+
+def _keel(*options: str) -> contextlib.AbstractContextManager[Ranks]:
+    address = "-".join([f"shm:bench-{os.getpid()}", *options])
+    return started("Keel", [[str(PROGRAMS / "link-keel"), SOCKET, rank, address, *options] for rank in "01"])
+
+
+def _mpi(name: str) -> contextlib.AbstractContextManager[Ranks]:
+    suffix, launch_options = MPIS[name]
+    program = str(PROGRAMS / f"link-{suffix}")
+    sources = [str(ROOT / "tests/bench/link" / source) for source in ("loop.c", "mpi.c")]
+    try:
+        subprocess.run([f"mpicc.{suffix}", "-O2", *sources, "-o", program], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise MeasurementError(f"could not build the program for {name}: {error}") from None
+    return started(name, [[f"mpiexec.{suffix}", *launch_options, "-n", "2", program, SOCKET]])
+
+
+def size_name(size: int) -> str:
+    return f"{size >> 20} MiB" if size >= 1 << 20 else f"{size >> 10} KiB"
+
+
+def _seconds(engines: Mapping[str, tuple[Ranks, str]], size: int, rounds: int) -> dict[str, float]:
+    trials = {name: functools.partial(ranks.run, trial, size) for name, (ranks, trial) in engines.items()}
+    return interleaved_medians(trials, rounds)
+
+
+def _beside_peers(own: Ranks, peers: Mapping[str, Ranks], rounds: int) -> Iterator[Row]:
+    engines = {"Keel": own, **peers}
+    seconds = _seconds({name: (ranks, "ping-pong") for name, ranks in engines.items()}, 8, rounds)
+    yield Row.time("latency 8 B", seconds["Keel"] * 1e6, {name: seconds[name] * 1e6 for name in peers}, None, 1.0)
+    for size in SIZES:
+        trials = {name: (ranks, "stream") for name, ranks in engines.items()} | {"memcpy": (own, "memcpy")}
+        speeds = {name: size / time / 1e9 for name, time in _seconds(trials, size, rounds).items()}
+        case = f"bandwidth {size_name(size)}"
+        yield Row.speed(case, "GB/s", speeds["Keel"], {name: speeds[name] for name in peers}, speeds["memcpy"])
+
+
+def _beside_memcpy(own: Ranks, shareable: Ranks, rounds: int) -> Iterator[Row]:
+    for size in (size for size in SIZES if size >= SHAREABLE_FROM):
+        seconds = _seconds({"Keel": (shareable, "stream"), "memcpy": (own, "memcpy")}, size, rounds)
+        speed, limit = (size / time / 1e9 for time in seconds.values())
+        yield Row(f"shareable {size_name(size)}", "GB/s", speed, {"memcpy": limit}, limit, speed / limit, MEMCPY_TARGET)
+
+
+def _manners(own: Ranks, rounds: int) -> Iterator[Row]:
+    yield Row.cost("waiting on an idle link", "% of a core", own.run("idle") * 100, IDLE_BUDGET_PERCENT)
+    own.pin(two_cores()[:1] * 2)
+    (latency,) = _seconds({"Keel": (own, "ping-pong")}, 8, rounds).values()
+    yield Row.time("latency 8 B, both on one core", latency * 1e6, {}, None, 1.0)
+    seconds = _seconds({"Keel": (own, "stream"), "memcpy": (own, "memcpy")}, 1 << 20, rounds)
+    speed, limit = ((1 << 20) / time / 1e9 for time in seconds.values())
+    yield Row.speed("bandwidth 1 MiB, both on one core", "GB/s", speed, {}, limit)
+
+
+def _one_machine(options: argparse.Namespace) -> Iterator[Row]:
+    with contextlib.ExitStack() as stack:
+        own = stack.enter_context(_keel())
+        peers = {} if options.keel_only else {name: stack.enter_context(_mpi(name)) for name in MPIS}
+        rows = list(_beside_peers(own, peers, options.rounds))
+        yield from rows
+        if peers:
+            mean = statistics.geometric_mean(row.ratio for row in rows if row.ratio)
+            yield Row("geometric mean of those", "ratio", mean, {}, None, mean, MEAN_TARGET)
+        yield from _beside_memcpy(own, stack.enter_context(_keel("shareable")), options.rounds)
+        yield from _manners(own, options.rounds)
+
+
+def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
+    parts = {"shm": lambda: _one_machine(options), "import": lambda: import_time.rows(device, options.rounds)}
+    for name in options.parts:
+        progress(f"measuring {name}")
+        yield from parts[name]()
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parts = ["shm", "import"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="what to measure (default: all)")
+    parser.set_defaults(measure=measure)
