@@ -4,7 +4,7 @@ endif
 
 keel_tool = executable(
   'keel',
-  'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'schema_text.cpp',
+  'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'run.cpp', 'schema_text.cpp', 'top.cpp',
   dependencies: [keel_dep, dependency('CLI11'), fmt, json],
   cpp_args: '-DFMT_HEADER_ONLY',
   # It only prints, and optimising its header-only libraries would double the time that it takes to build.

@@ -1,0 +1,35 @@
+"""A program that knows nothing of domains: it keeps the host busy with direct calls, and says when it has begun."""
+
+import ctypes
+import os
+
+F32 = 1
+
+
+class Attr(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("kind", ctypes.c_int64),
+        ("numbers", ctypes.c_int64 * 2),
+        ("text", ctypes.c_char_p),
+        ("rest", ctypes.c_int64 * 4),
+    )
+
+
+def call(function, *arguments):
+    if function(*arguments) != 0:
+        raise SystemExit(library.keel_last_error().decode())
+
+
+library = ctypes.CDLL(os.environ["LIBRARY"])
+library.keel_last_error.restype = ctypes.c_char_p
+device, tensor, queue = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+none, one = ctypes.c_size_t(0), ctypes.c_size_t(1)
+call(library.keel_device_open, b"host", None, none, ctypes.byref(device))
+name = Attr(name=b"name", kind=3, text="idle \x1b[2J\x9b é".encode())
+call(library.keel_queue_create, device, ctypes.byref(name), one, ctypes.byref(queue))
+call(library.keel_tensor_create, device, F32, (ctypes.c_int64 * 1)(1 << 22), one, None, none, ctypes.byref(tensor))
+call(library.keel_tensor_fill, tensor, ctypes.c_double(0), None, None)
+print("begun", flush=True)
+while True:
+    call(library.keel_tensor_fill, tensor, ctypes.c_double(1), None, None)
