@@ -67,10 +67,10 @@ class Visit final : public Party, private Completion::Watcher {
   void flush() noexcept override {
     const std::lock_guard lock(mutex_);
     if (!duty_.event || !duty_.event->completion().ended() || std::exchange(told_, true)) return;
+    // If this fails, the importer is gone, or learns from the hang-up.
     try {
       send(*channel_, Result(duty_.event->completion().error));
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): the importer is gone, or learns from the hang-up.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     }
     shutdown(descriptor(), SHUT_RDWR);  // Which has the exchange dismiss this visit.
   }

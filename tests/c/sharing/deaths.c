@@ -7,7 +7,10 @@
 
 #include "sharing.h"
 
-static int number_setting(const char *name, int preset) { return getenv(name) ? atoi(getenv(name)) : preset; }
+static int number_setting(const char *name, int preset) {
+  const char *text = getenv(name);
+  return text ? atoi(text) : preset;
+}
 
 struct killer {
   pid_t victim;
@@ -105,7 +108,8 @@ static keel_status import_until_failure(const char *tensor_token, const char *ev
     if (status) return status;
     assert_floats(keep_tensor(tensor), FLOATS(5, 5, 5));
     drop(tensor);
-    if ((status = keel_event_import(event_token, PATIENCE, &event))) return status;
+    status = keel_event_import(event_token, PATIENCE, &event);
+    if (status) return status;
     assert_ok(keel_event_release(event));
   }
 }

@@ -30,6 +30,7 @@ static int socket_at(const char *token, int (*attach)(int, const struct sockaddr
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   const int length = sprintf(address.sun_path + 1, "keel/share/%.16s", token + TOKEN_PREFIX_BYTES);
   const int number = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  if (number < 0) fail_with("cannot make a socket");
   assert_int_equal(attach(number, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length), 0);
   return number;
 }
@@ -47,7 +48,8 @@ static bool pass_on(struct relay *relay, enum side from, int turn) {
   struct iovec data = {packet.words, sizeof packet.words};
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
   struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  if ((packet.bytes = recvmsg(relay->sockets[from], &message, MSG_CMSG_CLOEXEC)) <= 0) return false;
+  packet.bytes = recvmsg(relay->sockets[from], &message, MSG_CMSG_CLOEXEC);
+  if (packet.bytes <= 0) return false;
   unsigned char *slot = CMSG_DATA((struct cmsghdr *)control);
   if (message.msg_controllen) memcpy(&packet.descriptor, slot, sizeof(int));
   if (from == relay->side && turn == (int)relay->turn) relay->spoil(&packet, &relay->seed);

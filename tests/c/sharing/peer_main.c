@@ -24,7 +24,8 @@ static char result[512];
 
 static keel_status give_token(keel_status status, keel_share *const *share) {
   const char *token = NULL;
-  if (!status && !(status = keel_share_token(*share, &token))) snprintf(result, sizeof result, "%s", token);
+  if (!status) status = keel_share_token(*share, &token);
+  if (!status) snprintf(result, sizeof result, "%s", token);
   return status;
 }
 
