@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -193,6 +194,11 @@ bool Channel::ready() noexcept {
   if (ended_ || drain_.awaited) return false;
   drain_.awaited = uct_ep_pending_add(endpoint_.get(), &drain_, 0) == UCS_OK;
   return !drain_.awaited;
+}
+
+bool Channel::peer_has_hung_up() const noexcept {
+  pollfd state{.fd = socket_, .events = POLLRDHUP};
+  return poll(&state, 1, 0) > 0;
 }
 
 }  // namespace keel::ucx

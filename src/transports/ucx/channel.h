@@ -40,6 +40,8 @@ class Channel {
   void write(std::span<const uct_iov_t> pieces, uint64_t peer_address) noexcept;
   // Whether the kernel has all that was sent, and the channel takes more.
   [[nodiscard]] bool ready() noexcept;
+  // Ask before sending: UCX reads no more after a send has failed, and would lose the peer's last messages.
+  [[nodiscard]] bool peer_has_hung_up() const noexcept;
 
   bool progress() noexcept { return !ended_ && uct_iface_progress(iface_.get()) != 0; }
   [[nodiscard]] bool ended() const noexcept { return ended_; }

@@ -33,8 +33,8 @@ bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
   }
   frames_.push_back({{Kind::message, static_cast<uint32_t>(transfer.bytes), 0, envelope}, &transfer});
   flush();
-  if (!frames_.empty() || finished_.empty() || finished_.back() != &transfer || !sending_.empty()) return false;
-  finished_.pop_back();
+  if (!frames_.empty() || sent_.empty() || sent_.back() != &transfer || !sending_.empty()) return false;
+  sent_.pop_back();
   return true;
 }
 
@@ -67,11 +67,10 @@ int32_t Connection::progress(keel_transport_sink& sink) {
     dialer_.reset();
   }
   sink_ = &sink;
-  bool moved = !failure_ && channel_.progress();
+  bool moved = report_sent();  // Before anything that the peer says in answer.
+  if (!failure_) moved |= channel_.progress();
   if (!failure_) moved |= flush();
-  moved |= !finished_.empty();
-  for (keel_transfer* transfer : finished_) sink.finished(&sink, transfer);
-  finished_.clear();
+  moved |= report_sent();
 
   if (failure_) std::rethrow_exception(failure_);
   if (channel_.ended()) {
@@ -84,6 +83,13 @@ int32_t Connection::progress(keel_transport_sink& sink) {
   }
   return ++idle_calls_ % kIdleCallsPerCoreCheck == 0 && peer_shares_core() ? KEEL_TRANSPORT_CROWDED
                                                                            : KEEL_TRANSPORT_IDLE;
+}
+
+bool Connection::report_sent() {
+  const bool any = !sent_.empty();
+  for (keel_transfer* transfer : sent_) sink_->finished(sink_, transfer);
+  sent_.clear();
+  return any;
 }
 
 // Within one machine, a packet arrives on the core that sent it.
@@ -99,7 +105,7 @@ bool Connection::peer_shares_core() {
 void Connection::arm(int32_t& descriptor, int64_t& timeout_ns) {
   descriptor = channel_.descriptor();
   const bool can_send = !dialer_ && (!frames_.empty() || !moving_.empty()) && channel_.ready();
-  if (can_send || failure_ || channel_.ended() || !finished_.empty()) timeout_ns = 0;
+  if (can_send || failure_ || channel_.ended() || !sent_.empty()) timeout_ns = 0;
 }
 
 void Connection::describe(keel_fact_fn add, void* sink) const {
@@ -115,9 +121,9 @@ void Connection::describe(keel_fact_fn add, void* sink) const {
 bool Connection::flush() {
   int sends = 0;
   while (!dialer_ && !(frames_.empty() && moving_.empty() && sending_.empty()) && channel_.ready()) {
-    finished_.insert(finished_.end(), sending_.begin(), sending_.end());
+    sent_.insert(sent_.end(), sending_.begin(), sending_.end());
     sending_.clear();
-    if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce) break;
+    if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce || channel_.peer_has_hung_up()) break;
     headers_.clear();
     headers_.reserve(Channel::kMaxPieces);  // Pieces point into it.
     pieces_.clear();

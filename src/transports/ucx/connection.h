@@ -80,6 +80,7 @@ class Connection final : public Endpoint {
   void send_bulk();
   void add_piece(const void* address, size_t bytes);
   int64_t add_pieces(SpanCursor& cursor, int64_t most_bytes);
+  bool report_sent();
   bool peer_shares_core();
 
   Options options_;
@@ -96,7 +97,7 @@ class Connection final : public Endpoint {
   std::vector<std::byte> gathered_;
   std::vector<keel_transfer*> sending_;
 
-  std::vector<keel_transfer*> finished_;  // And not yet reported.
+  std::vector<keel_transfer*> sent_;  // And not yet reported.
   keel_transport_sink* sink_ = nullptr;
   std::exception_ptr failure_;
   bool bulk_is_next_ = false;

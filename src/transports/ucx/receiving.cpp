@@ -63,14 +63,14 @@ void Connection::take_frame(const Header& header, const std::byte* bytes) {
       const Fetched& fetched = find_offer(fetched_, header.number);
       expect(fetched.asked && fetched.unfilled.left() == 0, "less than it had offered");
       frames_.push_back({{Kind::release, 0, header.number}});
-      finished_.push_back(fetched.transfer);
+      sink_->finished(sink_, fetched.transfer);
       fetched_.erase(header.number);
       return;
     }
     case Kind::release: {
       const Offered& offered = find_offer(offered_, header.number);
       expect(offered.stage != Offered::Stage::moving, "a receipt for a message that is still moving");
-      finished_.push_back(offered.transfer);
+      sink_->finished(sink_, offered.transfer);
       offered_.erase(header.number);
       return;
     }
