@@ -47,6 +47,14 @@ typedef struct keel_piece {
 } keel_piece;
 
 /**
+ * Describes each transport under its name: `available` (int), `reason` (if not), `description`, `schemes`, `path`
+ * (empty if built in) and `libraries`, as keel_driver_list() does. It loads every transport's plugin and vendor
+ * library.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_transport_list(keel_facts **out_facts) KEEL_NOEXCEPT;
+
+/**
  * Listens at `address`. "shm:" takes a free name and "tcp://HOST:0" a free port; see keel_listener_address().
  *
  * `shm:` admits only this user's processes. `tcp://` admits anyone and encrypts nothing. Options apply to each link:

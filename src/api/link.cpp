@@ -1,6 +1,7 @@
 #include "api/facade.h"
 #include "comm/listener.h"
 #include "comm/queued.h"
+#include "comm/transport_plugins.h"
 
 using namespace keel;
 using namespace keel::comm;
@@ -98,6 +99,13 @@ keel_status then_join(keel_status status) noexcept {
 }
 
 }  // namespace
+
+keel_status keel_transport_list(keel_facts** out_facts) noexcept {
+  return guard([&] {
+    keel_facts*& result = cleared(out_facts, "out_facts");
+    result = to_handle<keel_facts>(describe_transports());
+  });
+}
 
 keel_status keel_listener_create(const char* address, const keel_attr* options, size_t option_count,
                                  keel_listener** out_listener) noexcept {

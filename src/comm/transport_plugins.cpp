@@ -4,6 +4,7 @@
 
 #include "base/callback.h"
 #include "base/process.h"
+#include "comm/shm/transport.h"
 #include "loader/plugin.h"
 #include "loader/plugins.h"
 
@@ -61,6 +62,17 @@ struct LoadedTransports {
 
 constinit PerProcess<LoadedTransports> loaded_transports;
 
+std::string why_no_ucx(const Folders& folders) {
+  return format(
+      "tcp:// needs keel-transport-ucx.so, which is built only where UCX's headers are installed, and it is not in {}",
+      join(folders));
+}
+
+void describe_table(const keel_transport& table, Facts& facts) {
+  facts.add_text("description", table.description ? table.description : "");
+  facts.add_text("schemes", table.schemes);
+}
+
 }  // namespace
 
 const keel_transport& find_transport_plugin(std::string_view scheme) {
@@ -82,31 +94,41 @@ const keel_transport& find_transport_plugin(std::string_view scheme) {
     }
   }
   if (!failures.empty()) fail(KEEL_UNAVAILABLE, "address: nothing that works serves '{}': {}", scheme, failures);
-  if (scheme == "tcp") {
-    fail(KEEL_NOT_FOUND,
-         "address: tcp:// needs keel-transport-ucx.so, which is built where UCX is installed, and it is not in {}",
-         join(folders));
-  }
+  if (scheme == "tcp") fail(KEEL_NOT_FOUND, "address: {}", why_no_ucx(folders));
   fail(KEEL_NOT_FOUND, "address: expected one of the schemes {}, got '{}'", known, scheme);
 }
 
-void describe_transport_plugins(Facts& transports) {
+Ref<Facts> describe_transports() {
+  Ref<Facts> transports = make<Facts>();
+  Facts& built_in = transports->add_group("shm");
+  built_in.add_int("available", 1);
+  built_in.add_text("path", "");
+  describe_table(shm::transport(), built_in);
+
+  const Folders folders = plugin_folders();
+  auto plugins = find_plugins("transport", folders);
+  plugins.erase("shm");
   LoadedTransports& all = loaded_transports.get();
   const std::lock_guard lock(all.mutex);
-  for (const auto& [name, path] : find_plugins("transport", plugin_folders())) {
-    Facts& facts = transports.add_group(name.c_str());
+  for (const auto& [name, path] : plugins) {
+    Facts& facts = transports->add_group(name.c_str());
     facts.add_text("path", path);
     TransportPlugin* transport = nullptr;
     const keel_status status = guard([&] {
       transport = &all.load(path);
-      facts.add_text("description", transport->table().description ? transport->table().description : "");
-      facts.add_text("schemes", transport->table().schemes);
+      describe_table(transport->table(), facts);
       transport->start();
     });
     facts.add_int("available", status == KEEL_OK ? 1 : 0);
     if (status != KEEL_OK) facts.add_text("reason", last_error());
     if (transport) transport->plugin().describe_libraries(facts);
   }
+  if (!plugins.contains("ucx")) {
+    Facts& missing = transports->add_group("ucx");
+    missing.add_int("available", 0);
+    missing.add_text("reason", why_no_ucx(folders));
+  }
+  return transports;
 }
 
 void unload_transport_plugins() noexcept { loaded_transports.destroy(); }

@@ -12,8 +12,8 @@ namespace keel {
 // The started transport that serves `scheme`. Fails with KEEL_NOT_FOUND or KEEL_UNAVAILABLE.
 const keel_transport& find_transport_plugin(std::string_view scheme);
 
-// Starts each one, and adds a group for it.
-void describe_transport_plugins(Facts& transports);
+// What keel_transport_list() gives. It starts every plugin.
+Ref<Facts> describe_transports();
 
 void unload_transport_plugins() noexcept;
 

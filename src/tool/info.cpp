@@ -32,6 +32,23 @@ Json to_named_list(const Json& object) {
 
 std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
+void list_libraries(Json& plugin) {
+  plugin["libraries"] = to_named_list(plugin.value("libraries", Json::object()));
+  for (Json& library : plugin["libraries"])
+    library["symbols"] = to_named_list(library.value("symbols", Json::object()));
+}
+
+Json gather_transports() {
+  keel_facts* facts = nullptr;
+  check(keel_transport_list(&facts));
+  Json transports = to_named_list(facts_to_json(Owned<keel_facts>(facts).get()));
+  for (Json& transport : transports) {
+    transport["available"] = transport.at("available") != 0;
+    list_libraries(transport);
+  }
+  return transports;
+}
+
 Json gather_report() {
   keel_facts* facts = nullptr;
   check(keel_driver_list(&facts));
@@ -46,18 +63,15 @@ Json gather_report() {
       devices.push_back(describe_device(fmt::format("{}:{}", text_of(driver.at("name")), index)));
     }
     driver["devices"] = std::move(devices);
-
-    driver["libraries"] = to_named_list(driver.value("libraries", Json::object()));
-    for (Json& library : driver["libraries"]) {
-      library["symbols"] = to_named_list(library.value("symbols", Json::object()));
-    }
+    list_libraries(driver);
   }
 
   const Json chosen = describe_device("auto");
   return {{"version", keel_version_string()},
           {"search_path", split(text_of(found.at("search_path")), ':')},
           {"auto", chosen.contains("error") ? Json() : chosen.at("name")},
-          {"drivers", std::move(drivers)}};
+          {"drivers", std::move(drivers)},
+          {"transports", gather_transports()}};
 }
 
 // One "label  value" line, with the values of every depth in one column. An empty value is left out.
@@ -95,13 +109,25 @@ std::string library_text(const Json& library) {
   return text;
 }
 
+// What drivers and transports have in common.
+std::string heading_text(std::string_view kind, const Json& plugin) {
+  const std::string path = plugin.value("path", "");
+  std::string text =
+      fmt::format("{} {}{}\n", kind, text_of(plugin.at("name")), plugin.at("available") ? "" : ": unavailable");
+  text += field(1, "reason", plugin.value("reason", ""));
+  text += field(1, "description", plugin.value("description", ""));
+  return text + field(1, "path", path.empty() && plugin.contains("path") ? "built in" : path);
+}
+
+std::string transport_text(const Json& transport) {
+  std::string text = heading_text("transport", transport) + field(1, "schemes", transport.value("schemes", ""));
+  for (const Json& library : transport.at("libraries")) text += library_text(library);
+  return text;
+}
+
 std::string driver_text(const Json& driver) {
   const bool available = driver.at("available");
-  const std::string path = driver.value("path", "");
-  std::string text = fmt::format("driver {}{}\n", text_of(driver.at("name")), available ? "" : ": unavailable");
-  text += field(1, "reason", driver.value("reason", ""));
-  text += field(1, "description", driver.value("description", ""));
-  text += field(1, "path", path.empty() ? "built in" : path);
+  std::string text = heading_text("driver", driver);
   if (available) text += field(1, "run on hardware", driver.at("run_on_hardware") ? "yes" : "no");
   if (available && driver.at("devices").empty()) text += field(1, "devices", "none");
   for (const Json& device : driver.at("devices")) text += device_text(device);
@@ -114,6 +140,7 @@ std::string report_text(const Json& report) {
   text += field(1, "auto", report.at("auto").is_null() ? "no device opens" : text_of(report.at("auto")));
   for (const Json& folder : report.at("search_path")) text += field(1, "plugin folder", text_of(folder));
   for (const Json& driver : report.at("drivers")) text += '\n' + driver_text(driver);
+  for (const Json& transport : report.at("transports")) text += '\n' + transport_text(transport);
   return text;
 }
 

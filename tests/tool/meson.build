@@ -22,7 +22,7 @@ if get_option('tool')
     'scheduling': {'KEEL': keel_tool.full_path(), 'LIBRARY': libkeel.full_path()},
     'usage': {'KEEL': keel_tool.full_path(), 'VERSION': meson.project_version()},
   }
-  programs += [keel_tool, test_plugins]
+  programs += [keel_tool, test_plugins, built_plugins]
 endif
 
 foreach topic, environment : environments

@@ -81,3 +81,28 @@ class Info(unittest.TestCase):
         drivers = by_name(keel_json("info", KEEL_PLUGIN_PATH=f"{folder}:{PLUGINS}")["drivers"])
         self.assertEqual([drivers[name]["available"] for name in ("cut", "host", "mock")], [False, True, True])
         self.assertIn(drivers["cut"]["reason"], keel("info", KEEL_PLUGIN_PATH=folder))
+
+    def test_transports(self):
+        transports = by_name(keel_json("info")["transports"])
+        self.assertEqual([transports["shm"][key] for key in ("available", "schemes", "path")], [True, "shm", ""])
+        self.assertIn("\ntransport shm\n", keel("info"))
+        ucx = transports["ucx"]
+        if "path" not in ucx:
+            self.assertIn("keel-transport-ucx.so", ucx["reason"])
+            self.skipTest("this build has no UCX")
+        self.assertEqual((ucx["available"], ucx["schemes"]), (True, "tcp"))
+        self.assertIn("libuct.so", ucx["libraries"][0]["path"])
+
+        settings = {"KEEL_UCX_PATH": str(self.folder())}
+        without = by_name(keel_json("info", **settings)["transports"])
+        self.assertEqual((without["shm"]["available"], without["ucx"]["available"]), (True, False))
+        text = keel("info", **settings)
+        for expected in ("transport ucx: unavailable", "library ucx: not loaded", settings["KEEL_UCX_PATH"]):
+            self.assertIn(expected, text)
+
+    def test_a_file_that_is_no_transport_is_reported_beside_the_others(self):
+        folder = self.folder()
+        shutil.copy(Path(PLUGINS, "keel-driver-mock.so"), folder / "keel-transport-odd.so")
+        transports = by_name(keel_json("info", KEEL_PLUGIN_PATH=folder)["transports"])
+        self.assertEqual((transports["odd"]["available"], transports["shm"]["available"]), (False, True))
+        self.assertIn("does not export keel_transport_entry", transports["odd"]["reason"])

@@ -88,3 +88,5 @@ SWEEP_LINKS(keel_watch_create, (&out.watch), "", keep_watch(out.watch))
 SWEEP_LINKS(keel_watch_descriptor, (live.watch, &out.descriptor), "", assert_true(out.descriptor >= 0))
 SWEEP_LINKS(keel_watch_add, (live.watch, live.event, 0), "", )
 SWEEP_LINKS(keel_watch_take, (live.watch, &out.word, 1, &out.count), "", assert_int_equal(out.count, 0))
+
+SWEEP_TEST(keel_transport_list) { SWEEP_MAKING(facts, keel_transport_list(&made), ""); }
