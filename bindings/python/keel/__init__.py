@@ -10,9 +10,11 @@ from keel._device import Device, drivers
 from keel._domain import Domain
 from keel._dtype import DType, TensorType
 from keel._error import Error, Status
-from keel._event import Event
+from keel._event import Event, Watch, wait_some
 from keel._graph import Graph, Value
+from keel._link import Link, Listener, Region, connect, listen, start_connect, transports
 from keel._logging import set_log_level
+from keel._message import Envelope, Message, Request, TooSmall
 from keel._op import Op, run
 from keel._queue import Queue
 from keel._schema import Attribute, Port, Schema, schema, schemas
@@ -26,18 +28,27 @@ __all__ = [
     "DType",
     "Device",
     "Domain",
+    "Envelope",
     "Error",
     "Event",
     "Graph",
+    "Link",
+    "Listener",
+    "Message",
     "Op",
     "Port",
     "Queue",
+    "Region",
+    "Request",
     "Schema",
     "Share",
     "Status",
     "Tensor",
     "TensorType",
+    "TooSmall",
     "Value",
+    "Watch",
+    "connect",
     "drivers",
     "empty",
     "export_event",
@@ -45,9 +56,13 @@ __all__ = [
     "from_dlpack",
     "import_event",
     "import_tensor",
+    "listen",
     "map_file",
     "run",
     "schema",
     "schemas",
     "set_log_level",
+    "start_connect",
+    "transports",
+    "wait_some",
 ]

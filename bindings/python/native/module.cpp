@@ -8,6 +8,7 @@
 #include <span>
 
 #include "arrays.h"
+#include "links.h"
 #include "share.h"
 #include "tensors.h"
 #include "values.h"
@@ -24,8 +25,12 @@ void raise_as_keel_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Failure& failure) {
-    const nb::object type = nb::module_::import_("keel._error").attr("Error");
-    PyErr_SetObject(type.ptr(), type(failure.status, python_text(failure.what())).ptr());
+    try {
+      const nb::object type = nb::module_::import_("keel._error").attr("Error");
+      PyErr_SetObject(type.ptr(), type(failure.status, python_text(failure.what())).ptr());
+    } catch (nb::python_error& error) {
+      error.restore();  // That was the first Python code since the wait, so Ctrl-C is raised there.
+    }
   }
 }
 
@@ -362,4 +367,5 @@ NB_MODULE(_core, module) {
   bind_share(module);
   bind_op(module);
   bind_graph_contents(bind_graph(module));
+  bind_links(module);
 }
