@@ -1,7 +1,8 @@
-"""Messages between two processes, beside Open MPI and MPICH."""
+"""Messages between two processes, beside Open MPI and MPICH, and over TCP beside bare UCX."""
 
 import argparse
 import contextlib
+import dataclasses
 import functools
 import os
 import statistics
@@ -23,13 +24,30 @@ MPIS = {
     "Open MPI": ("openmpi", ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]),
     "MPICH": ("mpich", []),
 }
+UCX_ON_LOOPBACK = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo", "UCX_LOG_LEVEL": "error"}
+UCX_TUNED = {
+    "UCX_TCP_TX_SEG_SIZE": "260k",
+    "UCX_TCP_RX_SEG_SIZE": "260k",
+    "UCX_RNDV_THRESH": "512k",
+    "UCX_ZCOPY_THRESH": "8k",
+}
+BARE_UCX = {
+    "UCP": (["link-ucp"], {}),
+    "UCP tuned": (["link-ucp"], UCX_TUNED),
+    "UCT frames": (["link-uct", str(1 << 40)], {}),
+    "UCT writes": (["link-uct", "9"], {}),
+}
+TCP_TARGET = 0.9
 MEAN_TARGET = 1.5
 MEMCPY_TARGET = 0.85
 IDLE_BUDGET_PERCENT = 0.5
 
 
 def _keel(*options: str) -> contextlib.AbstractContextManager[Ranks]:
-    address = "-".join([f"shm:bench-{os.getpid()}", *options])
+    return _keel_at("-".join([f"shm:bench-{os.getpid()}", *options]), *options)
+
+
+def _keel_at(address: str, *options: str) -> contextlib.AbstractContextManager[Ranks]:
     return started("Keel", [[str(PROGRAMS / "link-keel"), SOCKET, rank, address, *options] for rank in "01"])
 
 
@@ -94,14 +112,36 @@ def _one_machine(options: argparse.Namespace) -> Iterator[Row]:
         yield from _manners(own, options.rounds)
 
 
+def _bare_ucx(name: str) -> contextlib.AbstractContextManager[Ranks]:
+    (program, *arguments), settings = BARE_UCX[name]
+    meeting = f"keel-bench-{os.getpid()}-{name}"
+    commands = [[str(PROGRAMS / program), SOCKET, rank, meeting, *arguments] for rank in "01"]
+    return started(name, commands, UCX_ON_LOOPBACK | settings)
+
+
+def _over_tcp(options: argparse.Namespace) -> Iterator[Row]:
+    with keel.listen("tcp://127.0.0.1:0") as free_port:
+        address = free_port.address
+    with contextlib.ExitStack() as stack:
+        own = stack.enter_context(_keel_at(address))
+        peers = {} if options.keel_only else {name: stack.enter_context(_bare_ucx(name)) for name in BARE_UCX}
+        for row in _beside_peers(own, peers, options.rounds):
+            yield dataclasses.replace(row, case=f"TCP {row.case}", target=TCP_TARGET)
+        yield Row.cost("TCP waiting on an idle link", "% of a core", own.run("idle") * 100, IDLE_BUDGET_PERCENT)
+
+
 def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
-    parts = {"shm": lambda: _one_machine(options), "import": lambda: import_time.rows(device, options.rounds)}
+    parts = {
+        "shm": lambda: _one_machine(options),
+        "import": lambda: import_time.rows(device, options.rounds),
+        "tcp": lambda: _over_tcp(options),
+    }
     for name in options.parts:
         progress(f"measuring {name}")
         yield from parts[name]()
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parts = ["shm", "import"]
+    parts = ["shm", "import", "tcp"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="what to measure (default: all)")
     parser.set_defaults(measure=measure)

@@ -12,3 +12,8 @@ executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['opt
 link_loop = static_library('link-loop', 'link/loop.c', override_options: ['optimization=2'])
 executable('link-keel', 'link/keel.c', link_whole: link_loop, dependencies: keel_dep, override_options: ['optimization=2'])
 shared_module('keel-operators-bench', 'clock_plugin.c', name_prefix: '', include_directories: public_include)
+if ucx.found()
+  foreach layer, library : {'ucp': ucx, 'uct': dependency('ucx-uct')}
+    executable('link-' + layer, 'link' / layer + '.c', link_whole: link_loop, dependencies: library, override_options: ['optimization=2'])
+  endforeach
+endif
