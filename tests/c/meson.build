@@ -58,12 +58,19 @@ suite_sources = {
     'sweep/cases.c', 'sweep/links.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
   ],
 }
-conformance_devices = {
-  'conformance-host-1-thread': ['host', 'threads=1'],
-  'conformance-host-4-threads': ['host', 'threads=4'],
-  'conformance-mock': ['mock:0'],
-  'conformance-mock-sliced-and-blocked': ['mock:1', 'slice=1', 'block=1'],
+# The arguments of each run, for a suite that takes any.
+suite_runs = {
+  'conformance': {
+    'conformance-host-1-thread': ['host', 'threads=1'],
+    'conformance-host-4-threads': ['host', 'threads=4'],
+    'conformance-mock': ['mock:0'],
+    'conformance-mock-sliced-and-blocked': ['mock:1', 'slice=1', 'block=1'],
+  },
 }
+if ucx.found()
+  suite_sources += {'network': ['links/main.c', 'links/network.c']}
+  suite_runs += {'links': {'links': [], 'links-tcp': ['tcp://127.0.0.1:0']}, 'network': {'network': ['tcp://127.0.0.1:0']}}
+endif
 
 # A sanitizer's report must fail the test, and running out of memory is one of the things tested.
 sanitizer_env = environment()
@@ -73,12 +80,12 @@ sanitizer_env.prepend('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 
 foreach name, sources : suite_sources
   program = executable(name + '-suite', sources, link_with: support, dependencies: suite_dep)
-  foreach test_name, arguments : name == 'conformance' ? conformance_devices : {name: []}
+  foreach test_name, arguments : suite_runs.get(name, {name: []})
     test(
       test_name,
       program,
       args: arguments,
-      depends: [libkeel, test_plugins, demo_plugin, sharing_peer],
+      depends: [libkeel, built_plugins, test_plugins, demo_plugin, sharing_peer],
       env: sanitizer_env,
       protocol: 'tap',
       suite: 'c',

@@ -167,7 +167,6 @@ TEST(a_released_link_finishes_its_requests_and_then_closes) {
 }
 
 TEST(keel_can_be_unloaded_after_its_links) {
-  require_shm();
   for (int round = 0; round < 5; ++round) {
     void *scope = open_scope();
     const struct pair pair = new_pair(NONE);
