@@ -135,7 +135,7 @@ def test_a_wait_that_timed_out_takes_nothing_from_the_next(listener):
                 if error.status != keel.Status.TIMEOUT:
                     raise
         assert received == messages
-    assert kept_accept.tb and kept_read.tb  # noqa: PT018: they held their frames throughout.
+    del kept_accept, kept_read  # Their tracebacks held the abandoned requests until now.
 
 
 def test_requests_take_their_turn_on_a_queue(ends):
