@@ -9,9 +9,11 @@ names, and with `--role reader` on the other.
 """
 
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
+from collections.abc import Iterator
 
 import keel
 from keel import models
@@ -63,23 +65,31 @@ def run_reader(options: argparse.Namespace) -> None:
         read(link, models.load(source), models.Tokenizer(source).encode(options.prompt), options.share)
 
 
+@contextlib.contextmanager
+def reader_for(listener: keel.Listener, options: argparse.Namespace) -> Iterator[None]:
+    """Starts the reader, unless the user does. It has gone by the end, since nothing more is needed from it."""
+    if options.role == "generator":
+        print(f"listening at {listener.address}", file=sys.stderr)
+        yield
+        return
+    flags = ["--role=reader", f"--model={options.model}", f"--prompt={options.prompt}"] + options.share * ["--share"]
+    with subprocess.Popen([sys.executable, __file__, listener.address, *flags]) as reader:
+        try:
+            yield
+        except BaseException:
+            reader.kill()
+            raise
+
+
 def run_generator(options: argparse.Namespace) -> None:
     source = models.locate(options.model)
-    with keel.listen(options.address) as listener:
-        if options.role == "generator":
-            print(f"listening at {listener.address}", file=sys.stderr)
-        else:
-            flags = ["--role=reader", f"--model={options.model}", f"--prompt={options.prompt}"]
-            reader = subprocess.Popen(
-                [sys.executable, __file__, listener.address, *flags] + options.share * ["--share"]
-            )
+    with keel.listen(options.address) as listener, reader_for(listener, options):
         model = models.load(source)
         with listener.accept(PATIENCE) as link:
             prompt, sequence, logits = take_over(link, model)
-    if options.role == "both":
-        reader.wait()  # To show that nothing more is needed from it.
+            received = link.facts["received_bytes"]
     tokens = list(models.generate(model, prompt, NEW_TOKENS, after=(sequence, logits)))
-    print(json.dumps({"tokens": tokens, "text": models.Tokenizer(source).decode(tokens)}))
+    print(json.dumps({"tokens": tokens, "text": models.Tokenizer(source).decode(tokens), "received_bytes": received}))
 
 
 def main() -> None:

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import pytest
@@ -7,22 +8,26 @@ from examples.conftest import EXAMPLES
 from keel import models
 from models.hub import fetch
 
+LOGITS_BYTES = 49152 * 4
+CACHE_BYTES_PER_TOKEN = 30 * 2 * 3 * 64 * 4  # From the model's layers, key/value heads and head size.
 
-@pytest.fixture(scope="module")
-def alone():
-    """The tokens of one process, by prompt. The model is loaded once."""
-    return {}
+
+@functools.cache
+def in_one_process(name, text, count):
+    source = fetch(name)
+    prompt = models.Tokenizer(source).encode(text)
+    return prompt, list(models.generate(models.load(source), prompt, count))
 
 
 @pytest.mark.parametrize("route", ["--share", "shm:", "tcp://127.0.0.1:0"])
-def test_two_processes_give_the_tokens_of_one(example, python, alone, route):
+def test_two_processes_give_the_tokens_of_one(example, python, route):
+    if route.startswith("tcp") and not (ucx := keel.transports()["ucx"])["available"]:
+        pytest.skip(ucx["reason"])
     script = example("handover")
-    source = fetch(script.MODEL)
-    if route.startswith("tcp") and not keel.transports()["transports"].get("tcp", {}).get("available"):
-        pytest.skip("the tcp transport is not available")
-    if not alone:
-        prompt = models.Tokenizer(source).encode(script.PROMPT)
-        alone["tokens"] = list(models.generate(models.load(source), prompt, script.NEW_TOKENS))
+    prompt, tokens = in_one_process(script.MODEL, script.PROMPT, script.NEW_TOKENS)
     finished = python(EXAMPLES / "handover.py", route)
     assert (finished.returncode, finished.stderr) == (0, "")
-    assert json.loads(finished.stdout)["tokens"] == alone["tokens"]
+    result = json.loads(finished.stdout)
+    assert result["tokens"] == tokens
+    cache_bytes = 0 if route == "--share" else len(prompt) * CACHE_BYTES_PER_TOKEN
+    assert 0 < result["received_bytes"] - LOGITS_BYTES - cache_bytes < 1000  # The note.
