@@ -41,9 +41,10 @@ suite_sources = {
   'conformance': [
     'conformance/main.c', 'conformance/tensors.c', 'conformance/views.c', 'conformance/queues.c',
     'conformance/failures.c', 'conformance/lifetimes.c', 'conformance/operators.c', 'conformance/graphs.c',
-    'conformance/files.c', 'conformance/sharing.c',
+    'conformance/files.c', 'conformance/scheduling.c', 'conformance/budgets.c', 'conformance/sharing.c',
   ],
   'custom': 'custom.c',
+  'domain': ['domain/members.c', 'domain/joining.c', 'domain/faults.c'],
   'guest': 'guest.c',
   'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
   'links': [
@@ -93,3 +94,14 @@ foreach name, sources : suite_sources
     )
   endforeach
 endforeach
+
+# Policies are pure, so they alone are tested from their sources and not through the library.
+policies = executable(
+  'policies-suite',
+  'policies/policies.cpp',
+  objects: libkeel.extract_objects('sched/policy/account.cpp', 'sched/policy/arbiter.cpp'),
+  include_directories: include_directories('../../src'),
+  cpp_args: '-Wno-missing-field-initializers',
+  dependencies: dependency('cmocka'),
+)
+test('policies', policies, env: sanitizer_env, protocol: 'tap', suite: 'c', timeout: 300)

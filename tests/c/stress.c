@@ -102,9 +102,22 @@ static void advance_own_work(struct player *player) {
   EXPECT(player, keel_op_run(player->world->chain, TENSORS(from), TENSORS(to), queue, NULL), 0);
 }
 
+static void change_terms(struct player *player, keel_queue *queue) {
+  const char *const policies[] = {"priority", "share", "deadline"};
+  const keel_attr options[] = {int_attr("priority", roll(player, 3) - 1), int_attr("share", 1 + roll(player, 9)),
+                               int_attr("deadline_ns", roll(player, 3) * 100000),
+                               real_attr("floor", roll(player, 2) * 0.25),
+                               text_attr("policy", policies[roll(player, 3)])};
+  if (roll(player, 4) == 0) {
+    EXPECT(player, keel_device_configure(player->world->device, options, COUNT(options)), 0);
+  } else {
+    EXPECT(player, keel_queue_configure(queue, options, COUNT(options) - 1), 0);
+  }
+}
+
 static void take_step(struct player *player, keel_queue *queue, keel_event *event) {
   const int64_t timeout = roll(player, 2) * 50000;
-  switch (roll(player, 24)) {
+  switch (roll(player, 27)) {
     case 0:
       replace_queue(player);
       break;
@@ -138,6 +151,12 @@ static void take_step(struct player *player, keel_queue *queue, keel_event *even
       break;
     case 13:
       EXPECT(player, keel_device_synchronize(player->world->device, timeout), WAITING);
+      break;
+    case 16:
+      change_terms(player, queue);
+      break;
+    case 17:
+      EXPECT(player, keel_queue_yield(queue, timeout), BIT(KEEL_TIMEOUT) | BIT(KEEL_CANCELLED));
       break;
     case 14:
     case 15:
@@ -221,6 +240,13 @@ int main(void) {
 TEST(random_calls_on_the_host_with_one_thread) { stress(open_host(1)); }
 
 TEST(random_calls_on_the_host_with_several_threads) { stress(open_host(3)); }
+
+TEST(random_calls_in_a_domain) {
+  set_setting("XDG_RUNTIME_DIR", temporary_folder());
+  set_setting("KEEL_DOMAIN", "stress");
+  stress(open_host(1));
+  stress(open_device("mock", ATTRS(int_attr("slice", 1))));
+}
 
 TEST(random_calls_on_the_mock) { stress(open_device("mock", NONE)); }
 

@@ -18,12 +18,11 @@ constexpr int64_t kStayBusyNs = 2'000'000'000;
 // A rival that will look by itself this soon is not worth a system call.
 constexpr int64_t kSoonNs = 1'000'000;
 
-// A scribble fails the seal. This is for a writer that seals nonsense, which must not overflow or divide by zero here.
+// A scribble fails the seal. This is for a writer that seals nonsense, which must not overflow here.
 bool is_sane(const Claim& claim, int64_t now) {
   const auto within = [](int64_t value, int64_t least, int64_t most) { return value >= least && value <= most; };
   return claim.lease_until <= now + 2 * kLeaseNs && within(claim.width, 0, INT32_MAX) &&
-         within(claim.running_width, 0, INT32_MAX) && within(claim.pace.share, kLeastShare, kMostShare) &&
-         within(claim.pace.virtual_time, 0, INT64_MAX / 4) &&
+         within(claim.running_width, 0, INT32_MAX) && within(claim.virtual_time, 0, INT64_MAX / 4) &&
          (claim.least_deadline_ns == kNever || within(claim.least_deadline_ns, 0, kLongestDeadlineNs));
 }
 
@@ -182,7 +181,8 @@ void Member::tell_rivals(int64_t capacity, int64_t now) noexcept {
       const bool owes_a_turn = own.holds(now) && own.rank.tier == rival.rank.tier && rival.bounded == 0;
       if (in_the_way || owes_a_turn || keener) interrupt(seat(rival_seats_[i]));
     }
-    if (rival.looks_at == 0 || before.lease_until == 0 || rival.rank < before.rank) continue;
+    if (rival.looks_at == 0 || before.lease_until == 0) continue;
+    if (rival.rank < before.rank && own.running_width >= before.running_width) continue;
     const bool freed = !own.holds(now) || rival.rank <= own.rank || own.width < before.width;
     const bool shortened = own.lease_until < before.lease_until && own.lease_until + kSoonNs < rival.looks_at;
     if ((freed && own != before) || shortened) ring(seat(rival_seats_[i]).bell);

@@ -21,8 +21,8 @@ bool Account::charge(int64_t ns, const Urgency& urgency, int64_t now) {
   if (turn_ns_ < kTurnNs) return false;
 
   last_turn = now;
-  last_step_ = turn_step_ / kFine;
-  virtual_time += last_step_;
+  gain_ += turn_step_ / kFine;
+  virtual_time += turn_step_ / kFine;
   // Counting from when the turn was owed makes up for one that began late.
   const int64_t rest = rest_after(turn_ns_, urgency.floor);
   floor_at = std::clamp(floor_at + turn_ns_ + rest, now + rest / 2, now + rest);
@@ -33,19 +33,23 @@ bool Account::charge(int64_t ns, const Urgency& urgency, int64_t now) {
 
 void Account::run_alone(const Urgency& urgency, int64_t now) { floor_at = now + rest_after(kTurnNs, urgency.floor); }
 
-void Account::rejoin(const Urgency& urgency, const Pace* pace, int64_t now) {
+void Account::leave(std::optional<int64_t> pace, int64_t now) {
+  left_at_ = now;
+  if (pace) lag_ = std::max<int64_t>(*pace - virtual_time, 0);
+}
+
+void Account::rejoin(const Urgency& urgency, std::optional<int64_t> pace, int64_t now) {
   const bool is_new = left_at_ < 0;
   if (is_new) last_turn = now;
   const int64_t rested = now + rest_after(kTurnNs, urgency.floor);
   floor_at = is_new ? rested : std::max(floor_at, std::min(floor_at + (now - left_at_), rested));
   if (!pace) return;
-  const int64_t missed = is_new ? pace->virtual_time : divided(now - left_at_, pace->share);
-  virtual_time = std::max(virtual_time, std::min(virtual_time + missed, pace->virtual_time));
+  virtual_time = std::max(virtual_time, *pace - lag_);
   limit_lead(urgency, *pace);
 }
 
-void Account::limit_lead(const Urgency& urgency, const Pace& pace) {
-  virtual_time = std::min(virtual_time, pace.virtual_time + std::max(last_step_, divided(kTurnNs, urgency.share)));
+void Account::limit_lead(const Urgency& urgency, int64_t pace) {
+  virtual_time = std::min(virtual_time, pace + std::max(gain_ + earlier_gain_, divided(kTurnNs, urgency.share)));
 }
 
 }  // namespace keel

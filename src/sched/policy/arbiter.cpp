@@ -58,6 +58,10 @@ void Arbiter::advance(int64_t now) {
   while (next_timer() <= now_) judge(*timers_.top()->item);
 }
 
+std::optional<int64_t> Arbiter::pace() const {
+  return ranks_.top() ? std::optional(ranks_.top()->item->account.virtual_time) : std::nullopt;
+}
+
 void Arbiter::enter(Contender& contender) {
   const int64_t away = now_ - contender.account.left_at();
   const bool brisk = contender.account.left_at() >= 0 && away < kGraceNs;
@@ -66,14 +70,12 @@ void Arbiter::enter(Contender& contender) {
     if (brisk) {  // The device was kept for it, so the gap was its own time.
       charge(contender, away);
       charge_process(contender.urgency, away);
-      contender.account.leave(now_);
+      contender.account.leave(pace(), now_);
     }
     stop_anticipating();
   }
   capacity_ = contender.capacity;
-  const Contender* first = ranks_.top() ? ranks_.top()->item : nullptr;
-  const Account::Pace pace{first ? first->account.virtual_time : 0, first ? first->urgency.share : kWhole};
-  contender.account.rejoin(contender.urgency, first ? &pace : nullptr, now_);
+  contender.account.rejoin(contender.urgency, pace(), now_);
 }
 
 void Arbiter::update(Contender& contender, const Urgency& urgency, bool wants) {
@@ -87,13 +89,17 @@ void Arbiter::update(Contender& contender, const Urgency& urgency, bool wants) {
     if (!contender.contends()) enter(contender);
     return judge(contender);
   }
-  if (contender.contends()) contender.account.leave(now_);
-  ranks_.erase(contender);
-  timers_.erase(contender);
+  if (contender.contends()) {
+    ranks_.erase(contender);
+    timers_.erase(contender);
+    contender.account.leave(pace(), now_);
+  }
   contender.verdict = policy_->judge(urgency, contender.account, now_);
 }
 
 void Arbiter::begin(Contender& contender) {
+  contender.account.note_launch(contender.holds > 0);
+  account_.note_launch(!holders_.empty());
   holders_.push_back(&contender);
   ++contender.holds;
   contender.launching = true;
@@ -149,10 +155,11 @@ void Arbiter::observe(std::span<const Claim> rivals) {
   }
   const Expected own = best();
   const Urgency urgency = process_urgency(own.urgency);
-  if (own.who && !claiming_) account_.rejoin(urgency, first_rival_ ? &first_rival_->pace : nullptr, now_);
-  if (own.who && first_rival_) account_.limit_lead(urgency, first_rival_->pace);
+  const std::optional<int64_t> pace = first_rival_ ? std::optional(first_rival_->virtual_time) : std::nullopt;
+  if (own.who && !claiming_) account_.rejoin(urgency, pace, now_);
+  if (own.who && pace) account_.limit_lead(urgency, *pace);
   claiming_ = own.who != nullptr;
-  if (claiming_) account_.leave(now_);  // For all that is known, this is the last of it.
+  if (claiming_) account_.leave(pace, now_);  // For all that is known, this is the last of it.
 }
 
 Claim Arbiter::claim() const {
@@ -161,7 +168,7 @@ Claim Arbiter::claim() const {
   if (!own.who) return claim;
   claim.lease_until = own.until;
   claim.rank = process_rank(own.urgency, own.rank.tier);
-  claim.pace = {account_.virtual_time, process_urgency(own.urgency).share};
+  claim.virtual_time = account_.virtual_time;
   claim.width = own.width;
   claim.last_tier = own.rank.tier;
   for (const Contender* holder : holders_) {
@@ -186,7 +193,9 @@ Arbiter::Obstacle Arbiter::ahead_of(const Contender& contender) const {
   for (const Claim& rival : rivals_) {
     // In a tie, whoever has the device keeps it.
     const bool ahead = rival.rank < rank || (rival.rank == rank && rival.running_width > 0 && holders_.empty());
-    if (rival.holds(now_) && ahead) add(rival.width, rival.lease_until);
+    // A launch behind an equal's that cannot be stopped would be charged for the time that it only waited.
+    const bool finishing = window_ > 0 && rival.rank.tier == rank.tier && rival.running_width > 0 && holders_.empty();
+    if (rival.holds(now_) && (ahead || finishing)) add(rival.width, rival.lease_until);
   }
   return obstacle;
 }

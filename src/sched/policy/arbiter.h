@@ -121,6 +121,7 @@ class Arbiter {
   [[nodiscard]] int64_t tier_of(const Urgency& urgency, const Account& account = {}) const;
   [[nodiscard]] Urgency process_urgency(Urgency urgency) const;
   [[nodiscard]] Rank process_rank(const Urgency& urgency, int64_t tier) const;
+  [[nodiscard]] std::optional<int64_t> pace() const;
   [[nodiscard]] Expected best() const;
   [[nodiscard]] Obstacle ahead_of(const Contender& contender) const;
   [[nodiscard]] int64_t next_timer() const { return timers_.top() ? timers_.top()->key : kNever; }

@@ -12,7 +12,7 @@ struct Claim {
   int64_t lease_until = 0;  // Past this, it wants nothing.
   Rank rank;                // The tier of its most urgent queue, and the order of the whole process.
   int64_t width = 0;        // What it wants in that tier.
-  Account::Pace pace{0, kWhole};
+  int64_t virtual_time = 0;
   int64_t running_width = 0;
   int64_t last_tier = 0;  // Of its least urgent launch.
   int64_t bounded = 1;    // Its launches stop at the end of its turn.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <optional>
 
 namespace keel {
 
@@ -50,21 +51,24 @@ class Account {
   // Time that nobody else wanted is free.
   void run_alone(const Urgency& urgency, int64_t now);
 
-  void leave(int64_t now) { left_at_ = now; }
-  // An absence earns no credit, and a brief one loses none. The pace is that of whoever is first in line, if anyone.
-  struct Pace {
-    int64_t virtual_time;
-    int64_t share;
-    bool operator==(const Pace&) const = default;
-  };
-  void rejoin(const Urgency& urgency, const Pace* pace, int64_t now);
-  // Nobody is fairly more than its last turn ahead. More is left over from other company.
-  void limit_lead(const Urgency& urgency, const Pace& pace);
+  // It has been chosen for a launch, perhaps while an earlier one is still in the device.
+  void note_launch(bool behind_another) {
+    earlier_gain_ = behind_another ? gain_ : 0;
+    gain_ = 0;
+  }
+
+  // An absence neither earns credit nor loses it. The pace is the virtual time of the first other in line, if any.
+  void leave(std::optional<int64_t> pace, int64_t now);
+  void rejoin(const Urgency& urgency, std::optional<int64_t> pace, int64_t now);
+  // Nobody is fairly ahead by more than a turn, or than its latest launches took. More is left over from other company.
+  void limit_lead(const Urgency& urgency, int64_t pace);
 
  private:
   int64_t turn_ns_ = 0;
   int64_t turn_step_ = 0;  // Of virtual time, in finer units.
-  int64_t last_step_ = 0;
+  int64_t gain_ = 0;       // Of virtual time, since its latest launch began, and during the one before.
+  int64_t earlier_gain_ = 0;
+  int64_t lag_ = 0;       // How far behind the pace it was on leaving.
   int64_t left_at_ = -1;  // It has never been here.
 };
 

@@ -104,6 +104,22 @@ TEST(urgent_work_interrupts_an_operator) {
   assert_same_bits(job.y, job.expected);
 }
 
+TEST(equals_take_turns_inside_an_operator_to_the_same_bits) {
+  const struct long_job jobs[] = {new_job(0), new_job(0)};
+  for (int attempt = 0; attempt < ATTEMPTS && queue_fact(jobs[0].queue, "interruptions") < 2; ++attempt) {
+    for (int i = 0; i < 8; ++i) {
+      const struct long_job *job = &jobs[i % 2];
+      assert_ok(keel_tensor_fill(job->y, NAN, job->queue, NULL));
+      assert_ok(keel_op_run(job->op, TENSORS(job->x), TENSORS(job->y), job->queue, NULL));
+    }
+    for (size_t i = 0; i < COUNT(jobs); ++i) {
+      assert_ok(keel_queue_synchronize(jobs[i].queue, PATIENCE));
+      assert_same_bits(jobs[i].y, jobs[i].expected);
+    }
+  }
+  assert_true(queue_fact(jobs[0].queue, "interruptions") >= 2);
+}
+
 TEST(a_graph_that_is_stopped_again_and_again_gives_the_same_bits) {
   keel_device *host = open_host(2);
   keel_queue *queue = new_queue(host, NONE);
