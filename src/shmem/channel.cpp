@@ -75,7 +75,7 @@ std::unique_ptr<Channel> Channel::connect(std::string_view name) {
   Fd socket = open_socket();
   if (::connect(socket.get(), address.get(), address.size()) != 0) {
     if (errno == EAGAIN) return nullptr;
-    if (errno == ECONNREFUSED) fail(KEEL_NOT_FOUND, "nothing listens at '{}'", name);
+    if (errno == ECONNREFUSED) fail(KEEL_NOT_FOUND, "nothing listens there");
     fail_system("connect");
   }
   const ucred peer = peer_of(socket);
@@ -169,7 +169,7 @@ bool Channel::wait(Deadline deadline) const {
 Acceptor::Acceptor(std::string_view name) : socket_(open_socket()) {
   const Address address(name);
   if (bind(socket_.get(), address.get(), address.size()) == 0 && listen(socket_.get(), SOMAXCONN) == 0) return;
-  if (errno == EADDRINUSE) fail(KEEL_INVALID_STATE, "something already listens at '{}'", name);
+  if (errno == EADDRINUSE) fail(KEEL_INVALID_STATE, "something already listens there");
   fail_system("listen");
 }
 

@@ -37,6 +37,10 @@ class Share:
     def __exit__(self, *exception: object) -> None:
         self.revoke()
 
+    def __repr__(self) -> str:
+        facts = self.facts  # Not the token, which is a secret.
+        return f"<keel.Share, imports: {facts['imports']}{', revoked' if facts['revoked'] else ''}>"
+
 
 def export_tensor(tensor: Tensor, *, read_only: bool = False, pids: Iterable[SupportsIndex] | None = None) -> Share:
     """Offers a tensor made with `shareable=True` to this user's processes, or to those in `pids`.

@@ -29,6 +29,7 @@ print(seen.tolist(), seen.flags.writeable)
         assert python("-c", script).stdout == "[[0, 1, 20], [30, 4, 50]] False\n"
     assert np.asarray(tensor).tolist() == [[0, 1, 20], [30, 4, 50]]
     assert whole.facts == {"imports": 1, "refusals": 0, "revoked": 1, "read_only": 1, "exposed_bytes": 24}
+    assert repr(whole) == "<keel.Share, imports: 1, revoked>"
     fails(Status.PERMISSION_DENIED, "revoked", keel.import_tensor, whole.token)
 
 
