@@ -82,6 +82,8 @@ typedef struct keel_region keel_region;
 typedef struct keel_registration keel_registration;
 typedef struct keel_share keel_share;
 typedef struct keel_tensor keel_tensor;
+typedef struct keel_trace keel_trace;
+typedef struct keel_watch keel_watch;
 
 /** The library's version, as KEEL_MAKE_VERSION() packs it. @since 1.0 */
 KEEL_API uint32_t keel_version(void) KEEL_NOEXCEPT;

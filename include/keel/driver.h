@@ -95,7 +95,8 @@ typedef struct keel_driver {
   /** Starts or continues a command. `*out_progress` is KEEL_LAUNCH_..., and starts as KEEL_LAUNCH_DONE. */
   keel_status (*launch)(void *device, const keel_launch_args *args, int32_t *out_progress);
 
-  /** Optional. Gives the further table called `name`, which starts with its size, or NULL. None is defined yet. */
+  /** Optional. Gives the further table called `name`, which starts with its size, or NULL. See driver_sharing.h and
+   * driver_profiler.h. */
   const void *(*find_table)(const char *name);
 } keel_driver;
 

@@ -92,6 +92,15 @@ typedef struct keel_placement {
 /** More urgent work may come from a thread that first needs a core. If you keep the host's busy, offer them often. */
 #define KEEL_LAUNCH_OFFER_CORES 1U
 
+/** In place of a node: the whole of a launch. */
+#define KEEL_WHOLE_LAUNCH (-1)
+
+/**
+ * Reports that the step which begins with the node `node` ran between two times of keel_services::now_ns. `finished` is
+ * 0 if a later launch goes on with it. Calls for one command come one at a time, from any thread.
+ */
+typedef void (*keel_time_fn)(void *sink, int64_t node, int64_t start_ns, int64_t end_ns, int32_t finished);
+
 /** The arguments of `launch`. The struct lasts until the call returns; the memory, until the command has ended. */
 typedef struct keel_launch_args {
   size_t size;
@@ -106,6 +115,9 @@ typedef struct keel_launch_args {
   int64_t deadline_ns; /**< Yield by this time of keel_services::now_ns too. INT64_MAX if there is none. */
   int64_t width;       /**< Use no more than this: the width of the queue's context, which may not be the program's. */
   uint64_t flags;      /**< KEEL_LAUNCH_OFFER_CORES or 0. */
+  /** For a launch that does its work before it returns: call it as each step ends or stops. It may be NULL. */
+  keel_time_fn report_time;
+  void *sink;
 } keel_launch_args;
 
 KEEL_END_DECLS

@@ -59,8 +59,9 @@ typedef struct keel_services {
   keel_status (*library_open)(const struct keel_services *services, const keel_library_spec *spec, void *functions,
                               keel_library **out_library);
 
-  /** Counts and times one call of `spec->symbols[symbol]`, which began at `started_ns` and has just returned. */
-  void (*library_called)(keel_library *library, size_t symbol, int64_t started_ns);
+  /** Counts and times one call of `spec->symbols[symbol]`, which began at `started_ns` and has just returned or failed.
+   */
+  void (*library_called)(keel_library *library, size_t symbol, int64_t started_ns, int32_t failed);
 
   /** Has Keel launch this driver's blocked commands again. `services` is this table. Not from inside a table call. */
   void (*wake)(const struct keel_services *services);

@@ -9,9 +9,6 @@ KEEL_BEGIN_DECLS
 /** The most events in one keel_event_wait_some() or keel_watch_take(). */
 #define KEEL_MAX_EVENTS 65536
 
-/** One file descriptor that stands for many events, for poll(), epoll or an event loop. */
-typedef struct keel_watch keel_watch;
-
 /**
  * Waits for the command to end and gives its result; a timeout of 0 polls. The caller may do some of the work.
  *

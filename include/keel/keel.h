@@ -14,6 +14,7 @@
 #include <keel/link.h>
 #include <keel/logger.h>
 #include <keel/op.h>
+#include <keel/profile.h>
 #include <keel/queue.h>
 #include <keel/schema.h>
 #include <keel/share.h>

@@ -67,12 +67,14 @@ KEEL_API const char *keel_dtype_name(keel_dtype dtype) KEEL_NOEXCEPT;
 KEEL_API size_t keel_dtype_size(keel_dtype dtype) KEEL_NOEXCEPT;
 
 /**
- * Allocates a dense tensor, aligned to 64 bytes, whose elements are unspecified. No options are defined yet.
+ * Allocates a dense tensor, aligned to 64 bytes, whose elements are unspecified.
  *
- * On the host, pages that are never written take no memory.
+ * With the option `shareable` (int, default 0), keel_tensor_export() can offer it to other processes. It then takes all
+ * of its memory at once. Otherwise, on the host, pages that are never written take no memory.
  *
  * @retval KEEL_LIMIT_EXCEEDED  The rank or size is past its limit.
- * @retval KEEL_OUT_OF_MEMORY   The device has too little.
+ * @retval KEEL_OUT_OF_MEMORY   The device, or the context's budget, has too little.
+ * @retval KEEL_UNSUPPORTED     It is to be shareable, and the driver cannot share memory.
  * @since 1.0
  */
 KEEL_API keel_status keel_tensor_create(keel_device *device, keel_dtype dtype, const int64_t *shape, size_t rank,

@@ -40,7 +40,9 @@ enum class Kind : uint32_t {
   region,
   registration,
   share,
-  tensor
+  tensor,
+  trace,
+  watch
 };
 
 // What a C handle points to.

@@ -11,7 +11,7 @@ namespace keel {
 
 class Watch final : public Object {
  public:
-  static constexpr Kind kKind = Kind{static_cast<uint32_t>(Kind::tensor) + 1};
+  static constexpr Kind kKind = Kind::watch;
   Watch();
   ~Watch() override;
 

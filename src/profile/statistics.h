@@ -1,0 +1,80 @@
+// Counters that are always on. Adding to one takes no lock, and a reader may see it between two of its fields.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <string>
+#include <string_view>
+
+#include "base/facts.h"
+
+namespace keel {
+
+class Timing {
+ public:
+  void add(int64_t ns, bool failed) noexcept;
+  void reset() noexcept;
+  [[nodiscard]] bool empty() const noexcept { return longest_.load(std::memory_order_relaxed) < 0; }
+  // Unless it is empty.
+  void describe(const char* name, Facts& parent) const;
+
+ private:
+  // Each power of two is cut into eight, so the middle of a bucket is within a sixteenth of all that is in it.
+  static constexpr int kFineBits = 3;
+  static constexpr int kLongestBits = 48;
+  static constexpr size_t kBuckets = (kLongestBits - kFineBits + 1) << kFineBits;
+
+  std::atomic<int64_t> total_{0};
+  std::atomic<int64_t> failures_{0};
+  std::atomic<int64_t> shortest_{INT64_MAX};
+  std::atomic<int64_t> longest_{-1};
+  std::array<std::atomic<int64_t>, kBuckets> buckets_{};
+};
+
+// Times a scope, which has failed if an exception ends it.
+class Timed {
+ public:
+  explicit Timed(Timing& timing) noexcept;
+  Timed(const Timed&) = delete;
+  Timed& operator=(const Timed&) = delete;
+  ~Timed();
+
+ private:
+  Timing& timing_;
+  int64_t started_ns_;
+  int exceptions_;
+};
+
+struct OperatorTimings {
+  Timing prepare;
+  Timing plan;
+  Timing execute;
+};
+
+class MemoryMeter {
+ public:
+  explicit MemoryMeter(std::string_view device) : device_(device) {}
+  void add(int64_t bytes) noexcept;
+  void reset() noexcept { peak_.store(used_.load()); }
+  void describe(Facts& facts) const;
+
+ private:
+  std::string device_;
+  std::atomic<int64_t> used_{0};
+  std::atomic<int64_t> peak_{0};
+};
+
+enum class LinkCall : uint8_t { connect, accept, send, receive, probe, close };
+const char* link_call_name(LinkCall call) noexcept;
+
+// What these give lasts until the library is unloaded.
+OperatorTimings& operator_timings(std::string_view name);
+Timing& link_timing(LinkCall call);
+Timing& vendor_timing(std::string_view library, std::string_view symbol);
+MemoryMeter& memory_meter(std::string_view device);
+
+void describe_statistics(Facts& facts);
+void reset_statistics() noexcept;
+void unload_statistics() noexcept;
+
+}  // namespace keel
