@@ -52,6 +52,7 @@ KEEL_API keel_status keel_queue_configure(keel_queue *queue, const keel_attr *op
  *  - `submitted`, `completed` and `late` (commands so far; the last ended after their deadline);
  *  - `interruptions`: the times that a command was stopped part-way, by a suspension or for other work;
  *  - `device_ns` and `waiting_ns`: how long it has had the device, and has had work ready without it;
+ *  - `preempted_ns`: how long its commands have stood interrupted;
  *  - `workspace_bytes`.
  * @since 1.0
  */

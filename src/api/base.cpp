@@ -2,8 +2,11 @@
 #include "base/log.h"
 #include "comm/progress.h"
 #include "comm/transport_plugins.h"
+#include "device/profilers.h"
 #include "ops/plan.h"
 #include "ops/registry.h"
+#include "profile/recorder.h"
+#include "profile/statistics.h"
 #include "sched/engines.h"
 #include "share/share.h"
 #include "shmem/pulse.h"
@@ -25,6 +28,9 @@ namespace {
   keel::unload_drivers();
   keel::shmem::unload_segments();
   keel::shmem::unload_pulse();
+  keel::unload_profilers();
+  keel::unload_recorder();
+  keel::unload_statistics();
   keel::unload_log();
 }
 

@@ -1,5 +1,6 @@
 #include "api/facade.h"
 #include "base/log.h"
+#include "profile/recorder.h"
 #include "sched/context.h"
 
 using namespace keel;
@@ -16,6 +17,7 @@ keel_status keel_device_open(const char* name, const keel_attr* options, size_t 
   return guard([&] {
     keel_device*& result = cleared(out_device, "out_device");
     check_log_setting();
+    check_trace_settings();
     const ContextOptions parsed = ContextOptions::parse(options_of(options, option_count));
     result = to_handle<keel_device>(make<Context>(text(name, "name"), parsed));
   });

@@ -27,7 +27,7 @@ keel_status mark_queue(keel_queue* queue, int32_t kind, const char* given) noexc
     const std::string_view checked = text(given, "text");
     if (!tracing(kMarks) && !handle.queue().processor->profiler().mark) return;
     try {
-      handle.submit(make_queue_mark(handle.queue(), kind, checked), false);
+      handle.submit(make_queue_mark(kind, checked), false);
     } catch (const Error&) {  // A program must not fail because it is being watched.
       count_dropped(kMarks);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm/pieces.h"
+#include "profile/statistics.h"
 #include "sched/event.h"
 
 namespace keel::comm {
@@ -19,7 +20,7 @@ class RequestEvent : public Event {
 // Its endpoint's lock guards the public fields until it ends. From then on they do not change.
 class Request final : public RequestEvent, public keel_transfer {
  public:
-  enum class Role : uint8_t { connect, accept, send, receive, probe, close };
+  using Role = LinkCall;
   Request(Role given, Endpoint& endpoint, std::span<const Piece> memory = {});
   ~Request() override;
 
@@ -50,6 +51,8 @@ class Request final : public RequestEvent, public keel_transfer {
   friend class RequestList;
 
   Ref<Endpoint> endpoint_;
+  Timing& timing_;
+  int64_t started_ns_;
   mutable Completion completion_;
   class RequestList* list_ = nullptr;
   Request* previous_ = nullptr;

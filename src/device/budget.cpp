@@ -23,6 +23,7 @@ bool Charge::try_add(int64_t bytes) noexcept {
   bytes_ += bytes;
   usage.used += bytes;
   usage.peak = std::max(usage.peak, usage.used);
+  budget_->meter_.add(bytes);
   return true;
 }
 
@@ -38,6 +39,7 @@ void Charge::reduce(int64_t bytes) noexcept {
   const std::lock_guard lock(budget_->mutex_);
   bytes_ -= bytes;
   budget_->usage_.used -= bytes;
+  budget_->meter_.add(-bytes);
 }
 
 }  // namespace keel

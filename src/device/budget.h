@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/object.h"
+#include "profile/statistics.h"
 
 namespace keel {
 
@@ -16,12 +17,15 @@ class Budget final : public Counted {
     int64_t peak = 0;
   };
 
+  explicit Budget(MemoryMeter& of_device) noexcept : meter_(of_device) {}
+
   // A limit below what is in use takes nothing away, and refuses more.
   void set_limit(int64_t bytes) noexcept;
   [[nodiscard]] Usage usage() noexcept;
 
  private:
   friend class Charge;
+  MemoryMeter& meter_;
   std::mutex mutex_;
   Usage usage_;
 };

@@ -1,6 +1,8 @@
 // An open processor, and one user's context on it, as the driver knows them.
 #pragma once
 
+#include <keel/driver_profiler.h>
+
 #include <atomic>
 #include <span>
 #include <string>
@@ -20,10 +22,18 @@ class Processor final : public Counted {
   [[nodiscard]] int32_t index() const noexcept { return id_.index; }
   [[nodiscard]] bool is_host() const noexcept { return driver().is_host(); }
   [[nodiscard]] void* native() const noexcept { return native_; }
-  [[nodiscard]] std::string name() const;
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] const keel_driver_profiler& profiler() const noexcept { return profiler_; }
+  [[nodiscard]] bool times_nodes() const noexcept {
+    return is_host() || (profiler_.fence_times && (profiler_.flags & KEEL_PROFILER_NODE_TIMES) != 0);
+  }
+  // Adds those that a slot of the driver's gives for `subject`, unless the slot is null.
+  void add_facts(keel_status (*ask)(void*, keel_fact_fn, void*), void* subject, Facts& facts) const;
 
  private:
   ProcessorId id_;
+  std::string name_;
+  keel_driver_profiler profiler_;
   void* native_ = nullptr;
 };
 
@@ -58,7 +68,7 @@ class Device : public Object {
  private:
   Ref<Processor> processor_;
   Ref<Ledger> ledger_ = make<Ledger>();
-  Ref<Budget> budget_ = make<Budget>();
+  Ref<Budget> budget_ = make<Budget>(memory_meter(processor_->name()));
   void* native_ = nullptr;
   int32_t width_ = 1;
   int32_t capacity_ = 1;

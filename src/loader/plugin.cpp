@@ -40,8 +40,8 @@ Plugin::Services Plugin::make_services(Plugin& owner) {
     });
     return status == KEEL_OK ? status : fail_callback(status, last_error());
   };
-  services.library_called = [](keel_library* library, size_t symbol, int64_t started_ns) noexcept {
-    reinterpret_cast<VendorLibrary*>(library)->count_call(symbol, keel::now_ns() - started_ns);
+  services.library_called = [](keel_library* library, size_t symbol, int64_t started_ns, int32_t failed) noexcept {
+    reinterpret_cast<VendorLibrary*>(library)->count_call(symbol, keel::now_ns() - started_ns, failed != 0);
   };
   services.wake = [](const keel_services* self) noexcept { static_cast<const Services*>(self)->owner->wake_(); };
   return services;

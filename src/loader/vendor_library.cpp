@@ -32,6 +32,7 @@ VendorLibrary::VendorLibrary(const keel_library_spec& spec) : name_(spec.name), 
   for (size_t i = 0; i < symbols_.size(); ++i) {
     symbols_[i].name = spec.symbols[i].name;
     symbols_[i].offset = spec.symbols[i].offset;
+    symbols_[i].timing = &vendor_timing(name_, symbols_[i].name);
   }
   const Folders folders = search_folders(spec);
   searched_ = join(folders);
@@ -82,10 +83,8 @@ void VendorLibrary::bind(void* functions) const {
   }
 }
 
-void VendorLibrary::count_call(size_t symbol, int64_t nanoseconds) noexcept {
-  if (symbol >= symbols_.size()) return;
-  symbols_[symbol].calls.fetch_add(1, std::memory_order_relaxed);
-  symbols_[symbol].nanoseconds.fetch_add(nanoseconds, std::memory_order_relaxed);
+void VendorLibrary::count_call(size_t symbol, int64_t nanoseconds, bool failed) noexcept {
+  if (symbol < symbols_.size()) symbols_[symbol].timing->add(nanoseconds, failed);
 }
 
 void VendorLibrary::describe(Facts& facts) const {
@@ -96,8 +95,8 @@ void VendorLibrary::describe(Facts& facts) const {
   for (const Symbol& symbol : symbols_) {
     Facts& entry = symbols.add_group(symbol.name.c_str());
     entry.add_text("found_as", symbol.found_as);
-    entry.add_int("calls", symbol.calls.load(std::memory_order_relaxed));
-    entry.add_int("nanoseconds", symbol.nanoseconds.load(std::memory_order_relaxed));
+    entry.add_int("calls", symbol.timing->count());
+    entry.add_int("nanoseconds", symbol.timing->total_ns());
   }
 }
 

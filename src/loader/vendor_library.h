@@ -3,13 +3,13 @@
 
 #include <keel/driver_services.h>
 
-#include <atomic>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/facts.h"
 #include "loader/shared_library.h"
+#include "profile/statistics.h"
 
 namespace keel {
 
@@ -21,7 +21,7 @@ class VendorLibrary {
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   // Fills in the driver's function pointers, or fails with the reason why the library did not load.
   void bind(void* functions) const;
-  void count_call(size_t symbol, int64_t nanoseconds) noexcept;
+  void count_call(size_t symbol, int64_t nanoseconds, bool failed) noexcept;
   void describe(Facts& facts) const;
 
  private:
@@ -30,8 +30,7 @@ class VendorLibrary {
     std::string found_as;
     void* address = nullptr;
     size_t offset = 0;
-    std::atomic<int64_t> calls{0};
-    std::atomic<int64_t> nanoseconds{0};
+    Timing* timing = nullptr;
   };
 
   void load(const std::filesystem::path& path, const keel_library_spec& spec);

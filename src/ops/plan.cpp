@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
+#include "sched/tracing.h"
 
 namespace keel {
 namespace {
@@ -95,6 +96,10 @@ class Plan::Run final : public Command {
   Run(const Plan& plan, Ports ports)
       : Command(Role::work), plan_(plan), held_(ports.size()), buffers_(ports.size() + 1) {
     workspace_bytes = plan.workspace_bytes();
+    name = plan.prepared_->timings().name.c_str();
+    timing = &plan.prepared_->timings().execute;
+    has_steps = plan.prepared_->program().is_graph;
+    if (tracing(kCommands | kNodes)) (void)plan.labels();  // Now, so that it is not timed as a part of the work.
     for (size_t i = 0; i < ports.size(); ++i) {
       if (!ports[i]) continue;
       held_[i] = Ref(ports[i]->storage());
@@ -117,12 +122,36 @@ class Plan::Run final : public Command {
     return progress;
   }
 
+  void describe(Record& record) const noexcept override {
+    if (const Labels* labels = plan_->labels()) labels->describe_whole(readable_buffers(), record);
+  }
+
+  void note_step(int64_t node, int64_t start_ns, int64_t end_ns, bool finished) noexcept override {
+    OperatorTimings* const timings = plan_->prepared_->step_timings(node);
+    if (!timings) return;
+    step_ns += end_ns - start_ns;
+    step_timing = finished ? nullptr : &timings->execute;
+    if (finished) timings->execute.add(std::exchange(step_ns, 0), false);
+    if (!tracing(kNodes)) return;
+    Record record{.kind = RecordKind::node,
+                  .flags = finished ? kFinished : uint8_t{0},
+                  .start_ns = start_ns,
+                  .body = {.end_ns = end_ns, .number = static_cast<uint64_t>(node)},
+                  .name = timings->name};
+    if (const Labels* labels = plan_->labels()) labels->describe_step(node, readable_buffers(), record);
+    record_on(*queue, record);
+  }
+
   void let_go() noexcept override {
     for (Ref<Storage>& storage : held_.items()) storage = {};
     plan_ = {};
   }
 
  private:
+  [[nodiscard]] std::span<const keel_buffer> readable_buffers() const noexcept {
+    return plan_->processor_.is_host() ? buffers_.items() : std::span<keel_buffer>();
+  }
+
   Ref<const Plan> plan_;
   SmallArray<Ref<Storage>, 7> held_;
   SmallArray<keel_buffer, 8> buffers_;
@@ -133,28 +162,14 @@ Plan::Plan(const Prepared& prepared, Ports ports)
       layouts_(ports.size()),
       misaligned_(ports.size()),
       prepared_(prepared) {
+  const Timed timed(prepared.timings().plan);
   const Program& program = prepared.program();
-  std::vector<Type> port_types(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i]) layouts_[i] = ports[i]->layout();
     misaligned_[i] = ports[i] && ports[i]->misaligned();
-    port_types[i] = layouts_[i].type;
   }
-  const std::vector<Type> types = program.infer(port_types);
-
-  std::vector<keel_placement> placements(types.size());
-  for (size_t i = 0; i < types.size(); ++i) {
-    const bool constant = program.values[i].origin == Value::Origin::constant;
-    placements[i] = {constant ? program.values[i].layout : dense_layout(types[i]), kNoBuffer, 0};
-  }
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const int32_t value = program.ports[i];
-    if (i >= program.schema().input_count) check_output(program.port(i), layouts_[i], types[value]);
-    if (program.values[value].origin == Value::Origin::constant) continue;
-    placements[value] = {layouts_[i], static_cast<int64_t>(i) + 1, 0, misaligned_[i] ? KEEL_PLACEMENT_MISALIGNED : 0};
-  }
-  scratch_offset_ = place_in_workspace(prepared, placements);
-  place_views(program, placements);
+  const auto [placements, value_bytes] = place();
+  scratch_offset_ = value_bytes;
   for (const Node& node : program.nodes) check_updates(program, node, placements);
 
   processor_.driver().check(
@@ -164,6 +179,39 @@ Plan::Plan(const Prepared& prepared, Ports ports)
 }
 
 Plan::~Plan() { processor_.table().plan_destroy(native_); }
+
+std::pair<std::vector<keel_placement>, int64_t> Plan::place() const {
+  const Program& program = prepared_->program();
+  std::vector<Type> port_types(layouts_.size());
+  std::ranges::transform(layouts_, port_types.begin(), &Layout::type);
+  const std::vector<Type> types = program.infer(port_types);
+
+  std::vector<keel_placement> placements(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    const bool constant = program.values[i].origin == Value::Origin::constant;
+    placements[i] = {constant ? program.values[i].layout : dense_layout(types[i]), kNoBuffer, 0};
+  }
+  for (size_t i = 0; i < layouts_.size(); ++i) {
+    const int32_t value = program.ports[i];
+    if (i >= program.schema().input_count) check_output(program.port(i), layouts_[i], types[value]);
+    if (program.values[value].origin == Value::Origin::constant) continue;
+    placements[value] = {layouts_[i], static_cast<int64_t>(i) + 1, 0, misaligned_[i] ? KEEL_PLACEMENT_MISALIGNED : 0};
+  }
+  const int64_t bytes = place_in_workspace(*prepared_, placements);
+  place_views(program, placements);
+  return {std::move(placements), bytes};
+}
+
+const Labels* Plan::labels() const noexcept {
+  std::call_once(labelled_, [&] {
+    try {
+      labels_ = std::make_unique<Labels>(*prepared_, place().first);
+    } catch (const std::exception& error) {
+      log(KEEL_LOG_WARNING, "a trace will lack the shapes of {}: {}", prepared_->timings().name, error.what());
+    }
+  });
+  return labels_.get();
+}
 
 uint64_t Plan::hash_of(Ports ports) noexcept {
   uint64_t hash = 0;

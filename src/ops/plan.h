@@ -1,7 +1,9 @@
 // A prepared program, checked and placed in memory for one layout at each port.
 #pragma once
 
-#include "ops/prepared.h"
+#include <mutex>
+
+#include "ops/labels.h"
 
 namespace keel {
 
@@ -21,6 +23,11 @@ class Plan final : public Counted {
  private:
   class Run;
 
+  // Gives the bytes that the values take in the workspace too.
+  [[nodiscard]] std::pair<std::vector<keel_placement>, int64_t> place() const;
+  // They are made when a trace first wants them. Null if memory is short.
+  [[nodiscard]] const Labels* labels() const noexcept;
+
   Processor& processor_;
   void* native_ = nullptr;
   int64_t scratch_offset_ = 0;  // The values come first in the workspace, and then the driver's scratch.
@@ -28,6 +35,8 @@ class Plan final : public Counted {
   std::vector<Layout> layouts_;
   std::vector<uint8_t> misaligned_;
   Ref<const Prepared> prepared_;
+  mutable std::once_flag labelled_;
+  mutable std::unique_ptr<const Labels> labels_;
 };
 
 void unload_plans() noexcept;

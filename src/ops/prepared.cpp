@@ -34,8 +34,10 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
     : context_(context),
       charge_(context.budget()),
       program_(std::move(program)),
+      timings_(operator_timings(program_.schema().name)),
       fused_(program_.nodes.size()),
       unused_(program_.values.size()) {
+  const Timed timed(timings_.prepare);
   context.check_open();
   const Processor& processor = context.processor();
   for (const Node& node : program_.nodes) {
@@ -54,6 +56,26 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
   processor.driver().check(processor.table().prepare(context.native(), &args, &native_));
   for (size_t i = 0; i < unused_.size(); ++i) {
     if (unused(i)) program_.values[i].constant = {};
+  }
+  try {
+    if (program_.is_graph) name_steps();
+  } catch (...) {
+    processor.table().program_destroy(native_);
+    throw;
+  }
+}
+
+// A fused step is named for its different operators, as in "linear+activation".
+void Prepared::name_steps() {
+  steps_.resize(nodes_.size());
+  for (size_t first = 0, end = 0; first < nodes_.size(); first = end) {
+    std::string name;
+    for (end = first; end < nodes_.size() && (end == first || fused(end)); ++end) {
+      const std::vector<std::string_view> named = split(name, "+");
+      const std::string_view next = nodes_[end].schema->name;
+      if (std::ranges::find(named, next) == named.end()) append_item(name, next, "+");
+    }
+    steps_[first] = &operator_timings(name);
   }
 }
 

@@ -59,6 +59,12 @@ void Timing::reset() noexcept {
   for (std::atomic<int64_t>& bucket : buckets_) bucket.store(0, kRelaxed);
 }
 
+int64_t Timing::count() const noexcept {
+  int64_t count = 0;
+  for (const std::atomic<int64_t>& bucket : buckets_) count += bucket.load(kRelaxed);
+  return count;
+}
+
 void Timing::describe(const char* name, Facts& parent) const {
   const int64_t longest = longest_.load(kRelaxed);
   const int64_t shortest = std::min(shortest_.load(kRelaxed), longest);
@@ -76,7 +82,7 @@ void Timing::describe(const char* name, Facts& parent) const {
   Facts& facts = parent.add_group(name);
   facts.add_int("count", count);
   facts.add_int("failures", failures_.load(kRelaxed));
-  facts.add_int("total_ns", total_.load(kRelaxed));
+  facts.add_int("total_ns", total_ns());
   facts.add_int("min_ns", shortest);
   facts.add_int("max_ns", longest);
   facts.add_int("p50_ns", percentile(50));
@@ -107,7 +113,7 @@ const char* link_call_name(LinkCall call) noexcept { return kLinkCalls[static_ca
 OperatorTimings& operator_timings(std::string_view name) {
   Statistics& all = statistics.get();
   const std::lock_guard lock(all.mutex);
-  return entry(all.operators, name);
+  return entry(all.operators, name, name);
 }
 
 Timing& link_timing(LinkCall call) { return statistics.get().links[static_cast<size_t>(call)]; }

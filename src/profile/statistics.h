@@ -15,6 +15,8 @@ class Timing {
   void add(int64_t ns, bool failed) noexcept;
   void reset() noexcept;
   [[nodiscard]] bool empty() const noexcept { return longest_.load(std::memory_order_relaxed) < 0; }
+  [[nodiscard]] int64_t count() const noexcept;
+  [[nodiscard]] int64_t total_ns() const noexcept { return total_.load(std::memory_order_relaxed); }
   // Unless it is empty.
   void describe(const char* name, Facts& parent) const;
 
@@ -46,6 +48,9 @@ class Timed {
 };
 
 struct OperatorTimings {
+  explicit OperatorTimings(std::string_view given) : name(given) {}
+
+  const std::string name;
   Timing prepare;
   Timing plan;
   Timing execute;

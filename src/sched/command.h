@@ -4,6 +4,8 @@
 #include <keel/queue.h>
 
 #include "device/storage.h"
+#include "profile/record.h"
+#include "profile/statistics.h"
 #include "sched/event.h"
 #include "sched/policy/standing.h"
 
@@ -30,6 +32,10 @@ class Command : public Counted, public Completion {
   virtual keel_status call(keel_status /*status*/) { return KEEL_OK; }
   // Drops what the command holds. This comes before it is seen to end, so whoever waited can reuse the memory.
   virtual void let_go() noexcept {}
+  // For a trace: adds what it knows to the record of one of its launches.
+  virtual void describe(Record& /*record*/) const noexcept {}
+  // If it `has_steps`: as a keel_time_fn.
+  virtual void note_step(int64_t /*node*/, int64_t /*start_ns*/, int64_t /*end_ns*/, bool /*finished*/) noexcept {}
 
   [[nodiscard]] bool stopped() const noexcept { return cancelled || error; }
   // The first failure is the one reported.
@@ -52,12 +58,24 @@ class Command : public Counted, public Completion {
   int64_t workspace_bytes = 0;
   Ref<Storage> workspace;  // The queue's, as it was at the first launch.
   Ref<Command> next;
+  Queue* queue = nullptr;  // From its submission until it ends.
+
+  const char* name = "";  // It lasts until the library is unloaded. A command with none is not traced.
+  bool has_steps = false;
+  bool launched = false;
+  Timing* timing = nullptr;
+  int64_t device_ns = 0;
+  Timing* step_timing = nullptr;  // Of a step that is part done, and its time so far.
+  int64_t step_ns = 0;
 };
 
 class CallbackCommand final : public Command {
  public:
   CallbackCommand(keel_callback_fn callback, void* user) noexcept
-      : Command(Role::callback), callback_(callback), user_(user) {}
+      : Command(Role::callback), callback_(callback), user_(user) {
+    name = "callback";
+  }
+  void describe(Record& record) const noexcept override { record.kind = RecordKind::callback; }
   keel_status call(keel_status status) override { return callback_(user_, status); }
 
  private:
@@ -88,7 +106,6 @@ class Errand : public Command, public Completion::Watcher {
   Ref<Event> awaited;
   Loan loan;
   Engine* engine = nullptr;
-  Queue* queue = nullptr;
 
  private:
   void on_end() noexcept final;

@@ -41,7 +41,14 @@ Context::Context(std::string_view name, const ContextOptions& options, bool coun
   log(KEEL_LOG_INFO, "opened a context on {}", processor().name());
   options.terms.apply_to(terms_);
   budget().set_limit(options.memory_budget.value_or(Budget::kUnlimited));
-  if (counted) engine().context_opened(options);
+  if (!counted) return;
+  engine().context_opened(options);
+  try {
+    notice_.emplace(processor().name());
+  } catch (...) {
+    engine().context_closed();
+    throw;
+  }
 }
 
 void Context::configure(const ContextOptions& options) {
@@ -84,6 +91,7 @@ bool Context::close(Deadline deadline) {
   release_direct_queues();
   lock.unlock();
   engine().context_closed();
+  notice_.reset();
   log(KEEL_LOG_INFO, "closed a context on {}", processor().name());
   return true;
 }

@@ -1,6 +1,7 @@
 // The handles through which users reach an engine: a context, its queues, and their events.
 #pragma once
 
+#include "device/profilers.h"
 #include "sched/engines.h"
 
 namespace keel {
@@ -39,6 +40,7 @@ class Context final : private EngineLease, public Device {
   std::vector<Ref<Queue>> spare_queues_;
   Ref<Context> host_;
   bool counted_open_;
+  std::optional<OpenNotice> notice_;
 };
 
 class CommandEvent final : public Event {

@@ -16,6 +16,12 @@ void replace(std::multiset<T>& values, T before, T after) noexcept {
   values.insert(std::move(node));
 }
 
+void add_times(const Queue::Times& now, const Queue::Times& before, Facts& facts) {
+  facts.add_int("device_ns", now.device_ns - before.device_ns);
+  facts.add_int("waiting_ns", now.waiting_ns - before.waiting_ns);
+  facts.add_int("preempted_ns", now.preempted_ns - before.preempted_ns);
+}
+
 }  // namespace
 
 void Engine::update_keenest() noexcept {
@@ -173,10 +179,29 @@ Ref<Facts> Engine::facts(const Queue& queue) {
   facts->add_int("completed", static_cast<int64_t>(queue.completed));
   facts->add_int("late", queue.late);
   facts->add_int("interruptions", queue.interruptions);
-  facts->add_int("device_ns", queue.device_ns);
-  facts->add_int("waiting_ns", queue.waiting_ns(arbiter_.now()));
+  add_times(queue.times(arbiter_.now()), {}, *facts);
   facts->add_int("workspace_bytes", queue.workspace_bytes.load(std::memory_order_relaxed));
   return facts;
+}
+
+// These two come under the lock of the list of engines, and so leave any debts to the next who unlocks.
+void Engine::describe_queue_times(Facts& queues) {
+  const std::lock_guard lock(mutex_);
+  tick();
+  reschedule();
+  for (const Ref<Queue>& queue : queues_) {
+    Facts& facts = queues.add_group(format("{}", queue->id).c_str());
+    facts.add_text("name", queue->options.name);
+    facts.add_text("device", processor_->name());
+    add_times(queue->times(arbiter_.now()), queue->times_at_reset, facts);
+  }
+}
+
+void Engine::reset_queue_times() noexcept {
+  const std::lock_guard lock(mutex_);
+  tick();
+  reschedule();
+  for (const Ref<Queue>& queue : queues_) queue->times_at_reset = queue->times(arbiter_.now());
 }
 
 }  // namespace keel

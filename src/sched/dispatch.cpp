@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "sched/domain/member.h"
 #include "sched/engine.h"
+#include "sched/tracing.h"
 
 namespace keel {
 namespace {
@@ -48,6 +49,42 @@ std::optional<Error> record_fence(const Queue& queue, Command& command, void** f
   command.abandoned = true;
   command.retain();
   return first;
+}
+
+void note_step(void* command, int64_t node, int64_t start_ns, int64_t end_ns, int32_t finished) noexcept {
+  static_cast<Command*>(command)->note_step(node, start_ns, end_ns, finished != 0);
+}
+
+// Once its fence has been reached. Without the driver's word, it ran from its launch or the end of the one before.
+void time_flight(Queue& queue, const Queue::Flight& flight, bool failed) noexcept {
+  struct Span {
+    Command& command;
+    int64_t start_ns;
+    int64_t end_ns;
+  } span{*flight.command, std::max(flight.launched_at, queue.last_flight_end), now_ns()};
+  const keel_time_fn report = [](void* sink, int64_t node, int64_t start_ns, int64_t end_ns,
+                                 int32_t finished) noexcept {
+    Span& whole = *static_cast<Span*>(sink);
+    if (start_ns < 0 || end_ns < start_ns) return;
+    if (node == KEEL_WHOLE_LAUNCH) {
+      whole.start_ns = start_ns;
+      whole.end_ns = end_ns;
+    } else if (whole.command.has_steps) {
+      note_step(&whole.command, node, start_ns, end_ns, finished);
+    }
+  };
+  if (const auto ask = queue.processor->profiler().fence_times)
+    ask(queue.processor->native(), flight.fence, report, &span);
+  queue.last_flight_end = span.end_ns;
+  span.command.device_ns += span.end_ns - span.start_ns;
+  if (tracing(kCommands))
+    record_launch(queue, span.command, span.start_ns, span.end_ns, flight.flags | (failed ? kFailed : 0));
+}
+
+void add_to_statistics(const Command& command) noexcept {
+  if (!command.launched || (command.error && !command.fails_queue)) return;  // Skipped, or cancelled part-way.
+  if (command.timing) command.timing->add(command.device_ns, command.fails_queue);
+  if (command.step_timing && command.fails_queue) command.step_timing->add(command.step_ns, true);
 }
 
 void stop_awaiting(Errand& errand, Ref<Event> event) noexcept {
@@ -151,6 +188,9 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   if (uint32_t* const on_board = member_ ? member_->take_yield_word() : nullptr) queue.yield = on_board;
   std::atomic_ref(*queue.yield).store(0, std::memory_order_relaxed);
   queue.preempted = queue.asked_to_yield = false;
+  end_preemption(queue, command);
+  const int64_t launched_at = arbiter_.now();
+  uint8_t flags = std::exchange(command.launched, true) ? 0 : kFirst;
   arbiter_.begin(queue);
   refresh(queue);
   reschedule();
@@ -161,12 +201,16 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
                         .yield = queue.yield,
                         .deadline_ns = std::min(deadline.ns(), queue.launch_until),
                         .width = queue.width,
-                        .flags = queue.offers_cores ? KEEL_LAUNCH_OFFER_CORES : 0};
+                        .flags = queue.offers_cores ? KEEL_LAUNCH_OFFER_CORES : 0,
+                        .report_time = is_host_ && command.has_steps ? note_step : nullptr,
+                        .sink = &command};
   turn.unlock();
 
   int32_t progress = KEEL_LAUNCH_DONE;
   const std::optional<Error> failure = attempt([&] { progress = command.launch(*processor_, args); });
   const bool issued = failure || progress == KEEL_LAUNCH_DONE;
+  flags |= (issued ? kFinished : 0) | (failure ? kFailed : 0);
+  if (is_host_ && tracing(kCommands)) record_launch(queue, command, launched_at, now_ns(), flags);
   void* fence = nullptr;
   std::optional<Error> fence_failure;
   if (!is_host_) {
@@ -182,8 +226,9 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   if (fence_failure) command.fail_with(*fence_failure);
   if (is_host_ || command.abandoned) {
     arbiter_.finished(queue);
+    command.device_ns += arbiter_.now() - launched_at;
   } else {
-    queue.flights.push_back({&command, fence});
+    queue.flights.push_back({&command, fence, launched_at, flags});
     ++command.flights;
   }
   if (issued) {
@@ -196,8 +241,23 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   } else if (!command.cancelled) {
     refresh(queue);
     decide();
-    if (queue.preempted || decision().leader != &queue || decision().alarm != kNever) ++queue.interruptions;
+    if (queue.preempted || decision().leader != &queue || decision().alarm != kNever) {
+      ++queue.interruptions;
+      queue.preempted_since = arbiter_.now();
+    }
   }
+}
+
+void Engine::end_preemption(Queue& queue, const Command& command) noexcept {
+  if (queue.preempted_since == 0) return;
+  // What the device still held of it went on running.
+  const int64_t since = std::max(std::exchange(queue.preempted_since, 0), queue.last_flight_end);
+  if (!queue.flights.empty() || since >= arbiter_.now()) return;
+  queue.preempted_ns += arbiter_.now() - since;
+  if (!tracing(kCommands)) return;
+  record_on(queue, {.kind = RecordKind::preempted,
+                    .start_ns = since,
+                    .body = {.end_ns = arbiter_.now(), .number = command.sequence}});
 }
 
 void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
@@ -209,6 +269,7 @@ void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
   std::optional<Error> failure;
   if (status != KEEL_TIMEOUT) {
     failure = attempt([&] { processor_->driver().check(status); });
+    time_flight(queue, flight, failure.has_value());
     table.fence_destroy(processor_->native(), flight.fence);
   }
 
@@ -223,7 +284,6 @@ void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
 void Engine::begin(Turn& turn, Queue& queue) noexcept {
   auto& errand = static_cast<Errand&>(*queue.head);
   errand.engine = this;
-  errand.queue = &queue;
   step_out(turn, queue);
 
   Ref<Event> event;
@@ -263,6 +323,7 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   command.issued = true;
   const std::optional<Error> skipped = command.error;
   const Urgency urgency = queue.urgency;
+  const int64_t called_at = arbiter_.now();
   step_out(turn, queue);
 
   const auto is_cancelled = [&] {
@@ -281,6 +342,8 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
       fail(status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status, "a callback returned {}", status_name(status));
     });
     callback_urgency() = nullptr;
+    const uint8_t flags = kFirst | kFinished | (failure ? kFailed : 0);
+    if (!skipped && tracing(kCommands)) record_launch(queue, command, called_at, now_ns(), flags);
   }
   if (errand) stop_awaiting(*errand, std::move(awaited));
   if (!skipped) command.complete();
@@ -296,6 +359,8 @@ void Engine::end_head(Turn& turn, Queue& queue) noexcept {
   if (queue.due(process_) < arbiter_.now()) ++queue.late;
   turn.ended = queue.pop();
   const Command& command = *turn.ended;
+  if (!queue.head || !queue.head->launched) end_preemption(queue, command);
+  add_to_statistics(command);
   if (std::exchange(queue.blocked, false)) std::erase(blocked_, &queue);
   if (command.fails_queue && !queue.options.synchronous) {
     queue.failure = command.error;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "sched/tracing.h"
+
 namespace keel {
 namespace {
 
@@ -95,6 +97,7 @@ void Engine::drop_own_expectation() noexcept {
 }
 
 void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
+  const Submitting submitting(queue, *command);
   reserve(queue, command->workspace_bytes);
   Turn turn(*this, std::defer_lock);
   const auto full = [&] { return queue.submitted - queue.completed >= queue.options.depth; };
@@ -124,6 +127,7 @@ void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
 }
 
 void Engine::run(const Device& device, Queue& queue, Ref<Command> command) {
+  const Submitting submitting(queue, *command);
   reserve(queue, command->workspace_bytes);
   {
     Turn turn(*this);

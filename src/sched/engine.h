@@ -57,6 +57,10 @@ class Engine {
   [[nodiscard]] bool yield(Queue& queue, Deadline deadline);
   [[nodiscard]] Ref<Facts> facts(const Queue& queue);
 
+  // For the statistics.
+  void describe_queue_times(Facts& queues);
+  void reset_queue_times() noexcept;
+
   // In inheritance.cpp.
 
   void lend(Queue& queue, uint64_t sequence, Loan& loan, const Urgency& urgency) noexcept;
@@ -156,6 +160,7 @@ class Engine {
   void begin(Turn& turn, Queue& queue) noexcept;
   void forward_cancel(Turn& turn, Queue& queue) noexcept;
   void conclude(Turn& turn, Queue& queue) noexcept;
+  void end_preemption(Queue& queue, const Command& command) noexcept;
   void end_head(Turn& turn, Queue& queue) noexcept;
 
   const Ref<Processor> processor_;

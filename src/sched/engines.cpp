@@ -67,13 +67,17 @@ EngineLease::~EngineLease() {
   all.destroy_unused(lock);
 }
 
-void wake_engines(const Driver& driver) noexcept {
+void for_each_engine(const std::function<void(Engine&)>& visit) {
   Engines* all = engines.peek();
   if (!all) return;
   const std::lock_guard lock(all->mutex);
-  for (Entry& entry : all->entries) {
-    if (&entry.engine.processor().driver() == &driver) entry.engine.wake();
-  }
+  for (Entry& entry : all->entries) visit(entry.engine);
+}
+
+void wake_engines(const Driver& driver) noexcept {
+  for_each_engine([&](Engine& engine) {
+    if (&engine.processor().driver() == &driver) engine.wake();
+  });
 }
 
 bool unload_engines() noexcept {

@@ -22,6 +22,8 @@ class EngineLease {
   Engine* engine_;
 };
 
+// No engine comes or goes meanwhile.
+void for_each_engine(const std::function<void(Engine&)>& visit);
 // Wakes the engines of one driver.
 void wake_engines(const Driver& driver) noexcept;
 // False if some are still in use, as they may be when the process exits.

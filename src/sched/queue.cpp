@@ -25,6 +25,7 @@ Queue::~Queue() {
 }
 
 void Queue::push(Ref<Command> command) noexcept {
+  command->queue = this;
   command->sequence = ++submitted;
   Command* const last = std::exchange(tail, command.get());
   (last ? last->next : head) = std::move(command);

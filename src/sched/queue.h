@@ -20,6 +20,13 @@ class Queue final : public Counted, public Contender {
   struct Flight {
     Command* command;
     void* fence;
+    int64_t launched_at;
+    uint8_t flags;  // Of its record.
+  };
+  struct Times {
+    int64_t device_ns = 0;
+    int64_t waiting_ns = 0;
+    int64_t preempted_ns = 0;
   };
   // Boards hold these numbers.
   enum class State : int64_t { idle, running, waiting, blocked, callback, suspended, failed };
@@ -38,6 +45,9 @@ class Queue final : public Counted, public Contender {
   // Whether its first command is no work, and has nothing more to wait for.
   [[nodiscard]] bool head_is_due() const noexcept;
   [[nodiscard]] State state() const noexcept;
+  [[nodiscard]] Times times(int64_t now) const noexcept {
+    return {device_ns, waiting_ns(now), preempted_ns + (preempted_since != 0 ? now - preempted_since : 0)};
+  }
   // Of its first command, with all that is lent to it.
   [[nodiscard]] Urgency current_urgency(const Terms& process) const noexcept;
   [[nodiscard]] int64_t due(const Terms& process) const noexcept;
@@ -86,6 +96,11 @@ class Queue final : public Counted, public Contender {
   std::condition_variable changed;
   int64_t interruptions = 0;
   int64_t late = 0;
+  int64_t preempted_since = 0;  // When its first command was interrupted, if it has not gone on since.
+  int64_t preempted_ns = 0;
+  int64_t last_flight_end = 0;
+  Times times_at_reset;
+  mutable std::atomic<uint32_t> named_in_epoch{0};
 
   Loan* loans = nullptr;
   Urgency lent = Urgency::none();  // To what its errand awaits.

@@ -7,7 +7,7 @@
 namespace keel {
 
 // `kind` is a KEEL_MARK_...
-Ref<Command> make_queue_mark(Queue& queue, int32_t kind, std::string_view text);
+Ref<Command> make_queue_mark(int32_t kind, std::string_view text);
 
 // Records on the queue's track.
 void record_on(const Queue& queue, Record record) noexcept;

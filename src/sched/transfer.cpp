@@ -10,6 +10,9 @@ class Transfer final : public Command {
  public:
   Transfer(const Tensor& host, const Tensor& device, bool upload)
       : Command(Role::work), host_(host), device_(device), upload_(upload) {
+    OperatorTimings& timings = operator_timings(upload ? "upload" : "download");
+    name = timings.name.c_str();
+    timing = &timings.execute;
     if (is_dense(host.layout())) return;
     staging_ = std::make_unique_for_overwrite<std::byte[]>(dense_bytes(host.type()));
     alone = true;
@@ -30,6 +33,11 @@ class Transfer final : public Command {
   void complete() noexcept override {
     if (!staging_ || upload_) return;
     copy_strided(host_->address(), host_->layout(), staging_.get(), dense_layout(host_->type()));
+  }
+
+  void describe(Record& record) const noexcept override {
+    record.kind = RecordKind::copy;
+    record.body.bytes = dense_bytes(host_->type());
   }
 
   void let_go() noexcept override {

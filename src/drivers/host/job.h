@@ -54,6 +54,7 @@ class Job {
   };
 
   bool find_phase() noexcept;
+  void report_time(bool finished) noexcept;
 
   std::span<const std::unique_ptr<Kernel>> kernels_;
   int32_t lanes_;
@@ -61,6 +62,9 @@ class Job {
   const uint32_t* yield_;
   Deadline deadline_;
   bool offers_cores_;
+  keel_time_fn report_time_;
+  void* sink_;
+  int64_t kernel_started_ns_;
   Place* saved_place_;
   TileRange* ranges_;
   Frame frame_;
@@ -68,6 +72,7 @@ class Job {
   Place place_;
   int64_t tile_count_ = 0;
   bool started_ = false;
+  bool kernel_worked_ = false;  // In this launch.
   std::atomic<bool> put_back_{false};
   std::atomic<bool> failed_{false};
   std::optional<Error> failure_;

@@ -62,6 +62,7 @@ class Kernel {
   [[nodiscard]] int64_t scratch_bytes() const noexcept { return scratch_bytes_; }
 
   const char* name = "";  // The operator's, for messages.
+  int32_t node = 0;       // The first of its nodes.
 
  protected:
   // Room for `count` values in each of `lanes`.

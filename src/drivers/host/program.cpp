@@ -32,6 +32,7 @@ std::unique_ptr<Plan> Program::plan(std::span<const keel_placement> placements) 
     const keel_program_node& first = nodes_[step.node];
     kernels.push_back(projections.empty() ? maker_of(first).make(*node(step.node)) : make_linear(projections));
     kernels.back()->name = first.schema->name;
+    kernels.back()->node = step.node;
   }
   return std::make_unique<Plan>(std::move(kernels), settings_.lanes);
 }

@@ -111,7 +111,9 @@ void load_ucx() {
   tcp_component = find_tcp_component();
 }
 
-CountedCall::~CountedCall() { services->library_called(library, static_cast<size_t>(symbol_), started_ns_); }
+CountedCall::~CountedCall() {
+  services->library_called(library, static_cast<size_t>(symbol_), started_ns_, failed ? 1 : 0);
+}
 
 void check(const char* name, ucs_status_t status) {
   if (status == UCS_OK) return;

@@ -66,6 +66,8 @@ class CountedCall {
   CountedCall(const CountedCall&) = delete;
   CountedCall& operator=(const CountedCall&) = delete;
 
+  bool failed = false;
+
  private:
   Symbol symbol_;
   int64_t started_ns_;
@@ -73,8 +75,14 @@ class CountedCall {
 
 template <class Result, class... Parameters>
 Result call(Symbol symbol, Result (*function)(Parameters...), std::type_identity_t<Parameters>... arguments) {
-  const CountedCall counted(symbol);
-  return function(arguments...);
+  CountedCall counted(symbol);
+  if constexpr (std::is_same_v<Result, ucs_status_t>) {
+    const ucs_status_t status = function(arguments...);
+    counted.failed = status < UCS_OK && status != UCS_ERR_NO_RESOURCE && status != UCS_ERR_BUSY;  // Those mean "later".
+    return status;
+  } else {
+    return function(arguments...);
+  }
 }
 
 void check(const char* name, ucs_status_t status);

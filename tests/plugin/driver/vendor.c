@@ -30,13 +30,13 @@ keel_status load_vendor(void) {
 
 int64_t begin_call(const struct device *device) {
   const int64_t started_ns = services->now_ns();
-  vendor.mockrt_set_device(device->index); /* If this fails, so does the call. */
-  services->library_called(library, SYMBOL_set_device, started_ns);
+  const mockrt_status status = vendor.mockrt_set_device(device->index); /* If this fails, so does the call. */
+  services->library_called(library, SYMBOL_set_device, started_ns, status != MOCKRT_OK);
   return services->now_ns();
 }
 
 keel_status end_call(enum vendor_symbol symbol, int64_t started_ns, mockrt_status status) {
-  services->library_called(library, symbol, started_ns);
+  services->library_called(library, symbol, started_ns, status != MOCKRT_OK && status != MOCKRT_TIMED_OUT);
   switch (status) {
     case MOCKRT_OK:
       return KEEL_OK;
