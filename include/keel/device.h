@@ -36,7 +36,7 @@ KEEL_API keel_status keel_driver_list(keel_facts **out_facts) KEEL_NOEXCEPT;
  * @retval KEEL_NOT_FOUND         There is no such driver or index.
  * @retval KEEL_UNAVAILABLE       The driver is there and cannot be used.
  * @retval KEEL_INVALID_ARGUMENT  An option is wrong, or so is a KEEL_ setting in the environment.
- * @retval KEEL_INVALID_STATE     The process is in another domain, or the domain has another policy.
+ * @retval KEEL_INVALID_STATE     The process is in another domain, or another policy has been asked for.
  * @retval KEEL_PERMISSION_DENIED The domain's board or its folder is not this user's alone.
  * @retval KEEL_PROTOCOL_ERROR    The domain's board has another layout version.
  * @since 1.0
@@ -51,9 +51,9 @@ KEEL_API keel_status keel_device_open(const char *name, const keel_attr *options
  *  - `memory_budget` (int; 0, the default, is none): the most bytes that its tensors, its operators' constants and its
  *    queues' workspace may take. A call that needs more gives KEEL_OUT_OF_MEMORY, and nothing else is affected.
  *  - `policy` (text; "priority", "share" or "deadline"; default KEEL_POLICY, or "priority"): how the processor is
- *    divided. It holds for all of its contexts, until the last one closes, and for the whole domain.
+ *    divided. It holds for all of its contexts, and for the whole domain, until those that asked for it close.
  *
- * @retval KEEL_INVALID_STATE  Another member of the domain has asked for another policy.
+ * @retval KEEL_INVALID_STATE  Another open context, or another member of the domain, has asked for another policy.
  * @since 1.0
  */
 KEEL_API keel_status keel_device_configure(keel_device *device, const keel_attr *options,

@@ -19,12 +19,20 @@ Budget::Usage Budget::usage() noexcept {
 bool Charge::try_add(int64_t bytes) noexcept {
   const std::lock_guard lock(budget_->mutex_);
   Budget::Usage& usage = budget_->usage_;
-  if (bytes > 0 && usage.limit != Budget::kUnlimited && bytes > usage.limit - usage.used) return false;
+  if (bytes > 0 && bytes > (usage.limit != Budget::kUnlimited ? usage.limit : INT64_MAX) - usage.used) return false;
   bytes_ += bytes;
   usage.used += bytes;
-  usage.peak = std::max(usage.peak, usage.used);
-  budget_->meter_.add(bytes);
   return true;
+}
+
+void Charge::confirm() noexcept {
+  if (bytes_ == confirmed_) return;
+  const std::lock_guard lock(budget_->mutex_);
+  Budget::Usage& usage = budget_->usage_;
+  const int64_t change = bytes_ - std::exchange(confirmed_, bytes_);
+  usage.allocated += change;
+  usage.peak = std::max(usage.peak, usage.allocated);
+  budget_->meter_.add(change);
 }
 
 void Charge::add(int64_t bytes) {
@@ -36,10 +44,12 @@ void Charge::add(int64_t bytes) {
 
 void Charge::reduce(int64_t bytes) noexcept {
   if (bytes == 0) return;
-  const std::lock_guard lock(budget_->mutex_);
-  bytes_ -= bytes;
-  budget_->usage_.used -= bytes;
-  budget_->meter_.add(-bytes);
+  {
+    const std::lock_guard lock(budget_->mutex_);
+    bytes_ -= bytes;
+    budget_->usage_.used -= bytes;
+  }
+  if (confirmed_ > bytes_) confirm();
 }
 
 }  // namespace keel

@@ -14,6 +14,7 @@ class Budget final : public Counted {
   struct Usage {
     int64_t limit = kUnlimited;
     int64_t used = 0;
+    int64_t allocated = 0;
     int64_t peak = 0;
   };
 
@@ -41,11 +42,15 @@ class Charge {
   [[nodiscard]] bool try_add(int64_t bytes) noexcept;
   // Fails with KEEL_OUT_OF_MEMORY.
   void add(int64_t bytes);
+  // What has been added has been allocated, and so counts towards the peak.
+  void confirm() noexcept;
+  // What has not been confirmed goes first.
   void reduce(int64_t bytes) noexcept;
 
  private:
   Ref<Budget> budget_;
   int64_t bytes_ = 0;
+  int64_t confirmed_ = 0;
 };
 
 }  // namespace keel

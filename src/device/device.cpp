@@ -67,7 +67,7 @@ Ref<Facts> Device::facts() const {
   facts->add_int("host_memory", processor_->is_host() ? 1 : 0);
   const Budget::Usage memory = budget_->usage();
   facts->add_int("memory_budget", memory.limit);
-  facts->add_int("memory_bytes", memory.used);
+  facts->add_int("memory_bytes", memory.allocated);
   facts->add_int("peak_memory_bytes", memory.peak);
   processor_->add_facts(processor_->table().context_facts, native_, *facts);
   return facts;

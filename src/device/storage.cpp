@@ -16,6 +16,7 @@ class Allocation final : public Storage {
   Allocation(Processor& processor, int64_t bytes, Budget* budget) : Storage(processor, nullptr, {0, bytes}) {
     if (budget) charge_.emplace(*budget).add(bytes);
     processor.driver().check(processor.table().allocate(processor.native(), allocated(), &memory_));
+    if (charge_) charge_->confirm();
   }
   ~Allocation() override { processor().table().deallocate(processor().native(), memory_, allocated()); }
 

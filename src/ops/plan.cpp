@@ -142,6 +142,11 @@ class Plan::Run final : public Command {
     record_on(*queue, record);
   }
 
+  [[nodiscard]] bool holds_the_last_of_something() const noexcept override {
+    const auto is_last = [](const Ref<Storage>& storage) { return storage && storage->has_one_reference(); };
+    return plan_->has_one_reference() || std::ranges::any_of(held_.items(), is_last);
+  }
+
   void let_go() noexcept override {
     for (Ref<Storage>& storage : held_.items()) storage = {};
     plan_ = {};

@@ -54,6 +54,7 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
                          &program_,
                          &charge_};
   processor.driver().check(processor.table().prepare(context.native(), &args, &native_));
+  charge_.confirm();
   for (size_t i = 0; i < unused_.size(); ++i) {
     if (unused(i)) program_.values[i].constant = {};
   }

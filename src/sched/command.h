@@ -32,6 +32,8 @@ class Command : public Counted, public Completion {
   virtual keel_status call(keel_status /*status*/) { return KEEL_OK; }
   // Drops what the command holds. This comes before it is seen to end, so whoever waited can reuse the memory.
   virtual void let_go() noexcept {}
+  // Whether that would free memory, which can take long.
+  [[nodiscard]] virtual bool holds_the_last_of_something() const noexcept { return false; }
   // For a trace: adds what it knows to the record of one of its launches.
   virtual void describe(Record& /*record*/) const noexcept {}
   // If it `has_steps`: as a keel_time_fn.
@@ -88,9 +90,12 @@ struct Loan {
   Urgency urgency = Urgency::none();
   uint64_t sequence = 0;
   Loan* next = nullptr;
-  bool listed = false;
+  Loan** link = nullptr;  // What points to it, while it is listed.
   bool recalled = false;
 };
+
+// The urgency of the callback that this thread is in, or null.
+const Urgency*& callback_urgency() noexcept;
 
 // Holds back its queue alone until an event has ended, and takes that event's result.
 class Errand : public Command, public Completion::Watcher {

@@ -37,7 +37,10 @@ class Context::Borrowed {
 };
 
 Context::Context(std::string_view name, const ContextOptions& options, bool counted)
-    : EngineLease(name), Device(engine().processor(), options.for_driver), counted_open_(counted) {
+    : EngineLease(name),
+      Device(engine().processor(), options.for_driver),
+      counted_open_(counted),
+      asked_for_policy_(options.policy != nullptr) {
   log(KEEL_LOG_INFO, "opened a context on {}", processor().name());
   options.terms.apply_to(terms_);
   budget().set_limit(options.memory_budget.value_or(Budget::kUnlimited));
@@ -46,16 +49,17 @@ Context::Context(std::string_view name, const ContextOptions& options, bool coun
   try {
     notice_.emplace(processor().name());
   } catch (...) {
-    engine().context_closed();
+    engine().context_closed(asked_for_policy_);
     throw;
   }
 }
 
 void Context::configure(const ContextOptions& options) {
-  check_open();
-  if (options.policy) engine().choose_policy(*options.policy);
-  if (options.memory_budget) budget().set_limit(*options.memory_budget);
   const std::lock_guard lock(mutex_);
+  check_open();
+  if (options.policy) engine().choose_policy(*options.policy, asked_for_policy_);
+  asked_for_policy_ = asked_for_policy_ || options.policy;
+  if (options.memory_budget) budget().set_limit(*options.memory_budget);
   options.terms.apply_to(terms_);
   for (const Ref<Queue>& queue : direct_queues_) engine().configure(*queue, options.terms);
 }
@@ -80,7 +84,7 @@ void Context::release_direct_queues() noexcept {
 
 Context::~Context() {
   release_direct_queues();
-  if (counted_open_) engine().context_closed();
+  if (counted_open_) engine().context_closed(asked_for_policy_);
 }
 
 bool Context::close(Deadline deadline) {
@@ -90,7 +94,7 @@ bool Context::close(Deadline deadline) {
   if (!std::exchange(counted_open_, false)) return true;
   release_direct_queues();
   lock.unlock();
-  engine().context_closed();
+  engine().context_closed(asked_for_policy_);
   notice_.reset();
   log(KEEL_LOG_INFO, "closed a context on {}", processor().name());
   return true;

@@ -40,6 +40,7 @@ class Context final : private EngineLease, public Device {
   std::vector<Ref<Queue>> spare_queues_;
   Ref<Context> host_;
   bool counted_open_;
+  bool asked_for_policy_;
   std::optional<OpenNotice> notice_;
 };
 

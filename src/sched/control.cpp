@@ -139,7 +139,7 @@ void Engine::reset(Queue& queue) noexcept {
 }
 
 bool Engine::must_give_way(const Queue& queue) const noexcept {
-  return queue.held() || arbiter_.outranked(queue.current_urgency(process_));
+  return queue.held() || arbiter_.outranked(queue.urgency);
 }
 
 bool Engine::should_yield(const Queue& queue) noexcept {

@@ -43,7 +43,7 @@ Engine::Task Engine::task_of(const Queue& queue) const noexcept {
 void Engine::refresh(Queue& queue) noexcept {
   queue.process_suspended = process_suspended_;
   if (queue.launching && queue.held()) queue.ask_to_yield();
-  arbiter_.update(queue, queue.current_urgency(process_), wants_device(queue, is_host_));
+  arbiter_.update(queue, queue.current_urgency(process_, active_count_), wants_device(queue, is_host_));
   // A caller never runs a callback, which could outlast its timeout.
   if (const Task chore = chore_of(queue); chore == Task::call || (chore != Task::none && queue.helpers == 0)) {
     chores_.set(queue, queue.verdict.rank);

@@ -213,11 +213,10 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   if (is_host_ && tracing(kCommands)) record_launch(queue, command, launched_at, now_ns(), flags);
   void* fence = nullptr;
   std::optional<Error> fence_failure;
-  if (!is_host_) {
-    fence_failure = record_fence(queue, command, &fence);
-  } else if (issued) {
-    let_go(command);
-  }
+  if (!is_host_) fence_failure = record_fence(queue, command, &fence);
+  // Otherwise it is concluded in a task of its own, so that urgent work never waits for memory to be freed.
+  const bool ends_here = is_host_ && issued && !command.holds_the_last_of_something();
+  if (ends_here) let_go(command);
 
   turn.relock();
   arbiter_.issued(queue);
@@ -234,7 +233,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   if (issued) {
     command.issued = true;
     command.cancelled = false;
-    if (is_host_) end_head(turn, queue);
+    if (ends_here) end_head(turn, queue);
   } else if (progress == KEEL_LAUNCH_BLOCKED) {
     queue.blocked = wakes_ == wakes_before;
     if (queue.blocked) blocked_.push_back(&queue);

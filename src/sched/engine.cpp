@@ -41,6 +41,7 @@ void Engine::Turn::unlock() noexcept {
   lock.unlock();
   if (ended) ended->tell_watchers();
   ended = {};
+  if (retired) retired->drop_workspace();
   retired = {};
 }
 
@@ -76,6 +77,7 @@ void Engine::reserve(Queue& queue, int64_t bytes) {
               queue.workspace_charge.reduce(bytes - before);
               throw;
             }
+            queue.workspace_charge.confirm();
           });
   const std::lock_guard lock(mutex_);
   std::swap(queue.workspace, workspace);
@@ -191,8 +193,11 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
 void Engine::stop_waiting(Queue& queue) noexcept {
   if (queue.head) {
     refresh(queue);
-  } else if (arbiter_.anticipate(queue)) {
-    expected_thread_ = std::this_thread::get_id();
+  } else if (active_count_ > 0 || member_) {
+    Urgency next = queue.urgency;
+    if (const int64_t deadline_ns = process_.applied_to(queue.terms).deadline_ns)
+      next.due = arbiter_.now() + deadline_ns;
+    if (arbiter_.anticipate(queue, next)) expected_thread_ = std::this_thread::get_id();
   }
   if (active_count_ > 0 || member_) reschedule();
 }

@@ -70,8 +70,9 @@ class Engine {
 
   void context_opened(const ContextOptions& options);
   // The last one joins the threads and leaves the domain, unless it is on one of those threads.
-  void context_closed() noexcept;
-  void choose_policy(const Policy& policy);
+  void context_closed(bool asked_for_policy) noexcept;
+  // It lasts until all who asked for it have closed. Another is refused meanwhile.
+  void choose_policy(const Policy& policy, bool asked_before);
   void describe(Facts& facts);
   [[nodiscard]] bool idle() noexcept;
 
@@ -130,8 +131,13 @@ class Engine {
   void pay_what_is_owed(std::unique_lock<std::mutex>& lock) noexcept;
 
   void join(const std::string& domain, const Policy* policy);
+  void check_policy(const Policy* policy, bool asked_before) const;
+  [[nodiscard]] const Policy* own_policy() const noexcept {
+    return policy_askers_ > 0 ? asked_policy_ : default_policy_;
+  }
   void follow_policy() noexcept;
   void change_process(const Terms& terms) noexcept;
+  [[nodiscard]] std::unique_ptr<Member> take_member() noexcept;
   void dismiss_threads(std::unique_lock<std::mutex>& lock) noexcept;
   void tend(Member& member, bool rung) noexcept;
   [[nodiscard]] keel_status obey(const Mail& mail) noexcept;
@@ -177,11 +183,14 @@ class Engine {
   uint64_t submissions_ = 0;
   uint64_t wakes_ = 0;
   Ref<Queue> owing_;
-  bool lending_ = false;  // One thread pays what is owed, so that loans arrive in order.
+  bool lending_ = false;                    // One thread pays what is owed, so that loans arrive in order.
+  const Policy* default_policy_ = nullptr;  // That of the settings.
   const Policy* asked_policy_ = nullptr;
+  int32_t policy_askers_ = 0;
   Terms process_;
   bool process_suspended_ = false;
   std::unique_ptr<Member> member_;
+  std::unique_ptr<Member> departed_;  // One whose keeper has ended, and is yet to be joined.
 
   std::vector<Ref<Queue>> queues_;  // Those that have a handle or commands.
   std::vector<Queue*> blocked_;
@@ -190,9 +199,6 @@ class Engine {
   int32_t open_contexts_ = 0;
   Workers workers_;
 };
-
-// The urgency of the callback that this thread is in, or null.
-const Urgency*& callback_urgency() noexcept;
 
 // Goes to sleep after a decision, and wakes for its alarm if no other thread will.
 template <class Sleep>

@@ -14,17 +14,25 @@ void Engine::lend_locked(Queue& queue, uint64_t sequence, Loan& loan, const Urge
   if (loan.recalled) return;
   loan.urgency = urgency;
   loan.sequence = sequence;
-  if (!std::exchange(loan.listed, true)) loan.next = std::exchange(queue.loans, &loan);
+  if (loan.link) {
+    queue.borrowed_until = 0;
+  } else {
+    loan.next = std::exchange(queue.loans, &loan);
+    loan.link = &queue.loans;
+    if (loan.next) loan.next->link = &loan.next;
+    queue.borrow(loan);
+  }
   refresh(queue);
 }
 
 void Engine::recall_locked(Queue& queue, Loan& loan) noexcept {
   loan.recalled = true;
-  if (!std::exchange(loan.listed, false)) return;
-  Loan** link = &queue.loans;
-  while (*link != &loan) link = &(*link)->next;
-  *link = loan.next;
-  if (loan.sequence > queue.completed) refresh(queue);
+  if (!loan.link) return;
+  if (loan.next) loan.next->link = loan.link;
+  *std::exchange(loan.link, nullptr) = loan.next;
+  if (loan.sequence <= queue.completed) return;
+  queue.borrowed_until = 0;
+  refresh(queue);
 }
 
 void Engine::lend(Queue& queue, uint64_t sequence, Loan& loan, const Urgency& urgency) noexcept {

@@ -22,29 +22,52 @@ Engine::~Engine() {
   dismiss_threads(lock);
 }
 
-void Engine::dismiss_threads(std::unique_lock<std::mutex>& lock) noexcept {
-  std::unique_ptr<Member> member = std::move(member_);
+std::unique_ptr<Member> Engine::take_member() noexcept {
   arbiter_.observe({});
   process_suspended_ = false;
+  return std::move(member_);
+}
+
+void Engine::dismiss_threads(std::unique_lock<std::mutex>& lock) noexcept {
+  std::unique_ptr<Member> member = take_member();
+  const std::unique_ptr<Member> departed = std::move(departed_);
   workers_.dismiss(lock);
   member.reset();
   if (const auto rest = processor_->table().device_rest) rest(processor_->native());
 }
 
+void Engine::check_policy(const Policy* policy, bool asked_before) const {
+  if (policy && policy != asked_policy_ && policy_askers_ > (asked_before ? 1 : 0)) {
+    fail(KEEL_INVALID_STATE, "options: 'policy': another context on {} has asked for '{}', and is still open",
+         processor_->name(), asked_policy_->name);
+  }
+}
+
 void Engine::context_opened(const ContextOptions& options) {
   Turn turn(*this);
+  if (member_ && open_contexts_ == 0 && active_count_ == 0) {  // Its keeper has yet to notice.
+    std::unique_ptr<Member> left_over = take_member();
+    turn.unlock();
+    left_over.reset();
+    turn.relock();
+  }
   const bool first = open_contexts_ == 0;
-  const Policy* const policy = options.policy || !first ? options.policy : options.first_policy;
+  check_policy(options.policy, false);
   if (member_ && !options.domain.empty() && options.domain != member_->domain()) {
     fail(KEEL_INVALID_STATE, "domain: this process has {} in the domain '{}', and cannot put it in '{}' too",
          processor_->name(), member_->domain(), options.domain);
   }
+  if (first) default_policy_ = options.first_policy;
+  const Policy* const policy = options.policy ? options.policy : own_policy();
   if (!member_ && !options.domain.empty()) {
-    join(options.domain, policy ? policy : asked_policy_);
-  } else if (member_ && policy) {
+    join(options.domain, policy);
+  } else if (member_ && (options.policy || first)) {
     member_->ask_for(policy);
   }
-  if (policy || first) asked_policy_ = policy;
+  if (options.policy) {
+    asked_policy_ = options.policy;
+    ++policy_askers_;
+  }
   follow_policy();
   if (first) change_process(options.process);
   ++open_contexts_;
@@ -52,11 +75,17 @@ void Engine::context_opened(const ContextOptions& options) {
   if (member_) report();
 }
 
-void Engine::context_closed() noexcept {
+void Engine::context_closed(bool asked_for_policy) noexcept {
   std::unique_lock lock(mutex_);
+  if (asked_for_policy && --policy_askers_ == 0) {
+    tick();
+    if (member_) member_->fall_back_on(default_policy_, arbiter_.now());
+    follow_policy();
+    reschedule();
+  }
   if (--open_contexts_ > 0) return;
-  asked_policy_ = nullptr;
-  if (active_count_ == 0 && !on_keel_thread()) dismiss_threads(lock);
+  if (active_count_ == 0 && !on_keel_thread()) return dismiss_threads(lock);
+  if (member_) member_->wake_keeper();
 }
 
 bool Engine::idle() noexcept {
@@ -71,16 +100,18 @@ void Engine::join(const std::string& domain, const Policy* policy) {
   log(KEEL_LOG_INFO, "{} joined the domain '{}'", processor_->name(), domain);
 }
 
-void Engine::choose_policy(const Policy& policy) {
+void Engine::choose_policy(const Policy& policy, bool asked_before) {
   Turn turn(*this);
+  check_policy(&policy, asked_before);
   if (member_) member_->ask_for(&policy);
   asked_policy_ = &policy;
+  if (!asked_before) ++policy_askers_;
   follow_policy();
   reschedule();
 }
 
 void Engine::follow_policy() noexcept {
-  const Policy* const asked = member_ ? member_->policy() : asked_policy_;
+  const Policy* const asked = member_ ? member_->policy() : own_policy();
   const Policy& policy = asked ? *asked : kPolicies.front();
   if (&policy == &arbiter_.policy()) return;
   arbiter_.set_policy(policy);
@@ -108,7 +139,12 @@ void Engine::describe(Facts& facts) {
 
 void Engine::tend(Member& member, bool rung) noexcept {
   Turn turn(*this);
-  if (member_.get() != &member) return;  // It is leaving.
+  if (member_.get() != &member) return;             // It is leaving.
+  if (open_contexts_ == 0 && active_count_ == 0) {  // The last context went on a thread that could not join this one.
+    member.depart();
+    departed_ = take_member();
+    return;
+  }
   const int64_t now = arbiter_.now();
   const std::optional<Mail> mail = member.take_mail(now);
   if (mail) member.answer(*mail, obey(*mail));

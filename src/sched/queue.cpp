@@ -69,13 +69,29 @@ int64_t Queue::due(const Terms& process) const noexcept {
   return head && deadline_ns > 0 ? std::max(head->submitted_at, deadline_since) + deadline_ns : kNever;
 }
 
-Urgency Queue::current_urgency(const Terms& process) const noexcept {
-  const Terms applied = process.applied_to(terms);
-  Urgency total{applied.priority, applied.share, due(process), applied.floor};
-  for (const Loan* loan = loans; loan; loan = loan->next) {
-    if (loan->sequence > completed) total.inherit(loan->urgency);
+void Queue::borrow(const Loan& loan) noexcept {
+  if (loan.sequence <= completed) return;
+  borrowed.inherit(loan.urgency);
+  borrowed_until = std::min(borrowed_until, loan.sequence);
+}
+
+Urgency Queue::current_urgency(const Terms& process, size_t active) noexcept {
+  Urgency total{process.priority + terms.priority, terms.share, due(process), terms.floor};
+  if (process.floor > 0) total.floor = std::max<int64_t>(total.floor, process.floor / std::max<int64_t>(active, 1) + 1);
+  if (!loans) return total;
+  if (completed >= borrowed_until) {
+    borrowed = Urgency::none();
+    borrowed_until = UINT64_MAX;
+    for (const Loan* loan = loans; loan; loan = loan->next) borrow(*loan);
   }
+  total.inherit(borrowed);
   return total;
+}
+
+void Queue::drop_workspace() noexcept {
+  const std::lock_guard lock(workspace_mutex);
+  workspace = {};
+  workspace_charge.reduce(workspace_bytes.exchange(0));
 }
 
 const char* state_name(Queue::State state) noexcept {

@@ -49,7 +49,11 @@ class Queue final : public Counted, public Contender {
     return {device_ns, waiting_ns(now), preempted_ns + (preempted_since != 0 ? now - preempted_since : 0)};
   }
   // Of its first command, with all that is lent to it.
-  [[nodiscard]] Urgency current_urgency(const Terms& process) const noexcept;
+  // The process's floor is divided among its `active` queues.
+  [[nodiscard]] Urgency current_urgency(const Terms& process, size_t active) noexcept;
+  void borrow(const Loan& loan) noexcept;
+  // Once it is released and has no commands, though its events may keep it for long.
+  void drop_workspace() noexcept;
   [[nodiscard]] int64_t due(const Terms& process) const noexcept;
 
   [[nodiscard]] bool belongs_to(const Device& device) const noexcept { return owner.get() == &device.ledger(); }
@@ -103,8 +107,10 @@ class Queue final : public Counted, public Contender {
   mutable std::atomic<uint32_t> named_in_epoch{0};
 
   Loan* loans = nullptr;
-  Urgency lent = Urgency::none();  // To what its errand awaits.
-  bool owes = false;               // That loan is out of date, and the queue is in the engine's list of such.
+  Urgency borrowed = Urgency::none();    // Their sum,
+  uint64_t borrowed_until = UINT64_MAX;  // which holds until this command has ended.
+  Urgency lent = Urgency::none();        // To what its errand awaits.
+  bool owes = false;                     // That loan is out of date, and the queue is in the engine's list of such.
   Ref<Queue> next_owing;
   size_t place = 0;  // Among the engine's queues.
   size_t chore_place = kNotInHeap;

@@ -74,7 +74,7 @@ ContextOptions bind_context_options(std::span<const keel_attr_spec> specs, std::
 }  // namespace
 
 bool Terms::valid() const noexcept {
-  return priority >= -2 * kMostPriority && priority <= 2 * kMostPriority && share >= kLeastShare &&
+  return priority >= -4 * kMostPriority && priority <= 4 * kMostPriority && share >= kLeastShare &&
          share <= kMostShare && deadline_ns >= 0 && deadline_ns <= kLongestDeadlineNs && floor >= 0 &&
          floor <= kWhole / 2;
 }

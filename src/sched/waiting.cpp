@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/small_array.h"
+#include "sched/command.h"
 
 namespace keel {
 namespace {
@@ -109,13 +110,17 @@ Pace poll_all(std::span<Poller* const> pollers) noexcept {
 void sleep_until_any(std::span<Event* const> events, Deadline deadline) {
   Alarm alarm;
   const SmallArray<Alarm::Wire, 4> wires(events.size());
+  const Urgency* const urgency = callback_urgency();
+  std::vector<Loan> loans(urgency ? events.size() : 0);
   for (size_t i = 0; i < events.size(); ++i) {
+    if (events[i] && urgency) events[i]->lend(loans[i], *urgency);
     wires[i].alarm = &alarm;
     if (events[i]) events[i]->completion().watch(wires[i]);
   }
   if (!any_ended(events)) alarm.sleep(deadline);
   for (size_t i = 0; i < events.size(); ++i) {
     if (events[i]) events[i]->completion().unwatch(wires[i]);
+    if (events[i] && urgency) events[i]->recall(loans[i]);
   }
 }
 

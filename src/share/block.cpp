@@ -70,6 +70,7 @@ std::shared_ptr<Block> Block::allocate(Device& device, int64_t bytes) {
   processor.driver().check(
       block->table_.allocate(processor.native(), driver_bytes(block->identity_), &block->native_, &block->memory_));
   block->held_ = true;
+  block->charge_->confirm();
   const std::lock_guard lock(known.mutex);
   known.blocks[key_of(*block, block->access_)] = block;
   return block;

@@ -17,6 +17,7 @@ import numpy as np
 
 from measure import ROOT, positive, progress, run_native
 from report import Row
+from sched_plot import draw
 from sched_worker import SYSTEM_SETTINGS, Arrival, Remote, worker
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -132,8 +133,8 @@ def latency_rows(pairs: dict[str, Pair], options: argparse.Namespace) -> Iterato
     for name, measured in rounds.items():
         alone, beside = (1e3 * np.concatenate([one[index] for one in measured]) for index in (0, 1))
         progress(
-            f"{name}: over alone, median {slowdown(name, 50):.2f}, p99 {slowdown(name, 99):.2f}; work {work(name):.3f}; "
-            f"all steps, median and p99: {np.median(beside):.1f}, {np.percentile(beside, 99):.1f} ms; "
+            f"{name}: over alone, median {slowdown(name, 50):.2f}, p99 {slowdown(name, 99):.2f}; "
+            f"work {work(name):.3f}; all steps {np.median(beside):.1f}, {np.percentile(beside, 99):.1f} ms; "
             f"alone {np.median(alone):.1f}, {np.percentile(alone, 99):.1f} ms"
         )
     for place in PLACES:
@@ -144,8 +145,6 @@ def latency_rows(pairs: dict[str, Pair], options: argparse.Namespace) -> Iterato
             yield Row(f"that p99 against the system's, {place}", "x", ours, theirs, 1.0, min(theirs.values()) / ours)
         yield Row(f"work done over the two in turn, {place}", "x", work(place), {}, 1.0, work(place), 0.95)
     if options.plot:
-        from sched_plot import draw  # noqa: PLC0415 (Matplotlib takes a second to import)
-
         curves = {"alone": [one.alone for place in PLACES for one in rounds[place]]}
         curves |= {f"Keel, {name}" if name in PLACES else name: [one.beside for one in rounds[name]] for name in rounds}
         draw({name: np.concatenate(parts) for name, parts in curves.items()}, options.plot)

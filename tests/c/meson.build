@@ -54,9 +54,10 @@ suite_sources = {
   'logging': 'logging.c',
   'mock': 'mock.c',
   'sharing': ['sharing/main.c', 'sharing/deaths.c', 'sharing/garbage.c'],
+  'profile': ['profile/statistics.c', 'profile/traces.c'],
   'stress': 'stress.c',
   'sweep': [
-    'sweep/cases.c', 'sweep/links.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
+    'sweep/cases.c', 'sweep/links.c', 'sweep/profile.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
   ],
 }
 # The arguments of each run, for a suite that takes any.

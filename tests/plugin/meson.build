@@ -20,7 +20,8 @@ incomplete_runtime = shared_library(
 
 driver_code = static_library(
   'mock-driver-code',
-  'driver/context.c', 'driver/operators.c', 'driver/program.c', 'driver/sharing.c', 'driver/table.c', 'driver/vendor.c',
+  'driver/context.c', 'driver/operators.c', 'driver/profiler.c', 'driver/program.c',
+  'driver/sharing.c', 'driver/table.c', 'driver/vendor.c',
   c_args: '-DMOCKRT_FOLDER="@0@"'.format(plugin_folder),
   include_directories: public_include,
   gnu_symbol_visibility: 'hidden',

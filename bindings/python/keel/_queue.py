@@ -27,7 +27,7 @@ class Queue:
         self._handle.configure(scheduling_options(options))
 
     def should_yield(self) -> bool:
-        """For a long callback: whether the queue is suspended, cancelled, or outranked by work that wants the device."""
+        """For a long callback: whether the queue is suspended, cancelled, or outranked by waiting work."""
         return self._handle.should_yield()
 
     def give_way(self, timeout: float | None = None) -> None:

@@ -70,26 +70,19 @@ BoardMemory* attach_segment(int segment, BoardMemory* over) noexcept {
   return static_cast<BoardMemory*>(address);
 }
 
-// A forked child shares the file's locks, so closing it would not be enough.
-void close_file(int file) noexcept {
-  const struct flock all = seats(F_UNLCK, 0, kSeats);
-  fcntl(file, F_OFD_SETLK, &all);
-  close(file);
-}
-
 }  // namespace
 
 Board::Board(std::string_view domain, Use use) : domain_(domain) {
   check_name(domain);
   path_ = format("{}/{}.board", runtime_folder(), domain);
   file_ = open_file(use);
-  if (file_ < 0) return;
+  if (!file_) return;
   try {
     const Header header = read_header();
     check_header(header);
     const bool attached = attach(header);
     if (use == Use::observer) return;
-    seat_ = take_seat(file_);
+    seat_ = take_seat(file_.get());
     if (attached) return;
     create_memory();
     write_header();
@@ -101,42 +94,37 @@ Board::Board(std::string_view domain, Use use) : domain_(domain) {
 
 void Board::leave() noexcept {
   if (memory_) shmdt(memory_);
-  if (file_ >= 0) close_file(file_);
 }
 
-// Gives -1 to an observer if there is none.
-int Board::open_file(Use use) const {
+// Gives nothing to an observer if there is none.
+shmem::Fd Board::open_file(Use use) const {
   const std::string folder = path_.substr(0, path_.rfind('/'));
   if (use == Use::member && mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail_with_errno("create", folder);
   struct stat status{};
   if (lstat(folder.c_str(), &status) != 0) {
-    if (errno == ENOENT && use == Use::observer) return -1;
+    if (errno == ENOENT && use == Use::observer) return {};
     fail_with_errno("open", folder);
   }
   check_private(status, S_IFDIR, folder);
 
   const int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | (use == Use::member ? O_CREAT : 0);
-  const int file = open(path_.c_str(), flags, S_IRUSR | S_IWUSR);
-  if (file < 0 && errno == ENOENT && use == Use::observer) return -1;
-  if (file < 0) fail_with_errno("open", path_);
-  try {
-    if (fstat(file, &status) != 0) fail_with_errno("open", path_);
-    check_private(status, S_IFREG, path_);
-  } catch (...) {
-    close(file);
-    throw;
-  }
+  shmem::Fd file = shmem::Fd::try_open([&] { return open(path_.c_str(), flags, S_IRUSR | S_IWUSR); });
+  if (!file && errno == ENOENT && use == Use::observer) return {};
+  if (!file) fail_with_errno("open", path_);
+  if (fstat(file.get(), &status) != 0) fail_with_errno("open", path_);
+  check_private(status, S_IFREG, path_);
   return file;
 }
 
 Board::Header Board::read_header() const noexcept {
   Header header;
   const auto through_version = static_cast<ssize_t>(offsetof(Header, segment));
-  return pread(file_, &header, sizeof header, 0) >= through_version && header.magic == kMagic ? header : Header{};
+  return pread(file_.get(), &header, sizeof header, 0) >= through_version && header.magic == kMagic ? header : Header{};
 }
 
 void Board::check_header(const Header& header) const {
   if (header.magic != kMagic) return;
+  if (header.version < kBoardVersion && !is_taken(0, kSeats)) return;  // Left from before an upgrade.
   if (header.version != kBoardVersion) {
     fail(KEEL_PROTOCOL_ERROR,
          "the board '{}' has layout version {}, and this Keel has {}: use another domain, or remove the file once no "
@@ -178,7 +166,7 @@ void Board::create_memory() {
 }
 
 void Board::write_header() const {
-  if (pwrite(file_, &header_, sizeof header_, 0) != sizeof header_) fail_with_errno("write", path_);
+  if (pwrite(file_.get(), &header_, sizeof header_, 0) != sizeof header_) fail_with_errno("write", path_);
 }
 
 size_t Board::take_seat(int file) const {
@@ -193,22 +181,19 @@ size_t Board::take_seat(int file) const {
 
 bool Board::is_taken(size_t seat, size_t count) const noexcept {
   struct flock lock = seats(F_WRLCK, seat, count);
-  return fcntl(file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  const std::lock_guard same_file(file_mutex_);
+  return fcntl(file_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 void Board::mend() {
   struct stat named{};
   struct stat held{};
-  if (lstat(path_.c_str(), &named) != 0 || fstat(file_, &held) != 0 || named.st_ino != held.st_ino ||
+  if (lstat(path_.c_str(), &named) != 0 || fstat(file_.get(), &held) != 0 || named.st_ino != held.st_ino ||
       named.st_dev != held.st_dev) {
-    const int file = open_file(Use::member);
-    try {
-      seat_ = take_seat(file);
-    } catch (...) {
-      close(file);
-      throw;
-    }
-    close_file(std::exchange(file_, file));
+    shmem::Fd file = open_file(Use::member);
+    seat_ = take_seat(file.get());
+    const std::lock_guard lock(file_mutex_);
+    file_ = std::move(file);
   }
   if (const Header header = read_header(); header != header_ && !attach(header)) write_header();
   if (memory_->token.load() != header_.token) memory_->token.store(header_.token);

@@ -4,9 +4,11 @@
 // SIGBUS. It goes when its last user does. The file's locks say whose seat is whose, and cannot be scribbled on.
 #pragma once
 
+#include <mutex>
 #include <string>
 
 #include "sched/domain/layout.h"
+#include "shmem/fd.h"
 
 namespace keel {
 
@@ -28,6 +30,8 @@ class Board {
   // By someone else.
   [[nodiscard]] bool is_taken(size_t seat, size_t count = 1) const noexcept;
 
+  // Gives up the seat, and keeps the memory.
+  void vacate() noexcept { file_ = {}; }
   // For a member. Puts back a file that was removed or overwritten, or follows it to the memory that it now names.
   void mend();
 
@@ -42,7 +46,7 @@ class Board {
     bool operator==(const Header&) const = default;
   };
 
-  [[nodiscard]] int open_file(Use use) const;
+  [[nodiscard]] shmem::Fd open_file(Use use) const;
   [[nodiscard]] Header read_header() const noexcept;
   void check_header(const Header& header) const;
   [[nodiscard]] bool attach(const Header& header) noexcept;
@@ -53,7 +57,8 @@ class Board {
 
   std::string domain_;
   std::string path_;
-  int file_ = -1;
+  shmem::Fd file_;                 // A forked child would otherwise keep the seat.
+  mutable std::mutex file_mutex_;  // The keeper may replace it while another thread asks about a seat.
   Header header_;
   BoardMemory* memory_ = nullptr;
   std::atomic<size_t> seat_{0};

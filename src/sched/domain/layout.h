@@ -54,6 +54,7 @@ struct Row {
 
 struct Report {
   int64_t reported_at = 0;
+  int64_t answers = 0;  // The latest `report_wanted` that it has seen.
   int64_t pid = 0;
   BoardTerms terms{};
   int64_t policy = 0;  // The one that it follows.

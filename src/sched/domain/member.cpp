@@ -72,13 +72,19 @@ Member::Member(std::string_view domain, const std::string& processor, const Poli
 }
 
 Member::~Member() {
-  leaving_.store(true);
-  ring(own().bell);
+  if (!leaving_.exchange(true)) wake_keeper();
   if (keeper_.joinable()) keeper_.join();
+  if (!departed_) depart();
+}
+
+void Member::depart() noexcept {
+  departed_ = true;
+  leaving_.store(true);
   own().presence.write({});
   own().report.write({});
   look(now_ns());
   for (const size_t rival : rival_seats_) ring(seat(rival).bell);
+  board_.vacate();
 }
 
 void Member::start(std::function<void(bool)> tend) {
@@ -104,7 +110,6 @@ void Member::keep(const std::function<void(bool)>& tend) noexcept {
 
 void Member::ask_for(const Policy* policy) {
   const int64_t now = now_ns();
-  look(now);
   // One that has just died still looks present, and its lock has gone.
   for (size_t index = 0; index < kSeats; ++index) {
     const std::optional<Presence> other = index == board_.seat() ? std::nullopt : read_presence(seat(index), now);
@@ -119,7 +124,11 @@ void Member::ask_for(const Policy* policy) {
            domain(), theirs->name, other->pid, policy->name);
     }
   }
-  if (policy) published_.policy = policy_number(policy);
+  fall_back_on(policy, now);
+}
+
+void Member::fall_back_on(const Policy* policy, int64_t now) noexcept {
+  published_.policy = policy_number(policy);
   forget_published();
   publish(published_.claim, now);
   look(now);
@@ -228,6 +237,7 @@ void Member::write_row(size_t index, const Row& row) noexcept {
 }
 
 void Member::write_report(Report report) noexcept {
+  report.answers = report_wanted_;
   report.pid = published_.pid;
   report.command = BoardText<16>(program_invocation_short_name);
   report.device = processor_;

@@ -23,8 +23,14 @@ class Member {
   // Starts the keeper: a thread that calls `tend`, without the lock, when rung and in time to renew the lease.
   void start(std::function<void(bool rung)> tend);
 
+  // From `tend`: leaves the domain, so that all which remains is to join the keeper.
+  void depart() noexcept;
+  void wake_keeper() noexcept { ring(own().bell); }
+
   [[nodiscard]] const std::string& domain() const noexcept { return board_.domain(); }
   void ask_for(const Policy* policy);
+  // The same, unchecked.
+  void fall_back_on(const Policy* policy, int64_t now) noexcept;
   // The one that any member asks for, as of the latest `look`; or null.
   [[nodiscard]] const Policy* policy() const noexcept;
 
@@ -65,6 +71,7 @@ class Member {
   int64_t reported_at_ = 0;
   int64_t report_wanted_ = 0;
   std::atomic<int64_t> busy_until_{0};  // Until then the keeper wakes often enough for a lease.
+  bool departed_ = false;
   std::atomic<bool> leaving_{false};
   std::thread keeper_;
 };

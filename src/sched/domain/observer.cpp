@@ -28,6 +28,10 @@ std::vector<size_t> taken_seats(const Board& board) {
 // Members answer in microseconds, and ringing back would cost them more than this costs the observer.
 void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(500)); }
 
+bool is_fresh(const Report& report, int64_t asked_at) {
+  return report.answers == asked_at || report.reported_at >= asked_at;
+}
+
 // Has each member write a fresh report, and waits for those that can. Gives the time of asking.
 int64_t gather_reports(const Board& board, std::vector<size_t> awaited) {
   const int64_t asked_at = now_ns();
@@ -39,7 +43,7 @@ int64_t gather_reports(const Board& board, std::vector<size_t> awaited) {
     pause_briefly();
     std::erase_if(awaited, [&](size_t index) {
       const std::optional<Report> report = board.memory()->seats[index].report.read();
-      return report && report->reported_at >= asked_at;
+      return report && is_fresh(*report, asked_at);
     });
   }
   return asked_at;
@@ -111,7 +115,7 @@ Ref<Facts> describe_domain(std::string_view name) {
   for (const size_t index : taken) {
     const std::optional<Report> report = board.memory()->seats[index].report.read();
     if (!report || report->pid == 0) continue;
-    const bool responding = report->reported_at >= asked_at;
+    const bool responding = is_fresh(*report, asked_at);
     if (!policy || responding) policy = numbered_policy(report->policy);
     describe_member(board, index, *report, responding, members);
   }

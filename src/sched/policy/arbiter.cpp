@@ -1,5 +1,7 @@
 #include "sched/policy/arbiter.h"
 
+#include <utility>
+
 namespace keel {
 namespace {
 
@@ -12,6 +14,11 @@ void Arbiter::reserve(size_t count) {
   ranks_.reserve(count);
   timers_.reserve(count);
   if (holders_.capacity() < count + window_) holders_.reserve(2 * count + window_);
+}
+
+void Arbiter::set_process_share(int64_t share) {
+  if (share > std::exchange(process_share_, share))
+    account_.change_terms({.share = kLeastShare}, process_urgency(best().urgency), {}, now_);
 }
 
 void Arbiter::set_keenest(int32_t priority, int64_t deadline_ns) {
@@ -48,12 +55,16 @@ void Arbiter::advance(int64_t now) {
   if (elapsed <= 0) return;
   now_ = now;
   if (!holders_.empty()) {
+    // A member is told the time more often than once a lease, and so is a contested host, unless it has been stopped.
+    const bool was_stopped = elapsed > kLeaseNs && (window_ == 0 || !rivals_.empty());
+    const int64_t charged = !was_stopped ? elapsed : rivals_.empty() ? kLeaseNs : kTurnNs;
     for (Contender* holder : std::span(holders_).first(window_ > 0 ? 1 : holders_.size())) {
       holder->device_ns += elapsed;
-      charge(*holder, elapsed);
+      charge(*holder, charged);
+      if (contested_) virtual_clock_ += virtual_ns(charged, total_share_);
     }
     device_ns_ += elapsed;
-    charge_process(holders_.front()->urgency, elapsed);
+    charge_process(holders_.front()->urgency, charged);
   }
   while (next_timer() <= now_) judge(*timers_.top()->item);
 }
@@ -75,11 +86,23 @@ void Arbiter::enter(Contender& contender) {
     stop_anticipating();
   }
   capacity_ = contender.capacity;
+  const bool is_new = contender.account.is_new();
+  if (is_new) contender.account.virtual_time = virtual_clock_;
   contender.account.rejoin(contender.urgency, pace(), now_);
+  if (is_new) virtual_clock_ = contender.account.virtual_time;
+  total_share_ += contender.urgency.share;
+}
+
+void Arbiter::change_urgency(Contender& contender, const Urgency& urgency) {
+  const Urgency before = std::exchange(contender.urgency, urgency);
+  if (contender.contends()) total_share_ += urgency.share - before.share;
+  if (urgency.share <= before.share && urgency.floor <= before.floor) return;
+  contender.account.change_terms(before, urgency, pace(), now_);
+  account_.change_terms(process_urgency(before), process_urgency(urgency), {}, now_);
 }
 
 void Arbiter::update(Contender& contender, const Urgency& urgency, bool wants) {
-  contender.urgency = urgency;
+  change_urgency(contender, urgency);
   contender.wants = wants;
   if (decision_.leader == &contender) decision_ = {};
   contender.waited_ns = contender.waiting_ns(now_);
@@ -92,6 +115,7 @@ void Arbiter::update(Contender& contender, const Urgency& urgency, bool wants) {
   if (contender.contends()) {
     ranks_.erase(contender);
     timers_.erase(contender);
+    total_share_ -= urgency.share;
     contender.account.leave(pace(), now_);
   }
   contender.verdict = policy_->judge(urgency, contender.account, now_);
@@ -117,11 +141,12 @@ void Arbiter::finished(Contender& contender) {
   --contender.holds;
 }
 
-bool Arbiter::anticipate(const Contender& contender) {
+bool Arbiter::anticipate(const Contender& contender, const Urgency& urgency) {
   const int64_t until = contender.account.left_at() + kGraceNs;
   if (contender.contends() || contender.brisk_returns < kBriskReturns || until <= now_) return false;
-  if (expected_.until > now_ && expected_.rank < contender.verdict.rank) return false;
-  expected_ = {&contender, contender.urgency, contender.verdict.rank, contender.width, until};
+  const Rank rank = policy_->judge(urgency, contender.account, now_).rank;
+  if (expected_.until > now_ && expected_.who != &contender && expected_.rank < rank) return false;
+  expected_ = {&contender, urgency, rank, contender.width, until};
   return true;
 }
 

@@ -53,9 +53,9 @@ class Arbiter {
   // Every contender needs an `update` afterwards.
   void set_policy(const Policy& policy) {
     policy_ = &policy;
-    account_.virtual_time = 0;
+    account_.virtual_time = virtual_clock_ = 0;
   }
-  void set_process_share(int64_t share) { process_share_ = share; }
+  void set_process_share(int64_t share);
   void set_keenest(int32_t priority, int64_t deadline_ns);
 
   [[nodiscard]] int64_t now() const { return now_; }
@@ -67,7 +67,8 @@ class Arbiter {
   void issued(Contender& contender);
   void finished(Contender& contender);
   // Keeps its place for a moment, if it has been coming back at once.
-  bool anticipate(const Contender& contender);
+  // The urgency is that which its next command would have.
+  bool anticipate(const Contender& contender, const Urgency& urgency);
   void stop_anticipating() { expected_ = {}; }
 
   // The others' claims, which last until the next call, and this process's own.
@@ -115,6 +116,7 @@ class Arbiter {
   };
 
   void judge(Contender& contender);
+  void change_urgency(Contender& contender, const Urgency& urgency);
   void enter(Contender& contender);
   void charge(Contender& contender, int64_t ns);
   void charge_process(const Urgency& urgency, int64_t ns);
@@ -133,6 +135,10 @@ class Arbiter {
   Heap<int64_t, Contender, &Contender::timer_place> timers_;
   std::vector<Contender*> holders_;  // One entry a launch, oldest first.
   int64_t launching_width_ = 0;
+  // Where a contender would be that had got its share exactly. Brief ones come and go without ending a turn, and so
+  // without moving the pace.
+  int64_t virtual_clock_ = 0;
+  int64_t total_share_ = 0;
   Expected expected_;
   Decision decision_;
   int64_t look_again_by_ = 0;

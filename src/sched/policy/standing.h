@@ -17,6 +17,9 @@ inline constexpr int64_t kWhole = 1'000'000;
 inline constexpr int64_t kLeastShare = kWhole / 100;
 inline constexpr int64_t kMostShare = 10'000 * kWhole;
 
+// Device time, as a share counts it.
+int64_t virtual_ns(int64_t ns, int64_t share);
+
 // What a queue asks for just now, with what it has inherited.
 struct Urgency {
   int32_t priority = 0;
@@ -51,6 +54,9 @@ class Account {
   // Time that nobody else wanted is free.
   void run_alone(const Urgency& urgency, int64_t now);
 
+  // What it used on meaner terms does not hold it back on better ones.
+  void change_terms(const Urgency& before, const Urgency& after, std::optional<int64_t> pace, int64_t now);
+
   // It has been chosen for a launch, perhaps while an earlier one is still in the device.
   void note_launch(bool behind_another) {
     earlier_gain_ = behind_another ? gain_ : 0;
@@ -59,6 +65,7 @@ class Account {
 
   // An absence neither earns credit nor loses it. The pace is the virtual time of the first other in line, if any.
   void leave(std::optional<int64_t> pace, int64_t now);
+  [[nodiscard]] bool is_new() const { return left_at_ < 0; }
   void rejoin(const Urgency& urgency, std::optional<int64_t> pace, int64_t now);
   // Nobody is fairly ahead by more than a turn, or than its latest launches took. More is left over from other company.
   void limit_lead(const Urgency& urgency, int64_t pace);

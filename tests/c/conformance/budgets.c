@@ -23,6 +23,12 @@ TEST(tensors_fit_a_budget_to_the_byte_and_give_it_back) {
   assert_int_equal(int_fact(device_facts(device), "peak_memory_bytes"), 3 * KIB);
 }
 
+TEST(a_failed_allocation_leaves_no_peak) {
+  keel_tensor *refused = NULL;
+  assert_status(keel_tensor_create(device, KEEL_U8, SHAPE(INT64_C(1) << 47), NONE, &refused), KEEL_OUT_OF_MEMORY);
+  assert_int_equal(int_fact(device_facts(device), "peak_memory_bytes"), 0);
+}
+
 TEST(running_out_is_that_contexts_error_alone) {
   keel_device *other = open_context();
   keel_tensor *x = zeros(device, SHAPE(FLOATS_IN_KIB)), *refused = NULL;
@@ -44,6 +50,7 @@ TEST(workspace_counts_against_the_queues_context_and_a_refused_run_can_be_tried_
   assert_ok(keel_op_reserve(chain, TENSORS(x), TENSORS(y), measuring));
   const int64_t needed = queue_fact(measuring, "workspace_bytes");
   assert_int_equal(used(device), needed);
+  assert_ok(keel_event_wait(record(measuring), PATIENCE)); /* An event that outlives its queue keeps no workspace. */
   drop(measuring);
   assert_int_equal(used(device), 0);
 

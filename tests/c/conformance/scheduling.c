@@ -6,7 +6,7 @@
 #include "conformance.h"
 
 /* The system may hold up any of Keel's threads, so one round proves nothing against an order. */
-enum { ROUNDS = 30, BACKLOG = 200 };
+enum { ROUNDS = 60, BACKLOG = 200 };
 #define A_SECOND INT64_C(1000000000)
 
 /* By default a context's commands take the whole device, and so cannot run side by side. */
@@ -76,11 +76,11 @@ static bool stays_ahead(keel_device *context, keel_queue *first, const keel_attr
   return race->rival_had_done >= BACKLOG;
 }
 
-#define assert_in_some_round(condition)               \
-  do {                                                \
-    int rounds = 0;                                   \
-    while (rounds < ROUNDS && !(condition)) ++rounds; \
-    assert_in_range(rounds, 0, ROUNDS - 1);           \
+#define assert_rounds_in_a_row(wanted, condition)                                                                  \
+  do {                                                                                                             \
+    int in_a_row = 0;                                                                                              \
+    for (int round = 0; round < ROUNDS && in_a_row < (wanted); ++round) in_a_row = (condition) ? in_a_row + 1 : 0; \
+    assert_int_equal(in_a_row, wanted);                                                                            \
   } while (0)
 
 /* Each command is long enough that the whole backlog cannot end in the moment between two calls. */
@@ -97,16 +97,17 @@ static bool wins_once_changed(keel_device *context, keel_attr before, keel_attr 
 TEST(a_changed_priority_holds_for_commands_that_are_already_there) {
   keel_device *context = open_whole_device("priority");
   const keel_attr low = int_attr("priority", -1), high = int_attr("priority", 1), middle = int_attr("priority", 0);
-  assert_in_some_round(wins_once_changed(context, low, high, middle) && !wins_once_changed(context, high, low, middle));
+  assert_rounds_in_a_row(
+      3, wins_once_changed(context, low, high, middle) && !wins_once_changed(context, high, low, middle));
 }
 
 TEST(the_earliest_deadline_goes_first) {
   keel_device *context = open_whole_device("deadline");
   const keel_attr none = int_attr("deadline_ns", 0), soon = int_attr("deadline_ns", A_SECOND);
   const keel_attr later = int_attr("deadline_ns", 1000 * A_SECOND), latest = int_attr("deadline_ns", 2000 * A_SECOND);
-  assert_in_some_round(wins_once_changed(context, none, soon, later) &&
-                       !wins_once_changed(context, soon, latest, later) &&
-                       !wins_once_changed(context, soon, none, later));
+  assert_rounds_in_a_row(3, wins_once_changed(context, none, soon, later) &&
+                                !wins_once_changed(context, soon, latest, later) &&
+                                !wins_once_changed(context, soon, none, later));
 }
 
 TEST(commands_that_end_after_their_deadline_are_counted) {
@@ -164,19 +165,19 @@ TEST(shares_divide_the_device_and_can_be_changed) {
   keel_device *context = open_whole_device("share");
   keel_queue *first = flooded(context, ATTRS(real_attr("share", 0.75))),
              *second = flooded(context, ATTRS(real_attr("share", 0.25)));
-  assert_in_some_round(does_about(75, 8, first, second));
+  assert_rounds_in_a_row(1, does_about(75, 8, first, second));
   assert_ok(keel_queue_configure(second, ATTRS(int_attr("share", 3))));
-  assert_in_some_round(does_about(80, 8, second, first));
+  assert_rounds_in_a_row(1, does_about(80, 8, second, first));
 }
 
 TEST(equals_take_turns_and_a_floor_feeds_the_outranked) {
   keel_device *context = open_whole_device("priority");
   keel_queue *first = flooded(context, NONE), *second = flooded(context, NONE);
-  assert_in_some_round(does_about(50, 8, first, second));
+  assert_rounds_in_a_row(1, does_about(50, 8, first, second));
   assert_ok(keel_queue_configure(first, ATTRS(int_attr("priority", 1))));
-  assert_in_some_round(does_about(100, 8, first, second));
+  assert_rounds_in_a_row(1, does_about(100, 8, first, second));
   assert_ok(keel_queue_configure(second, ATTRS(real_attr("floor", 0.3))));
-  assert_in_some_round(does_about(70, 8, first, second));
+  assert_rounds_in_a_row(1, does_about(70, 8, first, second));
   assert_true(queue_fact(second, "waiting_ns") > queue_fact(first, "waiting_ns"));
 }
 
@@ -189,7 +190,7 @@ static bool awaited_backlog_stays_ahead(keel_device *context, int64_t waiting_pr
 
 TEST(what_an_urgent_queue_awaits_goes_before_middling_work) {
   keel_device *context = open_whole_device("priority");
-  assert_in_some_round(awaited_backlog_stays_ahead(context, 1) && !awaited_backlog_stays_ahead(context, -1));
+  assert_rounds_in_a_row(3, awaited_backlog_stays_ahead(context, 1) && !awaited_backlog_stays_ahead(context, -1));
 }
 
 TEST(urgency_passes_along_a_chain_of_waits_and_across_devices) {
@@ -247,7 +248,7 @@ TEST(a_callback_is_told_to_yield_to_more_urgent_work_alone) {
   keel_queue *other = flooded(device, NONE);
   assert_int_equal(should_yield(queue), 0);
   assert_ok(keel_queue_configure(other, ATTRS(int_attr("priority", 1))));
-  assert_in_some_round(keel_queue_yield(queue, A_MOMENT) == KEEL_TIMEOUT && should_yield(queue) == 1);
+  assert_rounds_in_a_row(3, keel_queue_yield(queue, A_MOMENT) == KEEL_TIMEOUT && should_yield(queue) == 1);
   assert_ok(keel_queue_suspend(other, PATIENCE));
   assert_int_equal(should_yield(queue), 0);
   assert_ok(keel_queue_yield(queue, 0));
@@ -321,4 +322,38 @@ TEST(a_context_gives_its_terms_to_new_queues_and_a_refused_change_changes_nothin
   assert_int_equal(int_fact(device_facts(device), "priority"), 4);
   assert_fails(keel_queue_create(device, ATTRS(text_attr("name", case_text("%064d", 0))), &made), KEEL_LIMIT_EXCEEDED,
                "63");
+}
+
+TEST(a_policy_is_that_of_the_contexts_that_asked_for_it) {
+  keel_device *asker = open_whole_device("share");
+  assert_fails(keel_device_configure(device, ATTRS(text_attr("policy", "deadline"))), KEEL_INVALID_STATE, "'share'");
+  assert_ok(keel_device_configure(asker, ATTRS(text_attr("policy", "deadline"))));
+  assert_string_equal(text_fact(device_facts(device), "policy"), "deadline");
+  assert_ok(keel_device_close(asker, PATIENCE));
+  assert_string_equal(text_fact(device_facts(device), "policy"), "priority");
+}
+
+static void hold_release(void *gate) {
+  sem_post(&((struct gate *)gate)->entered);
+  await_post(&((struct gate *)gate)->opened);
+}
+
+TEST(urgent_work_does_not_wait_for_memory_to_be_given_back) {
+  keel_device *context = open_whole_device("priority");
+  struct gate *gate = NEW(struct gate);
+  sem_init(&gate->entered, 0, 0);
+  sem_init(&gate->opened, 0, 0);
+  keel_queue *patient = backlog(context, 0, 1, NONE);
+  keel_tensor *x = zeros(context, SHAPE(1)), *lent = NULL;
+  const keel_tensor_desc desc = describe(x);
+  assert_ok(keel_tensor_wrap(context, &desc, hold_release, gate, &lent));
+  keel_event *filled = submit_fill(patient, lent, 1);
+  assert_ok(keel_tensor_release(lent));
+  assert_ok(keel_queue_resume(patient));
+  assert_true(await_post(&gate->entered));
+  const keel_status urgent = keel_event_wait(
+      submit_fill(new_queue(context, ATTRS(int_attr("priority", 1))), zeros(device, SHAPE(1)), 1), PATIENCE / 2);
+  sem_post(&gate->opened);
+  assert_ok(urgent);
+  assert_ok(keel_event_wait(filled, PATIENCE));
 }

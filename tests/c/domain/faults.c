@@ -2,7 +2,7 @@
  * Members that are killed or stopped, and scribbles on the board.
  *
  * KEEL_TEST_FAULTS=1000 makes each case a campaign of so many, which holds the survivor to 100 ms. That needs a machine
- * with nothing else to do. Without it, a few faults must merely be survived.
+ * with nothing else to do. Without it, a few faults get a bound that a busy machine keeps too.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -53,7 +53,7 @@ static void time_recovery(struct campaign *campaign, int64_t fault_at) {
 static void end_campaign(const struct campaign *campaign) {
   printf("%d faults, of which %d held the survivor for over 25 ms, and the longest for %.1f ms\n", campaign->count,
          campaign->held, (double)campaign->longest_ns / A_MILLISECOND);
-  if (campaign->timed) assert_in_range(campaign->longest_ns, 0, 100 * A_MILLISECOND);
+  assert_in_range(campaign->longest_ns, 0, (campaign->timed ? 100 : 2000) * A_MILLISECOND);
 }
 
 /* Half of the victims are caught at work, and the others anywhere in starting, joining, working and leaving. */

@@ -117,6 +117,32 @@ TEST(the_last_close_leaves_the_domain_and_nothing_behind) {
   assert_ok(try_to_join("other"));
 }
 
+TEST(a_context_that_is_only_released_leaves_the_domain_once_its_work_is_done) {
+  keel_device *host = NULL;
+  assert_ok(keel_device_open("host", ATTRS(text_attr("domain", DOMAIN)), &host));
+  keel_queue *queue = new_queue(host, NONE);
+  keel_tensor *x = zeros(host, SHAPE(1));
+  assert_ok(keel_queue_suspend(queue, PATIENCE));
+  assert_ok(keel_tensor_fill(x, 1, queue, NULL));
+  drop(x);
+  assert_ok(keel_device_release(host));
+  drop(queue);
+  for (const int64_t start = now_ns(); member_count() > 0; pause_for(A_MILLISECOND))
+    assert_in_range(now_ns() - start, 0, PATIENCE);
+  assert_ok(try_to_join("other"));
+}
+
+static int count_descriptors(void *unused) {
+  (void)unused;
+  return descriptor_count();
+}
+
+TEST(a_forked_child_does_not_keep_its_parents_seat) {
+  const int before = in_child(count_descriptors, NULL);
+  join();
+  assert_int_equal(in_child(count_descriptors, NULL), before);
+}
+
 TEST(a_member_reports_its_first_queues_and_any_can_be_steered) {
   keel_device *host = join();
   keel_queue *last = NULL;
@@ -157,12 +183,24 @@ TEST(settings_and_names_that_make_no_sense_are_refused_by_name) {
   for (size_t i = 0; i < COUNT(names); ++i) assert_refused(try_to_join(names[i]), names[i]);
 }
 
-TEST(a_board_of_another_layout_version_is_refused_and_left_alone) {
-  assert_ok(try_to_join(DOMAIN));
-  const uint32_t version = 77;
+static void set_board_version(uint32_t version) {
   const int file = open(board_path(), O_WRONLY);
   assert_int_equal(pwrite(file, &version, sizeof version, 8), sizeof version);
   close(file);
+}
+
+TEST(a_board_of_an_older_layout_is_taken_over_once_nobody_uses_it) {
+  struct member *member = started("KEEL_PRIORITY=0");
+  stop_member(member);
+  set_board_version(0);
+  assert_fails(try_to_join(DOMAIN), KEEL_PROTOCOL_ERROR, "layout version 0");
+  run_deferred(member);
+  assert_ok(try_to_join(DOMAIN));
+}
+
+TEST(a_board_of_a_later_layout_is_refused_and_left_alone) {
+  assert_ok(try_to_join(DOMAIN));
+  set_board_version(77);
   keel_facts *facts = NULL;
   for (int twice = 0; twice < 2; ++twice) assert_fails(try_to_join(DOMAIN), KEEL_PROTOCOL_ERROR, "layout version 77");
   assert_fails(keel_domain_facts(DOMAIN, &facts), KEEL_PROTOCOL_ERROR, board_path());

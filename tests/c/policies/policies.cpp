@@ -88,13 +88,27 @@ void narrow_work_runs_side_by_side_and_leaves_room_for_the_urgent(bool apart) {
 }
 
 void a_caller_that_keeps_coming_straight_back_keeps_the_device(bool apart) {
-  World world("priority");
-  Job &batch = world.job({.urgency = priority(-1)}, apart);
-  world.job({.command_ns = kTileNs, .gap_ns = 2 * kTileNs, .commands = 4000}, apart);
-  world.run(500 * kMs);
-  assert_in_range(batch.worked_ns, 0, 3 * 2 * kTileNs);
-  world.run(100 * kMs + Arbiter::kGraceNs);
-  assert_int_equal(parts_of_a_second(world, {&batch})[0], 1000);
+  for (const char *policy : {"priority", "deadline"}) {
+    World world(policy);
+    Job &batch = world.job({.urgency = priority(-1), .deadline_ns = 100 * kSecond}, apart);
+    world.job({.deadline_ns = kMs, .command_ns = kTileNs, .gap_ns = 2 * kTileNs, .commands = 4000}, apart);
+    world.run(500 * kMs);
+    assert_in_range(batch.worked_ns, 0, 3 * 2 * kTileNs);
+    world.run(100 * kMs + Arbiter::kGraceNs);
+    assert_int_equal(parts_of_a_second(world, {&batch})[0], 1000);
+  }
+}
+
+void a_raised_share_or_floor_holds_at_once(bool apart) {
+  for (const auto &[policy, before, after] : {std::tuple("share", Urgency{.share = kLeastShare}, share(100)),
+                                              {"priority", priority(-1, kWhole / 1000), priority(-1, kWhole / 2)}}) {
+    World world(policy);
+    world.job({.urgency = share(100)}, apart);
+    Job &raised = world.job({.urgency = before}, apart);
+    while (raised.worked_ns < kTurnNs) world.run(10 * kMs);
+    raised.habits.urgency = after;
+    assert_near(parts_of_a_second(world, {&raised})[0], 500, 15);
+  }
 }
 
 void shares_hold_over_any_second(bool apart) {
@@ -191,6 +205,31 @@ void a_process_has_one_share_however_many_queues(void ** /*state*/) {
   for (size_t i = 1; i < parts.size(); ++i) assert_near(parts[i], 50, 10);
 }
 
+void a_stream_of_brief_queues_leaves_a_steady_one_its_share(void ** /*state*/) {
+  constexpr int kInFlight = 8;
+  World world("share");
+  Job &steady = world.job({.urgency = share(kInFlight)}, false);
+  std::array<Job *, kInFlight> requests{};
+  for (const int64_t end = world.now + kSecond / 2; world.now < end; world.run(kTileNs)) {
+    for (Job *&request : requests) {
+      if (!request || !request->latencies.empty()) request = &world.job({.command_ns = 2 * kMs, .commands = 1}, false);
+    }
+  }
+  assert_near(steady.worked_ns / kMs, 250, 30);
+}
+
+void a_process_does_not_pay_for_the_time_that_it_was_stopped(void ** /*state*/) {
+  World world("share");
+  Process &victim = world.process();
+  Job &resumed = world.job(victim, {.command_ns = 10 * kSecond});
+  world.job({}, true);
+  for (world.run(100 * kMs); resumed.holds == 0;) world.run(kTileNs);
+  victim.stopped = true;
+  world.run(2 * kSecond);
+  victim.stopped = false;
+  assert_near(parts_of_a_second(world, {&resumed})[0], 500, 40);
+}
+
 void a_stopped_process_holds_the_others_for_one_lease(void ** /*state*/) {
   for (const Policy &policy : kPolicies) {
     World world(policy.name);
@@ -237,6 +276,7 @@ const CMUnitTest kCases[] = {
     BOTH(time_alone_neither_fills_nor_owes_a_floor),
     BOTH(narrow_work_runs_side_by_side_and_leaves_room_for_the_urgent),
     BOTH(a_caller_that_keeps_coming_straight_back_keeps_the_device),
+    BOTH(a_raised_share_or_floor_holds_at_once),
     BOTH(shares_hold_over_any_second),
     BOTH(a_share_survives_brief_gaps_between_commands),
     BOTH(an_idle_share_is_given_away_and_not_saved_up),
@@ -245,6 +285,8 @@ const CMUnitTest kCases[] = {
     BOTH(deadlines_that_can_be_met_are),
     BOTH(the_earlier_deadline_goes_first_and_not_the_shorter),
     cmocka_unit_test(a_process_has_one_share_however_many_queues),
+    cmocka_unit_test(a_stream_of_brief_queues_leaves_a_steady_one_its_share),
+    cmocka_unit_test(a_process_does_not_pay_for_the_time_that_it_was_stopped),
     cmocka_unit_test(a_stopped_process_holds_the_others_for_one_lease),
     cmocka_unit_test(the_heap_agrees_with_a_search_of_every_item),
 };

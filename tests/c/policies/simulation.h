@@ -73,6 +73,11 @@ class World {
     return job(apart || processes_.empty() ? process() : processes_[0], habits);
   }
 
+  static void update(Process &process, Job &job) {
+    const Urgency urgency = job.left_ns > 0 ? urgency_of(job, job.submitted) : job.habits.urgency;
+    process.arbiter.update(job, urgency, job.left_ns > 0 && job.holds == 0);
+  }
+
   void run(int64_t ns) {
     for (const int64_t end = now + ns; now < end;) {
       // What one process decides can free the device for another at once.
@@ -92,10 +97,10 @@ class World {
   int64_t launches = 0;
 
  private:
-  static void update(Process &process, Job &job) {
+  static Urgency urgency_of(const Job &job, int64_t submitted) {
     Urgency urgency = job.habits.urgency;
-    if (job.habits.deadline_ns > 0) urgency.due = job.submitted + job.habits.deadline_ns;
-    process.arbiter.update(job, urgency, job.left_ns > 0 && job.holds == 0);
+    if (job.habits.deadline_ns > 0) urgency.due = submitted + job.habits.deadline_ns;
+    return urgency;
   }
 
   void decide(Process &process) {
@@ -116,7 +121,7 @@ class World {
       job.arrives = --job.habits.commands > 0 ? now + job.habits.gap_ns : kNever;
     }
     update(process, job);
-    if (job.left_ns == 0) process.arbiter.anticipate(job);
+    if (job.left_ns == 0) process.arbiter.anticipate(job, urgency_of(job, now));
   }
 
   void schedule(Process &process) {
@@ -124,6 +129,7 @@ class World {
     arbiter.advance(now);
     for (Job &job : process.jobs) {
       if (job.holds > 0 && job.left_ns == 0) end_launch(process, job);
+      if (job.contends() && job.urgency != urgency_of(job, job.submitted)) update(process, job);
       if (job.arrives > now) continue;
       job.arrives = kNever;
       job.submitted = job.last_worked = now;

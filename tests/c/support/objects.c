@@ -45,6 +45,7 @@ DEFINE_KEEP(region)
 DEFINE_KEEP(registration)
 DEFINE_KEEP(share)
 DEFINE_KEEP(tensor)
+DEFINE_KEEP(trace)
 DEFINE_KEEP(watch)
 
 static void end_link(void *link) {

@@ -45,6 +45,7 @@ keel_watch *keep_watch(keel_watch *watch);
 /* These two are ended before they are released, so that no request outlasts the case's memory. */
 keel_link *keep_link(keel_link *link);
 keel_listener *keep_listener(keel_listener *listener);
+keel_trace *keep_trace(keel_trace *trace);
 void drop(void *handle);
 
 /* The device is also closed when it is released. */

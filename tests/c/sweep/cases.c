@@ -42,6 +42,8 @@ static void make_live_handles(void) {
   graph_input = add_input(live.graph, "x", KEEL_F32, "rows 4");
   assert_ok(keel_logger_create(KEEL_LOG_ERROR, ignore_line, NULL, &live.logger));
   keep_logger(live.logger);
+  assert_ok(keel_trace_create(ATTRS(int_attr("capacity", 65536)), &live.trace));
+  keep_trace(live.trace);
 }
 
 int main(void) { return run_cases(make_live_handles); }
@@ -94,6 +96,7 @@ SWEEP_REFERENCES(op)
 SWEEP_REFERENCES(queue)
 SWEEP_REFERENCES(registration)
 SWEEP_REFERENCES(tensor)
+SWEEP_REFERENCES(trace)
 
 SWEEP_TEST(keel_facts_entries) {
   const keel_attr *entries = NULL;

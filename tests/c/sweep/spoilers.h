@@ -40,6 +40,7 @@ struct handles {
   keel_registration *registration;
   keel_share *share;
   keel_tensor *tensor;
+  keel_trace *trace;
   keel_watch *watch;
 };
 extern struct handles live;

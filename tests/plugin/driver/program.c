@@ -81,7 +81,8 @@ static mockrt_tensor locate(const keel_launch_args *args, int32_t value) {
 static keel_status launch_node(void *device, const keel_launch_args *args, const keel_program_node *node) {
   const int64_t scratch_doubles = ((const struct plan *)args->plan)->scratch_doubles;
   const keel_layout scratch = {.type = {KEEL_F64, 1, {scratch_doubles}}, .strides = {1}};
-  mockrt_kernel kernel = {.workspace = to_tensor(&scratch, args->scratch)};
+  mockrt_kernel kernel = {.workspace = to_tensor(&scratch, args->scratch),
+                          .tag = node - ((const struct plan *)args->plan)->program->nodes};
   for (size_t i = 0; i < node->input_count && i < MOCKRT_MAX_INPUTS; ++i) {
     kernel.inputs[i] = locate(args, node->inputs[i]);
   }

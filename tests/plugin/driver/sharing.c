@@ -1,6 +1,5 @@
 #include "sharing.h"
 
-#include <keel/driver_sharing.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,15 +61,12 @@ static keel_status open_block(void *device, const keel_sharing_key *key, int64_t
   return refuse(KEEL_PROTOCOL_ERROR, "the memory is smaller than its exporter said");
 }
 
-const void *find_table(const char *name) {
-  static const keel_driver_sharing sharing = {
-      .size = sizeof sharing,
-      .allocate = allocate,
-      .deallocate = let_go,
-      .identify = identify,
-      .grant = grant,
-      .open = open_block,
-      .close = let_go,
-  };
-  return strcmp(name, KEEL_SHARING_TABLE) == 0 ? &sharing : NULL;
-}
+const keel_driver_sharing sharing_table = {
+    .size = sizeof sharing_table,
+    .allocate = allocate,
+    .deallocate = let_go,
+    .identify = identify,
+    .grant = grant,
+    .open = open_block,
+    .close = let_go,
+};

@@ -2,6 +2,8 @@
 #ifndef MOCK_SHARING_H
 #define MOCK_SHARING_H
 
-const void *find_table(const char *name);
+#include <keel/driver_sharing.h>
+
+extern const keel_driver_sharing sharing_table;
 
 #endif

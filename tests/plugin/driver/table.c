@@ -1,8 +1,10 @@
 #include "table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "context.h"
+#include "profiler.h"
 #include "program.h"
 #include "sharing.h"
 
@@ -15,7 +17,7 @@ static keel_status device_count(int32_t *out_count) {
 static keel_status device_open(int32_t index, void **out_device) {
   struct device *device = malloc(sizeof *device);
   if (!device) return refuse(KEEL_OUT_OF_MEMORY, "cannot allocate a device");
-  device->index = index;
+  *device = (struct device){.index = index, .log_mutex = PTHREAD_MUTEX_INITIALIZER};
   const keel_status status = CALL(device, peer_listen, wake_keel, NULL);
   if (status) {
     free(device);
@@ -70,6 +72,11 @@ static keel_status fence_wait(void *device, void *fence, int64_t timeout_ns) {
 }
 
 static void fence_destroy(void *device, void *fence) { CALL(device, fence_destroy, fence); }
+
+static const void *find_table(const char *name) {
+  if (strcmp(name, KEEL_SHARING_TABLE) == 0) return &sharing_table;
+  return strcmp(name, KEEL_PROFILER_TABLE) == 0 ? &profiler_table : NULL;
+}
 
 const keel_driver *mock_table(const keel_services *keel) {
   static const keel_driver table = {

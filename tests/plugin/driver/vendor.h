@@ -3,6 +3,7 @@
 #define MOCK_VENDOR_H
 
 #include <keel/driver.h>
+#include <pthread.h>
 
 #include "../runtime/mockrt.h"
 
@@ -29,6 +30,7 @@ mockrt_status mockrt_fence_wait_v2(mockrt_fence *fence, int64_t timeout_ns);
   X(call_host, NULL, KEEL_SYMBOL_REQUIRED)                                      \
   X(fence_record, NULL, KEEL_SYMBOL_REQUIRED)                                   \
   X(fence_wait_v2, "mockrt_fence_sync mockrt_fence_wait", KEEL_SYMBOL_REQUIRED) \
+  X(fence_spans, NULL, KEEL_SYMBOL_REQUIRED)                                    \
   X(fence_destroy, NULL, KEEL_SYMBOL_REQUIRED)                                  \
   X(inject, NULL, KEEL_SYMBOL_REQUIRED)                                         \
   X(peer_get, NULL, KEEL_SYMBOL_REQUIRED)                                       \
@@ -50,6 +52,8 @@ enum vendor_symbol {
 
 struct device {
   int index;
+  pthread_mutex_t log_mutex;
+  char log[512]; /* The profiler's. */
 };
 
 extern const keel_services *services;

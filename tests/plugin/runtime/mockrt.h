@@ -69,7 +69,13 @@ typedef struct mockrt_kernel {
   mockrt_tensor outputs[MOCKRT_MAX_OUTPUTS];
   double scalars[2];
   mockrt_tensor workspace;
+  int64_t tag; /* The caller's own. */
 } mockrt_kernel;
+
+/* When a kernel or a copy ran, on CLOCK_MONOTONIC. */
+typedef struct mockrt_span {
+  int64_t tag, start_ns, end_ns;
+} mockrt_span;
 
 /* What a device holds now, and how many kernels it has ever run. */
 typedef struct mockrt_usage {
@@ -123,6 +129,8 @@ MOCKRT_API mockrt_status mockrt_call_host(mockrt_stream *stream, mockrt_host_fn 
 MOCKRT_API mockrt_status mockrt_fence_record(mockrt_stream *stream, mockrt_fence **fence);
 /* Gives the result of the work since the previous fence. A negative timeout is forever. */
 MOCKRT_API mockrt_status mockrt_fence_wait(mockrt_fence *fence, int64_t timeout_ns);
+/* Of the work that a fence, which has been reached, ends. They last as long as the fence. */
+MOCKRT_API mockrt_status mockrt_fence_spans(mockrt_fence *fence, const mockrt_span **spans, size_t *count);
 MOCKRT_API mockrt_status mockrt_fence_destroy(mockrt_fence *fence);
 
 /* The rest lets tests stage what real hardware does only by chance. */

@@ -14,6 +14,8 @@
 struct outcome {
   mockrt_status status;
   char message[MOCKRT_MESSAGE_BYTES];
+  mockrt_span *spans;
+  size_t span_count;
 };
 
 struct mockrt_fence {
@@ -59,6 +61,19 @@ static void record_failure(mockrt_stream *stream, mockrt_status status) {
   snprintf(stream->outcome.message, sizeof stream->outcome.message, "%s", mockrt_last_error());
 }
 
+static int64_t now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * (int64_t)NANOSECONDS_PER_SECOND + now.tv_nsec;
+}
+
+static void add_span(struct outcome *outcome, mockrt_span span) {
+  mockrt_span *spans = realloc(outcome->spans, (outcome->span_count + 1) * sizeof *spans);
+  if (!spans) return;
+  spans[outcome->span_count++] = span;
+  outcome->spans = spans;
+}
+
 /* The device is locked on entry and on return, and not while the work itself runs. */
 static void run_task(mockrt_stream *stream, struct task *task) {
   struct device *device = stream->device;
@@ -66,7 +81,7 @@ static void run_task(mockrt_stream *stream, struct task *task) {
     if (fault_is_due(device, MOCKRT_FAULT_FENCE)) record_failure(stream, MOCKRT_INJECTED_FAULT);
     task->fence->outcome = stream->outcome;
     task->fence->reached = true;
-    stream->outcome.status = MOCKRT_OK;
+    stream->outcome = (struct outcome){.status = MOCKRT_OK};
     pthread_cond_broadcast(&device->changed);
   } else if (task->kind == HOST_CALL) {
     pthread_mutex_unlock(&device->mutex);
@@ -76,8 +91,11 @@ static void run_task(mockrt_stream *stream, struct task *task) {
     mockrt_status status = translate_task(device, task);
     device->usage.kernels += task->kind == KERNEL;
     pthread_mutex_unlock(&device->mutex);
+    const int64_t start_ns = now_ns();
     if (!status) status = run_kernel(&task->kernel);
+    const mockrt_span span = {task->kernel.tag, start_ns, now_ns()};
     pthread_mutex_lock(&device->mutex);
+    add_span(&stream->outcome, span);
     if (status) record_failure(stream, status);
   }
 }
@@ -127,6 +145,7 @@ mockrt_status mockrt_stream_destroy(mockrt_stream *stream) {
   --device->usage.streams;
   unlock_device(device, MOCKRT_OK);
   pthread_join(stream->thread, NULL);
+  free(stream->outcome.spans);
   free(stream);
   return MOCKRT_OK;
 }
@@ -208,14 +227,24 @@ mockrt_status mockrt_fence_wait(mockrt_fence *fence, int64_t timeout_ns) {
   while (!fence->reached && error != ETIMEDOUT) {
     error = pthread_cond_clockwait(&device->changed, &device->mutex, CLOCK_MONOTONIC, &deadline);
   }
-  const struct outcome outcome = fence->reached ? fence->outcome : (struct outcome){MOCKRT_TIMED_OUT, "timed out"};
+  const struct outcome outcome =
+      fence->reached ? fence->outcome : (struct outcome){.status = MOCKRT_TIMED_OUT, .message = "timed out"};
   return unlock_device(device, outcome.status ? report(outcome.status, "%s", outcome.message) : MOCKRT_OK);
+}
+
+mockrt_status mockrt_fence_spans(mockrt_fence *fence, const mockrt_span **spans, size_t *count) {
+  struct device *device = lock_device(fence->device);
+  if (!device) return MOCKRT_WRONG_DEVICE;
+  *spans = fence->outcome.spans;
+  *count = fence->outcome.span_count;
+  return unlock_device(device, MOCKRT_OK);
 }
 
 mockrt_status mockrt_fence_destroy(mockrt_fence *fence) {
   struct device *device = lock_device(fence->device);
   if (!device) return MOCKRT_WRONG_DEVICE;
   --device->usage.fences;
+  free(fence->outcome.spans);
   free(fence);
   return unlock_device(device, MOCKRT_OK);
 }
