@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/atomic_file.h"
+#include "base/text.h"
 #include "profile/report.h"
 
 namespace keel {
@@ -14,7 +15,7 @@ constexpr int64_t kFirstQueueTrack = 1 << 23;  // Past every thread id.
 constexpr size_t kBufferBytes = 1 << 16;
 
 // What is not UTF-8 becomes U+FFFD.
-std::string quoted(std::string_view text) {
+std::string json_text(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -89,12 +90,12 @@ class Writer {
       const auto flow = flows_.find({record.body.queue, record.body.number});
       if ((record.flags & kFirst) != 0 && flow != flows_.end()) flow->second = ++last_id_;
     }
-    add(format(R"("ph":"M","name":"process_name","args":{{"name":{}}})", quoted(recording.command())));
+    add(format(R"("ph":"M","name":"process_name","args":{{"name":{}}})", json_text(recording.command())));
     for (const Record& record : records) write(record);
     if (recording.dropped() == 0) return;
     const int64_t last_ns = records.empty() ? origin_ns_ : records.back().start_ns;
     add(format(R"("ph":"i","s":"p","cat":"dropped","name":"{} events dropped","ts":{},"tid":0,"args":{{"why":{}}})",
-               recording.dropped(), microseconds(last_ns - origin_ns_), quoted(recording.trouble())));
+               recording.dropped(), microseconds(last_ns - origin_ns_), json_text(recording.trouble())));
   }
 
   void finish(uint64_t dropped) {
@@ -119,13 +120,13 @@ class Writer {
                                  ? std::string(threads_[record.thread])
                                  : format("queue {}{}{}", record.body.queue, queues_[record.body.queue],
                                           is_of_queues_marks(record.kind) ? ": marks" : "");
-    add(format(R"("tid":{},"ph":"M","name":"thread_name","args":{{"name":{}}})", track, quoted(name)));
+    add(format(R"("tid":{},"ph":"M","name":"thread_name","args":{{"name":{}}})", track, json_text(name)));
   }
 
   void event(const Record& record, const char* phase, const char* category, std::string_view name,
              const std::string& rest, int64_t ns) {
-    add(format(R"("tid":{},"ph":"{}","cat":"{}","name":{},"ts":{}{})", track_of(record), phase, category, quoted(name),
-               microseconds(ns - origin_ns_), rest));
+    add(format(R"("tid":{},"ph":"{}","cat":"{}","name":{},"ts":{}{})", track_of(record), phase, category,
+               json_text(name), microseconds(ns - origin_ns_), rest));
   }
 
   void slice(const Record& record, const char* category, std::string_view name, const std::string& args) {
@@ -145,7 +146,7 @@ class Writer {
     std::string args =
         format(R"("{}":{},"finished":{})", numbered, record.body.number, (record.flags & kFinished) != 0);
     if ((record.flags & kFailed) != 0) args += R"(,"failed":true)";
-    if (!record.detail.empty()) args += format(R"(,"shapes":{})", quoted(record.detail));
+    if (!record.detail.empty()) args += format(R"(,"shapes":{})", json_text(record.detail));
     if (record.body.flops != 0) args += format(R"(,"flops":{})", record.body.flops);
     if (record.body.bytes != 0) args += format(R"(,"bytes":{})", record.body.bytes);
     slice(record, category, record.name, args);
@@ -155,7 +156,7 @@ class Writer {
   void message(const Record& record) {
     const std::string id = format(R"(,"id2":{{"local":"0x{:x}"}})", ++last_id_);
     const std::string args = format(R"(,"args":{{"bytes":{},"tag":"{}","address":{},"failed":{}}})", record.body.bytes,
-                                    record.body.number, quoted(record.detail), (record.flags & kFailed) != 0);
+                                    record.body.number, json_text(record.detail), (record.flags & kFailed) != 0);
     event(record, "b", "message", record.name, id + args, record.start_ns);
     event(record, "e", "message", record.name, id, record.body.end_ns);
   }
