@@ -16,7 +16,8 @@ int main(void) {
 
 void interrupt_a_graph(keel_device *host, keel_queue *queue) {
   keel_op *chain = compile(increments(40), host, NONE);
-  keel_tensor *x = zeros(host, SHAPE(200000)), *y = zeros(host, SHAPE(200000));
+  keel_tensor *x = new_tensor(host, KEEL_F32, SHAPE(200000)), *y = new_tensor(host, KEEL_F32, SHAPE(200000));
+  assert_ok(keel_tensor_fill(x, 0, NULL, NULL));
   for (int attempt = 0; attempt < 1000 && queue_fact(queue, "interruptions") == 0; ++attempt) {
     keel_event *done = submit(queue, chain, TENSORS(x), TENSORS(y));
     keel_event_wait(done, 300000);
