@@ -196,7 +196,9 @@ bool Channel::ready() noexcept {
   return !drain_.awaited;
 }
 
-bool Channel::peer_has_hung_up() const noexcept {
+// The first send after the peer has hung up still succeeds, so an exchange of turns need not ask the kernel.
+bool Channel::must_read_first() noexcept {
+  if (std::exchange(caught_up_, false)) return false;
   pollfd state{.fd = socket_, .events = POLLRDHUP};
   return poll(&state, 1, 0) > 0;
 }

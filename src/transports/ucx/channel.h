@@ -41,9 +41,13 @@ class Channel {
   // Whether the kernel has all that was sent, and the channel takes more.
   [[nodiscard]] bool ready() noexcept;
   // Ask before sending: UCX reads no more after a send has failed, and would lose the peer's last messages.
-  [[nodiscard]] bool peer_has_hung_up() const noexcept;
+  [[nodiscard]] bool must_read_first() noexcept;
 
-  bool progress() noexcept { return !ended_ && uct_iface_progress(iface_.get()) != 0; }
+  bool progress() noexcept {
+    const bool moved = !ended_ && uct_iface_progress(iface_.get()) != 0;
+    caught_up_ |= !moved;
+    return moved;
+  }
   [[nodiscard]] bool ended() const noexcept { return ended_; }
 
  private:
@@ -78,6 +82,7 @@ class Channel {
   std::optional<HiddenFromChildren> hidden_;
   Drain drain_{};
   bool ended_ = false;
+  bool caught_up_ = false;  // Since the last send, there has been a moment with nothing to read.
   bool abandoned_ = false;  // UCX aborts if it closes a socket that it does not watch.
 };
 

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/error.h"
+#include "base/time.h"
 
 namespace keel::ucx {
 namespace {
@@ -12,6 +13,10 @@ constexpr int64_t kLeastWrittenBytes = int64_t{512} << 10;
 // The most that a small message waits behind.
 constexpr int64_t kMostWrittenBytes = int64_t{4} << 20;
 constexpr int kSendsAtOnce = 4;
+// A system call costs as much as copying 30 KiB. So after these, a burst's frames wait for `progress` and leave
+// together.
+constexpr int kFramesBeforeBurst = 3;
+constexpr int64_t kBurstGapNs = 10'000;
 constexpr uint32_t kIdleCallsPerCoreCheck = 8;
 
 }  // namespace
@@ -28,11 +33,15 @@ bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
   if (transfer.bytes > kEagerBytes) {
     offered_.emplace(++offers_made_, Offered{&transfer, SpanCursor(transfer)});
     frames_.push_back({{Kind::offer, 0, static_cast<uint64_t>(transfer.bytes), envelope}});
-    flush();
+    flush_unless_in_burst();
     return false;
   }
   frames_.push_back({{Kind::message, static_cast<uint32_t>(transfer.bytes), 0, envelope}, &transfer});
-  flush();
+  if (transfer.bytes == 0) {
+    flush();  // Keel's own signals, after which it may not call again.
+  } else {
+    flush_unless_in_burst();
+  }
   if (!frames_.empty() || sent_.empty() || sent_.back() != &transfer || !sending_.empty()) return false;
   sent_.pop_back();
   return true;
@@ -49,7 +58,7 @@ void Connection::fetch(uint64_t offer, keel_transfer& transfer) {
   }
   const auto bytes = static_cast<uint32_t>(fetched.places.size() * sizeof(Place));
   frames_.push_back({{Kind::fetch, bytes, offer}, nullptr, fetched.places.data()});
-  flush();
+  flush_unless_in_burst();
 }
 
 void Connection::decline(uint64_t offer) noexcept {
@@ -68,6 +77,7 @@ int32_t Connection::progress(keel_transport_sink& sink) {
   }
   sink_ = &sink;
   bool moved = report_sent();  // Before anything that the peer says in answer.
+  burst_ = 0;
   if (!failure_) moved |= channel_.progress();
   if (!failure_) moved |= flush();
   moved |= report_sent();
@@ -117,13 +127,19 @@ void Connection::describe(keel_fact_fn add, void* sink) const {
   add(sink, &address);
 }
 
+void Connection::flush_unless_in_burst() {
+  if (burst_ > 0 && now_ns() - last_frame_ns_ > kBurstGapNs) burst_ = 0;
+  if (++burst_ <= kFramesBeforeBurst) flush();
+  last_frame_ns_ = now_ns();
+}
+
 // Gives whether it sent anything. Frames and the bulk of large messages take turns.
 bool Connection::flush() {
   int sends = 0;
   while (!dialer_ && !(frames_.empty() && moving_.empty() && sending_.empty()) && channel_.ready()) {
     sent_.insert(sent_.end(), sending_.begin(), sending_.end());
     sending_.clear();
-    if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce || channel_.peer_has_hung_up()) break;
+    if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce || channel_.must_read_first()) break;
     headers_.clear();
     headers_.reserve(Channel::kMaxPieces);  // Pieces point into it.
     pieces_.clear();

@@ -76,6 +76,7 @@ class Connection final : public Endpoint {
   void start_moving(Offered& offered, const Header& header, const std::byte* bytes);
 
   bool flush();
+  void flush_unless_in_burst();
   void send_frames();
   void send_bulk();
   void add_piece(const void* address, size_t bytes);
@@ -100,6 +101,8 @@ class Connection final : public Endpoint {
   std::vector<keel_transfer*> sent_;  // And not yet reported.
   keel_transport_sink* sink_ = nullptr;
   std::exception_ptr failure_;
+  int64_t burst_ = 0;  // Frames in quick succession, since `progress`.
+  int64_t last_frame_ns_ = 0;
   bool bulk_is_next_ = false;
   std::optional<bool> peer_is_local_;
   uint32_t idle_calls_ = 0;
