@@ -17,7 +17,7 @@ constexpr int kSendsAtOnce = 4;
 // together.
 constexpr int kFramesBeforeBurst = 3;
 constexpr int64_t kBurstGapNs = 10'000;
-constexpr uint32_t kIdleCallsPerCoreCheck = 8;
+constexpr uint32_t kIdleCallsPerCoreCheck = 32;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ Connection::Connection(const Socket& greeted, const Options& options) : options_
   channel_.adopt(greeted.get());
 }
 
-bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
+[[gnu::flatten]] bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
   if (transfer.bytes > kEagerBytes) {
     offered_.emplace(++offers_made_, Offered{&transfer, SpanCursor(transfer)});
     frames_.push_back({{Kind::offer, 0, static_cast<uint64_t>(transfer.bytes), envelope}});
@@ -79,7 +79,7 @@ int32_t Connection::progress(keel_transport_sink& sink) {
   bool moved = report_sent();  // Before anything that the peer says in answer.
   burst_ = 0;
   if (!failure_) moved |= channel_.progress();
-  if (!failure_) moved |= flush();
+  if (!failure_ && has_unsent()) moved |= flush();
   moved |= report_sent();
 
   if (failure_) std::rethrow_exception(failure_);
@@ -91,15 +91,15 @@ int32_t Connection::progress(keel_transport_sink& sink) {
     idle_calls_ = 0;
     return KEEL_TRANSPORT_MOVED;
   }
-  return ++idle_calls_ % kIdleCallsPerCoreCheck == 0 && peer_shares_core() ? KEEL_TRANSPORT_CROWDED
-                                                                           : KEEL_TRANSPORT_IDLE;
+  if (crowded_ || ++idle_calls_ % kIdleCallsPerCoreCheck == 0) crowded_ = peer_shares_core();
+  return crowded_ ? KEEL_TRANSPORT_CROWDED : KEEL_TRANSPORT_IDLE;
 }
 
 bool Connection::report_sent() {
-  const bool any = !sent_.empty();
+  if (sent_.empty()) return false;
   for (keel_transfer* transfer : sent_) sink_->finished(sink_, transfer);
   sent_.clear();
-  return any;
+  return true;
 }
 
 // Within one machine, a packet arrives on the core that sent it.
@@ -136,7 +136,7 @@ void Connection::flush_unless_in_burst() {
 // Gives whether it sent anything. Frames and the bulk of large messages take turns.
 bool Connection::flush() {
   int sends = 0;
-  while (!dialer_ && !(frames_.empty() && moving_.empty() && sending_.empty()) && channel_.ready()) {
+  while (!dialer_ && has_unsent() && channel_.ready()) {
     sent_.insert(sent_.end(), sending_.begin(), sending_.end());
     sending_.clear();
     if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce || channel_.must_read_first()) break;

@@ -75,6 +75,7 @@ class Connection final : public Endpoint {
   void take_frame(const Header& header, const std::byte* bytes);
   void start_moving(Offered& offered, const Header& header, const std::byte* bytes);
 
+  [[nodiscard]] bool has_unsent() const noexcept { return !frames_.empty() || !moving_.empty() || !sending_.empty(); }
   bool flush();
   void flush_unless_in_burst();
   void send_frames();
@@ -105,6 +106,7 @@ class Connection final : public Endpoint {
   int64_t last_frame_ns_ = 0;
   bool bulk_is_next_ = false;
   std::optional<bool> peer_is_local_;
+  bool crowded_ = false;
   uint32_t idle_calls_ = 0;
 
   Channel channel_{receive, this};
