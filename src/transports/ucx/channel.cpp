@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstring>
 #include <string>
 #include <tuple>
@@ -22,6 +21,12 @@ constexpr size_t kMaxCopiedBytes = 2048;  // Up to here a copy and send() are qu
 struct ReleaseConfig {
   void operator()(void* config) const noexcept { KEEL_UCX(uct_config_release, config); }
 };
+
+// Later versions want the transport's name first.
+void configure(void* config, const std::string& name, const std::string& value) {
+  if (KEEL_UCX(uct_config_modify, config, name.c_str(), value.c_str()) == UCS_OK) return;
+  KEEL_UCX_CHECKED(uct_config_modify, config, ("TCP_" + name).c_str(), value.c_str());
+}
 
 [[noreturn]] void fail_to_adopt(const char* why) {
   fail(KEEL_UNAVAILABLE, "this version of UCX cannot be given a socket: {}", why);
@@ -89,21 +94,21 @@ void Channel::open_iface() {
 
   std::unique_ptr<uct_md_config_t, ReleaseConfig> domain_config;
   open(domain_config, [&](auto out) { KEEL_UCX_CHECKED(uct_md_config_read, tcp_component, nullptr, nullptr, out); });
-  KEEL_UCX(uct_config_modify, domain_config.get(), "AF_PRIO", "inet");  // Older versions know nothing else.
+  configure(domain_config.get(), "AF_PRIO", "inet");
   open(domain_, [&](auto out) { KEEL_UCX_CHECKED(uct_md_open, tcp_component, "tcp", domain_config.get(), out); });
 
   std::unique_ptr<uct_iface_config_t, ReleaseConfig> config;
   open(config,
        [&](auto out) { KEEL_UCX_CHECKED(uct_md_iface_config_read, domain_.get(), "tcp", nullptr, nullptr, out); });
-  const std::array<std::pair<const char*, std::string>, 8> settings{{{"TX_SEG_SIZE", "8192"},
-                                                                     {"RX_SEG_SIZE", std::to_string(kMaxFrameBytes)},
-                                                                     {"MAX_IOV", std::to_string(kMaxPieces)},
-                                                                     {"TX_BUFS_GROW", "2"},
-                                                                     {"RX_BUFS_GROW", "1"},
-                                                                     {"PUT_ENABLE", "y"},
-                                                                     {"CONN_NB", "n"},
-                                                                     {"PORT_RANGE", "0"}}};
-  for (const auto& [name, value] : settings) KEEL_UCX_CHECKED(uct_config_modify, config.get(), name, value.c_str());
+  configure(config.get(), "TX_SEG_SIZE", "8192");  // It holds a copied frame, or the list of a frame's pieces.
+  configure(config.get(), "RX_SEG_SIZE", std::to_string(kMaxFrameBytes));
+  configure(config.get(), "MAX_IOV", std::to_string(kMaxPieces));
+  configure(config.get(), "TX_BUFS_GROW", "2");
+  configure(config.get(), "RX_BUFS_GROW", "1");
+  // The rest are the defaults, which a setting meant for another user of UCX must not change.
+  configure(config.get(), "PUT_ENABLE", "y");
+  configure(config.get(), "CONN_NB", "n");
+  configure(config.get(), "PORT_RANGE", "0");
 
   uct_iface_params_t params{};
   params.field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE | UCT_IFACE_PARAM_FIELD_DEVICE |
