@@ -84,6 +84,14 @@ TEST(a_death_before_any_answer_is_noticed_though_the_sockets_stay_open) {
   assert_noticed_within_a_second(killer);
 }
 
+static long sleeps_while_waiting(keel_event *event, int64_t ns) {
+  struct rusage before, after;
+  getrusage(RUSAGE_SELF, &before);
+  assert_status(keel_event_wait(event, ns), KEEL_TIMEOUT);
+  getrusage(RUSAGE_SELF, &after);
+  return after.ru_nvcsw - before.ru_nvcsw;
+}
+
 TEST(waiting_for_a_live_exporter_wakes_no_thread) {
 #ifdef __SANITIZE_THREAD__
   skip_because("ThreadSanitizer has a thread that wakes ten times a second");
@@ -91,12 +99,8 @@ TEST(waiting_for_a_live_exporter_wakes_no_thread) {
   struct peer *peer = start_peer("host");
   demand(peer, "create 1");
   keel_event *event = import_event(demand(peer, "promise 1"));
-  assert_status(keel_event_wait(event, A_SECOND / 50), KEEL_TIMEOUT);
-  struct rusage before, after;
-  getrusage(RUSAGE_SELF, &before);
-  assert_status(keel_event_wait(event, A_SECOND * 2 / 5), KEEL_TIMEOUT);
-  getrusage(RUSAGE_SELF, &after);
-  assert_in_range(after.ru_nvcsw - before.ru_nvcsw, 1, 3);
+  /* The threads may still be settling at first. Looking ten times a second would never pass. */
+  assert_soon(sleeps_while_waiting(event, A_SECOND * 3 / 10) == 1);
 }
 
 /* Imports until it fails. What did arrive is whole. */
