@@ -46,6 +46,7 @@ library_sources = files(
   'base/process.cpp',
   'base/settings.cpp',
   'base/text.cpp',
+  'comm/copies.cpp',
   'comm/endpoint.cpp',
   'comm/link.cpp',
   'comm/link_receiving.cpp',

@@ -60,7 +60,8 @@ KEEL_API keel_status keel_transport_list(keel_facts **out_facts) KEEL_NOEXCEPT;
  * `shm:` admits only this user's processes. `tcp://` admits anyone and encrypts nothing. Options apply to each link:
  *  - `window_bytes` (int, 1 MiB to 1 GiB, default 4 MiB): the most memory that this side spends on messages which
  *    nobody has asked for yet. Beyond it, the peer's sends wait;
- *  - the transport's own. `shm:` takes `single_copy` (int, default 1): 0 never reads the peer's private memory.
+ *  - the transport's own. `shm:` takes `single_copy` (int, default 1): with 0, this side shows the peer none of
+ *    its memory, and reads none of the peer's private memory.
  *    `tcp://` takes `peer_timeout_ms` (int, 2000 to 3600000, default 10000): how soon a cut cable is noticed.
  *
  * @retval KEEL_INVALID_STATE  The address is in use.

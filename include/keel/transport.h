@@ -97,6 +97,12 @@ typedef struct keel_transport {
    * may be in use for several messages at once.
    */
   keel_status (*send)(void *connection, const keel_envelope *envelope, keel_transfer *transfer, int32_t *out_finished);
+  /**
+   * Optional; a shortcut for at most `eager_bytes` that lie together. Sends them and sets `*out_sent`, which starts as
+   * 0, if that can be done at once. Otherwise it does nothing, and Keel calls `send`.
+   */
+  keel_status (*send_now)(void *connection, const keel_envelope *envelope, const void *data, int64_t bytes,
+                          int32_t *out_sent);
   /** Brings an offered message's bytes. Offers are fetched in any order. `out_finished` is as for `send`. */
   keel_status (*fetch)(void *connection, void *offer, keel_transfer *transfer, int32_t *out_finished);
   /** Drops an offered message. Its send finishes, but not before this side's earlier messages have arrived there. */

@@ -10,15 +10,8 @@ namespace {
 
 using Role = Request::Role;
 
-Piece checked_piece(const keel_piece& given, bool written) {
-  if (given.tensor && given.data) refuse("expected `tensor` or `data`, got both");
-  if (given.offset < 0 || given.offset > KEEL_MAX_MESSAGE_BYTES)
-    refuse("offset: expected 0 to 2^48, got {}", given.offset);
-  if (!given.tensor) {
-    if (given.bytes < 0) refuse("bytes: expected 0 or more, got {}", given.bytes);
-    if (given.bytes > 0 && !given.data) refuse("expected `tensor` or `data` for {} bytes, got neither", given.bytes);
-    return {.data = static_cast<std::byte*>(given.data), .offset = given.offset, .bytes = given.bytes};
-  }
+Piece checked_tensor_piece(const keel_piece& given, bool written) {
+  if (given.data) refuse("expected `tensor` or `data`, got both");
   const auto& tensor = from_handle<Tensor>(given.tensor, "tensor");
   const int64_t size = dense_bytes(tensor.type());
   const int64_t bytes = given.bytes == KEEL_WHOLE_TENSOR ? size - given.offset : given.bytes;
@@ -33,6 +26,16 @@ Piece checked_piece(const keel_piece& given, bool written) {
     refuse("tensor: expected distinct elements, got strides that make some overlap");
   }
   return {.tensor = &tensor, .offset = given.offset, .bytes = bytes, .strided = strided};
+}
+
+[[gnu::always_inline]] inline Piece checked_piece(const keel_piece& given, bool written) {
+  if (given.offset < 0 || given.offset > KEEL_MAX_MESSAGE_BYTES) {
+    refuse("offset: expected 0 to 2^48, got {}", given.offset);
+  }
+  if (given.tensor) return checked_tensor_piece(given, written);
+  if (given.bytes < 0) refuse("bytes: expected 0 or more, got {}", given.bytes);
+  if (given.bytes > 0 && !given.data) refuse("expected `tensor` or `data` for {} bytes, got neither", given.bytes);
+  return {.data = static_cast<std::byte*>(given.data), .offset = given.offset, .bytes = given.bytes};
 }
 
 void check_reachable(const Piece& piece, const QueueHandle* queue) {
@@ -68,12 +71,21 @@ void place(const Order& order, const keel_piece* given, size_t count, keel_queue
   if (out_event) *out_event = to_handle<keel_event>(std::move(event));
 }
 
+// Most small messages are one piece that lies together, and can go at once.
+bool sent_at_once(Link& link, uint64_t tag, const keel_piece& given, keel_event** out_event) {
+  const Piece piece = explain([] { return "pieces[0]"; }, [&] { return checked_piece(given, false); });
+  if (piece.strided || (piece.tensor && !piece.tensor->processor().is_host())) return false;
+  Ref<SentEvent> event = link.send_now(tag, piece.address(), piece.bytes);
+  if (!event) return false;
+  if (out_event) *out_event = to_handle<keel_event>(std::move(event));
+  return true;
+}
+
 Link& link_of(keel_link* link) { return *from_handle<LinkHandle>(link, "link"); }
 
 const RequestEvent& event_of(Event& event, std::initializer_list<Role> roles, const char* expected) {
   const auto* const own = dynamic_cast<const RequestEvent*>(&event);
-  if (!own || std::ranges::find(roles, own->request().role) == roles.end())
-    refuse("event: expected that of {}", expected);
+  if (!own || std::ranges::find(roles, own->role) == roles.end()) refuse("event: expected that of {}", expected);
   return *own;
 }
 
@@ -85,7 +97,7 @@ keel_status give_result(keel_event* event, int64_t timeout_ns, std::initializer_
   return guard_wait(kUnfinished, [&] {
     Handle*& result = cleared(out, out_name);
     auto& awaited = from_handle<Event>(event, "event");
-    const Request& request = event_of(awaited, roles, expected).request();
+    const Request& request = static_cast<const ResultEvent&>(event_of(awaited, roles, expected)).request();
     if (!awaited.wait(deadline_of(timeout_ns))) return false;
     result = to_handle<Handle>(request.result);
     return true;
@@ -162,7 +174,9 @@ keel_status keel_link_send(keel_link* link, uint64_t tag, const keel_piece* piec
                            keel_queue* queue, keel_event** out_event) noexcept {
   return guard([&] {
     if (out_event) *out_event = nullptr;
-    place({.role = Role::send, .link = &link_of(link), .tag = tag}, pieces, piece_count, queue, out_event);
+    Link& target = link_of(link);
+    if (!queue && pieces && piece_count == 1 && sent_at_once(target, tag, *pieces, out_event)) return;
+    place({.role = Role::send, .link = &target, .tag = tag}, pieces, piece_count, queue, out_event);
   });
 }
 
@@ -251,15 +265,13 @@ keel_status keel_event_message(keel_event* event, int64_t timeout_ns, keel_messa
 keel_status keel_event_envelope(keel_event* event, int64_t timeout_ns, uint64_t* out_tag, int64_t* out_bytes) noexcept {
   return guard_wait(kUnfinished, [&] {
     auto& awaited = from_handle<Event>(event, "event");
-    const Request& request =
-        event_of(awaited, {Role::receive, Role::send, Role::probe}, "a send, receive or probe").request();
+    const RequestEvent& request =
+        event_of(awaited, {Role::receive, Role::send, Role::probe}, "a send, receive or probe");
     const Deadline deadline = deadline_of(timeout_ns);
     if (!awaited.completion().ended() && !awaited.await(deadline)) return false;
-    // A command that was skipped has the status of another, and no message of its own.
-    const Completion& own = request.completion();
-    if (own.ended() && (!awaited.completion().error || (own.error && own.error->status() == KEEL_TOO_SMALL))) {
-      if (out_tag) *out_tag = request.tag;
-      if (out_bytes) *out_bytes = request.bytes;
+    if (const std::optional<Envelope> envelope = request.envelope()) {
+      if (out_tag) *out_tag = envelope->tag;
+      if (out_bytes) *out_bytes = envelope->bytes;
     }
     return awaited.wait(deadline);
   });

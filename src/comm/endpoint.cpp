@@ -2,14 +2,13 @@
 
 #include <keel/link.h>
 
-#include "base/callback.h"
-
 namespace keel::comm {
 namespace {
 
 constexpr int64_t kLookInNs = 1'000'000;
 // With fewer polls than this between two looks, the caller is mostly doing something else.
 constexpr uint32_t kAttentivePolls = 4;
+constexpr int kQuickPolls = 64;
 constexpr int64_t kThreadSpinNs = 50'000;
 
 }  // namespace
@@ -19,6 +18,17 @@ Poller::Pace Endpoint::poll() noexcept {
   polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   attend();
   return step();
+}
+
+[[gnu::flatten]] bool Endpoint::poll_until(const Completion& awaited) noexcept {
+  {
+    const Turn turn(*this);
+    polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    attend();
+    for (int i = 0; i < kQuickPolls && !awaited.ended() && finished_.empty() && step() == Pace::idle; ++i) {
+    }
+  }
+  return awaited.ended();
 }
 
 void Endpoint::leave() noexcept {
@@ -47,7 +57,7 @@ Poller::Pace Endpoint::step() noexcept {
   } catch (...) {
     break_down(current_error());
   }
-  settle();
+  if (has_chores_) settle();
   return pace;
 }
 
@@ -74,7 +84,7 @@ void Endpoint::rest() noexcept {
   try {
     int32_t descriptor = -1;
     int64_t timeout_ns = KEEL_FOREVER;
-    if (native_ && wants_news()) call_back([&] { return table().arm(native_, &descriptor, &timeout_ns); });
+    if (native_ && wants_news()) check_transport(table().arm(native_, &descriptor, &timeout_ns));
     if (descriptor >= 0 && timeout_ns != 0) attachment_.serve_when_readable(descriptor);
     attachment_.serve_at(std::min(Deadline::after(timeout_ns).ns(), alarm_ns()));
   } catch (...) {
@@ -112,11 +122,6 @@ void Endpoint::admit(Request& request, RequestList& list) {
   ++request_count_;
   request.retain();
   list.push(request);
-}
-
-void Endpoint::finish(Request& request) noexcept {
-  --request_count_;
-  finished_.push(request);
 }
 
 void Endpoint::finish(Request& request, const Error& error) noexcept {

@@ -24,6 +24,8 @@ class Endpoint : public Served, public Poller {
   [[nodiscard]] const std::string& address() const noexcept { return route_.address; }
 
   Pace poll() noexcept final;
+  // Polls a few times, while that is all that can be done. True if `awaited` has ended.
+  [[nodiscard]] bool poll_until(const Completion& awaited) noexcept;
   void leave() noexcept final;
   Deadline serve() noexcept final;
   virtual void cancel(Request& request) noexcept = 0;
@@ -66,7 +68,10 @@ class Endpoint : public Served, public Poller {
 
   // Takes a reference, unless there are too many requests.
   void admit(Request& request, RequestList& list);
-  void finish(Request& request) noexcept;
+  void finish(Request& request) noexcept {
+    --request_count_;
+    finished_.push(request);
+  }
   void finish(Request& request, const Error& error) noexcept;
   void finish_all(RequestList& list, const Error& error) noexcept;
 

@@ -1,6 +1,5 @@
 #include "comm/link.h"
 
-#include "base/callback.h"
 #include "base/log.h"
 
 namespace keel::comm {
@@ -62,7 +61,7 @@ Ref<Request> Link::greet(const Route& route, void* connection) {
 void Link::dial() {
   const std::span<const keel_attr> options = route_.options.items();
   void* connection = nullptr;
-  call_back([&] { return table().connect(address().c_str(), options.data(), options.size(), &connection); });
+  check_transport(table().connect(address().c_str(), options.data(), options.size(), &connection));
   native_ = connection;
   say(Signal::hello, own_.pack());
 }
@@ -73,7 +72,7 @@ Poller::Pace Link::advance() {
     dial();
   }
   int32_t state = KEEL_TRANSPORT_IDLE;
-  call_back([&] { return table().progress(native_, this, &state); });
+  check_transport(table().progress(native_, this, &state));
   if (fault_) throw Error(*fault_);
   if (!greeted_ && greeting_deadline_.passed()) fail(KEEL_PEER_LOST, "no answer came in time");
   return state == KEEL_TRANSPORT_IDLE ? Pace::idle : state == KEEL_TRANSPORT_CROWDED ? Pace::crowded : Pace::moved;
@@ -87,7 +86,7 @@ int64_t Link::alarm_ns() const noexcept {
 void Link::say(Signal signal, uint64_t value) {
   const keel_envelope envelope{value, static_cast<uint64_t>(signal)};
   int32_t done = 0;
-  call_back([&] { return table().send(native_, &envelope, &no_bytes_, &done); });
+  check_transport(table().send(native_, &envelope, &no_bytes_, &done));
 }
 
 void Link::hear_hello(uint64_t value) {
@@ -106,8 +105,8 @@ void Link::hear(Signal signal, uint64_t value) {
   has_chores_ = true;
   if (signal == Signal::credit) return hear_credit(value);
   if (signal == Signal::withdraw) return hear_withdraw(value);
-  if (signal == Signal::withdrawn) return hear_withdrawn(value);
-  if (signal == Signal::stop && !heard_stop_) return hear_stop();
+  if (signal == Signal::dropped) return hear_dropped(value);
+  if (signal == Signal::stop && !heard_stop_) return hear_stop(value);
   if (signal == Signal::end && heard_stop_ && !heard_end_) {
     heard_end_ = true;
   } else if (signal == Signal::end_seen && said_end_) {
@@ -130,12 +129,12 @@ void Link::do_chores() {
 }
 
 void Link::go_on_closing() {
-  if (closed_ && fetching_.empty() && !std::exchange(said_stop_, true)) say(Signal::stop);
-  for (; !unwanted_.empty() && (said_stop_ || !closed_); unwanted_.pop_front()) {
-    if (!said_stop_) say(Signal::withdrawn, unwanted_.front().number);
+  if (closed_ && !std::exchange(said_stop_, true)) say(Signal::stop, next_arrival_);
+  for (; !unwanted_.empty(); unwanted_.pop_front()) {
+    say(Signal::dropped, unwanted_.front().number);
     table().decline(native_, unwanted_.front().offer);
   }
-  if (said_stop_ && held_.empty() && sending_.empty() && !std::exchange(said_end_, true)) say(Signal::end);
+  if (closed_ && held_.empty() && !expects_news() && !std::exchange(said_end_, true)) say(Signal::end);
   if (heard_end_ && fetching_.empty() && !std::exchange(said_end_seen_, true)) {
     say(Signal::end_seen);
     if (!receive_refusal_) receive_refusal_ = peer_closed_error();
@@ -154,7 +153,11 @@ void Link::break_down(const Error& error) noexcept {
   }
   // A peer that has said all that it had to is free to go.
   if (cause.status() == KEEL_PEER_LOST && heard_end_seen_) return end(closed_error());
-  if (cause.status() == KEEL_PEER_LOST && heard_end_ && fetching_.empty()) return end(peer_closed_error());
+  if (cause.status() == KEEL_PEER_LOST && heard_end_ && fetching_.empty()) {
+    shut_down();
+    while (!sending_.empty()) on_finish(*sending_.first());  // It has told what became of each.
+    return end(peer_closed_error());
+  }
   close_result_ = make_error(cause.status(), "{}: {}", address(), cause.what());
   end(*close_result_);
 }
@@ -164,7 +167,6 @@ void Link::end(const Error& error) noexcept {
   forget_offers();
   if (!send_refusal_) send_refusal_ = error;
   if (!receive_refusal_) receive_refusal_ = error;
-  if (!close_result_ && !(held_.empty() && sending_.empty())) close_result_ = error;
   for (RequestList* list : {&greeter_, &sending_, &held_, &fetching_, &matched_, &posted_}) {
     while (Request* const request = list->first()) {
       regions_.release(*request);
@@ -226,13 +228,12 @@ void Link::abort() noexcept {
 
 // Nothing is unfinished, so the peer may as well be told so.
 void Link::abandon() noexcept {
+  stop_receiving(closed_error());
   try {
-    if (!said_stop_) say(Signal::stop);
-    if (!said_end_) say(Signal::end);
+    go_on_closing();
   } catch (...) {
     log(KEEL_LOG_DEBUG, "{}: could not take leave: {}", address(), current_error().what());
   }
-  stop_receiving(closed_error());
   end(closed_error());
 }
 

@@ -37,6 +37,8 @@ class Link final : public Endpoint, private keel_transport_sink {
   static Ref<Request> greet(const Route& route, void* connection);
 
   void send(Request& request);
+  // Null if it cannot be done at once, and then nothing has happened.
+  [[nodiscard]] Ref<SentEvent> send_now(uint64_t tag, const void* data, int64_t bytes);
   // A receive or a probe.
   void post(Request& request);
   void receive(Message& message, Request& request);
@@ -71,8 +73,8 @@ class Link final : public Endpoint, private keel_transport_sink {
   void transmit_held();
   void finish_send(Request& request) noexcept;
   void hear_credit(uint64_t bytes);
-  void hear_withdrawn(uint64_t number);
-  void hear_stop();
+  void hear_dropped(uint64_t number);
+  void hear_stop(uint64_t arrived);
 
   int32_t on_arrival(const keel_envelope& envelope, int64_t bytes, const void* data, void* offer) noexcept;
   void on_finish(Request& request) noexcept;
@@ -94,11 +96,13 @@ class Link final : public Endpoint, private keel_transport_sink {
 
   // Sending.
   int64_t credit_ = 0;
-  RequestList held_;  // For lack of credit.
+  Ref<SentEvent> next_sent_event_;  // Made ahead, while the previous message is on its way.
+  RequestList held_;                // For lack of credit.
   RequestList sending_;
   int64_t sent_messages_ = 0;
   int64_t sent_bytes_ = 0;
   uint64_t next_sent_ = 0;
+  uint64_t first_too_late_ = UINT64_MAX;  // The peer had closed when this message came.
   std::optional<Error> send_refusal_;
 
   // Receiving.

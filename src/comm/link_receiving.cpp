@@ -1,7 +1,6 @@
 #include <keel/link.h>
 
-#include "base/callback.h"
-#include "base/spans.h"
+#include "comm/copies.h"
 #include "comm/link.h"
 
 namespace keel::comm {
@@ -73,7 +72,7 @@ int32_t Link::on_arrival(const keel_envelope& envelope, int64_t bytes, const voi
   }
 }
 
-void Link::take_in(uint64_t tag, int64_t bytes, const void* data, void* offer) {
+inline void Link::take_in(uint64_t tag, int64_t bytes, const void* data, void* offer) {
   if (bytes < 0 || bytes > (offer ? KEEL_MAX_MESSAGE_BYTES : peers_.eager_bytes)) {
     fail(KEEL_PROTOCOL_ERROR, "the peer sent a message of an impossible size, {}", bytes);
   }
@@ -109,7 +108,7 @@ void Link::offer_to_posted(Arrivals::iterator arrival) {
   }
 }
 
-bool Link::fits(Request& request, uint64_t tag, int64_t bytes) noexcept {
+inline bool Link::fits(Request& request, uint64_t tag, int64_t bytes) noexcept {
   request.tag = tag;
   request.bytes = bytes;
   if (bytes <= request.pieces.bytes()) return true;
@@ -132,7 +131,7 @@ void Link::give(Request& request, Arrivals::iterator arrival) {
   }
 }
 
-void Link::fill(Request& request, uint64_t number, const void* data, void* offer) noexcept {
+inline void Link::fill(Request& request, uint64_t number, const void* data, void* offer) noexcept {
   request.cover(request.bytes);
   free_window(request.bytes);
   if (offer) {
@@ -141,12 +140,13 @@ void Link::fill(Request& request, uint64_t number, const void* data, void* offer
     matched_.push(request);
     has_chores_ = true;
   } else {
-    SpanCursor(request).scatter(data, request.bytes);
+    SpanCursor cursor(request);
+    scatter(cursor, data, request.bytes);
     on_finish(request);
   }
 }
 
-void Link::free_window(int64_t bytes) noexcept {
+inline void Link::free_window(int64_t bytes) noexcept {
   window_freed_ += peers_.cost(bytes);
   has_chores_ |= closed_ || window_freed_ >= own_.window_bytes / 4;
 }
@@ -156,13 +156,13 @@ void Link::fetch_matched() {
     fetching_.push(*request);
     regions_.use(*request);
     int32_t done = 0;
-    call_back([&] { return table().fetch(native_, request->offer, request, &done); });
+    check_transport(table().fetch(native_, request->offer, request, &done));
     if (done) on_finish(*request);
   }
 }
 
 void Link::on_finish(Request& request) noexcept {
-  regions_.release(request);
+  if (!request.regions.empty()) regions_.release(request);
   has_chores_ |= closed_ || heard_end_ || regions_.has_unused();
   if (request.role == Request::Role::send) return finish_send(request);
   ++received_messages_;

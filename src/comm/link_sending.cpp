@@ -1,4 +1,3 @@
-#include "base/callback.h"
 #include "comm/link.h"
 
 namespace keel::comm {
@@ -17,6 +16,28 @@ void Link::send(Request& request) {
   }
 }
 
+Ref<SentEvent> Link::send_now(uint64_t tag, const void* data, int64_t bytes) {
+  if (bytes > own_.eager_bytes || !table().send_now) return {};
+  const Turn turn(*this);
+  if (send_refusal_ || !held_.empty() || credit_ < own_.cost(bytes)) return {};
+  if (!next_sent_event_) next_sent_event_ = make<SentEvent>();
+  const keel_envelope envelope{tag, static_cast<uint64_t>(Signal::message)};
+  int32_t sent = 0;
+  try {
+    check_transport(table().send_now(native_, &envelope, data, bytes, &sent));
+  } catch (...) {
+    break_down(current_error());
+  }
+  attend();
+  if (!sent) return {};
+  credit_ -= own_.cost(bytes);
+  ++next_sent_;
+  ++sent_messages_;
+  sent_bytes_ += bytes;
+  next_sent_event_->sent = {tag, bytes};
+  return std::exchange(next_sent_event_, Ref<SentEvent>::adopt(new (std::nothrow) SentEvent));
+}
+
 void Link::transmit_held() {
   while (!held_.empty() && credit_ >= own_.cost(held_.first()->bytes)) transmit(*held_.first());
 }
@@ -28,18 +49,17 @@ void Link::transmit(Request& request) {
   regions_.use(request);
   const keel_envelope envelope{request.tag, static_cast<uint64_t>(Signal::message)};
   int32_t done = 0;
-  call_back([&] { return table().send(native_, &envelope, &request, &done); });
+  check_transport(table().send(native_, &envelope, &request, &done));
   if (done) on_finish(request);
 }
 
 void Link::finish_send(Request& request) noexcept {
-  if (request.completion().error) return finish(request);  // Withdrawn.
-  if (heard_stop_) {
-    close_result_ = peer_closed_error();
-    return finish(request, *close_result_);
+  std::optional<Error>& error = request.completion().error;
+  if (!error && request.number >= first_too_late_) error = close_result_ = peer_closed_error();
+  if (!error) {
+    ++sent_messages_;
+    sent_bytes_ += request.bytes;
   }
-  ++sent_messages_;
-  sent_bytes_ += request.bytes;
   finish(request);
 }
 
@@ -50,19 +70,24 @@ void Link::hear_credit(uint64_t bytes) {
   credit_ += static_cast<int64_t>(bytes);
 }
 
-void Link::hear_withdrawn(uint64_t number) {
+void Link::hear_dropped(uint64_t number) {
   for (Request* request = sending_.first(); request; request = RequestList::after(*request)) {
-    if (request->number != number || !request->withdrawing) continue;
-    request->completion().error = make_error(KEEL_CANCELLED, "the send was cancelled");
+    if (request->number != number) continue;
+    if (!request->withdrawing) close_result_ = peer_closed_error();
+    request->completion().error =
+        request->withdrawing ? make_error(KEEL_CANCELLED, "the send was cancelled") : close_result_;
     return;
   }
-  fail(KEEL_PROTOCOL_ERROR, "the peer dropped a message that was not withdrawn");
+  fail(KEEL_PROTOCOL_ERROR, "the peer dropped a message that was not on its way");
 }
 
-void Link::hear_stop() {
+void Link::hear_stop(uint64_t arrived) {
   heard_stop_ = true;
+  first_too_late_ = arrived;
   if (!send_refusal_) send_refusal_ = peer_closed_error();
-  while (!held_.empty()) finish_send(*held_.first());
+  if (held_.empty()) return;
+  close_result_ = peer_closed_error();
+  finish_all(held_, *close_result_);
 }
 
 }  // namespace keel::comm

@@ -1,6 +1,5 @@
 #include "comm/listener.h"
 
-#include "base/callback.h"
 #include "base/log.h"
 #include "comm/link.h"
 
@@ -19,10 +18,8 @@ Ref<ListenerHandle> Listener::open(Route route) {
   Route& own = listener->route_;
   void* native = nullptr;
   const char* address = nullptr;
-  call_back([&] {
-    const std::span<const keel_attr> options = own.options.items();
-    return own.transport->listen(own.address.c_str(), options.data(), options.size(), &native, &address);
-  });
+  const std::span<const keel_attr> options = own.options.items();
+  check_transport(own.transport->listen(own.address.c_str(), options.data(), options.size(), &native, &address));
   listener->native_ = native;
   own.address = address;
   listener->attachment_.serve_at(0);
@@ -40,7 +37,7 @@ Poller::Pace Listener::advance() {
   has_chores_ = true;
   if (!wants_news()) return Pace::idle;
   void* connection = nullptr;
-  call_back([&] { return table().accept(native_, &connection); });
+  check_transport(table().accept(native_, &connection));
   if (!connection) return Pace::idle;
   try {
     callers_.emplace_back(*this, Link::greet(route_, connection));

@@ -30,6 +30,7 @@ class Pieces {
 
   [[nodiscard]] int64_t bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::span<keel_span> spans() const noexcept { return spans_.items().first(span_count_); }
+  [[nodiscard]] bool holds_tensors() const noexcept { return first_held_ || !strided_.empty(); }
   // Leaves only the first `bytes`.
   void trim(int64_t bytes) noexcept;
 

@@ -11,9 +11,9 @@ enum class Signal : uint64_t {
   message,
   credit,     // Gives back `tag` bytes of the window.
   withdraw,   // Asks to drop message number `tag`, if nobody has taken it.
-  withdrawn,  // It has been dropped.
-  stop,       // This side receives no more.
-  end,        // All of this side's sends have finished, and there will be no more.
+  dropped,  // Offer number `tag` will not be received: it was withdrawn, or this side is closing.
+  stop,  // This side receives no more. `tag` messages have come.
+  end,  // All of this side's transfers have finished, and there will be no more.
   end_seen,   // All that came before `end` is in this side's hands.
 };
 

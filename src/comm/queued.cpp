@@ -87,9 +87,9 @@ class LinkErrand final : public Errand {
 // It ends with the last command. Cancelling goes to the request, so that a message is never taken and then dropped.
 class QueuedEvent final : public RequestEvent {
  public:
-  explicit QueuedEvent(Ref<Request> request) noexcept : request_(std::move(request)) {}
+  explicit QueuedEvent(Ref<Request> request) noexcept : RequestEvent(request->role), request_(std::move(request)) {}
 
-  [[nodiscard]] Request& request() const noexcept override { return *request_; }
+  [[nodiscard]] std::optional<Envelope> envelope() const noexcept override { return request_->envelope(); }
   [[nodiscard]] Completion& completion() const noexcept override { return last->completion(); }
   [[nodiscard]] bool await(Deadline deadline) override { return last->await(deadline); }
   void cancel() noexcept override { errand->cancel(); }

@@ -1,6 +1,6 @@
 #include "comm/regions.h"
 
-#include "base/callback.h"
+#include "comm/route.h"
 
 namespace keel::comm {
 
@@ -8,7 +8,7 @@ Region& Regions::add(const keel_transport& table, void* connection, std::byte* a
   decltype(by_address_) fresh{{address, Region{bytes}}};
   Region& region = fresh.begin()->second;
   if (table.region_create && bytes > 0) {
-    call_back([&] { return table.region_create(connection, address, bytes, &region.native); });
+    check_transport(table.region_create(connection, address, bytes, &region.native));
   }
   by_address_.merge(fresh);
   return region;

@@ -6,11 +6,13 @@
 namespace keel::comm {
 
 Request::Request(Role given, Endpoint& endpoint, std::span<const Piece> memory)
-    : keel_transfer{}, role(given), pieces(memory), endpoint_(endpoint) {}
+    : RequestEvent(given), keel_transfer{}, pieces(memory), endpoint_(endpoint) {}
 
 Request::~Request() = default;
 
 bool Request::await(Deadline deadline) {
+  // Most waits are over within a few polls, and need no more than this.
+  if (Request::poller() && deadline.ns() != 0 && endpoint_->poll_until(completion_)) return true;
   Event* const self = this;
   return await_any({&self, 1}, deadline);
 }
@@ -24,17 +26,9 @@ Poller* Request::poller() const noexcept {
   return role == Role::connect || role == Role::accept ? nullptr : endpoint_.get();
 }
 
-void Request::cover(int64_t message_bytes) noexcept {
-  pieces.trim(message_bytes);
-  spans = pieces.spans().data();
-  span_count = pieces.spans().size();
-  bytes = message_bytes;
-}
-
-void Request::end() noexcept {
-  if (role == Role::receive && !completion_.error) pieces.unpack();
-  pieces.let_go();
-  completion_.end();
+std::optional<Envelope> Request::envelope() const noexcept {
+  if (!completion_.ended() || (completion_.error && completion_.error->status() != KEEL_TOO_SMALL)) return std::nullopt;
+  return Envelope{tag, bytes};
 }
 
 }  // namespace keel::comm

@@ -10,20 +10,48 @@ class Endpoint;
 class Request;
 struct Region;
 
+struct Envelope {
+  uint64_t tag;
+  int64_t bytes;
+};
+
 // Every event of a link or a listener is one, whatever it wraps.
 class RequestEvent : public Event {
  public:
-  [[nodiscard]] virtual Request& request() const noexcept = 0;
+  enum class Role : uint8_t { connect, accept, send, receive, probe, close };
+
+  // Once it has ended: of its message, if it has one, and also if that was too large for it.
+  [[nodiscard]] virtual std::optional<Envelope> envelope() const noexcept = 0;
+
+  const Role role;
+
+ protected:
+  explicit RequestEvent(Role given) noexcept : role(given) {}
+};
+
+// A send that was over within its call, and so needed no Request.
+class SentEvent final : public RequestEvent {
+ public:
+  SentEvent() noexcept : RequestEvent(Role::send) { completion_.mark_ended(); }
+
+  [[nodiscard]] std::optional<Envelope> envelope() const noexcept override { return sent; }
+  [[nodiscard]] Completion& completion() const noexcept override { return completion_; }
+  [[nodiscard]] bool await(Deadline /*deadline*/) override { return true; }
+  void cancel() noexcept override {}
+
+  Envelope sent{};
+
+ private:
+  mutable Completion completion_;
 };
 
 // Its endpoint's lock guards the public fields until it ends. From then on they do not change.
 class Request final : public RequestEvent, public keel_transfer {
  public:
-  enum class Role : uint8_t { connect, accept, send, receive, probe, close };
   Request(Role given, Endpoint& endpoint, std::span<const Piece> memory = {});
   ~Request() override;
 
-  [[nodiscard]] Request& request() const noexcept override { return const_cast<Request&>(*this); }
+  [[nodiscard]] std::optional<Envelope> envelope() const noexcept override;
   [[nodiscard]] Completion& completion() const noexcept override { return completion_; }
   [[nodiscard]] bool await(Deadline deadline) override;
   void cancel() noexcept override;
@@ -32,11 +60,21 @@ class Request final : public RequestEvent, public keel_transfer {
   [[nodiscard]] Endpoint& endpoint() const noexcept { return *endpoint_; }
   [[nodiscard]] bool matches(uint64_t sent_tag) const noexcept { return ((sent_tag ^ tag) & tag_mask) == 0; }
   // Makes the transfer the first `message_bytes` of the pieces.
-  void cover(int64_t message_bytes) noexcept;
+  void cover(int64_t message_bytes) noexcept {
+    if (message_bytes < pieces.bytes()) pieces.trim(message_bytes);
+    spans = pieces.spans().data();
+    span_count = pieces.spans().size();
+    bytes = message_bytes;
+  }
   // Without the endpoint's lock, since letting go of a tensor and telling watchers both run other people's code.
-  void end() noexcept;
+  void end() noexcept {
+    if (pieces.holds_tensors()) {
+      if (role == Role::receive && !completion_.error) pieces.unpack();
+      pieces.let_go();
+    }
+    completion_.end();
+  }
 
-  const Role role;
   bool withdrawing = false;
   uint64_t tag = 0;  // The one asked for, and then the message's. `bytes` is the message's size.
   uint64_t tag_mask = 0;
@@ -99,14 +137,15 @@ class RequestList {
 // The user's event for a request whose result only that event can give. When nobody has it, the request is cancelled.
 class ResultEvent final : public RequestEvent {
  public:
-  explicit ResultEvent(Ref<Request> request) noexcept : request_(std::move(request)) {}
+  explicit ResultEvent(Ref<Request> request) noexcept : RequestEvent(request->role), request_(std::move(request)) {}
   // The result goes now, and not when the thread that ended the request gets round to it.
   ~ResultEvent() override {
     request_->cancel();
     request_->result = {};
   }
 
-  [[nodiscard]] Request& request() const noexcept override { return *request_; }
+  [[nodiscard]] Request& request() const noexcept { return *request_; }
+  [[nodiscard]] std::optional<Envelope> envelope() const noexcept override { return request_->envelope(); }
   [[nodiscard]] Completion& completion() const noexcept override { return request_->completion(); }
   [[nodiscard]] bool await(Deadline deadline) override { return request_->await(deadline); }
   void cancel() noexcept override { request_->cancel(); }

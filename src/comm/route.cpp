@@ -1,6 +1,6 @@
 #include "comm/route.h"
 
-#include "base/error.h"
+#include "base/callback.h"
 #include "comm/shm/transport.h"
 #include "comm/transport_plugins.h"
 
@@ -31,6 +31,12 @@ std::string scheme_of(std::string_view address) {
 }
 
 }  // namespace
+
+void throw_transport_failure(keel_status status) {
+  const std::string message = take_explained() ? last_error() : "the transport failed, and gave no message";
+  call_back([&] { return fail_callback(status, message.c_str()); });
+  __builtin_unreachable();
+}
 
 Route Route::find(std::string_view address, std::span<const keel_attr> options) {
   address = trimmed(address);

@@ -22,4 +22,11 @@ struct Route {
   Attrs options;  // The transport's.
 };
 
+[[noreturn]] void throw_transport_failure(keel_status status);
+
+// Throws what a table call reported.
+inline void check_transport(keel_status status) {
+  if (status != KEEL_OK) throw_transport_failure(status);
+}
+
 }  // namespace keel::comm

@@ -9,6 +9,7 @@ namespace {
 
 // A caller that only ever polls must learn of a death too.
 constexpr uint32_t kIdlePollsPerSocketRead = 1024;
+constexpr uint32_t kIdlePollsPerCoreCheck = 32;
 constexpr int kMostPacketsAtOnce = 4096;
 
 }  // namespace
@@ -78,10 +79,8 @@ void Connection::take_packet(const Packet& packet, std::vector<shmem::Fd> descri
 }
 
 // A socket that is too full for the bell is readable anyway.
-void Connection::wake_peer(uint32_t if_it_wants) noexcept {
-  if (peer_->asleep.load() >= if_it_wants && peer_->asleep.exchange(Side::kAwake) != Side::kAwake) {
-    (void)send_packet(*channel_, {Packet::Kind::bell});
-  }
+void Connection::ring_bell() noexcept {
+  if (peer_->asleep.exchange(Side::kAwake) != Side::kAwake) (void)send_packet(*channel_, {Packet::Kind::bell});
 }
 
 bool Connection::shares_core() const noexcept {
@@ -96,7 +95,7 @@ int32_t Connection::progress(keel_transport_sink& sink) {
     read_socket();
   }
   if (!own_ && !lost_) return KEEL_TRANSPORT_IDLE;
-  bool moved = read_records(sink);
+  bool moved = reader_.has_record() && read_records(sink);
   if (lost_ && !moved) throw Error(*lost_);
   if (!outgoing_.empty() || !streams_.empty()) moved |= write_waiting(sink);
   if (!direct_.empty()) {
@@ -104,8 +103,8 @@ int32_t Connection::progress(keel_transport_sink& sink) {
     moved = true;
   }
   lender_->retry_recalls();
-  const bool crowded = shares_core();
-  if (!moved) return crowded ? KEEL_TRANSPORT_CROWDED : KEEL_TRANSPORT_IDLE;
+  if (!moved && idle_polls_ % kIdlePollsPerCoreCheck == 1) crowded_ = shares_core();
+  if (!moved) return crowded_ ? KEEL_TRANSPORT_CROWDED : KEEL_TRANSPORT_IDLE;
   idle_polls_ = 0;
   return KEEL_TRANSPORT_MOVED;
 }

@@ -19,6 +19,9 @@ inline constexpr int64_t kPartBytes = 32 << 10;
 inline constexpr int64_t kSliceBytes = 1 << 20;  // What one step copies at most, so that a wait can see its deadline.
 inline constexpr int64_t kSmallBytes = 32;
 
+// What a message takes of a ring's data.
+constexpr int64_t message_data_bytes(int64_t bytes) { return bytes > kSmallBytes ? bytes : 0; }
+
 // Where bytes of the sender's lie.
 struct Source {
   uint64_t loan;     // The id of a segment that it has lent; or 0.
@@ -30,7 +33,7 @@ struct Record {
   enum class Kind : uint32_t {
     message = 1,  // Its bytes are in `small`, or else next in the ring's data.
     offer,        // A large message, which is known by `id` from here on.
-    pull,         // Asks for an offer's bytes as parts. Pulls are served in order.
+    pull,         // Asks for an offer's last `bytes` as parts. Pulls are served in order.
     part,         // The next bytes of a pulled offer, in the ring's data.
     lent_part,    // The same, at `source`.
     done,         // The offer's memory is no longer needed.

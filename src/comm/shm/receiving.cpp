@@ -6,6 +6,7 @@ namespace keel::shm {
 namespace {
 
 constexpr int64_t kLeastRecordCost = kSliceBytes / 256;
+constexpr int64_t kFirstReadBytes = 128 << 10;
 constexpr size_t kMostRunsPerRead = 256;
 
 }  // namespace
@@ -16,9 +17,10 @@ bool Connection::read_records(keel_transport_sink& sink) {
     Record record;
     const Record::Kind kind = reader_.read(record);
     wanted = take_record(kind, record, sink);
-    reader_.release();
-    wake_peer(Side::kWantsRoomToo);
-    cost += std::max(kind == Record::Kind::offer ? 0 : std::min(record.bytes, kSliceBytes), kLeastRecordCost);
+    if (reader_.release()) wake_peer(Side::kWantsRoomToo);
+    cost +=
+        std::max(kind == Record::Kind::offer || kind == Record::Kind::pull ? 0 : std::min(record.bytes, kSliceBytes),
+                 kLeastRecordCost);
   }
   return cost > 0;
 }
@@ -37,7 +39,7 @@ bool Connection::take_record(Record::Kind kind, const Record& record, keel_trans
       return sink.arrived(&sink, &record.envelope, record.bytes, nullptr, &offer) != 0;
     }
     case Record::Kind::pull:
-      hear_pull(record.large.id);
+      hear_pull(record.large.id, record.bytes);
       return true;
     case Record::Kind::part:
     case Record::Kind::lent_part:
@@ -55,12 +57,23 @@ void Connection::take_part(Record::Kind kind, const Record& record, keel_transpo
     fail(KEEL_PROTOCOL_ERROR, "the peer sent bytes that were not asked for");
   }
   Fetch& fetch = pulled_.front();
-  const bool lent = kind == Record::Kind::lent_part;
-  fetch.cursor.scatter(lent ? find_lent(record.large.source, record.bytes) : reader_.take_data(record.bytes),
-                       record.bytes);
-  fetch.borrowed |= lent;
-  mapped_bytes_ += lent ? record.bytes : 0;
+  if (kind == Record::Kind::lent_part) {
+    copy_lent(fetch, find_lent(record.large.source, record.bytes), record.bytes);
+  } else {
+    comm::scatter(fetch.cursor, reader_.take_data(record.bytes), record.bytes,
+                  comm::outgrows_caches(fetch.transfer->bytes));
+  }
   if (fetch.cursor.left() == 0) finish_first(pulled_, sink);
+}
+
+void Connection::copy_lent(Fetch& fetch, const std::byte* source, int64_t bytes) noexcept {
+  if (comm::outgrows_caches(fetch.transfer->bytes)) {
+    comm::scatter(fetch.cursor, source, bytes, true);
+  } else {
+    fetch.cursor.scatter(source, bytes);
+  }
+  fetch.borrowed = true;
+  mapped_bytes_ += bytes;
 }
 
 const std::byte* Connection::find_lent(const Source& source, int64_t bytes) {
@@ -74,19 +87,22 @@ const std::byte* Connection::find_lent(const Source& source, int64_t bytes) {
 void Connection::fetch(Offer& offer, keel_transfer& transfer) {
   const Fetch fetch{offer.large, &transfer, SpanCursor(transfer)};
   offers_.erase(offer.place);
-  const Source& source = fetch.large.source;
-  // Through the ring two cores copy at once, which beats the kernel's one copy. That needs the sender's core.
-  const bool sender_helps = peer_->asleep.load(std::memory_order_relaxed) == Side::kAwake && !shares_core();
-  if (source.loan != 0 || (source.address != 0 && may_read_peer_ && !sender_helps)) {
+  if (fetch.large.source.loan != 0 || prefers_kernel(fetch)) {
     direct_.push_back(fetch);
   } else {
     pull(fetch);
   }
 }
 
+// Through the ring two cores copy at once, which beats the kernel's one copy. But that takes the sender's core.
+bool Connection::prefers_kernel(const Fetch& fetch) const noexcept {
+  return may_read_peer_ && fetch.large.source.address != 0 &&
+         (peer_->asleep.load(std::memory_order_relaxed) != Side::kAwake || shares_core());
+}
+
 void Connection::pull(const Fetch& fetch) {
-  pulled_.push_back({fetch.large, fetch.transfer, SpanCursor(*fetch.transfer)});
-  post({Record::Kind::pull, {.large = {fetch.large.id}}});
+  pulled_.push_back(fetch);
+  post({Record::Kind::pull, {.bytes = fetch.cursor.left(), .large = {fetch.large.id}}});
 }
 
 void Connection::decline(Offer& offer) noexcept {
@@ -100,14 +116,11 @@ void Connection::decline(Offer& offer) noexcept {
 
 void Connection::copy_directly(keel_transport_sink& sink) {
   Fetch& fetch = direct_.front();
-  fetch.borrowed = true;
   if (fetch.large.source.loan != 0) {
     const int64_t whole = fetch.transfer->bytes;
     const int64_t bytes = std::min(fetch.cursor.left(), kSliceBytes);
-    fetch.cursor.scatter(find_lent(fetch.large.source, whole) + (whole - fetch.cursor.left()), bytes);
-    mapped_bytes_ += bytes;
-  } else if (!may_read_peer_ || !read_peer(fetch)) {
-    may_read_peer_ = false;
+    copy_lent(fetch, find_lent(fetch.large.source, whole) + (whole - fetch.cursor.left()), bytes);
+  } else if (!prefers_kernel(fetch) || !read_peer(fetch)) {
     pull(fetch);
     direct_.pop_front();
     return;
@@ -118,11 +131,14 @@ void Connection::copy_directly(keel_transport_sink& sink) {
 // The kernel refuses this for a peer that is not dumpable, and under Yama or a seccomp filter.
 bool Connection::read_peer(Fetch& fetch) noexcept {
   const uint64_t address = fetch.large.source.address + (fetch.transfer->bytes - fetch.cursor.left());
+  // A sender that has only just offered may be about to wait, and then it can help with the rest.
+  const int64_t most = fetch.borrowed ? kSliceBytes : kFirstReadBytes;
   std::array<iovec, kMostRunsPerRead + 1> targets;
+  SpanCursor cursor = fetch.cursor;
   size_t count = 0;
   int64_t bytes = 0;
-  while (count < kMostRunsPerRead && bytes < kSliceBytes && fetch.cursor.left() > 0) {
-    const std::span<std::byte> run = fetch.cursor.take(kSliceBytes - bytes);
+  while (count < kMostRunsPerRead && bytes < most && cursor.left() > 0) {
+    const std::span<std::byte> run = cursor.take(most - bytes);
     targets[count++] = {run.data(), run.size()};
     bytes += std::ssize(run);
   }
@@ -131,7 +147,9 @@ bool Connection::read_peer(Fetch& fetch) noexcept {
   const std::array<iovec, 2> sources{{{reinterpret_cast<void*>(address), static_cast<size_t>(bytes)},
                                       {reinterpret_cast<void*>(peer_->cookie_address.load()), sizeof cookie}}};
   const ssize_t read = process_vm_readv(channel_->peer_pid(), targets.data(), count, sources.data(), sources.size(), 0);
-  if (read != bytes + static_cast<ssize_t>(sizeof cookie) || cookie != cookie_) return false;
+  if (read != bytes + static_cast<ssize_t>(sizeof cookie) || cookie != cookie_) return may_read_peer_ = false;
+  fetch.cursor = cursor;
+  fetch.borrowed = true;
   kernel_bytes_ += bytes;
   return true;
 }

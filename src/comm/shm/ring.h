@@ -34,17 +34,23 @@ class RingWriter {
     return seems_to_have_room(data_bytes);
   }
 
-  // Both follow `has_room`, in this order.
+  // These follow `has_room`, in this order.
   [[nodiscard]] std::byte* take_data(int64_t bytes) noexcept {
     const uint64_t start = place_data(data_written_, bytes);
     data_written_ = start + round_up(bytes, kLine);
     return &ring_->data[start % kDataBytes];
   }
-  void publish(Record::Kind kind, const Record& record) noexcept {
+  [[nodiscard]] Record& record() const noexcept { return ring_->slots[slots_written_ % kSlots].record; }
+  void publish(Record::Kind kind) noexcept {
     Slot& slot = ring_->slots[slots_written_ % kSlots];
     slot.kind = kind;
-    slot.record = record;
-    slot.lap.store(static_cast<uint32_t>(slots_written_++ / kSlots) + 1);
+    // An exchange would come a moment after the other stores, and the reader would take the line away in between.
+    slot.lap.store(static_cast<uint32_t>(slots_written_++ / kSlots) + 1, std::memory_order_release);
+#ifdef __SANITIZE_THREAD__
+    slot.lap.fetch_add(0);  // It knows no fences.
+#else
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // Before asking whether the reader sleeps.
+#endif
   }
 
  private:
@@ -84,9 +90,12 @@ class RingReader {
     data_read_ = start + round_up(bytes, kLine);
     return &ring_->data[start % kDataBytes];
   }
-  void release() noexcept {
-    ring_->data_read.store(data_read_, std::memory_order_release);
-    ring_->slots_read.store(++slots_read_);
+  // True if the writer has been told of the room. It can only lack slots when all are full, so that need not be often.
+  [[nodiscard]] bool release() noexcept {
+    if (++slots_read_ % (kSlots / 8) != 0 && data_told_ == data_read_) return false;
+    ring_->data_read.store(data_told_ = data_read_, std::memory_order_release);
+    ring_->slots_read.store(slots_read_);
+    return true;
   }
 
  private:
@@ -95,6 +104,7 @@ class RingReader {
   Ring* ring_ = nullptr;
   uint64_t slots_read_ = 0;
   uint64_t data_read_ = 0;
+  uint64_t data_told_ = 0;
 };
 
 }  // namespace keel::shm

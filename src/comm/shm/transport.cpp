@@ -30,7 +30,7 @@ std::string name_in(std::string_view address) {
 
 std::string socket_name(std::string_view name) { return format("keel/link/{}", name); }
 
-bool may_read_peer(const keel_attr* options, size_t count) {
+bool allows_single_copy(const keel_attr* options, size_t count) {
   constexpr keel_attr_spec kSingleCopy = spec::flag("single_copy", true, "");
   const Attrs values = bind_attrs({&kSingleCopy, 1}, {options, count}, "options", "shm:, besides window_bytes,");
   return values.view().integer("single_copy") != 0;
@@ -38,8 +38,8 @@ bool may_read_peer(const keel_attr* options, size_t count) {
 
 class Listener final : public Endpoint {
  public:
-  Listener(const std::string& name, bool may_read_peers)
-      : address_(std::string(kScheme) + name), acceptor_(socket_name(name)), may_read_peers_(may_read_peers) {}
+  Listener(const std::string& name, bool single_copy)
+      : address_(std::string(kScheme) + name), acceptor_(socket_name(name)), single_copy_(single_copy) {}
 
   [[nodiscard]] const char* address() const noexcept { return address_.c_str(); }
 
@@ -48,7 +48,7 @@ class Listener final : public Endpoint {
     paused_ = false;
     try {
       std::unique_ptr<shmem::Channel> channel = acceptor_.accept();
-      return channel ? new Connection(std::move(channel), may_read_peers_) : nullptr;
+      return channel ? new Connection(std::move(channel), single_copy_) : nullptr;
     } catch (...) {
       log(KEEL_LOG_WARNING, "{}: {}", address_, current_error().what());
       paused_ = true;
@@ -67,7 +67,7 @@ class Listener final : public Endpoint {
  private:
   std::string address_;
   shmem::Acceptor acceptor_;
-  bool may_read_peers_;
+  bool single_copy_;
   bool paused_ = false;
 };
 
@@ -92,9 +92,9 @@ keel_status listen(const char* address, const keel_attr* options, size_t option_
   return reported([&] {
     std::string name = name_in(address);
     if (name.empty()) name = format("{}-{:012x}", getpid(), random_word() >> 16);
-    const bool may_read_peers = may_read_peer(options, option_count);
+    const bool single_copy = allows_single_copy(options, option_count);
     auto* const listener =
-        explain([&] { return format("address: '{}'", address); }, [&] { return new Listener(name, may_read_peers); });
+        explain([&] { return format("address: '{}'", address); }, [&] { return new Listener(name, single_copy); });
     *out_address = listener->address();
     *out_listener = static_cast<Endpoint*>(listener);
   });
@@ -104,10 +104,10 @@ keel_status connect(const char* address, const keel_attr* options, size_t option
   return reported([&] {
     const std::string name = name_in(address);
     if (name.empty()) refuse("address: expected a name after 'shm:', such as keel_listener_address() gives");
-    const bool may_read = may_read_peer(options, option_count);
+    const bool single_copy = allows_single_copy(options, option_count);
     std::unique_ptr<shmem::Channel> channel = shmem::Channel::connect(socket_name(name));
     if (!channel) fail(KEEL_NOT_FOUND, "too many others are waiting for this listener");
-    auto connection = std::make_unique<Connection>(std::move(channel), may_read);
+    auto connection = std::make_unique<Connection>(std::move(channel), single_copy);
     connection->make_segment();
     *out_connection = static_cast<Endpoint*>(connection.release());
   });
@@ -131,6 +131,10 @@ constexpr keel_transport kTable{
         [](void* connection, const keel_envelope* envelope, keel_transfer* transfer, int32_t* out_finished) {
           return reported([&] { *out_finished = as<Connection>(connection).send(*envelope, *transfer) ? 1 : 0; });
         },
+    .send_now =
+        [](void* connection, const keel_envelope* envelope, const void* data, int64_t bytes, int32_t* out_sent) {
+          return reported([&] { *out_sent = as<Connection>(connection).send_now(*envelope, data, bytes) ? 1 : 0; });
+        },
     .fetch =
         [](void* connection, void* offer, keel_transfer* transfer, int32_t* /*out_finished*/) {
           return reported(
@@ -148,7 +152,7 @@ constexpr keel_transport kTable{
         },
     .region_create =
         [](void* connection, void* address, int64_t bytes, void** /*out_region*/) {
-          as<Connection>(connection).prepare(address, bytes);
+          as<Connection>(connection).locate(address, bytes);
           return KEEL_OK;
         },
     .region_destroy = [](void* /*connection*/, void* /*region*/) {},

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -213,6 +214,8 @@ TEST(a_large_message_goes_through_the_ring_where_the_kernel_refuses_to_copy_it) 
 
 TEST(the_kernel_copies_a_large_message_unless_the_receiver_says_otherwise) {
   require_shm();
+  struct iovec word = {&(long){0}, sizeof(long)};
+  if (process_vm_readv(getpid(), &word, 1, &word, 1, 0) < 0) skip_because("process_vm_readv is not allowed here");
   for (int64_t single_copy = 0; single_copy < 2; ++single_copy) {
     const struct pair pair = new_pair(ATTRS(int_attr("single_copy", single_copy)));
     unsigned char *target = case_memory(3 * MIB);

@@ -272,6 +272,12 @@ TEST(a_shareable_tensor_is_mapped_once_copied_once_and_unmapped_when_freed) {
     assert_int_equal(link_fact(pair.b, "mapped_copy_bytes"), round * MIB);
     assert_int_equal(link_fact(pair.b, "mapped_tensors"), 1);
   }
+  keel_event *sent = NULL;
+  const struct pair discreet = new_pair(ATTRS(int_attr("single_copy", 0)));
+  assert_ok(keel_link_send(discreet.b, MIB, PIECES(WHOLE(tensor)), NULL, &sent));
+  expect_pattern(discreet.a, MIB, MIB);
+  assert_ok(keel_event_wait(keep_event(sent), PATIENCE));
+  assert_int_equal(link_fact(discreet.a, "mapped_tensors") + link_fact(discreet.a, "kernel_copy_bytes"), 0);
   drop(tensor);
   await_link_fact(pair.b, "mapped_tensors", 0);
 }
