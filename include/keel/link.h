@@ -95,8 +95,8 @@ KEEL_API keel_status keel_listener_retain(keel_listener *listener) KEEL_NOEXCEPT
 KEEL_API keel_status keel_listener_release(keel_listener *listener) KEEL_NOEXCEPT;
 
 /**
- * Connects to a listener, which need not be accepting yet; keel_event_link() gives the link. Releasing the event
- * cancels the request. Options are those of keel_listener_create().
+ * Connects to a listener, which holds up to 128 links until it accepts them; keel_event_link() gives the link.
+ * Releasing the event cancels the request. Options are those of keel_listener_create().
  *
  * While nobody listens it keeps trying, for `timeout_ns`; 0 tries once, and allows 10 s for an answer. The event fails
  * with KEEL_NOT_FOUND if nobody listened, KEEL_PEER_LOST if the listener died or did not answer in time, and

@@ -13,18 +13,21 @@ constexpr int64_t kThreadSpinNs = 50'000;
 
 }  // namespace
 
-Poller::Pace Endpoint::poll() noexcept {
-  const Turn turn(*this);
+void Endpoint::note_poll() noexcept {
   polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   attend();
+}
+
+Poller::Pace Endpoint::poll() noexcept {
+  const Turn turn(*this);
+  note_poll();
   return step();
 }
 
 [[gnu::flatten]] bool Endpoint::poll_until(const Completion& awaited) noexcept {
   {
     const Turn turn(*this);
-    polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    attend();
+    note_poll();
     for (int i = 0; i < kQuickPolls && !awaited.ended() && finished_.empty() && step() == Pace::idle; ++i) {
     }
   }
@@ -38,7 +41,10 @@ void Endpoint::leave() noexcept {
 
 Deadline Endpoint::serve() noexcept {
   // Without the lock, which a polling caller holds most of the time.
-  if (polls_.exchange(0, std::memory_order_relaxed) >= kAttentivePolls) return Deadline::after(kLookInNs);
+  if (polls_.exchange(0, std::memory_order_relaxed) >= kAttentivePolls ||
+      caller_inside_.load(std::memory_order_relaxed)) {
+    return Deadline::after(kLookInNs);
+  }
   const Turn turn(*this);
   const Pace pace = step();
   if (pace == Pace::moved) moved_ns_ = now_ns();
@@ -101,6 +107,7 @@ void Endpoint::end_turn() noexcept {
   if (request_count_ == 0 && holders_.load(std::memory_order_relaxed) == 0 && attachment_) abandon();
   const bool was_last = std::exchange(was_last_, false);
   Request* next = finished_.take_all();
+  caller_inside_.store(false, std::memory_order_relaxed);
   mutex_.unlock();
   while (next) {
     const Ref<Request> request = Ref<Request>::adopt(next);

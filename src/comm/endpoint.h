@@ -77,6 +77,7 @@ class Endpoint : public Served, public Poller {
 
   // Follows any use of the transport by a caller, since that undoes its arming.
   void attend() noexcept {
+    caller_inside_.store(true, std::memory_order_relaxed);
     if (!attended_) start_attending();
   }
   void destroy_native() noexcept;
@@ -89,6 +90,7 @@ class Endpoint : public Served, public Poller {
   bool has_chores_ = false;
 
  private:
+  void note_poll() noexcept;
   Pace step() noexcept;
   void settle() noexcept;
   void start_attending() noexcept;
@@ -99,8 +101,9 @@ class Endpoint : public Served, public Poller {
   RequestList finished_;
   int64_t request_count_ = 0;
   std::atomic<int64_t> holders_{0};
-  std::atomic<uint32_t> polls_{0};  // By callers, since the progress thread last looked.
-  int64_t moved_ns_ = 0;            // When that thread last got something done.
+  std::atomic<uint32_t> polls_{0};          // By callers, since the progress thread last looked.
+  int64_t moved_ns_ = 0;                    // When that thread last got something done.
+  std::atomic<bool> caller_inside_{false};  // One step can take longer than that thread waits between looks.
   bool attended_ = false;
   bool was_last_ = false;
 };

@@ -74,7 +74,11 @@ Poller::Pace Link::advance() {
   int32_t state = KEEL_TRANSPORT_IDLE;
   check_transport(table().progress(native_, this, &state));
   if (fault_) throw Error(*fault_);
-  if (!greeted_ && greeting_deadline_.passed()) fail(KEEL_PEER_LOST, "no answer came in time");
+  if (!greeted_ && greeting_deadline_.passed()) {
+    fail(KEEL_PEER_LOST,
+         "no answer came in time; a listener gives none while it is stopped, or has too many links that it has not "
+         "accepted");
+  }
   return state == KEEL_TRANSPORT_IDLE ? Pace::idle : state == KEEL_TRANSPORT_CROWDED ? Pace::crowded : Pace::moved;
 }
 

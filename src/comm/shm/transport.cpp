@@ -31,8 +31,9 @@ std::string name_in(std::string_view address) {
 std::string socket_name(std::string_view name) { return format("keel/link/{}", name); }
 
 bool allows_single_copy(const keel_attr* options, size_t count) {
-  constexpr keel_attr_spec kSingleCopy = spec::flag("single_copy", true, "");
-  const Attrs values = bind_attrs({&kSingleCopy, 1}, {options, count}, "options", "shm:, besides window_bytes,");
+  // The core keeps the window for itself. It is here so that a refusal lists it.
+  constexpr std::array kOptions{spec::integer("window_bytes", 0, {}, ""), spec::flag("single_copy", true, "")};
+  const Attrs values = bind_attrs(kOptions, {options, count}, "options", "a shm: link");
   return values.view().integer("single_copy") != 0;
 }
 
