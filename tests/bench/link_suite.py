@@ -18,8 +18,6 @@ from report import Row
 
 PROGRAMS = ROOT / "build/tests/bench"
 SIZES = [1 << power for power in range(12, 27, 2)]
-SHAREABLE_FROM = 256 << 10
-"""Up to 64 KiB a message goes through the ring wherever it lies, so that its send ends at once."""
 MPIS = {
     "Open MPI": ("openmpi", ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]),
     "MPICH": ("mpich", []),
@@ -83,7 +81,7 @@ def _beside_peers(own: Ranks, peers: Mapping[str, Ranks], rounds: int) -> Iterat
 
 
 def _beside_memcpy(own: Ranks, shareable: Ranks, rounds: int) -> Iterator[Row]:
-    for size in (size for size in SIZES if size >= SHAREABLE_FROM):
+    for size in SIZES:
         seconds = _seconds({"Keel": (shareable, "stream"), "memcpy": (own, "memcpy")}, size, rounds)
         speed, limit = (size / time / 1e9 for time in seconds.values())
         yield Row(f"shareable {size_name(size)}", "GB/s", speed, {"memcpy": limit}, limit, speed / limit, MEMCPY_TARGET)
