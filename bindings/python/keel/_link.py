@@ -9,7 +9,17 @@ from keel import _core
 from keel._arguments import named_values, nanoseconds
 from keel._error import Error, Status, invalid
 from keel._event import interruptibly
-from keel._message import Envelope, Message, Request, as_piece, as_pieces, as_tag, envelope_of, tag_filter
+from keel._message import (
+    Envelope,
+    Message,
+    Request,
+    as_piece,
+    as_pieces,
+    as_tag,
+    as_writable_piece,
+    envelope_of,
+    tag_filter,
+)
 from keel._queue import Queue, queue_handle
 
 _Result = TypeVar("_Result")
@@ -55,13 +65,17 @@ class Link:
 
     def send(self, data: object = (), tag: int = 0, queue: Queue | None = None) -> Request[Envelope]:
         """Sends a tensor, array or buffer, or a list of them, as one message. Do not change it until the end."""
-        return Request(self._handle.send(as_tag("tag", tag), as_pieces("data", data), queue_handle(queue)), envelope_of)
+        return Request(
+            self._handle.send(as_tag("tag", tag), as_pieces("data", data, as_piece), queue_handle(queue)), envelope_of
+        )
 
     def receive(
         self, into: object = (), tag: int | None = None, queue: Queue | None = None, *, mask: int | None = None
     ) -> Request[Envelope]:
         """Fills `into`, which is as for `send`, with the first message whose tag is `tag` in every bit of `mask`."""
-        handle = self._handle.receive(*tag_filter(tag, mask), as_pieces("into", into), queue_handle(queue))
+        handle = self._handle.receive(
+            *tag_filter(tag, mask), as_pieces("into", into, as_writable_piece), queue_handle(queue)
+        )
         return Request(handle, envelope_of)
 
     def probe(self, tag: int | None = None, *, mask: int | None = None) -> Request[Message]:
@@ -90,7 +104,7 @@ class Link:
 
     @staticmethod
     def _start_read(probe: Request[Message], timeout: float | None) -> _Read:
-        message = _result_or_cancel(probe, timeout)
+        message = _result_or_cancel(probe, timeout, "no message came")
         contents = bytearray(message.nbytes)
         return _Read(message.tag, contents, message.receive(contents))
 
@@ -131,7 +145,7 @@ class Listener:
 
     def accept(self, timeout: float | None = None) -> Link:
         """Waits for the next link."""
-        return _result_or_cancel(self.start_accept(), timeout)
+        return _result_or_cancel(self.start_accept(), timeout, "nobody connected")
 
     def start_accept(self) -> Request[Link]:
         """As `accept`, without waiting. Dropping the request cancels it."""
@@ -158,7 +172,7 @@ def listen(address: str, **options: object) -> Listener:
 
 def connect(address: str, timeout: float | None = 10, **options: object) -> Link:
     """Connects to a listener. While nobody listens it keeps trying, and in the end raises `Status.NOT_FOUND`."""
-    return _result_or_cancel(start_connect(address, timeout, **options), None)
+    return _result_or_cancel(start_connect(address, timeout, **options))
 
 
 def start_connect(address: str, timeout: float | None = 10, **options: object) -> Request[Link]:
@@ -177,7 +191,7 @@ def _as_address(address: str) -> str:
     return address
 
 
-def _result_or_cancel(request: Request[_Result], timeout: float | None) -> _Result:
+def _result_or_cancel(request: Request[_Result], timeout: float | None = None, too_late: str = "") -> _Result:
     """A traceback would keep a request that was given up alive, and it would take what is meant for the next one."""
     try:
         return request.result(timeout)
@@ -186,4 +200,5 @@ def _result_or_cancel(request: Request[_Result], timeout: float | None) -> _Resu
         if isinstance(error, Error) and error.status == Status.TIMEOUT:
             with contextlib.suppress(Error):
                 return request.result(0)  # It ended just too late to be cancelled.
+            raise Error(Status.TIMEOUT, f"{too_late} in {timeout} seconds") from None
         raise

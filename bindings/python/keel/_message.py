@@ -61,7 +61,9 @@ class Message:
     def receive(self, into: object, queue: Queue | None = None) -> Request[Envelope]:
         """Receives exactly this message, as `Link.receive` does."""
         try:
-            return Request(self._handle.receive(as_pieces("into", into), queue_handle(queue)), envelope_of)
+            return Request(
+                self._handle.receive(as_pieces("into", into, as_writable_piece), queue_handle(queue)), envelope_of
+            )
         except Error as error:
             if error.status != Status.TOO_SMALL:
                 raise
@@ -96,10 +98,17 @@ def tag_filter(tag: int | None, mask: int | None) -> tuple[int, int]:
     return as_tag("tag", tag), _TAGS[-1] if mask is None else as_tag("mask", mask)
 
 
-def as_pieces(name: str, pieces: object) -> list[Tensor]:
+def as_pieces(name: str, pieces: object, convert: Callable[[str, object], Tensor]) -> list[Tensor]:
     if isinstance(pieces, list | tuple):
-        return [as_piece(f"{name}[{index}]", piece) for index, piece in enumerate(pieces)]
-    return [as_piece(name, pieces)]
+        return [convert(f"{name}[{index}]", piece) for index, piece in enumerate(pieces)]
+    return [convert(name, pieces)]
+
+
+def as_writable_piece(name: str, piece: object) -> Tensor:
+    tensor = as_piece(name, piece)
+    if tensor.read_only:
+        raise invalid(f"{name}: expected memory to write to, such as a bytearray; got read-only {type(piece).__name__}")
+    return tensor
 
 
 def as_piece(name: str, piece: object) -> Tensor:
@@ -112,7 +121,8 @@ def as_piece(name: str, piece: object) -> Tensor:
     try:
         array = np.asarray(piece if isinstance(piece, np.ndarray) else memoryview(piece))  # type: ignore[arg-type]
     except (TypeError, ValueError):
-        raise invalid(f"{name}: expected a tensor, an array or a buffer, got {type(piece).__name__}") from None
+        hint = "; encode it" if isinstance(piece, str) else ""
+        raise invalid(f"{name}: expected a tensor, an array or a buffer, got {type(piece).__name__}{hint}") from None
     if array.dtype.hasobject or not array.flags.c_contiguous:
         flaw = "holds Python objects" if array.dtype.hasobject else "is not one of Keel's types, so it must be dense"
         raise invalid(f"{name}: this array of {array.dtype} {flaw}")

@@ -173,7 +173,7 @@ void Dialer::dial_next() {
       return;
     }
   }
-  fail(KEEL_NOT_FOUND, "nobody listens at {}: {}", address_.text(), std::generic_category().message(last_error_));
+  fail(KEEL_NOT_FOUND, "nobody listens there: {}", std::generic_category().message(last_error_));
 }
 
 bool Dialer::advance() {

@@ -119,10 +119,10 @@ def test_too_small_says_how_much_is_needed_and_loses_nothing(ends):
 
 
 def test_a_wait_that_timed_out_takes_nothing_from_the_next(listener):
-    with raises(keel.Status.TIMEOUT) as kept_accept:
+    with raises(keel.Status.TIMEOUT, "nobody connected") as kept_accept:
         listener.accept(0.01)
     with keel.connect(listener.address) as caller, listener.accept(WAIT) as callee:
-        with raises(keel.Status.TIMEOUT) as kept_read:
+        with raises(keel.Status.TIMEOUT, "no message came") as kept_read:
             callee.read(timeout=0.01)
         messages = [noise(8 * LARGE).tobytes(), b"second"]
         for message in messages:
@@ -203,7 +203,7 @@ def test_bad_arguments_are_refused_by_name(ends):
         r"data\[1\]: .* got NoneType": lambda: link.send([b"a", None]),
         "data: .* Python objects": lambda: link.send(np.array([object()])),
         "data: .* must be dense": lambda: link.send(np.zeros(8, np.uint16)[::2]),
-        "read-only": lambda: link.receive(b"constant"),
+        "into: .* read-only bytes": lambda: link.receive(b"constant"),
         "tag: .* got -1": lambda: link.send(tag=-1),
         "mask: ": lambda: link.probe(mask=1),
         "queue: ": lambda: link.send(queue="host"),
