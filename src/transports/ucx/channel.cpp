@@ -16,7 +16,6 @@ namespace keel::ucx {
 namespace {
 
 constexpr uint8_t kFrameId = 0;
-constexpr size_t kMaxCopiedBytes = 2048;  // Up to here a copy and send() are quicker than sendmsg().
 
 struct ReleaseConfig {
   void operator()(void* config) const noexcept { KEEL_UCX(uct_config_release, config); }

@@ -22,6 +22,8 @@ class Channel {
   // The most in one call of `send`. Both sides must agree on the bytes.
   static constexpr size_t kMaxFrameBytes = (size_t{256} << 10) + 64;
   static constexpr size_t kMaxPieces = 256;
+  // Up to here `send` copies, which is quicker than sendmsg(), and so needs the memory only until it returns.
+  static constexpr size_t kMaxCopiedBytes = 2048;
 
   // `receive` gets each frame that the peer sends, inside `progress`.
   Channel(uct_am_callback_t receive, void* receiver);

@@ -11,13 +11,16 @@ namespace {
 // Each write costs an acknowledgement, which is worth more than a copy only from about here on.
 constexpr int64_t kLeastWrittenBytes = int64_t{512} << 10;
 // The most that a small message waits behind.
-constexpr int64_t kMostWrittenBytes = int64_t{4} << 20;
-constexpr int kSendsAtOnce = 4;
+constexpr int64_t kMostWrittenBytes = int64_t{1} << 20;
 // A system call costs as much as copying 30 KiB. So after these, a burst's frames wait for `progress` and leave
 // together.
 constexpr int kFramesBeforeBurst = 3;
 constexpr int64_t kBurstGapNs = 10'000;
 constexpr uint32_t kIdleCallsPerCoreCheck = 32;
+
+uct_iov_t piece_of(const void* address, size_t bytes) noexcept {
+  return {.buffer = const_cast<void*>(address), .length = bytes, .count = 1};
+}
 
 }  // namespace
 
@@ -29,7 +32,7 @@ Connection::Connection(const Socket& greeted, const Options& options) : options_
   channel_.adopt(greeted.get());
 }
 
-[[gnu::flatten]] bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
+bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
   if (transfer.bytes > kEagerBytes) {
     offered_.emplace(++offers_made_, Offered{&transfer, SpanCursor(transfer)});
     frames_.push_back({{Kind::offer, 0, static_cast<uint64_t>(transfer.bytes), envelope}});
@@ -45,6 +48,18 @@ Connection::Connection(const Socket& greeted, const Options& options) : options_
   if (!frames_.empty() || sent_.empty() || sent_.back() != &transfer || !sending_.empty()) return false;
   sent_.pop_back();
   return true;
+}
+
+bool Connection::send_now(const keel_envelope& envelope, const void* data, size_t bytes) noexcept {
+  Header header{Kind::message, static_cast<uint32_t>(bytes), 0, envelope};
+  if (sizeof header + bytes > Channel::kMaxCopiedBytes || dialer_ || has_unsent() || in_burst() || !channel_.ready() ||
+      channel_.must_read_first()) {
+    return false;
+  }
+  const std::array pieces{piece_of(&header, sizeof header), piece_of(data, bytes)};
+  channel_.send(std::span(pieces).first(bytes > 0 ? 2 : 1), sizeof header + bytes);
+  count_frame();
+  return !channel_.ended();
 }
 
 void Connection::fetch(uint64_t offer, keel_transfer& transfer) {
@@ -114,7 +129,7 @@ bool Connection::peer_shares_core() {
 
 void Connection::arm(int32_t& descriptor, int64_t& timeout_ns) {
   descriptor = channel_.descriptor();
-  const bool can_send = !dialer_ && (!frames_.empty() || !moving_.empty()) && channel_.ready();
+  const bool can_send = !dialer_ && has_unsent() && channel_.ready();
   if (can_send || failure_ || channel_.ended() || !sent_.empty()) timeout_ns = 0;
 }
 
@@ -127,32 +142,44 @@ void Connection::describe(keel_fact_fn add, void* sink) const {
   add(sink, &address);
 }
 
-void Connection::flush_unless_in_burst() {
+bool Connection::in_burst() noexcept {
   if (burst_ > 0 && now_ns() - last_frame_ns_ > kBurstGapNs) burst_ = 0;
-  if (++burst_ <= kFramesBeforeBurst) flush();
+  return burst_ >= kFramesBeforeBurst;
+}
+
+void Connection::count_frame() noexcept {
+  ++burst_;
   last_frame_ns_ = now_ns();
 }
 
-// Gives whether it sent anything. Frames and the bulk of large messages take turns.
+void Connection::flush_unless_in_burst() {
+  if (!in_burst()) flush();
+  count_frame();
+}
+
+// Whether the channel takes more, in which case it has finished with what it had.
+bool Connection::drain() {
+  if (dialer_ || !channel_.ready()) return false;
+  sent_.insert(sent_.end(), sending_.begin(), sending_.end());
+  sending_.clear();
+  return true;
+}
+
+// Sends once, if it can, so that the peer's answers are read in between. Frames and large messages take turns.
 bool Connection::flush() {
-  int sends = 0;
-  while (!dialer_ && has_unsent() && channel_.ready()) {
-    sent_.insert(sent_.end(), sending_.begin(), sending_.end());
-    sending_.clear();
-    if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce || channel_.must_read_first()) break;
-    headers_.clear();
-    headers_.reserve(Channel::kMaxPieces);  // Pieces point into it.
-    pieces_.clear();
-    const bool bulk = frames_.empty() || (bulk_is_next_ && !moving_.empty());
-    if (bulk) {
-      send_bulk();
-    } else {
-      send_frames();
-    }
-    bulk_is_next_ = !bulk;
-    ++sends;
+  if (!drain() || (frames_.empty() && moving_.empty()) || channel_.must_read_first()) return false;
+  headers_.clear();
+  headers_.reserve(Channel::kMaxPieces);  // Pieces point into it.
+  pieces_.clear();
+  const bool bulk = frames_.empty() || (bulk_is_next_ && !moving_.empty());
+  if (bulk) {
+    send_bulk();
+  } else {
+    send_frames();
   }
-  return sends > 0;
+  bulk_is_next_ = !bulk;
+  drain();
+  return true;
 }
 
 void Connection::send_frames() {
@@ -205,7 +232,7 @@ void Connection::send_bulk() {
 }
 
 void Connection::add_piece(const void* address, size_t bytes) {
-  if (bytes > 0) pieces_.push_back({.buffer = const_cast<void*>(address), .length = bytes, .count = 1});
+  if (bytes > 0) pieces_.push_back(piece_of(address, bytes));
 }
 
 int64_t Connection::add_pieces(SpanCursor& cursor, int64_t most_bytes) {

@@ -25,6 +25,7 @@ class Connection final : public Endpoint {
 
   // Gives whether the transfer has finished already.
   bool send(const keel_envelope& envelope, keel_transfer& transfer);
+  bool send_now(const keel_envelope& envelope, const void* data, size_t bytes) noexcept;
   void fetch(uint64_t offer, keel_transfer& transfer);
   void decline(uint64_t offer) noexcept;
   int32_t progress(keel_transport_sink& sink);
@@ -76,6 +77,9 @@ class Connection final : public Endpoint {
   void start_moving(Offered& offered, const Header& header, const std::byte* bytes);
 
   [[nodiscard]] bool has_unsent() const noexcept { return !frames_.empty() || !moving_.empty() || !sending_.empty(); }
+  bool in_burst() noexcept;
+  void count_frame() noexcept;
+  bool drain();
   bool flush();
   void flush_unless_in_burst();
   void send_frames();

@@ -54,6 +54,12 @@ keel_status send(void* connection, const keel_envelope* envelope, keel_transfer*
   return report([&] { *out_finished = as<Connection>(connection).send(*envelope, *transfer) ? 1 : 0; });
 }
 
+keel_status send_now(void* connection, const keel_envelope* envelope, const void* data, int64_t bytes,
+                     int32_t* out_sent) noexcept {
+  *out_sent = as<Connection>(connection).send_now(*envelope, data, bytes) ? 1 : 0;
+  return KEEL_OK;
+}
+
 keel_status fetch(void* connection, void* offer, keel_transfer* transfer, int32_t* /*out_finished*/) noexcept {
   return report([&] { as<Connection>(connection).fetch(reinterpret_cast<uint64_t>(offer), *transfer); });
 }
@@ -85,6 +91,7 @@ constexpr keel_transport kTable{
     .connect = connect,
     .destroy = [](void* endpoint) noexcept { delete &as<Endpoint>(endpoint); },
     .send = send,
+    .send_now = send_now,
     .fetch = fetch,
     .decline = [](void* connection,
                   void* offer) noexcept { as<Connection>(connection).decline(reinterpret_cast<uint64_t>(offer)); },
