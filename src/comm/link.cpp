@@ -68,13 +68,16 @@ void Link::dial() {
 
 Poller::Pace Link::advance() {
   if (!native_) {
-    if (now_ns() < alarm_ns()) return Pace::idle;
+    if (greeting_deadline_.passed()) throw Error(*not_found_);
+    if (now_ns() < retry_ns_) return Pace::idle;
     dial();
   }
   int32_t state = KEEL_TRANSPORT_IDLE;
   check_transport(table().progress(native_, this, &state));
   if (fault_) throw Error(*fault_);
   if (!greeted_ && greeting_deadline_.passed()) {
+    // An attempt that has only just begun says less than the one before it.
+    if (not_found_ && greeting_deadline_.ns() - retry_ns_ < kLongestRetryNs) throw Error(*not_found_);
     fail(KEEL_PEER_LOST,
          "no answer came in time; a listener gives none while it is stopped, or has too many links that it has not "
          "accepted");
@@ -150,6 +153,7 @@ void Link::go_on_closing() {
 void Link::break_down(const Error& error) noexcept {
   const Error& cause = fault_ ? *fault_ : error;
   if (!greeted_ && retries_ && cause.status() == KEEL_NOT_FOUND && !greeting_deadline_.passed()) {
+    not_found_ = cause;
     destroy_native();
     retry_pause_ns_ = std::clamp(retry_pause_ns_ * 2, kFirstRetryNs, kLongestRetryNs);
     retry_ns_ = now_ns() + retry_pause_ns_;

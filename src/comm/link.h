@@ -126,6 +126,7 @@ class Link final : public Endpoint, private keel_transport_sink {
   RequestList greeter_;
   Deadline greeting_deadline_;
   bool retries_;
+  std::optional<Error> not_found_;  // Why the last attempt failed.
   int64_t retry_ns_ = 0;
   int64_t retry_pause_ns_ = 0;
 

@@ -1,3 +1,5 @@
+#include <keel/link.h>
+
 #include "comm/shm/connection.h"
 
 namespace keel::shm {
@@ -6,6 +8,8 @@ namespace {
 // A shorter run of a lent segment is not worth a record of its own.
 constexpr int64_t kLeastLentBytes = 1024;
 constexpr int kMostPartsAtOnce = 16;
+// More than all the requests of both sides can cause.
+constexpr size_t kMostOutgoing = 8 * KEEL_MAX_REQUESTS;
 
 }  // namespace
 
@@ -24,6 +28,7 @@ bool Connection::post(const Outgoing& outgoing) {
     write(outgoing);
     return true;
   }
+  if (outgoing_.size() >= kMostOutgoing) fail(KEEL_PROTOCOL_ERROR, "the peer keeps asking, and reads no answer");
   outgoing_.push_back(outgoing);
   return false;
 }

@@ -42,6 +42,16 @@ TEST(a_link_that_nobody_accepted_is_lost_with_its_listener) {
   assert_status(keel_event_wait(probe, PATIENCE), KEEL_PEER_LOST);
 }
 
+TEST(a_full_backlog_holds_callers_back_until_the_listener_accepts) {
+  require_shm();
+  keel_listener *listener = new_listener(NONE);
+  for (int i = 0; i < 128; ++i) link_from(start_connect(address_of(listener), PATIENCE));
+  keel_event *last = start_connect(address_of(listener), PATIENCE);
+  assert_status(keel_event_wait(last, 5 * A_MOMENT), KEEL_TIMEOUT);
+  link_from(start_accept(listener));
+  link_from(last);
+}
+
 TEST(connecting_keeps_trying_until_its_timeout) {
   const char *address = vacant_address();
   const int64_t start = now();
