@@ -35,8 +35,8 @@ std::string missing_slots(const keel_transport& table) {
 // A plugin that has loaded. Loading starts nothing, so its schemes can be read without touching its vendor's library.
 class TransportPlugin {
  public:
-  explicit TransportPlugin(std::string path)
-      : plugin_(std::move(path)), table_(plugin_.load<keel_transport>("keel_transport_entry", missing_slots)) {}
+  explicit TransportPlugin(const std::string& path)
+      : plugin_(path), table_(plugin_.load<keel_transport>("keel_transport_entry", missing_slots)) {}
 
   [[nodiscard]] const keel_transport& table() const noexcept { return table_; }
   Plugin& plugin() noexcept { return plugin_; }

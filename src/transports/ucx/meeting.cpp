@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/process.h"
+#include "base/time.h"
 
 namespace keel::ucx {
 namespace {
@@ -16,8 +17,9 @@ namespace {
 constexpr std::array<char, 8> kName{'K', 'E', 'E', 'L', '-', 'U', 'C', 'X'};
 constexpr uint64_t kVersion = 1;  // Of the greeting and the frames. It also tells byte orders apart.
 
-// A further caller displaces the one that has been silent longest, so strangers can neither pile up nor block the door.
+// A further caller displaces the oldest, once that has had its time, so strangers neither pile up nor block the door.
 constexpr size_t kMaxUngreeted = 256;
+constexpr int64_t kTimeToAnswerNs = 500'000'000;
 constexpr int kAdmittedAtOnce = 16;
 constexpr int64_t kStarvedRetryNs = 50'000'000;
 
@@ -96,13 +98,15 @@ bool Listener::watch(int operation, const Socket& socket, uint32_t events) noexc
 void Listener::admit_callers() {
   bool starved = false;
   for (int count = 0; count < kAdmittedAtOnce; ++count) {
+    starved = callers_.size() == kMaxUngreeted && now_ns() - callers_.front().admitted_ns < kTimeToAnswerNs;
+    if (starved) break;
     std::unique_ptr<Socket> socket = socket_->accept();
     if (!socket) {
       starved = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
       break;
     }
     if (callers_.size() == kMaxUngreeted) forget(callers_.begin());
-    callers_.push_back({std::move(socket)});
+    callers_.push_back({std::move(socket), now_ns()});
     if (!watch(EPOLL_CTL_ADD, *callers_.back().socket, EPOLLIN)) callers_.pop_back();
   }
   if (std::exchange(starved_, starved) != starved) watch(EPOLL_CTL_MOD, *socket_, starved ? 0U : uint32_t{EPOLLIN});

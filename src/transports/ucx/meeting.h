@@ -62,6 +62,7 @@ class Listener final : public Endpoint {
  private:
   struct Caller {
     std::unique_ptr<Socket> socket;
+    int64_t admitted_ns;
     Greeting greeting{Greeting::Role::listener};
   };
 
@@ -75,7 +76,7 @@ class Listener final : public Endpoint {
   Descriptor events_;
   std::unique_ptr<Socket> socket_;
   std::list<Caller> callers_;  // Oldest first.
-  bool starved_ = false;       // Of descriptors, so a caller that waits must not wake anyone for now.
+  bool starved_ = false;       // Of descriptors or room, so a waiting caller must not wake anyone for now.
 };
 
 // Tries each address of a host in turn. It waits through the channel's descriptor, and leaves its socket there.

@@ -1,4 +1,4 @@
-/* What tcp:// does with strangers and garbage, on loopback. The link suite holds it to the rest of its promises. */
+/* What tcp:// does with strangers, garbage and its own ways of sending, on loopback. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/in.h>
@@ -126,8 +126,10 @@ TEST(silent_strangers_neither_pile_up_nor_block_the_door) {
   start_listening();
   enum { KEPT = 256, MORE = 20 };
   int strangers[KEPT + MORE];
+  const int64_t started = now();
   for (int i = 0; i < KEPT + MORE; ++i) strangers[i] = *call_port();
   for (int i = 0; i < MORE; ++i) assert_hung_up_on(strangers[i]);
+  assert_true(now() - started >= SECOND / 2); /* A crowd of real callers gets its time to answer. */
   assert_works(connect_pair());
 }
 
@@ -236,4 +238,38 @@ TEST(random_frames_fail_their_link_alone) {
     close_scope(scope);
   }
   assert_works(bystander);
+}
+
+TEST(a_burst_arrives_in_order_though_its_sender_never_waits) {
+  enum { MESSAGES = 600 };
+  const struct pair pair = new_pair(NONE);
+  unsigned char *data = pattern(5000, 1);
+  for (int i = 0; i < MESSAGES; ++i) {
+    assert_ok(keel_link_send(pair.a, i, PIECES(MEMORY(data, 1 + i * 37 % 5000)), NULL, NULL));
+  }
+  unsigned char *received = case_memory(5000);
+  for (int i = 0; i < MESSAGES; ++i) {
+    keel_event *event = NULL;
+    assert_ok(keel_link_receive(pair.b, 0, KEEL_TAG_ANY, PIECES(MEMORY(received, 5000)), NULL, &event));
+    assert_envelope(keep_event(event), KEEL_OK, i, 1 + i * 37 % 5000);
+    assert_memory_equal(received, data, 1 + i * 37 % 5000);
+  }
+}
+
+TEST(a_message_is_written_straight_into_large_pieces_whatever_its_own) {
+  enum { PAGES = 1000, PAGE = 3000, BYTES = PAGES * PAGE, CUT = 700001 };
+  const struct pair pair = new_pair(NONE);
+  unsigned char *sent = pattern(BYTES, 2);
+  unsigned char *spread = case_memory(2 * (size_t)BYTES);
+  keel_piece *pages = case_memory(PAGES * sizeof *pages);
+  for (size_t i = 0; i < PAGES; ++i) pages[i] = MEMORY(memcpy(spread + 2 * i * PAGE, sent + i * PAGE, PAGE), PAGE);
+  unsigned char *head = case_memory(CUT + 1);
+  unsigned char *tail = case_memory(BYTES);
+  keel_event *event = NULL;
+  assert_ok(keel_link_send(pair.a, 0, pages, PAGES, NULL, NULL));
+  assert_ok(keel_link_receive(pair.b, 0, KEEL_TAG_ANY, PIECES(MEMORY(head, CUT), MEMORY(tail, BYTES)), NULL, &event));
+  assert_envelope(keep_event(event), KEEL_OK, 0, BYTES);
+  assert_memory_equal(head, sent, CUT);
+  assert_memory_equal(tail, sent + CUT, BYTES - CUT);
+  assert_int_equal(head[CUT] | tail[BYTES - CUT], 0);
 }
