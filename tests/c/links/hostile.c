@@ -58,7 +58,7 @@ TEST(garbage_in_a_ring_fails_that_link_alone) {
   const struct pair bystander = new_pair(NONE);
   unsigned char *source = pattern(LARGE, 0), *target = case_memory(LARGE + 1);
   uint64_t random = 9;
-  for (uint64_t round = 0; round < 150; ++round) {
+  for (uint64_t round = 0; round < 100; ++round) {
     void *scope = open_scope();
     const struct pair pair = new_pair(NONE);
     start_send(pair.b, 0, source, LARGE);

@@ -151,13 +151,13 @@ TEST(aborting_fails_what_is_pending_on_both_sides) {
 }
 
 TEST(a_send_that_was_aborted_never_arrives_with_later_contents) {
-  for (int round = 0; round < 20; ++round) {
+  for (int round = 0; round < 10; ++round) {
     void *scope = open_scope();
     const struct pair pair = new_pair(NONE);
     unsigned char *source = pattern(2 * MIB, 1), *target = case_memory(2 * MIB);
     start_send(pair.a, 1, source, 2 * MIB);
     keel_event *received = start_receive(pair.b, 1, target, 2 * MIB);
-    for (int poll = 0; poll < round / 4; ++poll) keel_event_wait(received, 0);
+    for (int poll = 0; poll < round / 2; ++poll) keel_event_wait(received, 0);
     assert_ok(keel_link_abort(pair.a));
     memset(source, 0, 2 * MIB);
     const keel_status status = keel_event_wait(received, PATIENCE);

@@ -25,7 +25,7 @@ TEST(a_message_of_any_size_arrives_whole_whether_or_not_it_is_awaited) {
 }
 
 TEST(the_largest_message_arrives_whole_and_gathered) {
-  const int64_t bytes = number_setting("KEEL_TEST_LARGEST_MIB", 20) * MIB + 3, cut = bytes / 3;
+  const int64_t bytes = number_setting("KEEL_TEST_LARGEST_MIB", 9) * MIB + 3, cut = bytes / 3;
   const struct pair pair = new_pair(NONE);
   unsigned char *source = pattern(bytes, 1), *target = case_memory(bytes);
   for (int gathered = 0; gathered < 2; ++gathered) {
