@@ -157,7 +157,8 @@ constinit PerProcess<Threads> threads;
 void Attachment::attach(Served& served) {
   Threads& known = threads.get();
   const std::lock_guard lock(known.mutex);
-  if (!known.all.empty() && (id_ = known.all.back().state->add(served)) != 0) {
+  id_ = known.all.empty() ? 0 : known.all.back().state->add(served);
+  if (id_ != 0) {
     thread_ = known.all.back().state;
     return;
   }

@@ -13,11 +13,8 @@ class Staging final : public Command {
   // Points `piece` at a stand-in.
   void add(Context& context, Piece& piece, int64_t position, bool upload) {
     const Tensor& whole = *piece.tensor;
-    const Ref<const Tensor> part = piece.strided
-                                       ? Ref(whole)
-                                       : make<const Tensor>(whole.device(), Ref(whole.storage()),
-                                                            dense_layout(make_type(KEEL_U8, {&piece.bytes, 1})),
-                                                            whole.buffer().offset + piece.offset, whole.read_only());
+    const Layout layout = piece.strided ? whole.layout() : dense_layout(make_type(KEEL_U8, {&piece.bytes, 1}));
+    const Ref<Tensor> part = whole.view({layout, piece.offset});
     const Ref<Tensor> stand_in = Tensor::allocate(context.host(), part->type());
     copies_.emplace_back(position, upload ? make_transfer(*part, *stand_in) : make_transfer(*stand_in, *part));
     piece = {.tensor = stand_in.get(), .bytes = piece.bytes};

@@ -17,3 +17,5 @@ if ucx.found()
     executable('link-' + layer, 'link' / layer + '.c', link_whole: link_loop, dependencies: library, override_options: ['optimization=2'])
   endforeach
 endif
+# Only so that the linter finds a command for it. link_suite.py builds it with each MPI's own compiler.
+static_library('link-mpi', 'link/mpi.c', build_by_default: false)

@@ -1,4 +1,4 @@
-/* link_suite.py compiles this with each MPI's own compiler. The linter also reads it where no MPI is installed. */
+/* The linter also reads this where no MPI is installed. */
 #if __has_include(<mpi.h>)
 #include <mpi.h>
 #include <stdlib.h>

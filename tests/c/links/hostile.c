@@ -101,6 +101,7 @@ static int raw_socket(const char *address) {
   struct sockaddr_un name = {.sun_family = AF_UNIX};
   const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "keel/link/%s", address + strlen("shm:"));
   const int raw = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  if (raw < 0) return -1;
   return connect(raw, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 ? raw : -1;
 }
 
