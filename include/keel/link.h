@@ -60,7 +60,8 @@ KEEL_API keel_status keel_transport_list(keel_facts **out_facts) KEEL_NOEXCEPT;
  * `shm:` admits only this user's processes. `tcp://` admits anyone and encrypts nothing. Options apply to each link:
  *  - `window_bytes` (int, 1 MiB to 1 GiB, default 4 MiB): the most memory that this side spends on messages which
  *    nobody has asked for yet. Beyond it, the peer's sends wait;
- *  - the transport's own. `shm:` takes `single_copy` (int, default 1): 0 never reads the peer's private memory.
+ *  - the transport's own. `shm:` takes `single_copy` (int, default 1): with 0, this side shows the peer none of
+ *    its memory, and reads none of the peer's private memory.
  *    `tcp://` takes `peer_timeout_ms` (int, 2000 to 3600000, default 10000): how soon a cut cable is noticed.
  *
  * @retval KEEL_INVALID_STATE  The address is in use.
@@ -94,8 +95,8 @@ KEEL_API keel_status keel_listener_retain(keel_listener *listener) KEEL_NOEXCEPT
 KEEL_API keel_status keel_listener_release(keel_listener *listener) KEEL_NOEXCEPT;
 
 /**
- * Connects to a listener, which need not be accepting yet; keel_event_link() gives the link. Releasing the event
- * cancels the request. Options are those of keel_listener_create().
+ * Connects to a listener, which holds up to 128 links until it accepts them; keel_event_link() gives the link.
+ * Releasing the event cancels the request. Options are those of keel_listener_create().
  *
  * While nobody listens it keeps trying, for `timeout_ns`; 0 tries once, and allows 10 s for an answer. The event fails
  * with KEEL_NOT_FOUND if nobody listened, KEEL_PEER_LOST if the listener died or did not answer in time, and

@@ -17,7 +17,9 @@ KEEL_BEGIN_DECLS
  * within 7% of the truth. Only what has happened is listed:
  *  - `operators`: by name, a timing for `prepare` (creating or compiling), `plan` (the first run on some layouts) and
  *    `execute` (time on the device). A compiled graph is "graph", and its steps count under their own names too;
- *  - `links`: a timing, from the call to its event's end, for `connect`, `accept`, `send`, `receive`, `probe`, `close`;
+ *  - `links`: a timing, from the call to its event's end, for `connect`, `accept`, `send`, `receive`, `probe`, `close`.
+ *    After the first thousand, calls for 16 KiB or less are all counted, and one in 17 is timed unless a trace wants
+ * it;
  *  - `vendors`: by library, a timing for each symbol;
  *  - `queues`: by id, for each that still exists, `name`, `device`, `device_ns`, `waiting_ns` and `preempted_ns`;
  *  - `devices`: by name, `memory_bytes` and `peak_memory_bytes`, over all contexts.

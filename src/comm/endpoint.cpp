@@ -2,23 +2,36 @@
 
 #include <keel/link.h>
 
-#include "base/callback.h"
-
 namespace keel::comm {
 namespace {
 
 constexpr int64_t kLookInNs = 1'000'000;
 // With fewer polls than this between two looks, the caller is mostly doing something else.
 constexpr uint32_t kAttentivePolls = 4;
+constexpr int kQuickPolls = 64;
 constexpr int64_t kThreadSpinNs = 50'000;
 
 }  // namespace
 
-Poller::Pace Endpoint::poll() noexcept {
-  const Turn turn(*this);
+void Endpoint::note_poll() noexcept {
   polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   attend();
+}
+
+Poller::Pace Endpoint::poll() noexcept {
+  const Turn turn(*this);
+  note_poll();
   return step();
+}
+
+[[gnu::flatten]] bool Endpoint::poll_until(const Completion& awaited) noexcept {
+  {
+    const Turn turn(*this);
+    note_poll();
+    for (int i = 0; i < kQuickPolls && !awaited.ended() && finished_.empty() && step() == Pace::idle; ++i) {
+    }
+  }
+  return awaited.ended();
 }
 
 void Endpoint::leave() noexcept {
@@ -28,7 +41,10 @@ void Endpoint::leave() noexcept {
 
 Deadline Endpoint::serve() noexcept {
   // Without the lock, which a polling caller holds most of the time.
-  if (polls_.exchange(0, std::memory_order_relaxed) >= kAttentivePolls) return Deadline::after(kLookInNs);
+  if (polls_.exchange(0, std::memory_order_relaxed) >= kAttentivePolls ||
+      caller_inside_.load(std::memory_order_relaxed)) {
+    return Deadline::after(kLookInNs);
+  }
   const Turn turn(*this);
   const Pace pace = step();
   if (pace == Pace::moved) moved_ns_ = now_ns();
@@ -47,7 +63,7 @@ Poller::Pace Endpoint::step() noexcept {
   } catch (...) {
     break_down(current_error());
   }
-  settle();
+  if (has_chores_) settle();
   return pace;
 }
 
@@ -74,7 +90,7 @@ void Endpoint::rest() noexcept {
   try {
     int32_t descriptor = -1;
     int64_t timeout_ns = KEEL_FOREVER;
-    if (native_ && wants_news()) call_back([&] { return table().arm(native_, &descriptor, &timeout_ns); });
+    if (native_ && wants_news()) check_transport(table().arm(native_, &descriptor, &timeout_ns));
     if (descriptor >= 0 && timeout_ns != 0) attachment_.serve_when_readable(descriptor);
     attachment_.serve_at(std::min(Deadline::after(timeout_ns).ns(), alarm_ns()));
   } catch (...) {
@@ -91,6 +107,7 @@ void Endpoint::end_turn() noexcept {
   if (request_count_ == 0 && holders_.load(std::memory_order_relaxed) == 0 && attachment_) abandon();
   const bool was_last = std::exchange(was_last_, false);
   Request* next = finished_.take_all();
+  caller_inside_.store(false, std::memory_order_relaxed);
   mutex_.unlock();
   while (next) {
     const Ref<Request> request = Ref<Request>::adopt(next);
@@ -110,13 +127,9 @@ void Endpoint::admit(Request& request, RequestList& list) {
     fail(KEEL_WOULD_BLOCK, "{} has {} unfinished requests, which is the limit", address(), request_count_);
   }
   ++request_count_;
+  request.count();
   request.retain();
   list.push(request);
-}
-
-void Endpoint::finish(Request& request) noexcept {
-  --request_count_;
-  finished_.push(request);
 }
 
 void Endpoint::finish(Request& request, const Error& error) noexcept {

@@ -24,6 +24,8 @@ class Endpoint : public Served, public Poller {
   [[nodiscard]] const std::string& address() const noexcept { return route_.address; }
 
   Pace poll() noexcept final;
+  // Polls a few times, while that is all that can be done. True if `awaited` has ended.
+  [[nodiscard]] bool poll_until(const Completion& awaited) noexcept;
   void leave() noexcept final;
   Deadline serve() noexcept final;
   virtual void cancel(Request& request) noexcept = 0;
@@ -66,12 +68,16 @@ class Endpoint : public Served, public Poller {
 
   // Takes a reference, unless there are too many requests.
   void admit(Request& request, RequestList& list);
-  void finish(Request& request) noexcept;
+  void finish(Request& request) noexcept {
+    --request_count_;
+    finished_.push(request);
+  }
   void finish(Request& request, const Error& error) noexcept;
   void finish_all(RequestList& list, const Error& error) noexcept;
 
   // Follows any use of the transport by a caller, since that undoes its arming.
   void attend() noexcept {
+    caller_inside_.store(true, std::memory_order_relaxed);
     if (!attended_) start_attending();
   }
   void destroy_native() noexcept;
@@ -84,6 +90,7 @@ class Endpoint : public Served, public Poller {
   bool has_chores_ = false;
 
  private:
+  void note_poll() noexcept;
   Pace step() noexcept;
   void settle() noexcept;
   void start_attending() noexcept;
@@ -94,8 +101,9 @@ class Endpoint : public Served, public Poller {
   RequestList finished_;
   int64_t request_count_ = 0;
   std::atomic<int64_t> holders_{0};
-  std::atomic<uint32_t> polls_{0};  // By callers, since the progress thread last looked.
-  int64_t moved_ns_ = 0;            // When that thread last got something done.
+  std::atomic<uint32_t> polls_{0};          // By callers, since the progress thread last looked.
+  int64_t moved_ns_ = 0;                    // When that thread last got something done.
+  std::atomic<bool> caller_inside_{false};  // One step can take longer than that thread waits between looks.
   bool attended_ = false;
   bool was_last_ = false;
 };

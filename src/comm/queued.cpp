@@ -13,11 +13,8 @@ class Staging final : public Command {
   // Points `piece` at a stand-in.
   void add(Context& context, Piece& piece, int64_t position, bool upload) {
     const Tensor& whole = *piece.tensor;
-    const Ref<const Tensor> part = piece.strided
-                                       ? Ref(whole)
-                                       : make<const Tensor>(whole.device(), Ref(whole.storage()),
-                                                            dense_layout(make_type(KEEL_U8, {&piece.bytes, 1})),
-                                                            whole.buffer().offset + piece.offset, whole.read_only());
+    const Layout layout = piece.strided ? whole.layout() : dense_layout(make_type(KEEL_U8, {&piece.bytes, 1}));
+    const Ref<Tensor> part = whole.view({layout, piece.offset});
     const Ref<Tensor> stand_in = Tensor::allocate(context.host(), part->type());
     copies_.emplace_back(position, upload ? make_transfer(*part, *stand_in) : make_transfer(*stand_in, *part));
     piece = {.tensor = stand_in.get(), .bytes = piece.bytes};
@@ -87,9 +84,9 @@ class LinkErrand final : public Errand {
 // It ends with the last command. Cancelling goes to the request, so that a message is never taken and then dropped.
 class QueuedEvent final : public RequestEvent {
  public:
-  explicit QueuedEvent(Ref<Request> request) noexcept : request_(std::move(request)) {}
+  explicit QueuedEvent(Ref<Request> request) noexcept : RequestEvent(request->role), request_(std::move(request)) {}
 
-  [[nodiscard]] Request& request() const noexcept override { return *request_; }
+  [[nodiscard]] std::optional<Envelope> envelope() const noexcept override { return request_->envelope(); }
   [[nodiscard]] Completion& completion() const noexcept override { return last->completion(); }
   [[nodiscard]] bool await(Deadline deadline) override { return last->await(deadline); }
   void cancel() noexcept override { errand->cancel(); }

@@ -41,12 +41,13 @@ void keep_best(std::atomic<int64_t>& best, int64_t value, Better better) noexcep
 
 }  // namespace
 
-void Timing::add(int64_t ns, bool failed) noexcept {
+void Timing::add(int64_t ns, bool failed, int64_t weight) noexcept {
+  if (failed) failures_.fetch_add(1, kRelaxed);
+  if (weight == 0) return;
   ns = std::clamp<int64_t>(ns, 0, (int64_t{1} << kLongestBits) - 1);
   const int shift = std::max(static_cast<int>(std::bit_width(static_cast<uint64_t>(ns))) - 1 - kFineBits, 0);
-  buckets_[(shift << kFineBits) + (ns >> shift)].fetch_add(1, kRelaxed);
-  total_.fetch_add(ns, kRelaxed);
-  if (failed) failures_.fetch_add(1, kRelaxed);
+  buckets_[(shift << kFineBits) + (ns >> shift)].fetch_add(weight, kRelaxed);
+  total_.fetch_add(ns * weight, kRelaxed);
   keep_best(shortest_, ns, std::less());
   keep_best(longest_, ns, std::greater());
 }
@@ -54,8 +55,7 @@ void Timing::add(int64_t ns, bool failed) noexcept {
 void Timing::reset() noexcept {
   longest_.store(-1, kRelaxed);
   shortest_.store(INT64_MAX, kRelaxed);
-  total_.store(0, kRelaxed);
-  failures_.store(0, kRelaxed);
+  for (std::atomic<int64_t>* sum : {&total_, &failures_, &weighed_singly_, &untimed_}) sum->store(0, kRelaxed);
   for (std::atomic<int64_t>& bucket : buckets_) bucket.store(0, kRelaxed);
 }
 
@@ -80,7 +80,7 @@ void Timing::describe(const char* name, Facts& parent) const {
     return std::clamp(middle, shortest, longest);
   };
   Facts& facts = parent.add_group(name);
-  facts.add_int("count", count);
+  facts.add_int("count", std::max<int64_t>(count + untimed_.load(kRelaxed), 1));
   facts.add_int("failures", failures_.load(kRelaxed));
   facts.add_int("total_ns", total_ns());
   facts.add_int("min_ns", shortest);

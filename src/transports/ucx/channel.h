@@ -22,6 +22,8 @@ class Channel {
   // The most in one call of `send`. Both sides must agree on the bytes.
   static constexpr size_t kMaxFrameBytes = (size_t{256} << 10) + 64;
   static constexpr size_t kMaxPieces = 256;
+  // Up to here `send` copies, which is quicker than sendmsg(), and so needs the memory only until it returns.
+  static constexpr size_t kMaxCopiedBytes = 2048;
 
   // `receive` gets each frame that the peer sends, inside `progress`.
   Channel(uct_am_callback_t receive, void* receiver);
@@ -41,9 +43,13 @@ class Channel {
   // Whether the kernel has all that was sent, and the channel takes more.
   [[nodiscard]] bool ready() noexcept;
   // Ask before sending: UCX reads no more after a send has failed, and would lose the peer's last messages.
-  [[nodiscard]] bool peer_has_hung_up() const noexcept;
+  [[nodiscard]] bool must_read_first() noexcept;
 
-  bool progress() noexcept { return !ended_ && uct_iface_progress(iface_.get()) != 0; }
+  bool progress() noexcept {
+    const bool moved = !ended_ && uct_iface_progress(iface_.get()) != 0;
+    caught_up_ |= !moved;
+    return moved;
+  }
   [[nodiscard]] bool ended() const noexcept { return ended_; }
 
  private:
@@ -78,6 +84,7 @@ class Channel {
   std::optional<HiddenFromChildren> hidden_;
   Drain drain_{};
   bool ended_ = false;
+  bool caught_up_ = false;  // Since the last send, there has been a moment with nothing to read.
   bool abandoned_ = false;  // UCX aborts if it closes a socket that it does not watch.
 };
 

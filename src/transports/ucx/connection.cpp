@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/error.h"
+#include "base/time.h"
 
 namespace keel::ucx {
 namespace {
@@ -10,9 +11,16 @@ namespace {
 // Each write costs an acknowledgement, which is worth more than a copy only from about here on.
 constexpr int64_t kLeastWrittenBytes = int64_t{512} << 10;
 // The most that a small message waits behind.
-constexpr int64_t kMostWrittenBytes = int64_t{4} << 20;
-constexpr int kSendsAtOnce = 4;
-constexpr uint32_t kIdleCallsPerCoreCheck = 8;
+constexpr int64_t kMostWrittenBytes = int64_t{1} << 20;
+// A system call costs as much as copying 30 KiB. So after these, a burst's frames wait for `progress` and leave
+// together.
+constexpr int kFramesBeforeBurst = 3;
+constexpr int64_t kBurstGapNs = 10'000;
+constexpr uint32_t kIdleCallsPerCoreCheck = 32;
+
+uct_iov_t piece_of(const void* address, size_t bytes) noexcept {
+  return {.buffer = const_cast<void*>(address), .length = bytes, .count = 1};
+}
 
 }  // namespace
 
@@ -28,14 +36,30 @@ bool Connection::send(const keel_envelope& envelope, keel_transfer& transfer) {
   if (transfer.bytes > kEagerBytes) {
     offered_.emplace(++offers_made_, Offered{&transfer, SpanCursor(transfer)});
     frames_.push_back({{Kind::offer, 0, static_cast<uint64_t>(transfer.bytes), envelope}});
-    flush();
+    flush_unless_in_burst();
     return false;
   }
   frames_.push_back({{Kind::message, static_cast<uint32_t>(transfer.bytes), 0, envelope}, &transfer});
-  flush();
+  if (transfer.bytes == 0) {
+    flush();  // Keel's own signals, after which it may not call again.
+  } else {
+    flush_unless_in_burst();
+  }
   if (!frames_.empty() || sent_.empty() || sent_.back() != &transfer || !sending_.empty()) return false;
   sent_.pop_back();
   return true;
+}
+
+bool Connection::send_now(const keel_envelope& envelope, const void* data, size_t bytes) noexcept {
+  Header header{Kind::message, static_cast<uint32_t>(bytes), 0, envelope};
+  if (sizeof header + bytes > Channel::kMaxCopiedBytes || dialer_ || has_unsent() || in_burst() || !channel_.ready() ||
+      channel_.must_read_first()) {
+    return false;
+  }
+  const std::array pieces{piece_of(&header, sizeof header), piece_of(data, bytes)};
+  channel_.send(std::span(pieces).first(bytes > 0 ? 2 : 1), sizeof header + bytes);
+  count_frame();
+  return !channel_.ended();
 }
 
 void Connection::fetch(uint64_t offer, keel_transfer& transfer) {
@@ -49,7 +73,7 @@ void Connection::fetch(uint64_t offer, keel_transfer& transfer) {
   }
   const auto bytes = static_cast<uint32_t>(fetched.places.size() * sizeof(Place));
   frames_.push_back({{Kind::fetch, bytes, offer}, nullptr, fetched.places.data()});
-  flush();
+  flush_unless_in_burst();
 }
 
 void Connection::decline(uint64_t offer) noexcept {
@@ -68,8 +92,9 @@ int32_t Connection::progress(keel_transport_sink& sink) {
   }
   sink_ = &sink;
   bool moved = report_sent();  // Before anything that the peer says in answer.
+  burst_ = 0;
   if (!failure_) moved |= channel_.progress();
-  if (!failure_) moved |= flush();
+  if (!failure_ && has_unsent()) moved |= flush();
   moved |= report_sent();
 
   if (failure_) std::rethrow_exception(failure_);
@@ -81,15 +106,15 @@ int32_t Connection::progress(keel_transport_sink& sink) {
     idle_calls_ = 0;
     return KEEL_TRANSPORT_MOVED;
   }
-  return ++idle_calls_ % kIdleCallsPerCoreCheck == 0 && peer_shares_core() ? KEEL_TRANSPORT_CROWDED
-                                                                           : KEEL_TRANSPORT_IDLE;
+  if (crowded_ || ++idle_calls_ % kIdleCallsPerCoreCheck == 0) crowded_ = peer_shares_core();
+  return crowded_ ? KEEL_TRANSPORT_CROWDED : KEEL_TRANSPORT_IDLE;
 }
 
 bool Connection::report_sent() {
-  const bool any = !sent_.empty();
+  if (sent_.empty()) return false;
   for (keel_transfer* transfer : sent_) sink_->finished(sink_, transfer);
   sent_.clear();
-  return any;
+  return true;
 }
 
 // Within one machine, a packet arrives on the core that sent it.
@@ -104,7 +129,7 @@ bool Connection::peer_shares_core() {
 
 void Connection::arm(int32_t& descriptor, int64_t& timeout_ns) {
   descriptor = channel_.descriptor();
-  const bool can_send = !dialer_ && (!frames_.empty() || !moving_.empty()) && channel_.ready();
+  const bool can_send = !dialer_ && has_unsent() && channel_.ready();
   if (can_send || failure_ || channel_.ended() || !sent_.empty()) timeout_ns = 0;
 }
 
@@ -117,26 +142,44 @@ void Connection::describe(keel_fact_fn add, void* sink) const {
   add(sink, &address);
 }
 
-// Gives whether it sent anything. Frames and the bulk of large messages take turns.
+bool Connection::in_burst() noexcept {
+  if (burst_ > 0 && now_ns() - last_frame_ns_ > kBurstGapNs) burst_ = 0;
+  return burst_ >= kFramesBeforeBurst;
+}
+
+void Connection::count_frame() noexcept {
+  ++burst_;
+  last_frame_ns_ = now_ns();
+}
+
+void Connection::flush_unless_in_burst() {
+  if (!in_burst()) flush();
+  count_frame();
+}
+
+// Whether the channel takes more, in which case it has finished with what it had.
+bool Connection::drain() {
+  if (dialer_ || !channel_.ready()) return false;
+  sent_.insert(sent_.end(), sending_.begin(), sending_.end());
+  sending_.clear();
+  return true;
+}
+
+// Sends once, if it can, so that the peer's answers are read in between. Frames and large messages take turns.
 bool Connection::flush() {
-  int sends = 0;
-  while (!dialer_ && !(frames_.empty() && moving_.empty() && sending_.empty()) && channel_.ready()) {
-    sent_.insert(sent_.end(), sending_.begin(), sending_.end());
-    sending_.clear();
-    if ((frames_.empty() && moving_.empty()) || sends == kSendsAtOnce || channel_.peer_has_hung_up()) break;
-    headers_.clear();
-    headers_.reserve(Channel::kMaxPieces);  // Pieces point into it.
-    pieces_.clear();
-    const bool bulk = frames_.empty() || (bulk_is_next_ && !moving_.empty());
-    if (bulk) {
-      send_bulk();
-    } else {
-      send_frames();
-    }
-    bulk_is_next_ = !bulk;
-    ++sends;
+  if (!drain() || (frames_.empty() && moving_.empty()) || channel_.must_read_first()) return false;
+  headers_.clear();
+  headers_.reserve(Channel::kMaxPieces);  // Pieces point into it.
+  pieces_.clear();
+  const bool bulk = frames_.empty() || (bulk_is_next_ && !moving_.empty());
+  if (bulk) {
+    send_bulk();
+  } else {
+    send_frames();
   }
-  return sends > 0;
+  bulk_is_next_ = !bulk;
+  drain();
+  return true;
 }
 
 void Connection::send_frames() {
@@ -189,7 +232,7 @@ void Connection::send_bulk() {
 }
 
 void Connection::add_piece(const void* address, size_t bytes) {
-  if (bytes > 0) pieces_.push_back({.buffer = const_cast<void*>(address), .length = bytes, .count = 1});
+  if (bytes > 0) pieces_.push_back(piece_of(address, bytes));
 }
 
 int64_t Connection::add_pieces(SpanCursor& cursor, int64_t most_bytes) {

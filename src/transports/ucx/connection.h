@@ -25,6 +25,7 @@ class Connection final : public Endpoint {
 
   // Gives whether the transfer has finished already.
   bool send(const keel_envelope& envelope, keel_transfer& transfer);
+  bool send_now(const keel_envelope& envelope, const void* data, size_t bytes) noexcept;
   void fetch(uint64_t offer, keel_transfer& transfer);
   void decline(uint64_t offer) noexcept;
   int32_t progress(keel_transport_sink& sink);
@@ -75,7 +76,12 @@ class Connection final : public Endpoint {
   void take_frame(const Header& header, const std::byte* bytes);
   void start_moving(Offered& offered, const Header& header, const std::byte* bytes);
 
+  [[nodiscard]] bool has_unsent() const noexcept { return !frames_.empty() || !moving_.empty() || !sending_.empty(); }
+  bool in_burst() noexcept;
+  void count_frame() noexcept;
+  bool drain();
   bool flush();
+  void flush_unless_in_burst();
   void send_frames();
   void send_bulk();
   void add_piece(const void* address, size_t bytes);
@@ -100,8 +106,11 @@ class Connection final : public Endpoint {
   std::vector<keel_transfer*> sent_;  // And not yet reported.
   keel_transport_sink* sink_ = nullptr;
   std::exception_ptr failure_;
+  int64_t burst_ = 0;  // Frames in quick succession, since `progress`.
+  int64_t last_frame_ns_ = 0;
   bool bulk_is_next_ = false;
   std::optional<bool> peer_is_local_;
+  bool crowded_ = false;
   uint32_t idle_calls_ = 0;
 
   Channel channel_{receive, this};

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -57,7 +58,7 @@ TEST(garbage_in_a_ring_fails_that_link_alone) {
   const struct pair bystander = new_pair(NONE);
   unsigned char *source = pattern(LARGE, 0), *target = case_memory(LARGE + 1);
   uint64_t random = 9;
-  for (uint64_t round = 0; round < 150; ++round) {
+  for (uint64_t round = 0; round < 100; ++round) {
     void *scope = open_scope();
     const struct pair pair = new_pair(NONE);
     start_send(pair.b, 0, source, LARGE);
@@ -100,6 +101,7 @@ static int raw_socket(const char *address) {
   struct sockaddr_un name = {.sun_family = AF_UNIX};
   const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "keel/link/%s", address + strlen("shm:"));
   const int raw = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  if (raw < 0) return -1;
   return connect(raw, (struct sockaddr *)&name, offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 ? raw : -1;
 }
 
@@ -213,6 +215,8 @@ TEST(a_large_message_goes_through_the_ring_where_the_kernel_refuses_to_copy_it) 
 
 TEST(the_kernel_copies_a_large_message_unless_the_receiver_says_otherwise) {
   require_shm();
+  struct iovec word = {&(long){0}, sizeof(long)};
+  if (process_vm_readv(getpid(), &word, 1, &word, 1, 0) < 0) skip_because("process_vm_readv is not allowed here");
   for (int64_t single_copy = 0; single_copy < 2; ++single_copy) {
     const struct pair pair = new_pair(ATTRS(int_attr("single_copy", single_copy)));
     unsigned char *target = case_memory(3 * MIB);

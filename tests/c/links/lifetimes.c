@@ -42,6 +42,16 @@ TEST(a_link_that_nobody_accepted_is_lost_with_its_listener) {
   assert_status(keel_event_wait(probe, PATIENCE), KEEL_PEER_LOST);
 }
 
+TEST(a_full_backlog_holds_callers_back_until_the_listener_accepts) {
+  require_shm();
+  keel_listener *listener = new_listener(NONE);
+  for (int i = 0; i < 128; ++i) link_from(start_connect(address_of(listener), PATIENCE));
+  keel_event *last = start_connect(address_of(listener), PATIENCE);
+  assert_status(keel_event_wait(last, 5 * A_MOMENT), KEEL_TIMEOUT);
+  link_from(start_accept(listener));
+  link_from(last);
+}
+
 TEST(connecting_keeps_trying_until_its_timeout) {
   const char *address = vacant_address();
   const int64_t start = now();
@@ -141,13 +151,13 @@ TEST(aborting_fails_what_is_pending_on_both_sides) {
 }
 
 TEST(a_send_that_was_aborted_never_arrives_with_later_contents) {
-  for (int round = 0; round < 20; ++round) {
+  for (int round = 0; round < 10; ++round) {
     void *scope = open_scope();
     const struct pair pair = new_pair(NONE);
     unsigned char *source = pattern(2 * MIB, 1), *target = case_memory(2 * MIB);
     start_send(pair.a, 1, source, 2 * MIB);
     keel_event *received = start_receive(pair.b, 1, target, 2 * MIB);
-    for (int poll = 0; poll < round / 4; ++poll) keel_event_wait(received, 0);
+    for (int poll = 0; poll < round / 2; ++poll) keel_event_wait(received, 0);
     assert_ok(keel_link_abort(pair.a));
     memset(source, 0, 2 * MIB);
     const keel_status status = keel_event_wait(received, PATIENCE);

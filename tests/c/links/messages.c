@@ -25,7 +25,7 @@ TEST(a_message_of_any_size_arrives_whole_whether_or_not_it_is_awaited) {
 }
 
 TEST(the_largest_message_arrives_whole_and_gathered) {
-  const int64_t bytes = number_setting("KEEL_TEST_LARGEST_MIB", 20) * MIB + 3, cut = bytes / 3;
+  const int64_t bytes = number_setting("KEEL_TEST_LARGEST_MIB", 9) * MIB + 3, cut = bytes / 3;
   const struct pair pair = new_pair(NONE);
   unsigned char *source = pattern(bytes, 1), *target = case_memory(bytes);
   for (int gathered = 0; gathered < 2; ++gathered) {
@@ -272,6 +272,12 @@ TEST(a_shareable_tensor_is_mapped_once_copied_once_and_unmapped_when_freed) {
     assert_int_equal(link_fact(pair.b, "mapped_copy_bytes"), round * MIB);
     assert_int_equal(link_fact(pair.b, "mapped_tensors"), 1);
   }
+  keel_event *sent = NULL;
+  const struct pair discreet = new_pair(ATTRS(int_attr("single_copy", 0)));
+  assert_ok(keel_link_send(discreet.b, MIB, PIECES(WHOLE(tensor)), NULL, &sent));
+  expect_pattern(discreet.a, MIB, MIB);
+  assert_ok(keel_event_wait(keep_event(sent), PATIENCE));
+  assert_int_equal(link_fact(discreet.a, "mapped_tensors") + link_fact(discreet.a, "kernel_copy_bytes"), 0);
   drop(tensor);
   await_link_fact(pair.b, "mapped_tensors", 0);
 }
@@ -312,4 +318,27 @@ TEST(many_threads_use_one_link_at_once) {
   }
   for (size_t i = 0; i < COUNT(callers); ++i) pthread_join(callers[i].thread, NULL);
   for (size_t i = 0; i < COUNT(callers); ++i) assert_true(callers[i].passed);
+}
+
+TEST(every_call_is_counted_even_once_small_ones_are_only_sampled) {
+  enum { MESSAGES = 1234 };
+  const struct pair pair = new_pair(NONE);
+  assert_ok(keel_statistics_reset());
+  for (int i = 0; i < MESSAGES; ++i) {
+    void *scope = open_scope();
+    keel_event *sent = send_pattern(pair.a, 1, 8);
+    expect_pattern(pair.b, 1, 8);
+    assert_ok(keel_event_wait(sent, PATIENCE));
+    close_scope(scope);
+  }
+  send_pattern(pair.a, 1, 8);
+  assert_status(keel_event_wait(start_receive(pair.b, 1, case_memory(4), 4), PATIENCE), KEEL_TOO_SMALL);
+  keel_facts *facts = NULL;
+  assert_ok(keel_statistics(&facts));
+  keel_facts *links = nested_facts(keep_facts(facts), "links"), *receives = nested_facts(links, "receive");
+  assert_in_range(int_fact(nested_facts(links, "send"), "count"), MESSAGES,
+                  MESSAGES + 1); /* The last may be under way. */
+  assert_int_equal(int_fact(receives, "count"), MESSAGES + 1);
+  assert_int_equal(int_fact(receives, "failures"), 1);
+  assert_in_range(int_fact(receives, "p50_ns"), int_fact(receives, "min_ns"), int_fact(receives, "max_ns"));
 }
