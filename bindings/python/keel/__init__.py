@@ -16,6 +16,7 @@ from keel._link import Link, Listener, Region, connect, listen, start_connect, t
 from keel._logging import set_log_level
 from keel._message import Envelope, Message, Request, TooSmall
 from keel._op import Op, run
+from keel._profile import DeviceSubscription, Range, Trace, mark, reset_statistics, statistics
 from keel._queue import Queue
 from keel._schema import Attribute, Port, Schema, schema, schemas
 from keel._share import Share, export_event, export_tensor, import_event, import_tensor
@@ -27,6 +28,7 @@ __all__ = [
     "Attribute",
     "DType",
     "Device",
+    "DeviceSubscription",
     "Domain",
     "Envelope",
     "Error",
@@ -38,6 +40,7 @@ __all__ = [
     "Op",
     "Port",
     "Queue",
+    "Range",
     "Region",
     "Request",
     "Schema",
@@ -46,6 +49,7 @@ __all__ = [
     "Tensor",
     "TensorType",
     "TooSmall",
+    "Trace",
     "Value",
     "Watch",
     "connect",
@@ -58,11 +62,14 @@ __all__ = [
     "import_tensor",
     "listen",
     "map_file",
+    "mark",
+    "reset_statistics",
     "run",
     "schema",
     "schemas",
     "set_log_level",
     "start_connect",
+    "statistics",
     "transports",
     "wait_some",
 ]

@@ -28,6 +28,11 @@ class Device:
         """What keel_device_facts() reports."""
         return self._handle.facts()
 
+    @property
+    def profiler_features(self) -> dict[str, Any]:
+        """What keel_device_profiler_features() reports."""
+        return _core.profiler_features(self._handle)
+
     def configure(self, **options: object) -> None:
         """Changes `memory_budget` (bytes), the processor's `policy`, or the options of `Queue.configure`.
 

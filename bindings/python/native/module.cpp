@@ -9,6 +9,7 @@
 
 #include "arrays.h"
 #include "links.h"
+#include "profile.h"
 #include "share.h"
 #include "tensors.h"
 #include "values.h"
@@ -32,11 +33,6 @@ void raise_as_keel_error(const std::exception_ptr& thrown, void* /*payload*/) {
       error.restore();  // That was the first Python code since the wait, so Ctrl-C is raised there.
     }
   }
-}
-
-template <typename Function, typename... Args>
-nb::dict facts_from(Function function, Args... args) {
-  return to_python(Facts::from(function, args...).get());
 }
 
 // Calls a function that ends in `queue, out_event`. Without a queue it runs at once and there is no event.
@@ -368,4 +364,5 @@ NB_MODULE(_core, module) {
   bind_op(module);
   bind_graph_contents(bind_graph(module));
   bind_links(module);
+  bind_profile(module);
 }

@@ -74,6 +74,9 @@ Attrs::Attrs(const nb::dict& values) {
     } else if (nb::isinstance<nb::str>(value)) {
       attr.kind = KEEL_ATTR_TEXT;
       attr.text = c_text(nb::borrow<nb::str>(value));
+    } else if (nb::isinstance<nb::bytes>(value)) {  // A path.
+      attr.kind = KEEL_ATTR_TEXT;
+      attr.text = nb::borrow<nb::bytes>(value).c_str();
     } else if (nb::isinstance<Tensor>(value)) {
       attr.kind = KEEL_ATTR_HANDLE;
       attr.handle = nb::cast<const Tensor&>(value).get();

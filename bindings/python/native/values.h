@@ -14,7 +14,7 @@ const char* c_text(const nb::str& text);
 // Paths and vendors' messages need not be UTF-8.
 nb::str python_text(const char* text);
 
-// An array of keel_attr that borrows from a dict of int, float, str, list of int, list of float and Tensor.
+// An array of keel_attr that borrows from a dict of int, float, str, bytes, list of int, list of float and Tensor.
 class Attrs {
  public:
   explicit Attrs(const nb::dict& values);
@@ -30,6 +30,11 @@ class Attrs {
 
 nb::dict to_python(keel_facts* facts);
 nb::dict to_python(const keel_schema& schema);
+
+template <typename Function, typename... Args>
+nb::dict facts_from(Function function, Args... args) {
+  return to_python(Facts::from(function, args...).get());
+}
 
 // (dtype, shape)
 nb::tuple to_python(const keel_tensor_type& type);
