@@ -76,7 +76,7 @@ Json gather_report() {
 
 // One "label  value" line, with the values of every depth in one column. An empty value is left out.
 std::string field(int depth, std::string_view label, std::string_view value) {
-  constexpr int kValueColumn = 20;
+  constexpr int kValueColumn = 24;
   if (value.empty()) return {};
   return fmt::format("{:{}}{:{}} {}\n", "", 2 * depth, label, kValueColumn - 2 * depth - 1, value);
 }

@@ -1,6 +1,7 @@
 """keel info. The driver `mock` and its vendor library are the test doubles of tests/plugin/."""
 
 import os
+import re
 import shutil
 import tempfile
 import unittest
@@ -32,6 +33,12 @@ class Info(unittest.TestCase):
         text = keel("info", KEEL_THREADS="3")
         self.assertRegex(text, r"\n +threads +3\n")
         self.assertRegex(text, rf"\n +isas +{device['isas']}\n")
+
+    def test_values_are_in_one_column(self):
+        text = keel("info", KEEL_PLUGIN_PATH=PLUGINS)
+        columns = {len(label) for label in re.findall(r"^    [a-z]+(?:_[a-z]+)+ +", text, re.MULTILINE)}
+        self.assertIn("peak_memory_bytes", text)
+        self.assertEqual(len(columns), 1, text)
 
     def test_a_device_that_will_not_open_says_why(self):
         report = keel_json("info", KEEL_ISA="abacus")
