@@ -21,6 +21,7 @@ struct Release {
   void operator()(keel_device* device) const { keel_device_release(device); }
   void operator()(keel_facts* facts) const { keel_facts_release(facts); }
   void operator()(keel_graph* graph) const { keel_graph_release(graph); }
+  void operator()(keel_trace* trace) const { keel_trace_release(trace); }
 };
 
 template <class Handle>

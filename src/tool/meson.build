@@ -1,11 +1,25 @@
+# The benchmarks use it too. It measures the machine only if it is optimised, and a sanitizer would be measured instead.
+machine_limits = declare_dependency(
+  link_with: static_library(
+    'machine-limits',
+    'machine_limits.cpp',
+    cpp_args: ['-ffp-contract=fast', '-fno-sanitize=all'],
+    override_options: ['optimization=2'],
+    build_by_default: false,
+  ),
+  include_directories: '..',
+  dependencies: dependency('threads'),
+)
+
 if not get_option('tool')
   subdir_done()
 endif
 
 keel_tool = executable(
   'keel',
-  'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'run.cpp', 'schema_text.cpp', 'top.cpp',
-  dependencies: [keel_dep, dependency('CLI11'), fmt, json],
+  'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'profile.cpp', 'profile_table.cpp', 'program.cpp',
+  'program_options.cpp', 'run.cpp', 'schema_text.cpp', 'top.cpp',
+  dependencies: [keel_dep, dependency('CLI11'), fmt, json, machine_limits],
   cpp_args: '-DFMT_HEADER_ONLY',
   # It only prints, and optimising its header-only libraries would double the time that it takes to build.
   override_options: ['optimization=0', 'debug=false'],

@@ -3,24 +3,14 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
-#include <system_error>
 
 #include "library.h"
 #include "output.h"
+#include "program.h"
 #include "scheduling.h"
 
 namespace keel::tool {
 namespace {
-
-// As env and nice have them.
-constexpr int kOwnFailure = 125;
-constexpr int kCannotRun = 126;
-constexpr int kNotFound = 127;
-
-void set(const char* name, const std::string& value) {
-  if (setenv(name, value.c_str(), 1) != 0) throw std::system_error(errno, std::generic_category(), name);
-}
 
 void pass_on(const Request& request) {
   keel_facts* facts = nullptr;
@@ -28,14 +18,14 @@ void pass_on(const Request& request) {
   const Owned<keel_facts> domain(facts);
   const keel_attr* name = nullptr;
   check(keel_facts_find(facts, "name", &name));
-  set("KEEL_DOMAIN", name->text);
+  set_setting("KEEL_DOMAIN", name->text);
   if (!request.changes_something()) return;
 
-  set("KEEL_POLICY", request.share ? "share" : request.deadline_ns ? "deadline" : "priority");
-  set("KEEL_PRIORITY", request.priority ? fmt::to_string(*request.priority) : "");
-  set("KEEL_FLOOR", request.floor ? fmt::to_string(*request.floor) : "");
-  set("KEEL_SHARE", request.share ? fmt::to_string(*request.share) : "");
-  set("KEEL_DEADLINE", request.deadline_ns ? fmt::format("{}ns", *request.deadline_ns) : "");
+  set_setting("KEEL_POLICY", request.share ? "share" : request.deadline_ns ? "deadline" : "priority");
+  set_setting("KEEL_PRIORITY", request.priority ? fmt::to_string(*request.priority) : "");
+  set_setting("KEEL_FLOOR", request.floor ? fmt::to_string(*request.floor) : "");
+  set_setting("KEEL_SHARE", request.share ? fmt::to_string(*request.share) : "");
+  set_setting("KEEL_DEADLINE", request.deadline_ns ? fmt::format("{}ns", *request.deadline_ns) : "");
 }
 
 // A refusal is better heard now than once the program has loaded its model.
@@ -56,9 +46,7 @@ int run_program(const Request& request, char** program) {
     return kOwnFailure;
   }
   execvp(program[0], program);
-  const int code = errno;
-  complain(fmt::format("cannot run '{}': {}", program[0], std::generic_category().message(code)));
-  return code == ENOENT ? kNotFound : kCannotRun;
+  return cannot_run(program[0], errno);
 }
 
 }  // namespace keel::tool

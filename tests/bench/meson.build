@@ -2,10 +2,8 @@
 executable(
   'limits',
   'limits.cpp',
-  cpp_args: '-ffp-contract=fast',
-  dependencies: dependency('threads'),
+  dependencies: machine_limits,
   implicit_include_directories: false,  # Otherwise `#include <limits>` finds this very program.
-  override_options: ['optimization=2'],
 )
 executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
 executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['optimization=2'])

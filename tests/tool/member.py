@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 
 F32 = 1
 
@@ -25,7 +26,7 @@ library = ctypes.CDLL(os.environ["LIBRARY"])
 library.keel_last_error.restype = ctypes.c_char_p
 device, tensor, queue = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
 none, one = ctypes.c_size_t(0), ctypes.c_size_t(1)
-call(library.keel_device_open, b"host", None, none, ctypes.byref(device))
+call(library.keel_device_open, sys.argv[1].encode() if sys.argv[1:] else b"host", None, none, ctypes.byref(device))
 name = Attr(name=b"name", kind=3, text="idle \x1b[2J\x9b é".encode())
 call(library.keel_queue_create, device, ctypes.byref(name), one, ctypes.byref(queue))
 call(library.keel_tensor_create, device, F32, (ctypes.c_int64 * 1)(1 << 22), one, None, none, ctypes.byref(tensor))

@@ -19,6 +19,12 @@ if get_option('tool')
     'info': {'KEEL': keel_tool.full_path(), 'PLUGINS': plugin_folder},
     'inspect': {'KEEL': keel_tool.full_path()},
     'ops': {'KEEL': keel_tool.full_path()},
+    'profile': {
+      'KEEL': keel_tool.full_path(),
+      'LIBRARY': libkeel.full_path(),
+      'PLUGINS': plugin_folder,
+      'SOFTMAX': examples['softmax'].full_path(),
+    },
     'scheduling': {'KEEL': keel_tool.full_path(), 'LIBRARY': libkeel.full_path()},
     'usage': {'KEEL': keel_tool.full_path(), 'VERSION': meson.project_version()},
   }
