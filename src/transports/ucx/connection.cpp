@@ -9,9 +9,11 @@ namespace keel::ucx {
 namespace {
 
 // Each write costs an acknowledgement, which is worth more than a copy only from about here on.
-constexpr int64_t kLeastWrittenBytes = int64_t{512} << 10;
+constexpr int64_t kLeastWrittenBytes = int64_t{256} << 10;
 // The most that a small message waits behind.
 constexpr int64_t kMostWrittenBytes = int64_t{1} << 20;
+// In a run of large messages, several that are done share one frame and its answer.
+constexpr int64_t kMostUnannouncedBytes = int64_t{4} << 20;
 // A system call costs as much as copying 30 KiB. So after these, a burst's frames wait for `progress` and leave
 // together.
 constexpr int kFramesBeforeBurst = 3;
@@ -65,7 +67,7 @@ bool Connection::send_now(const keel_envelope& envelope, const void* data, size_
 void Connection::fetch(uint64_t offer, keel_transfer& transfer) {
   Fetched& fetched = fetched_.emplace(offer, Fetched{&transfer, SpanCursor(transfer)}).first->second;
   const auto count = static_cast<int64_t>(transfer.span_count);
-  if (transfer.bytes >= count * kLeastWrittenBytes && count * int64_t{sizeof(Place)} <= kEagerBytes) {
+  if (transfer.bytes >= count * kLeastWrittenBytes && count * int64_t{sizeof(Place)} <= kMostFrameBytes) {
     for (const keel_span& span : std::span(transfer.spans, transfer.span_count)) {
       fetched.places.push_back({reinterpret_cast<uint64_t>(span.address), span.bytes});
     }
@@ -214,21 +216,29 @@ void Connection::send_frames() {
 void Connection::send_bulk() {
   const uint64_t number = moving_.front();
   Offered& offered = offered_.at(number);
+  int64_t bytes = 0;
   if (offered.places.empty()) {
     Header& header = headers_.emplace_back(Header{Kind::data, 0, number});
     add_piece(&header, sizeof header);
-    header.bytes = static_cast<uint32_t>(add_pieces(offered.unsent, kEagerBytes));
+    bytes = add_pieces(offered.unsent, kMostFrameBytes);
+    header.bytes = static_cast<uint32_t>(bytes);
     channel_.send(pieces_, sizeof header + header.bytes);
   } else {
     Place& place = offered.places.front();
-    const int64_t bytes = add_pieces(offered.unsent, std::min(place.bytes, kMostWrittenBytes));
+    bytes = add_pieces(offered.unsent, std::min(place.bytes, kMostWrittenBytes));
     channel_.write(pieces_, place.address);
     place = {place.address + bytes, place.bytes - bytes};
     if (place.bytes == 0) offered.places.pop_front();
   }
-  if (offered.unsent.left() > 0) return;
-  frames_.push_back({{Kind::done, 0, number}});
-  moving_.pop_front();
+  if (offered.unsent.left() == 0) {
+    unannounced_.push_back(number);
+    moving_.pop_front();
+  }
+  if (!unannounced_.empty()) unannounced_bytes_ += bytes;
+  if (!moving_.empty() && unannounced_bytes_ < kMostUnannouncedBytes) return;
+  for (const uint64_t moved : unannounced_) frames_.push_back({{Kind::done, 0, moved}});
+  unannounced_.clear();
+  unannounced_bytes_ = 0;
 }
 
 void Connection::add_piece(const void* address, size_t bytes) {

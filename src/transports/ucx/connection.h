@@ -18,7 +18,7 @@ namespace keel::ucx {
 
 class Connection final : public Endpoint {
  public:
-  static constexpr int64_t kEagerBytes = int64_t{256} << 10;
+  static constexpr int64_t kEagerBytes = int64_t{128} << 10;
 
   Connection(const Address& address, const Options& options);
   Connection(const Socket& greeted, const Options& options);
@@ -33,6 +33,8 @@ class Connection final : public Endpoint {
   void describe(keel_fact_fn add, void* sink) const;
 
  private:
+  static constexpr int64_t kMostFrameBytes = int64_t{256} << 10;
+
   enum class Kind : uint32_t {
     message = 1,  // Its bytes follow.
     offer,        // `number` is its size. Both sides count offers from 1, and below `number` names one.
@@ -92,6 +94,8 @@ class Connection final : public Endpoint {
   Options options_;
   std::deque<Frame> frames_;
   std::deque<uint64_t> moving_;
+  std::vector<uint64_t> unannounced_;  // Moved, with no `done` yet.
+  int64_t unannounced_bytes_ = 0;
   std::unordered_map<uint64_t, Offered> offered_;
   std::unordered_map<uint64_t, Fetched> fetched_;
   uint64_t offers_made_ = 0;

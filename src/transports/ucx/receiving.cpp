@@ -34,7 +34,7 @@ void Connection::take_frames(std::span<const std::byte> bytes) {
     expect(bytes.size() >= sizeof header, "part of a header");
     std::memcpy(&header, bytes.data(), sizeof header);
     bytes = bytes.subspan(sizeof header);
-    expect(header.bytes <= bytes.size() && header.bytes <= kEagerBytes, "a frame of the wrong size");
+    expect(header.bytes <= bytes.size() && header.bytes <= kMostFrameBytes, "a frame of the wrong size");
     take_frame(header, bytes.data());
     bytes = bytes.subspan(header.bytes);
   }
