@@ -8,14 +8,25 @@ namespace {
 constexpr int64_t kLookInNs = 1'000'000;
 // With fewer polls than this between two looks, the caller is mostly doing something else.
 constexpr uint32_t kAttentivePolls = 4;
+constexpr uint32_t kPollsPerClock = 16;
 constexpr int kQuickPolls = 64;
 constexpr int64_t kThreadSpinNs = 50'000;
 
 }  // namespace
 
 void Endpoint::note_poll() noexcept {
-  polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  const uint32_t polls = polls_.load(std::memory_order_relaxed) + 1;
+  polls_.store(polls, std::memory_order_relaxed);
   attend();
+  if (polls % kPollsPerClock == 0) put_off_look();
+}
+
+// Waking that thread on a busy core costs far more than moving its timer.
+void Endpoint::put_off_look() noexcept {
+  const int64_t now = now_ns();
+  if (now - put_off_ns_ < kLookInNs * 3 / 4) return;
+  put_off_ns_ = now;
+  attachment_.serve_instead_at(now + kLookInNs);
 }
 
 Poller::Pace Endpoint::poll() noexcept {

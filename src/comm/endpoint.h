@@ -91,6 +91,7 @@ class Endpoint : public Served, public Poller {
 
  private:
   void note_poll() noexcept;
+  void put_off_look() noexcept;
   Pace step() noexcept;
   void settle() noexcept;
   void start_attending() noexcept;
@@ -103,6 +104,7 @@ class Endpoint : public Served, public Poller {
   std::atomic<int64_t> holders_{0};
   std::atomic<uint32_t> polls_{0};          // By callers, since the progress thread last looked.
   int64_t moved_ns_ = 0;                    // When that thread last got something done.
+  int64_t put_off_ns_ = 0;                  // When a caller last put off its look.
   std::atomic<bool> caller_inside_{false};  // One step can take longer than that thread waits between looks.
   bool attended_ = false;
   bool was_last_ = false;

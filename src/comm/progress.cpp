@@ -58,6 +58,12 @@ class ProgressThread {
     if (running_here != this && ns < timer_due_) set_timer(ns);
   }
 
+  void serve_instead_at(uint64_t id, int64_t ns) noexcept {
+    const std::lock_guard lock(mutex_);
+    move(id, entries_.find(id)->second, ns);
+    if (const int64_t first = times_.begin()->first; first != timer_due_) set_timer(first);
+  }
+
   void control(int operation, int descriptor, uint32_t events, uint64_t id) const {
     epoll_event event{.events = events, .data = {.u64 = id}};
     if (epoll_ctl(epoll_.get(), operation, descriptor, &event) != 0) shmem::fail_system("watch a descriptor");
@@ -177,6 +183,10 @@ bool Attachment::detach() noexcept {
 
 void Attachment::serve_at(int64_t ns) const noexcept {
   if (thread_ && ns != kNever) thread_->serve_at(id_, ns);
+}
+
+void Attachment::serve_instead_at(int64_t ns) const noexcept {
+  if (thread_) thread_->serve_instead_at(id_, ns);
 }
 
 void Attachment::serve_when_readable(int descriptor) {

@@ -27,6 +27,8 @@ class Attachment {
 
   // Has it served at this time, or at the earlier one that is already set.
   void serve_at(int64_t ns) const noexcept;
+  // Has it served at this time, and no earlier. For a caller who is doing its work meanwhile.
+  void serve_instead_at(int64_t ns) const noexcept;
   // Has it served once, when `descriptor` is readable.
   void serve_when_readable(int descriptor);
   // Before that descriptor is closed.
