@@ -84,8 +84,9 @@ class Connection final : public Endpoint {
   bool drain();
   bool flush();
   void flush_unless_in_burst();
+  void start_sending();
   void send_frames();
-  void send_bulk();
+  int64_t send_bulk();
   void add_piece(const void* address, size_t bytes);
   int64_t add_pieces(SpanCursor& cursor, int64_t most_bytes);
   bool report_sent();

@@ -4,8 +4,8 @@ if ucx.found()
   plugins += {
     'keel-transport-ucx': {
       'sources': files(
-        'channel.cpp', 'connection.cpp', 'library.cpp', 'meeting.cpp', 'process.cpp', 'receiving.cpp', 'socket.cpp',
-        'table.cpp',
+        'channel.cpp', 'connection.cpp', 'library.cpp', 'meeting.cpp', 'process.cpp', 'receiving.cpp', 'sending.cpp',
+        'socket.cpp', 'table.cpp',
       ),
       'dependencies': [ucx.partial_dependency(includes: true, compile_args: true).as_system()],
       'arguments': ['-DKEEL_UCX_FOLDER="@0@"'.format(ucx.get_variable('libdir'))],
