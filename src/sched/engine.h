@@ -47,7 +47,7 @@ class Engine {
   void add(Queue& queue);
   // Its commands still run, and its failure is then its device's.
   void release(Queue& queue) noexcept;
-  void configure(Queue& queue, const TermsChange& change) noexcept;
+  void configure(Queue& queue, const TermsChange& wanted) noexcept;
   [[nodiscard]] bool suspend(Queue& queue, Deadline deadline);
   void resume(Queue& queue) noexcept;
   void cancel(Queue& queue) noexcept;
