@@ -16,6 +16,9 @@ static keel_device *open_whole_device(const char *policy) {
   return open_device(text_fact(device_facts(device), "name"), ATTRS(text_attr("policy", policy)));
 }
 
+/* Enough for a command of a microsecond or more. On another device the launch alone takes that. */
+static int64_t some_elements(void) { return is_host(device) ? 4096 : 16; }
+
 static keel_facts *facts_of(keel_queue *one) {
   keel_facts *facts = NULL;
   assert_ok(keel_queue_facts(one, &facts));
@@ -85,7 +88,7 @@ static bool stays_ahead(keel_device *context, keel_queue *first, const keel_attr
 
 /* Each command is long enough that the whole backlog cannot end in the moment between two calls. */
 static keel_queue *slow_backlog(keel_device *context, keel_attr option) {
-  return backlog(context, BACKLOG, 4096, &option, 1);
+  return backlog(context, BACKLOG, some_elements(), &option, 1);
 }
 
 static bool wins_once_changed(keel_device *context, keel_attr before, keel_attr after, keel_attr rival) {
@@ -146,7 +149,7 @@ static keel_queue *flooded(keel_device *context, const keel_attr *options, size_
   struct flood *flood = NEW(struct flood);
   flood->queue = new_queue(context, options, count);
   flood->op = new_op(context, "elementwise", ATTRS(text_attr("op", "mul"), real_attr("scalar", -1)));
-  flood->x = zeros(context, SHAPE(1 << 14));
+  flood->x = zeros(context, SHAPE(4 * some_elements()));
   assert_int_equal(pthread_create(&flood->feeder, NULL, feed, flood), 0);
   defer(end_flood, flood);
   await_fact(flood->queue, "submitted", BACKLOG, INT64_MAX);
@@ -231,9 +234,11 @@ static keel_status await_event(void *event, keel_status status) {
 
 TEST(what_an_urgent_callback_waits_for_is_urgent) {
   struct gate *gate = hold_queue(queue);
-  assert_ok(keel_queue_callback(new_queue(device, ATTRS(int_attr("priority", 3))), await_event, gate->event, NULL));
+  keel_queue *urgent = new_queue(device, ATTRS(int_attr("priority", 3)));
+  assert_ok(keel_queue_callback(urgent, await_event, gate->event, NULL));
   await_priority(queue, 3);
   open_gate(gate);
+  assert_ok(keel_queue_synchronize(urgent, PATIENCE));
 }
 
 static int32_t should_yield(keel_queue *one) {
@@ -295,7 +300,8 @@ TEST(a_callback_that_yields_can_be_suspended_and_cancelled) {
 
 TEST(waits_time_out_while_more_urgent_work_holds_theirs_back) {
   keel_device *context = open_whole_device("priority"), *patient = open_whole_device("priority");
-  keel_queue *held = backlog(patient, BACKLOG, 4096, NONE), *urgent = flooded(context, ATTRS(int_attr("priority", 1)));
+  keel_queue *held = backlog(patient, BACKLOG, some_elements(), NONE),
+             *urgent = flooded(context, ATTRS(int_attr("priority", 1)));
   keel_event *last = record(held);
   assert_ok(keel_queue_resume(held));
   assert_status(keel_event_wait(last, A_MOMENT), KEEL_TIMEOUT);

@@ -55,9 +55,14 @@ static int be_a_member(bool restless, int counter) {
   for (keel_status status = KEEL_OK; !status;) {
     keel_device *host = NULL;
     keel_tensor *x = NULL;
+    keel_op *op = NULL;
     status = keel_device_open("host", ATTRS(text_attr("domain", DOMAIN)), &host);
-    if (!status) status = keel_tensor_create(host, KEEL_F32, SHAPE(1 << 20), NONE, &x);
-    for (int i = 0; !status && (!restless || i < 3); ++i, ++*commands) status = keel_tensor_fill(x, i, NULL, NULL);
+    if (!status) status = keel_tensor_create(host, KEEL_F32, SHAPE(512, 1024), NONE, &x);
+    if (!status) status = keel_tensor_fill(x, 1, NULL, NULL);
+    if (!status) status = keel_op_create(host, "softmax", NONE, &op);
+    for (int i = 0; !status && (!restless || i < 3); ++i, ++*commands)
+      status = keel_op_run(op, &x, 1, &x, 1, NULL, NULL);
+    keel_op_release(op);
     keel_tensor_release(x);
     keel_device_release(host);
   }

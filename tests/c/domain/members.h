@@ -18,8 +18,8 @@ keel_device *join(void);
 int board_segment(void);
 char *attach_board(int segment);
 
-/* A process that joins with these settings and fills a tensor again and again. It is killed when the case or its scope
- * ends. */
+/* A process that joins with these settings and runs an operator again and again. It is killed when the case or its
+ * scope ends. */
 struct member {
   pid_t pid;
   atomic_long *commands; /* That it has done, in memory which it shares with the case. */

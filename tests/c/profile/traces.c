@@ -235,12 +235,12 @@ struct worker {
   keel_queue *queue;
   atomic_bool *over;
   atomic_int rounds;
-  keel_status status;
+  _Atomic keel_status status;
 };
 
 static void *work(void *user) {
   struct worker *worker = user;
-  for (keel_status *status = &worker->status; !*worker->over && !*status; ++worker->rounds) {
+  for (_Atomic keel_status *status = &worker->status; !*worker->over && !*status; ++worker->rounds) {
     *status = keel_range_begin("round") | keel_queue_range_begin(worker->queue, "step");
     *status |= keel_op_run(worker->chain, &worker->x, 1, &worker->y, 1, worker->queue, NULL);
     *status |= keel_queue_range_end(worker->queue) | keel_queue_synchronize(worker->queue, PATIENCE) | keel_range_end();
