@@ -105,4 +105,6 @@ policies = executable(
   cpp_args: '-Wno-missing-field-initializers',
   dependencies: dependency('cmocka'),
 )
-test('policies', policies, env: sanitizer_env, protocol: 'tap', suite: 'c', timeout: 300)
+if get_option('b_sanitize') != 'thread'  # It has one thread, and would take a minute.
+  test('policies', policies, env: sanitizer_env, protocol: 'tap', suite: 'c', timeout: 300)
+endif
