@@ -22,11 +22,9 @@ class Tally {
   const CostOperand& operator[](std::string_view port) const {
     static constexpr CostOperand kNone;
     const keel_schema& schema = node_.op->schema;
-    if (const size_t i = index_of(inputs_of(schema), port); i < schema.input_count) {
-      return i < inputs_.size() ? inputs_[i] : kNone;
-    }
-    const size_t i = index_of(outputs_of(schema), port);
-    return i < outputs_.size() ? outputs_[i] : kNone;
+    if (const CostOperand* const input = find(inputs_of(schema), inputs_, port)) return *input;
+    const CostOperand* const output = find(outputs_of(schema), outputs_, port);
+    return output ? *output : kNone;
   }
   [[nodiscard]] AttrView attrs() const { return node_.attrs.view(); }
   [[nodiscard]] bool has(std::string_view port) const { return present((*this)[port].layout.type); }
@@ -56,6 +54,16 @@ class Tally {
   Wide bytes = 0;
 
  private:
+  // A traced decoding step does this a thousand times, and index_of() would measure every name that it passes.
+  static const CostOperand* find(std::span<const keel_port> ports, std::span<const CostOperand> operands,
+                                 std::string_view name) {
+    for (size_t i = 0; i < std::min(ports.size(), operands.size()); ++i) {
+      const auto [rest, theirs] = std::mismatch(name.begin(), name.end(), ports[i].name);
+      if (rest == name.end() && *theirs == '\0') return &operands[i];
+    }
+    return nullptr;
+  }
+
   // A broadcast axis repeats the same memory.
   static Wide distinct(const CostOperand& operand) {
     const auto& [type, strides] = operand.layout;
