@@ -6,14 +6,11 @@
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
+#include "profile/step_times.h"
 #include "sched/tracing.h"
 
 namespace keel {
 namespace {
-
-// A launch's buffers are the workspace and then the ports.
-constexpr int64_t kWorkspaceBuffer = 0;
-constexpr int64_t kNoBuffer = -1;
 
 constinit BlockPool run_blocks;
 
@@ -117,8 +114,14 @@ class Plan::Run final : public Command {
     args.buffers = buffers_.items().data();
     args.buffer_count = buffers_.items().size();
     args.scratch = {memory, plan_->scratch_offset_};
+    const Labels* const labels = args.report_time && tracing(kNodes) ? plan_->labels() : nullptr;
+    if (labels && labels->reads_passing_values()) args.flags |= kReportEachStep;
     int32_t progress = KEEL_LAUNCH_DONE;
-    processor.driver().check(processor.table().launch(processor.native(), &args, &progress));
+    Labels::Memo memo;
+    memo_ = &memo;
+    const keel_status status = processor.table().launch(processor.native(), &args, &progress);
+    memo_ = nullptr;
+    processor.driver().check(status);
     return progress;
   }
 
@@ -138,7 +141,7 @@ class Plan::Run final : public Command {
                   .start_ns = start_ns,
                   .body = {.end_ns = end_ns, .number = static_cast<uint64_t>(node)},
                   .name = timings->name};
-    if (const Labels* labels = plan_->labels()) labels->describe_step(node, readable_buffers(), record);
+    if (const Labels* labels = plan_->labels()) labels->describe_step(node, readable_buffers(), memo_, record);
     record_on(*queue, record);
   }
 
@@ -158,6 +161,7 @@ class Plan::Run final : public Command {
   }
 
   Ref<const Plan> plan_;
+  Labels::Memo* memo_ = nullptr;  // During a launch.
   SmallArray<Ref<Storage>, 7> held_;
   SmallArray<keel_buffer, 8> buffers_;
 };

@@ -27,6 +27,7 @@ struct alignas(64) Desk {
     uint32_t categories = 0;
     std::byte* next = nullptr;
     std::byte* end = nullptr;
+    std::array<uint16_t, 64> texts{};  // Guesses, by a detail's address, of how far before `end` its texts lie.
   };
 
   bool try_lock() noexcept { return !taken.exchange(true, std::memory_order_acquire); }
@@ -89,18 +90,37 @@ std::string_view shortened(std::string_view text) noexcept {
   return text.substr(0, length);
 }
 
+uint16_t& guess_for(Desk::Sheet& sheet, std::string_view detail) noexcept {
+  return sheet.texts[reinterpret_cast<uintptr_t>(detail.data()) * uint64_t{0x9E3779B97F4A7C15} >> 58];
+}
+
+// How far back the chunk has these texts already, or 0. Shapes repeat, and are most of what there is to write.
+uint16_t distance_to(Desk::Sheet& sheet, std::string_view name, std::string_view detail) noexcept {
+  const ptrdiff_t distance = guess_for(sheet, detail) - (sheet.end - sheet.next);
+  if (distance < std::ssize(name) + std::ssize(detail) + 2) return 0;
+  const char* const there = reinterpret_cast<const char*>(sheet.next) - distance;
+  const auto is_at = [](const char* at, std::string_view text) {
+    return std::string_view(at, text.size()) == text && at[text.size()] == 0;
+  };
+  return is_at(there, name) && is_at(there + name.size() + 1, detail) ? static_cast<uint16_t>(distance) : 0;
+}
+
 void write(Desk::Sheet& sheet, const Record& record, int32_t thread) noexcept {
   const std::string_view name = shortened(record.name);
   const std::string_view detail = shortened(record.detail);
   const size_t body_bytes = has_body(record.kind) ? sizeof record.body : 0;
-  const size_t bytes =
-      (sizeof(RecordWord) + sizeof record.start_ns + body_bytes + name.size() + detail.size() + 2 + 7) / 8 * 8;
-  if (static_cast<size_t>(sheet.end - sheet.next) < bytes) {
+  const auto size_with = [&](size_t rest) {
+    return (sizeof(RecordWord) + sizeof record.start_ns + body_bytes + rest + 7) / 8 * 8;
+  };
+  const size_t whole_bytes = size_with(name.size() + detail.size() + 2);
+  if (static_cast<size_t>(sheet.end - sheet.next) < whole_bytes) {
     std::byte* const chunk = sheet.recording->take_chunk();
     if (!chunk) return sheet.recording->count_drop();
     sheet.next = chunk;
     sheet.end = chunk + kChunkBytes;
   }
+  const uint16_t distance = detail.empty() ? 0 : distance_to(sheet, name, detail);
+  const size_t bytes = distance != 0 ? size_with(sizeof distance) : whole_bytes;
   std::byte* const first = std::exchange(sheet.next, sheet.next + bytes);
   std::byte* at = first + sizeof(RecordWord);
   const auto put = [&](const void* data, size_t count) {
@@ -108,10 +128,16 @@ void write(Desk::Sheet& sheet, const Record& record, int32_t thread) noexcept {
   };
   put(&record.start_ns, sizeof record.start_ns);
   if (body_bytes > 0) put(&record.body, sizeof record.body);
-  put(name.data(), name.size());
-  ++at;  // A chunk starts as zeros, which end the texts.
-  put(detail.data(), detail.size());
-  const RecordWord word{static_cast<uint16_t>(bytes), record.kind, record.flags, thread};
+  RecordWord word{static_cast<uint16_t>(bytes), record.kind, record.flags, thread};
+  if (distance != 0) {
+    word.flags |= kEarlierTexts;
+    put(&distance, sizeof distance);
+  } else {
+    if (!detail.empty()) guess_for(sheet, detail) = static_cast<uint16_t>(sheet.end - at);
+    put(name.data(), name.size());
+    ++at;  // A chunk starts as zeros, which end the texts.
+    put(detail.data(), detail.size());
+  }
   std::atomic_ref(*reinterpret_cast<uint64_t*>(first)).store(std::bit_cast<uint64_t>(word), std::memory_order_release);
 }
 

@@ -33,8 +33,8 @@ uint32_t parse_categories(std::string_view text) {
   return categories != 0 ? categories : kEverything;
 }
 
-// False if the bytes are no record.
-bool decode(RecordWord word, std::string_view bytes, Record& record) {
+// False if the bytes are no record. `earlier` is what comes before it in its chunk.
+bool decode(RecordWord word, std::string_view earlier, std::string_view bytes, Record& record) {
   const auto take = [&]<class T>(T& value) {
     if (bytes.size() < sizeof value) return false;
     std::memcpy(&value, bytes.data(), sizeof value);
@@ -47,10 +47,17 @@ bool decode(RecordWord word, std::string_view bytes, Record& record) {
     bytes.remove_prefix(std::min(text.size() + 1, bytes.size()));
     return end != std::string_view::npos;
   };
+  const auto find_texts = [&] {
+    if ((word.flags & kEarlierTexts) == 0) return true;
+    uint16_t distance = 0;
+    if (!take(distance) || distance > earlier.size()) return false;
+    bytes = earlier.substr(earlier.size() - distance);
+    return true;
+  };
   const auto is_time = [](int64_t ns) { return ns >= 0 && ns <= kLatestNs; };
   record = {.kind = word.kind, .flags = word.flags, .thread = word.thread};
   return word.kind < RecordKind::count && take(record.start_ns) && (!has_body(word.kind) || take(record.body)) &&
-         take_text(record.name) && take_text(record.detail) && is_time(record.start_ns) &&
+         find_texts() && take_text(record.name) && take_text(record.detail) && is_time(record.start_ns) &&
          is_time(record.body.end_ns) && is_time(record.body.queue);
 }
 
@@ -112,6 +119,8 @@ void Recording::map(int protection) {
   if (address == MAP_FAILED) fail_with(errno);
   memory_ = static_cast<std::byte*>(address);
   madvise(memory_, capacity_, MADV_DONTFORK);
+  // A fault for each small page would be most of the cost of recording.
+  if (file_ < 0 && capacity_ > kGrowthBytes) madvise(memory_ + kGrowthBytes, capacity_ - kGrowthBytes, MADV_HUGEPAGE);
 }
 
 void Recording::let_go() noexcept {
@@ -177,6 +186,7 @@ std::string Recording::trouble() const {
 
 void Recording::for_each(const std::function<void(const Record&)>& visit) const {
   const int64_t used = bytes();
+  const auto* const start = reinterpret_cast<const char*>(memory_);
   for (int64_t chunk = kChunkBytes; chunk < used; chunk += kChunkBytes) {
     for (int64_t at = chunk; at < chunk + kChunkBytes;) {
       const uint64_t bits = std::atomic_ref(*reinterpret_cast<uint64_t*>(memory_ + at)).load(std::memory_order_acquire);
@@ -185,8 +195,8 @@ void Recording::for_each(const std::function<void(const Record&)>& visit) const 
       const bool fits =
           word.bytes > sizeof word && word.bytes % sizeof word == 0 && at + word.bytes <= chunk + kChunkBytes;
       Record record;
-      if (!fits || !decode(word, {reinterpret_cast<const char*>(memory_ + at) + sizeof word, word.bytes - sizeof word},
-                           record)) {
+      if (!fits ||
+          !decode(word, {start + chunk, start + at}, {start + at + sizeof word, start + at + word.bytes}, record)) {
         fail(KEEL_IO_ERROR, "'{}' is damaged at byte {}", path_, at);
       }
       visit(record);

@@ -11,6 +11,9 @@
 
 namespace keel {
 
+// A flag of a record that has, in place of its texts, a uint16_t: how far before the record they lie in its chunk.
+inline constexpr uint8_t kEarlierTexts = 128;
+
 class Recording {
  public:
   static constexpr std::string_view kSuffix = ".keeltrace";

@@ -18,28 +18,24 @@ Job::Job(std::span<const std::unique_ptr<Kernel>> kernels, int32_t lanes, const 
       yield_(args.yield),
       deadline_(Deadline::at(args.deadline_ns)),
       offers_cores_((args.flags & KEEL_LAUNCH_OFFER_CORES) != 0),
-      report_time_(args.report_time),
-      sink_(args.sink),
-      kernel_started_ns_(report_time_ ? now_ns() : 0),
       saved_place_(reinterpret_cast<Place*>(address_of(args.scratch))),
       ranges_(reinterpret_cast<TileRange*>(saved_place_ + 1)),
-      frame_{args.buffers, address_of(args.scratch) + header_bytes(lanes)} {
+      frame_{args.buffers, address_of(args.scratch) + header_bytes(lanes)},
+      step_times_(args) {
   if (*cursor_ != 0) place_ = *saved_place_;
   if (!place_.part_done) std::fill_n(ranges_, lanes_, TileRange{});
 }
 
-void Job::report_time(bool finished) noexcept {
+void Job::end_step(bool finished) noexcept {
   kernel_worked_ = false;
-  if (!report_time_) return;
-  const int64_t now = now_ns();
-  report_time_(sink_, kernels_[place_.kernel]->node, std::exchange(kernel_started_ns_, now), now, finished ? 1 : 0);
+  step_times_.end(kernels_[place_.kernel]->node, finished);
 }
 
 bool Job::find_phase() noexcept {
   while (place_.kernel < kernels_.size()) {
     tile_count_ = kernels_[place_.kernel]->tiles(frame_, place_.phase);
     if (tile_count_ > 0) return true;
-    if (tile_count_ != 0) report_time(true);
+    if (tile_count_ != 0) end_step(true);
     place_ = tile_count_ == 0 ? Place{place_.kernel, place_.phase + 1} : Place{place_.kernel + 1};
   }
   return false;
@@ -89,7 +85,8 @@ void Job::run(int64_t tile, int32_t lane) noexcept {
 }
 
 int32_t Job::outcome() {
-  if (kernel_worked_) report_time(false);
+  if (kernel_worked_) end_step(false);
+  step_times_.report();
   if (failure_) throw Error(*failure_);
   if (place_.kernel == kernels_.size()) return KEEL_LAUNCH_DONE;
   *saved_place_ = {place_.kernel, place_.phase, put_back_.load(std::memory_order_relaxed)};

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/time.h"
 #include "drivers/host/kernel.h"
+#include "profile/step_times.h"
 
 namespace keel::host {
 
@@ -54,7 +55,7 @@ class Job {
   };
 
   bool find_phase() noexcept;
-  void report_time(bool finished) noexcept;
+  void end_step(bool finished) noexcept;
 
   std::span<const std::unique_ptr<Kernel>> kernels_;
   int32_t lanes_;
@@ -62,9 +63,6 @@ class Job {
   const uint32_t* yield_;
   Deadline deadline_;
   bool offers_cores_;
-  keel_time_fn report_time_;
-  void* sink_;
-  int64_t kernel_started_ns_;
   Place* saved_place_;
   TileRange* ranges_;
   Frame frame_;
@@ -76,6 +74,7 @@ class Job {
   std::atomic<bool> put_back_{false};
   std::atomic<bool> failed_{false};
   std::optional<Error> failure_;
+  alignas(64) StepTimes step_times_;  // Away from what every tile reads.
 };
 
 }  // namespace keel::host

@@ -163,3 +163,29 @@ def test_python_exits_quietly_with_everything_open(python):
     program = "import keel; keel.DeviceSubscription(print); t = keel.Trace(); t.start(); d = keel.Device()"
     process = python("-c", program)
     assert (process.returncode, process.stdout, process.stderr) == (0, "host True\n", "")
+
+
+def node_costs(path, name):
+    events = json.loads(path.read_text("utf-8"))["traceEvents"]
+    return [(event["args"]["shapes"], event["args"]["flops"]) for event in events if event["name"] == name]
+
+
+@pytest.mark.parametrize("computed", [False, True])
+def test_steps_that_look_alike_are_each_costed_by_their_own_lengths(path, computed):
+    """Lengths that the graph computes lie in its workspace, where later steps overwrite them."""
+    graph = keel.Graph()
+    x = graph.input("x", "f32", "1 8 1 4")
+    lengths = [graph.input(name, "i32", "1") for name in "ab"]
+    cases = [(0, 0), (1, 0), (0, 1), (1, 1), (0, 0)] * 40  # Enough to fill several chunks.
+    for which, window in cases:
+        keys = graph.node("elementwise", lengths[which], op="mul", scalar=1) if computed else lengths[which]
+        x = graph.node("self_attention", x, x, x, q_lens=keys, kv_lens=keys, causal=1, window=window)
+    graph.output("y", x)
+    step = graph.compile()
+    for given in [(3, 8), (5, 2)]:
+        with keel.Trace(path):
+            step(np.ones((1, 8, 1, 4), np.float32), *(np.array([length], np.int32) for length in given))
+        shapes, flops = zip(*node_costs(path, "self_attention"), strict=True)
+        pairs = [given[which] if window else sum(range(given[which] + 1)) for which, window in cases]
+        assert list(flops) == [2 * (4 + 4) * count for count in pairs]
+        assert set(shapes) == {"q {0}, k {0}, v {0}, q_lens i32[1], kv_lens i32[1] -> y {0}".format("f32[1, 8, 1, 4]")}
