@@ -16,7 +16,10 @@ constexpr size_t kBufferBytes = 1 << 16;
 
 // What is not UTF-8 becomes U+FFFD.
 std::string json_text(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  std::string json = nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  // Perfetto 52 takes a last backslash, spelt the usual way, to escape the closing quote, and refuses the whole file.
+  if (text.ends_with('\\')) json.replace(json.size() - 2, 1, "u005c");
+  return json;
 }
 
 std::string microseconds(int64_t ns) { return format("{}.{:03}", ns / 1000, ns % 1000); }
@@ -90,7 +93,9 @@ class Writer {
       const auto flow = flows_.find({record.body.queue, record.body.number});
       if ((record.flags & kFirst) != 0 && flow != flows_.end()) flow->second = ++last_id_;
     }
-    add(format(R"("ph":"M","name":"process_name","args":{{"name":{}}})", json_text(recording.command())));
+    if (!recording.command().empty()) {
+      add(format(R"("ph":"M","name":"process_name","args":{{"name":{}}})", json_text(recording.command())));
+    }
     for (const Record& record : records) write(record);
     if (recording.dropped() == 0) return;
     const int64_t last_ns = records.empty() ? origin_ns_ : records.back().start_ns;
@@ -120,6 +125,7 @@ class Writer {
                                  ? std::string(threads_[record.thread])
                                  : format("queue {}{}{}", record.body.queue, queues_[record.body.queue],
                                           is_of_queues_marks(record.kind) ? ": marks" : "");
+    if (name.empty()) return;  // Perfetto would count it as an error.
     add(format(R"("tid":{},"ph":"M","name":"thread_name","args":{{"name":{}}})", track, json_text(name)));
   }
 
@@ -136,10 +142,10 @@ class Writer {
           record.start_ns);
   }
 
-  void flow(const Record& record, const char* phase) {
+  void flow(const Record& record, const char* phase, int64_t ns) {
     const auto found = flows_.find({record.body.queue, record.body.number});
     if (found == flows_.end() || found->second == 0) return;
-    event(record, phase, "flow", "submission", format(R"(,"id":{},"bp":"e")", found->second), record.start_ns);
+    event(record, phase, "flow", "submission", format(R"(,"id":{})", found->second), ns);
   }
 
   void work(const Record& record, const char* category, const char* numbered) {
@@ -150,7 +156,8 @@ class Writer {
     if (record.body.flops != 0) args += format(R"(,"flops":{})", record.body.flops);
     if (record.body.bytes != 0) args += format(R"(,"bytes":{})", record.body.bytes);
     slice(record, category, record.name, args);
-    if ((record.flags & kFirst) != 0) flow(record, "f");
+    // An arrow ends at the next slice to begin. At the same instant, that could be the first node inside this one.
+    if ((record.flags & kFirst) != 0) flow(record, "f", std::max(record.start_ns - 1, origin_ns_));
   }
 
   void message(const Record& record) {
@@ -173,7 +180,7 @@ class Writer {
       case RecordKind::submit:
         slice(record, "submit", format("submit {}", record.name),
               format(R"("queue":{},"command":{})", record.body.queue, record.body.number));
-        return flow(record, "s");
+        return flow(record, "s", record.start_ns);
       case RecordKind::launch:
         return work(record, "command", "command");
       case RecordKind::copy:
