@@ -119,8 +119,6 @@ void Recording::map(int protection) {
   if (address == MAP_FAILED) fail_with(errno);
   memory_ = static_cast<std::byte*>(address);
   madvise(memory_, capacity_, MADV_DONTFORK);
-  // A fault for each small page would be most of the cost of recording.
-  if (file_ < 0 && capacity_ > kGrowthBytes) madvise(memory_ + kGrowthBytes, capacity_ - kGrowthBytes, MADV_HUGEPAGE);
 }
 
 void Recording::let_go() noexcept {
