@@ -9,6 +9,7 @@ import link_suite
 import model_suite
 import ops_suite
 import perplexity_suite
+import profile_suite
 import sched_suite
 from measure import MeasurementError, positive
 from report import Row, as_json, as_table
@@ -40,6 +41,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     link_suite.declare(
         suites.add_parser("link", parents=common_options(rounds=15), help="messages, beside Open MPI and MPICH")
+    )
+    profile_suite.declare(
+        suites.add_parser("profile", parents=common_options(rounds=15), help="the cost of statistics, traces and marks")
     )
     return parser.parse_args()
 

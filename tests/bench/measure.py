@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 class MeasurementError(Exception):

@@ -7,6 +7,7 @@ executable(
 )
 executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
 executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['optimization=2'])
+executable('marks', 'marks.c', dependencies: keel_dep, override_options: ['optimization=2'])
 link_loop = static_library('link-loop', 'link/loop.c', override_options: ['optimization=2'])
 executable('link-keel', 'link/keel.c', link_whole: link_loop, dependencies: keel_dep, override_options: ['optimization=2'])
 shared_module('keel-operators-bench', 'clock_plugin.c', name_prefix: '', include_directories: public_include)

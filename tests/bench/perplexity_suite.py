@@ -20,11 +20,11 @@ from keel import models
 
 import checkpoints
 from engines import Engine, KeelEngine, Logits
-from measure import MeasurementError, positive, progress
+from measure import REAL_MODEL, MeasurementError, positive, progress
 from report import Row
 from shapes import SHAPES
 
-MODEL, SHAPE, STORED = "HuggingFaceTB/SmolLM2-135M-Instruct", SHAPES["smol"], "bf16"
+SHAPE, STORED = SHAPES["smol"], "bf16"
 FORMATS = [STORED, *checkpoints.QUANTISED]
 WINDOW_TOKENS = 512
 PERPLEXITY_TARGET = 1 / 1.01
@@ -45,7 +45,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
-    source = models.locate(MODEL)
+    source = models.locate(REAL_MODEL)
     windows = spread_windows(models.Tokenizer(source).encode(read_text(options.text)), options.windows)
     engines: dict[str, Engine] = {
         weights: KeelEngine(models.load(source, device=device, weights=weights), WINDOW_TOKENS) for weights in FORMATS

@@ -15,12 +15,11 @@ from typing import Any, NamedTuple
 import keel
 import numpy as np
 
-from measure import ROOT, positive, progress, run_native
+from measure import REAL_MODEL, ROOT, positive, progress, run_native
 from report import Row
 from sched_plot import draw
 from sched_worker import SYSTEM_SETTINGS, Arrival, Remote, worker
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CASES = ["latency", "first-tile", "alone", "share", "queues"]
 PLACES = ["one process", "two processes"]
 
@@ -58,7 +57,7 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
         os.environ.update(XDG_RUNTIME_DIR=runtime, KEEL_PLUGIN_PATH=str(ROOT / "build/tests/bench"), KEEL_DOMAIN="")
 
         def start(*jobs: dict[str, Any], **setting: str) -> list[Remote]:
-            return workers.enter_context(worker(MODEL, *({"threads": threads} | job for job in jobs), **setting))
+            return workers.enter_context(worker(REAL_MODEL, *({"threads": threads} | job for job in jobs), **setting))
 
         if {"latency", "first-tile"} & set(options.cases):
             pairs = start_pairs(start, {"priority": 1}, {}, "priority")
