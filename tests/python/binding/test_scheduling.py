@@ -65,7 +65,10 @@ def test_a_callback_that_gives_way_is_cancelled_quietly(device):
 
 def test_a_domain_is_watched_and_steered_from_outside(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
-    script = "import keel; q = keel.Queue(keel.Device(domain='d'), name='x'); print(flush=True); input(); print(q.facts['priority'])"
+    script = (
+        "import keel; q = keel.Queue(keel.Device(domain='d'), name='x');"
+        "print(flush=True); input(); print(q.facts['priority'])"
+    )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         domain = keel.Domain("d")
