@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
-#include "profile/step_times.h"
 #include "sched/tracing.h"
 
 namespace keel {
@@ -115,7 +114,7 @@ class Plan::Run final : public Command {
     args.buffer_count = buffers_.items().size();
     args.scratch = {memory, plan_->scratch_offset_};
     const Labels* const labels = args.report_time && tracing(kNodes) ? plan_->labels() : nullptr;
-    if (labels && labels->reads_passing_values()) args.flags |= kReportEachStep;
+    if (labels && labels->reads_passing_values()) args.flags |= KEEL_LAUNCH_REPORT_EACH_STEP;
     int32_t progress = KEEL_LAUNCH_DONE;
     Labels::Memo memo;
     memo_ = &memo;

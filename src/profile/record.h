@@ -1,7 +1,7 @@
 // What a trace is made of, as it lies in memory or in a file. Any change here needs a new kRecordingVersion.
 //
 // A recording is a row of chunks, of which the first is its header. A chunk has records until one whose first word is
-// 0. That word is written last, so whatever a crash leaves behind is whole. Each record stands alone.
+// 0. That word is written last, so whatever a crash leaves behind is whole. Each chunk stands alone.
 #pragma once
 
 #include <array>
@@ -57,6 +57,8 @@ inline constexpr uint8_t kFirst = 1;     // Of its command's launches.
 inline constexpr uint8_t kFinished = 2;  // No later launch goes on with it.
 inline constexpr uint8_t kFailed = 4;
 inline constexpr uint8_t kHasNodes = 8;  // Its time is also in records of nodes.
+// In place of its texts it has a uint16_t: how far before it they lie in its chunk.
+inline constexpr uint8_t kEarlierTexts = 128;
 
 struct RecordWord {
   uint16_t bytes;  // Of the whole record: a multiple of 8.

@@ -37,7 +37,7 @@ uint32_t parse_categories(std::string_view text) {
 bool decode(RecordWord word, std::string_view earlier, std::string_view bytes, Record& record) {
   const auto take = [&]<class T>(T& value) {
     if (bytes.size() < sizeof value) return false;
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     bytes.remove_prefix(sizeof value);
     return true;
   };

@@ -1,6 +1,7 @@
 // The memory or file that one process records a trace into, or such a file opened for reading.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <mutex>
@@ -10,9 +11,6 @@
 #include "profile/record.h"
 
 namespace keel {
-
-// A flag of a record that has, in place of its texts, a uint16_t: how far before the record they lie in its chunk.
-inline constexpr uint8_t kEarlierTexts = 128;
 
 class Recording {
  public:

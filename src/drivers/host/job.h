@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/time.h"
 #include "drivers/host/kernel.h"
-#include "profile/step_times.h"
+#include "drivers/host/step_times.h"
 
 namespace keel::host {
 

@@ -10,17 +10,14 @@
 
 #include "base/time.h"
 
-namespace keel {
-
-// Among a launch's flags, for the host alone: a report reads values that the next step may overwrite.
-inline constexpr uint64_t kReportEachStep = uint64_t{1} << 63;
+namespace keel::host {
 
 class StepTimes {
  public:
   explicit StepTimes(const keel_launch_args& args) noexcept
       : report_(args.report_time),
         sink_(args.sink),
-        most_((args.flags & kReportEachStep) != 0 ? 1 : kMost),
+        most_((args.flags & KEEL_LAUNCH_REPORT_EACH_STEP) != 0 ? 1 : kMost),
         start_ns_(report_ ? now_ns() : 0) {}
 
   // The step began when the last one ended.
@@ -55,4 +52,4 @@ class StepTimes {
   std::array<Step, kMost> steps_;
 };
 
-}  // namespace keel
+}  // namespace keel::host
