@@ -30,6 +30,7 @@ enum class RecordKind : uint8_t {
   queue_mark,
   queue_range_begin,
   queue_range_end,
+  stop,  // Ends every range, since what happens before the next start is not known.
   thread_name,
   queue_name,  // Its detail is its device.
   submit,

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/time.h"
 #include "profile/recording.h"
 
 namespace keel {
@@ -237,6 +238,9 @@ void stop_recording(Recording& recording) noexcept {
     Desk& desk = desks[index];
     const std::lock_guard at_desk(desk);
     Desk::Sheet& sheet = *std::ranges::find(desk.sheets, &recording, &Desk::Sheet::recording);
+    if (index + 1 == kDesks && recording.dropped() == 0 && (recording.categories() & kMarks) != 0) {
+      write(sheet, {.kind = RecordKind::stop, .start_ns = now_ns()}, 0);
+    }
     recording.unused_parts[index] = {sheet.next, sheet.end};
     sheet = desk.sheets[--desk.sheet_count];
     desk.sheets[desk.sheet_count] = {};

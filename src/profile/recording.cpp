@@ -119,6 +119,8 @@ void Recording::map(int protection) {
   if (address == MAP_FAILED) fail_with(errno);
   memory_ = static_cast<std::byte*>(address);
   madvise(memory_, capacity_, MADV_DONTFORK);
+  // Page faults are most of what a long trace costs. A short one stays small.
+  if (file_ < 0 && capacity_ > kGrowthBytes) madvise(memory_ + kGrowthBytes, capacity_ - kGrowthBytes, MADV_HUGEPAGE);
 }
 
 void Recording::let_go() noexcept {

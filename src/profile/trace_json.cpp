@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "base/atomic_file.h"
 #include "base/text.h"
@@ -45,9 +46,15 @@ void put_in_order(std::vector<Record>& records) {
   std::ranges::stable_sort(records, {}, &Record::start_ns);
   int64_t last_ns = 0;
   std::map<int64_t, std::vector<Record*>> open;
+  const auto cut_short = [&] {
+    for (const auto& [track, stack] : std::exchange(open, {})) {
+      for (Record* record : stack) record->body.end_ns = last_ns;
+    }
+  };
   for (Record& record : records) {
     record.body.end_ns = std::max(record.body.end_ns, record.start_ns);
     last_ns = std::max(last_ns, record.body.end_ns);
+    if (record.kind == RecordKind::stop) cut_short();
     if (begins_range(record)) open[track_of(record)].push_back(&record);
     if (record.kind != RecordKind::range_end && record.kind != RecordKind::queue_range_end) continue;
     if (std::vector<Record*>& stack = open[track_of(record)]; !stack.empty()) {
@@ -56,9 +63,7 @@ void put_in_order(std::vector<Record>& records) {
       stack.pop_back();
     }
   }
-  for (const auto& [track, stack] : open) {
-    for (Record* record : stack) record->body.end_ns = last_ns;
-  }
+  cut_short();
   std::ranges::stable_sort(records, {}, [](const Record& record) {
     return std::tuple(record.start_ns, -record.body.end_ns, record.kind == RecordKind::node);
   });

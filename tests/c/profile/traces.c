@@ -75,6 +75,16 @@ TEST(only_what_happens_between_a_start_and_a_stop_is_recorded) {
   assert_null(strstr(json_of(trace), "before"));
 }
 
+TEST(a_range_never_takes_the_end_of_another_across_a_stop) {
+  keel_trace *trace = started(NONE);
+  assert_ok(keel_range_begin("seen"));
+  assert_ok(keel_trace_stop(trace));
+  assert_ok(keel_range_begin("unseen"));
+  assert_ok(keel_trace_start(trace));
+  assert_ok(keel_range_end());
+  assert_contains(json_of(trace), "\"finished\":false");
+}
+
 TEST(up_to_four_traces_record_at_once_each_what_it_asked_for) {
   keel_device *host = open_host(1);
   keel_trace *marks = started(ATTRS(text_attr("record", "marks"))),
