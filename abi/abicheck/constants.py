@@ -12,7 +12,7 @@ MOVING = frozenset({"KEEL_VERSION", "KEEL_VERSION_MINOR", "KEEL_VERSION_PATCH"})
 
 def describe(headers: Headers) -> Record:
     """Records each constant's value, and the text of each macro that takes arguments."""
-    return {**evaluate(headers, [name for name in headers.constants if name not in MOVING]), **headers.function_macros}
+    return {**evaluate(headers, [name for name in headers.constants if name not in MOVING]), **headers.spelt_macros}
 
 
 def breaks(old: Record, new: Record) -> Iterator[str]:

@@ -49,7 +49,7 @@ class Headers:
     typedefs: dict[str, str] = field(default_factory=dict)
     structs: dict[str, list[Variable]] = field(default_factory=dict)
     constants: list[str] = field(default_factory=list)
-    function_macros: dict[str, str] = field(default_factory=dict)
+    spelt_macros: dict[str, str] = field(default_factory=dict)  # With parameters, or text.
 
 
 def read_headers(include: Path) -> Headers:
@@ -83,8 +83,8 @@ def read_symbol_map(path: Path) -> dict[str, str]:
 
 def _read_macros(text: str, headers: Headers) -> None:
     for name, parameters, body in re.findall(r"^#\s*define (\w+)(\([^)]*\))?(.*)$", text, flags=re.MULTILINE):
-        if parameters:
-            headers.function_macros[name] = " ".join((parameters + body).split())
+        if parameters or body.lstrip().startswith('"'):
+            headers.spelt_macros[name] = " ".join((parameters + body).split())
         elif body.strip() and name not in DECORATIONS:
             headers.constants.append(name)
 
