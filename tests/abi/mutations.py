@@ -44,7 +44,7 @@ BREAKING = [
     ),
     Mutation(
         "a changed parameter",
-        [Edit("keel/event.h", "int64_t timeout_ns", "int32_t timeout_ns")],
+        [Edit("keel/event.h", "*event, int64_t timeout_ns", "*event, int32_t timeout_ns")],
         ["symbols: keel_event_wait: type changed", "abidiff:", "parameter 2 of type"],
     ),
     Mutation(
@@ -167,7 +167,7 @@ COMPATIBLE = [
         [
             Edit("keel/base.h", "#define KEEL_OK 0", "#define KEEL_OK 0\n#define KEEL_ADDED 99"),
             Edit("keel/base.h", "#define KEEL_VERSION_PATCH ", "#define KEEL_VERSION_PATCH 1"),
-            Edit("keel/event.h", "int64_t timeout_ns", "int64_t nanoseconds"),
+            Edit("keel/event.h", "*event, int64_t timeout_ns", "*event, int64_t nanoseconds"),
         ],
         [],
     ),

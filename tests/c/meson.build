@@ -89,6 +89,7 @@ foreach name, sources : suite_sources
       args: arguments,
       depends: [libkeel, built_plugins, test_plugins, demo_plugin, sharing_peer],
       env: sanitizer_env,
+      is_parallel: name != 'domain',  # It measures how its own processes divide the cores.
       protocol: 'tap',
       suite: 'c',
       timeout: 300,

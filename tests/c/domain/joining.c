@@ -243,7 +243,7 @@ TEST(another_user_can_neither_join_nor_watch_nor_steer) {
   struct victim victim = {member->pid, board_segment()};
   assert_true(victim.segment >= 0);
   /* Otherwise Keel would simply give the other user a board of its own elsewhere. */
-  assert_int_equal(chown(getenv("XDG_RUNTIME_DIR"), NOBODY, NOBODY), 0);
+  assert_int_equal(chown(case_text("%s", getenv("XDG_RUNTIME_DIR")), NOBODY, NOBODY), 0);
   assert_int_equal(in_child(intrude, &victim), 0);
   await_commands(member, 1);
 }

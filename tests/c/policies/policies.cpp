@@ -269,33 +269,35 @@ void the_heap_agrees_with_a_search_of_every_item(void ** /*state*/) {
     #name "_between_processes", [](void **) { name(true); }, nullptr, nullptr, nullptr  \
   }
 
-const CMUnitTest kCases[] = {
-    BOTH(urgent_work_never_waits_and_the_rest_of_the_time_is_used),
-    BOTH(equals_take_turns_whatever_the_length_of_their_commands),
-    BOTH(without_a_floor_the_lower_starves),
-    BOTH(each_floor_is_had_and_no_more),
-    BOTH(time_alone_neither_fills_nor_owes_a_floor),
-    BOTH(narrow_work_runs_side_by_side_and_leaves_room_for_the_urgent),
-    BOTH(a_caller_that_keeps_coming_straight_back_keeps_the_device),
-    BOTH(a_raised_share_or_floor_holds_at_once),
-    BOTH(shares_hold_over_any_second),
-    BOTH(a_share_survives_brief_gaps_between_commands),
-    BOTH(an_idle_share_is_given_away_and_not_saved_up),
-    BOTH(an_absence_earns_nothing_while_others_contend),
-    BOTH(shares_hold_on_a_device_that_cannot_stop_a_command),
-    BOTH(deadlines_that_can_be_met_are),
-    BOTH(the_earlier_deadline_goes_first_and_not_the_shorter),
-    cmocka_unit_test(a_process_has_one_share_however_many_queues),
-    cmocka_unit_test(a_stream_of_brief_queues_leaves_a_steady_one_its_share),
-    cmocka_unit_test(a_process_does_not_pay_for_the_time_that_it_was_stopped),
-    cmocka_unit_test(a_stopped_process_holds_the_others_for_one_lease),
-    cmocka_unit_test(the_heap_agrees_with_a_search_of_every_item),
-};
+int run_cases() {
+  const CMUnitTest cases[] = {
+      BOTH(urgent_work_never_waits_and_the_rest_of_the_time_is_used),
+      BOTH(equals_take_turns_whatever_the_length_of_their_commands),
+      BOTH(without_a_floor_the_lower_starves),
+      BOTH(each_floor_is_had_and_no_more),
+      BOTH(time_alone_neither_fills_nor_owes_a_floor),
+      BOTH(narrow_work_runs_side_by_side_and_leaves_room_for_the_urgent),
+      BOTH(a_caller_that_keeps_coming_straight_back_keeps_the_device),
+      BOTH(a_raised_share_or_floor_holds_at_once),
+      BOTH(shares_hold_over_any_second),
+      BOTH(a_share_survives_brief_gaps_between_commands),
+      BOTH(an_idle_share_is_given_away_and_not_saved_up),
+      BOTH(an_absence_earns_nothing_while_others_contend),
+      BOTH(shares_hold_on_a_device_that_cannot_stop_a_command),
+      BOTH(deadlines_that_can_be_met_are),
+      BOTH(the_earlier_deadline_goes_first_and_not_the_shorter),
+      cmocka_unit_test(a_process_has_one_share_however_many_queues),
+      cmocka_unit_test(a_stream_of_brief_queues_leaves_a_steady_one_its_share),
+      cmocka_unit_test(a_process_does_not_pay_for_the_time_that_it_was_stopped),
+      cmocka_unit_test(a_stopped_process_holds_the_others_for_one_lease),
+      cmocka_unit_test(the_heap_agrees_with_a_search_of_every_item),
+  };
+
+  cmocka_set_message_output(CM_OUTPUT_TAP);
+  return cmocka_run_group_tests(cases, nullptr, nullptr);
+}
 
 }  // namespace
 }  // namespace simulation
 
-int main() {
-  cmocka_set_message_output(CM_OUTPUT_TAP);
-  return cmocka_run_group_tests(simulation::kCases, nullptr, nullptr);
-}
+int main() { return simulation::run_cases(); }
