@@ -118,10 +118,14 @@ void Engine::wake() noexcept {
 
 void Engine::serve(Workers::Shift& shift) noexcept {
   Turn turn(*this);
-  const auto step_aside = [&](int64_t ns) {
+  const auto step_aside = [&](int64_t ns, bool until_summoned) {
     const uint64_t summons = shift.summons.load(std::memory_order_relaxed);
     turn.unlock();
-    shift.linger(summons, ns);
+    if (until_summoned) {
+      shift.linger(summons, ns);
+    } else {
+      for (const Deadline over = Deadline::after(ns); !over.passed();) relax();
+    }
     turn.relock();
   };
   for (bool changed = false; !shift.over;) {
@@ -135,12 +139,12 @@ void Engine::serve(Workers::Shift& shift) noexcept {
       changed = true;
       if (is_host_ && submissions_ != submissions && arbiter_.now() < started + kBriefTaskNs) {
         reschedule();
-        step_aside(kBurstNs);
+        step_aside(kBurstNs, false);  // A burst over many queues would summon it at each submission.
       }
     } else if (std::exchange(changed, false)) {
       rouse();
       // While something is running, its threads need the cores more than this one does.
-      step_aside(arbiter_.holders().empty() && sleepers_ == 0 && !decision().leader ? kLingerNs : 0);
+      step_aside(arbiter_.holders().empty() && sleepers_ == 0 && !decision().leader ? kLingerNs : 0, true);
     } else {
       doze(Deadline::never(), [&](Deadline until) { shift.sleep(turn.lock, until); });
       tick();

@@ -63,7 +63,7 @@ void Crew::help(int32_t lane) noexcept {
 void Crew::run(Job& job) noexcept {
   job_ = &job;
   job_over_.store(false, std::memory_order_relaxed);
-  gentle_.store(job.offers_cores(), std::memory_order_relaxed);
+  gentle_.store(false, std::memory_order_relaxed);
   open_phase();
   work(0, 1);
   for (uint32_t seen = news_.load(); !job_over_.load(std::memory_order_acquire); seen = news_.load()) {

@@ -49,7 +49,7 @@ class Crew {
   alignas(64) std::atomic<uint32_t> news_{0};
   std::atomic<int32_t> sleepers_{0};
   std::atomic<bool> job_over_{false};
-  std::atomic<bool> gentle_{false};  // Others may need the cores, so waiting threads offer theirs.
+  std::atomic<bool> gentle_{false};  // The job has stopped or ended, so waiting threads offer theirs.
   std::atomic<bool> dismissed_{false};
 };
 

@@ -34,7 +34,6 @@ class Job {
   TileRange take(int32_t lane) noexcept;
 
   void run(int64_t tile, int32_t lane) noexcept;
-  [[nodiscard]] bool offers_cores() const noexcept { return offers_cores_; }
   // Asked after a tile, so that each launch makes some progress.
   [[nodiscard]] bool must_stop() const noexcept {
     return __atomic_load_n(yield_, __ATOMIC_RELAXED) != 0 || failed_.load(std::memory_order_relaxed) ||

@@ -75,7 +75,7 @@ int32_t default_threads() {
 }
 
 void offer_core() noexcept {
-  constexpr int64_t kIntervalNs = 20'000;
+  constexpr int64_t kIntervalNs = 250'000;  // An offer that nobody takes still costs a microsecond or two.
   thread_local int64_t next_offer = 0;
   const int64_t now = now_ns();
   if (now < next_offer) return;

@@ -230,6 +230,12 @@ void Arbiter::decide() {
   contested_ = ranks_.size() + (expecting ? 1 : 0) > 1 || first_rival_ != nullptr;
   Contender* const leader = ranks_.first([](const Contender& contender) { return contender.wants; });
   decision_ = {leader};
+  if (const Contender* holder = holders_.empty() ? nullptr : holders_.front()) {
+    const int64_t tier = holder->verdict.rank.tier;
+    const bool has_equal = (leader && leader != holder && leader->verdict.rank.tier == tier) ||
+                           (first_rival_ && first_rival_->rank.tier == tier);
+    if (has_equal) equals_until_ = now_ + kLeaseNs;
+  }
   if (!leader) return;
   const Obstacle obstacle = ahead_of(*leader);
   const int64_t taken = launching_width_ + obstacle.width;
@@ -270,6 +276,7 @@ int64_t Arbiter::bound(const Contender& holder) const {
 }
 
 bool Arbiter::may_be_outranked(const Contender& holder) const {
+  if (equals_until_ > now_) return true;
   const auto outranks = [&](int64_t priority, int64_t deadline_ns) {
     const int64_t due = deadline_ns == kNever ? kNever : now_ + deadline_ns;
     return tier_of({.priority = static_cast<int32_t>(priority), .due = due}) < holder.verdict.rank.tier;

@@ -42,7 +42,7 @@ struct Contender {
 class Arbiter {
  public:
   // A caller who alternates between submitting and waiting keeps the device through gaps of up to this long.
-  static constexpr int64_t kGraceNs = 200'000;
+  static constexpr int64_t kGraceNs = 500'000;
 
   // A device with a `window` holds that many launches at most, and does them in order. 0 is for the host.
   explicit Arbiter(size_t window) : window_(window) {}
@@ -141,6 +141,7 @@ class Arbiter {
   int64_t total_share_ = 0;
   Expected expected_;
   Decision decision_;
+  int64_t equals_until_ = 0;  // Until then, an equal that was here lately may be on its way back.
   int64_t look_again_by_ = 0;
   int64_t capacity_ = 1;
   bool contested_ = false;

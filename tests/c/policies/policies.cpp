@@ -134,11 +134,11 @@ void shares_hold_over_any_second(bool apart) {
 
 void a_share_survives_brief_gaps_between_commands(bool apart) {
   World world("share");
-  Job &larger = world.job({.urgency = share(75), .command_ns = 7 * kMs, .gap_ns = 6 * kTileNs}, apart);
-  Job &smaller = world.job({.urgency = share(25), .command_ns = 7 * kMs, .gap_ns = 6 * kTileNs}, apart);
+  Job &larger = world.job({.urgency = share(75), .command_ns = 7 * kMs, .gap_ns = 14 * kTileNs}, apart);
+  Job &smaller = world.job({.urgency = share(25), .command_ns = 7 * kMs, .gap_ns = 14 * kTileNs}, apart);
   const std::vector parts = parts_of_a_second(world, {&larger, &smaller});
-  // Each also has the other's gaps, which are 0.3 ms for every 7.
-  assert_near(1000 * parts[0] / (parts[0] + parts[1]), (750 * 70 + 250 * 3) / 73, 10);
+  // Each also has the other's gaps, which are 0.7 ms for every 7.
+  assert_near(1000 * parts[0] / (parts[0] + parts[1]), (750 * 70 + 250 * 7) / 77, 10);
 }
 
 void an_idle_share_is_given_away_and_not_saved_up(bool apart) {
