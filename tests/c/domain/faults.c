@@ -51,8 +51,9 @@ static void time_recovery(struct campaign *campaign, int64_t fault_at) {
 }
 
 static void end_campaign(const struct campaign *campaign) {
-  printf("%d faults, of which %d held the survivor for over 25 ms, and the longest for %.1f ms\n", campaign->count,
-         campaign->held, (double)campaign->longest_ns / A_MILLISECOND);
+  if (campaign->timed)
+    fprintf(stderr, "# %d faults, of which %d held the survivor for over 25 ms, and the longest for %.1f ms\n",
+            campaign->count, campaign->held, (double)campaign->longest_ns / A_MILLISECOND);
   assert_in_range(campaign->longest_ns, 0, (campaign->timed ? 100 : 2000) * A_MILLISECOND);
 }
 
