@@ -6,7 +6,7 @@
 #include "conformance.h"
 
 /* The system may hold up any of Keel's threads, so one round proves nothing against an order. */
-enum { ROUNDS = 60, BACKLOG = 200 };
+enum { ROUNDS = 60, BACKLOG = 200, DEFAULT_DEPTH = 4096 };
 #define A_SECOND INT64_C(1000000000)
 
 /* By default a context's commands take the whole device, and so cannot run side by side. */
@@ -150,9 +150,11 @@ static keel_queue *flooded(keel_device *context, const keel_attr *options, size_
   flood->queue = new_queue(context, options, count);
   flood->op = new_op(context, "elementwise", ATTRS(text_attr("op", "mul"), real_attr("scalar", -1)));
   flood->x = zeros(context, SHAPE(4 * some_elements()));
+  assert_ok(keel_queue_suspend(flood->queue, PATIENCE)); /* Once it is full, it cannot run dry. */
   assert_int_equal(pthread_create(&flood->feeder, NULL, feed, flood), 0);
   defer(end_flood, flood);
-  await_fact(flood->queue, "submitted", BACKLOG, INT64_MAX);
+  await_fact(flood->queue, "submitted", DEFAULT_DEPTH, INT64_MAX);
+  assert_ok(keel_queue_resume(flood->queue));
   return flood->queue;
 }
 

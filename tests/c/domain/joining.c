@@ -79,7 +79,8 @@ TEST(a_callback_is_told_to_yield_to_another_process) {
   hold_queue(queue);
   const struct member *urgent = started("KEEL_PRIORITY=1");
   int rounds = 0;
-  while (rounds < ROUNDS && keel_queue_yield(queue, A_MOMENT) != KEEL_TIMEOUT) ++rounds;
+  /* Between two of its commands the member wants nothing, and may stay so until this thread lets it run. */
+  for (; rounds < ROUNDS && keel_queue_yield(queue, A_MOMENT) != KEEL_TIMEOUT; ++rounds) await_commands(urgent, 1);
   assert_in_range(rounds, 0, ROUNDS - 1);
   steer(urgent, int_attr("suspended", 1));
   assert_ok(keel_queue_yield(queue, PATIENCE));
