@@ -72,6 +72,7 @@ typedef struct keel_device keel_device;
 typedef struct keel_event keel_event;
 typedef struct keel_facts keel_facts;
 typedef struct keel_graph keel_graph;
+typedef struct keel_group keel_group;
 typedef struct keel_link keel_link;
 typedef struct keel_listener keel_listener;
 typedef struct keel_logger keel_logger;

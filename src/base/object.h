@@ -33,6 +33,7 @@ enum class Kind : uint32_t {
   event,
   facts,
   graph,
+  group,
   link,
   listener,
   logger,
