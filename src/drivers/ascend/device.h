@@ -1,0 +1,62 @@
+// One NPU, and the way onto it from any thread.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "lanes.h"
+#include "memory.h"
+#include "stand_ins.h"
+
+namespace keel::ascend {
+
+// It uses the device's default context, as torch_npu does, so that each can use the other's memory and streams.
+class Device {
+ public:
+  explicit Device(int32_t index);
+  ~Device();
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  // CANN's "user" id, which counts the visible devices.
+  [[nodiscard]] int32_t index() const noexcept { return index_; }
+  // Such as "Ascend910B3".
+  [[nodiscard]] const std::string& soc() const noexcept { return soc_; }
+  [[nodiscard]] Pool& memory() noexcept { return memory_; }
+  [[nodiscard]] Pool& pinned_memory() noexcept { return pinned_memory_; }
+  [[nodiscard]] Lanes& lanes() noexcept { return lanes_; }
+
+  // Runs `body` on a thread that is on the device, and leaves this one's context as it was. Calls may nest.
+  void run(const std::function<void()>& body);
+  // Likewise, and only logs a failure.
+  void run_quietly(const std::function<void()>& body) noexcept;
+  // Joins idle threads and frees cached memory.
+  void rest() noexcept;
+
+  [[nodiscard]] bool can_access(int32_t peer) const;
+  void enable_access(int32_t peer);
+
+  // Memory that another device has exported cannot be copied straight to or from the host.
+  void add_distant(const void* memory, int64_t bytes);
+  void remove_distant(const void* memory) noexcept;
+  [[nodiscard]] bool is_distant(const void* address);
+
+  // Whether launches are being timed by the device.
+  std::atomic<bool> timed{false};
+
+ private:
+  int32_t index_;
+  std::string soc_;
+  aclrtContext context_ = nullptr;
+  StandIns stand_ins_;
+  Pool memory_{Pool::Kind::device};
+  Pool pinned_memory_{Pool::Kind::pinned};
+  Lanes lanes_;
+
+  std::mutex mutex_;
+  std::set<int32_t> peers_;
+  std::map<uintptr_t, int64_t> distant_;
+};
+
+}  // namespace keel::ascend

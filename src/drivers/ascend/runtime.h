@@ -1,0 +1,17 @@
+// CANN's runtime library.
+#pragma once
+
+#include "library.h"
+#include "vendor/cann/runtime.h"
+
+namespace keel::ascend {
+
+struct Runtime : Library {
+  Runtime() : Library("ascendcl", "libascendcl.so:libacl_rt.so", nullptr) {}
+  CANN_ACL_CALLS(KEEL_CANN_MEMBER)
+  CANN_RT_CALLS(KEEL_CANN_MEMBER)  // Asking a library for a symbol also searches those that it is linked to.
+};
+
+Runtime& acl();
+
+}  // namespace keel::ascend

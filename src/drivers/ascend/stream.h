@@ -1,0 +1,54 @@
+// What one of Keel's queues is to the driver. One thread at a time uses it, and that thread is on the device.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "base/error.h"
+#include "device.h"
+
+namespace keel::ascend {
+
+// The work of one launch or copy. Keel holds it as a fence.
+struct Batch;
+
+class Stream {
+ public:
+  // With `adopted`, all work goes into that stream of someone else's. Null is CANN's default stream.
+  explicit Stream(Device& device, std::optional<aclrtStream> adopted = std::nullopt);
+  ~Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  [[nodiscard]] Device& device() const noexcept { return device_; }
+  // Where the launch under way puts its work. The next launch may get another. Never synchronize it: see settle().
+  [[nodiscard]] aclrtStream native();
+  // Waits for all that has been put in so far, which a timeout of 0 only asks about. Throws if some of it failed.
+  [[nodiscard]] bool settle(int64_t timeout_ns);
+  // Holds something until the work of the launch under way has ended.
+  void keep(std::shared_ptr<const void> object);
+  // Calls `step` once that work has ended well. It may throw, which fails the command.
+  void then(std::function<void()> step);
+
+  // Ends the launch under way.
+  [[nodiscard]] Batch* fence();
+  // False if the time runs out. Throws the batch's failure.
+  [[nodiscard]] static bool wait(Batch& batch, int64_t timeout_ns);
+  static void report_time(Batch& batch, keel_time_fn report, void* sink);
+  static void destroy(Batch& batch) noexcept;
+
+  // For the operators' own use. It is dropped first, when the stream is idle.
+  std::shared_ptr<void> operator_state;
+
+ private:
+  Batch& open_batch();
+  bool reach(Batch& batch, int64_t timeout_ns);
+  bool reach_in_adopted(Batch& batch, int64_t timeout_ns);
+
+  Device& device_;
+  std::optional<aclrtStream> adopted_;
+  std::deque<std::unique_ptr<Batch>> batches_;  // Oldest first. Only the last may be open.
+  int64_t last_end_ns_ = 0;
+};
+
+}  // namespace keel::ascend
