@@ -68,6 +68,8 @@ typedef struct keel_prepare_args {
    * message set, so return it as it is.
    */
   keel_status (*charge)(const struct keel_prepare_args *args, int64_t bytes);
+  /** The group of the program's collectives, or NULL if it has none. See driver_group.h. */
+  const struct keel_driver_group *group;
 } keel_prepare_args;
 
 /** The first element is not aligned to its own size, counting from address 0 on the host and elsewhere from `memory`.

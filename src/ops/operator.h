@@ -18,6 +18,7 @@ struct Operator {
   keel_schema schema;
   void (*rule)(Signature& signature) = nullptr;
   const keel_custom_op* custom = nullptr;  // If it is a user's.
+  bool is_collective = false;
 };
 
 // For a built-in one it owns nothing.

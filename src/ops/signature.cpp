@@ -29,8 +29,8 @@ Type without_symbol(Type type) {
 bool types_agree(const Type& a, const Type& b) { return a.dtype == b.dtype && shapes_agree(dims(a), dims(b)); }
 
 Signature::Signature(const Operator& op, std::span<const keel_attr> attrs, std::span<const Type> inputs,
-                     std::span<Type> outputs)
-    : op_(op), attrs_(attrs), inputs_(inputs), outputs_(outputs) {}
+                     std::span<Type> outputs, Ranks ranks)
+    : op_(op), attrs_(attrs), inputs_(inputs), outputs_(outputs), ranks_(ranks) {}
 
 void Signature::infer() {
   const DefaultFloatMode mode;  // Rules compare attributes, which may be NaN.

@@ -23,11 +23,17 @@ constexpr bool sizes_agree(int64_t a, int64_t b) { return a == b || a < 0 || b <
 Type without_symbol(Type type);
 bool types_agree(const Type& a, const Type& b);
 
+// A rank's place in its group. Both are open while a graph is built.
+struct Ranks {
+  int64_t own = kOpenSize;
+  int64_t count = kOpenSize;
+};
+
 class Signature {
  public:
   // One type per port. Of `outputs`, those that are updated in place are given and the others are written.
-  Signature(const Operator& op, std::span<const keel_attr> attrs, std::span<const Type> inputs,
-            std::span<Type> outputs);
+  Signature(const Operator& op, std::span<const keel_attr> attrs, std::span<const Type> inputs, std::span<Type> outputs,
+            Ranks ranks = {});
 
   // Refuses what does not fit. The message does not name the operator.
   void infer();
@@ -36,6 +42,7 @@ class Signature {
 
   // The rest is for rules.
   [[nodiscard]] AttrView attrs() const noexcept { return AttrView(attrs_); }
+  [[nodiscard]] Ranks ranks() const noexcept { return ranks_; }
   [[nodiscard]] const Type& in(std::string_view port) const;
   [[nodiscard]] bool has(std::string_view port) const { return present(in(port)); }
   [[nodiscard]] Type& out(std::string_view port) const;
@@ -69,6 +76,7 @@ class Signature {
   std::span<const keel_attr> attrs_;
   std::span<const Type> inputs_;
   std::span<Type> outputs_;
+  Ranks ranks_;
   std::map<std::string_view, Binding> sizes_;
   std::span<const int64_t> ellipsis_;
   const char* ellipsis_port_ = nullptr;

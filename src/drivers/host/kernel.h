@@ -16,7 +16,8 @@ namespace keel::host {
 // The memory of one command.
 struct Frame {
   const keel_buffer* buffers;
-  std::byte* scratch;  // Kept from one phase of a kernel to the next, even across a yield.
+  std::byte* scratch;            // Kept from one phase of a kernel to the next, even across a yield.
+  std::byte* staging = nullptr;  // Of a kernel that is made of others: where they leave values for each other.
 };
 
 struct Tile {
@@ -48,6 +49,7 @@ inline int64_t checked_product(std::initializer_list<int64_t> factors) {
 class Kernel {
  public:
   static constexpr int64_t kNoMorePhases = -1;
+  static constexpr int64_t kExchange = -2;  // The phase has no tiles, and involves other ranks.
 
   Kernel() = default;
   Kernel(const Kernel&) = delete;
@@ -58,6 +60,11 @@ class Kernel {
   [[nodiscard]] virtual int64_t tiles(const Frame& frame, int64_t phase) const = 0;
   // Throws an Error for a bad value in a tensor.
   virtual void run(const Frame& frame, Tile tile) const = 0;
+  // Runs a kExchange phase on the launching thread, and gives a KEEL_LAUNCH_ value. Unless that says done, the next
+  // launch calls it again.
+  virtual int32_t exchange(const Frame& /*frame*/, int64_t /*phase*/, const keel_launch_args& /*args*/) const {
+    return KEEL_LAUNCH_DONE;
+  }
 
   [[nodiscard]] int64_t scratch_bytes() const noexcept { return scratch_bytes_; }
 

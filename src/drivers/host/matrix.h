@@ -21,6 +21,8 @@ struct alignas(64) Chunk {
 
 // Where a value is in every launch of a plan.
 struct Operand {
+  static constexpr int64_t kStaging = -2;  // As the buffer: the frame's staging memory.
+
   Layout layout{};
   int64_t buffer = -1;
   int64_t offset = 0;
@@ -87,7 +89,7 @@ class Matrix {
   [[nodiscard]] const Axes& row_axes() const { return rows_; }
 
   [[nodiscard]] std::byte* row(const Frame& frame, int64_t row) const {
-    std::byte* base = constant_;
+    std::byte* base = buffer_ == Operand::kStaging ? frame.staging : constant_;
     if (buffer_ >= 0) base = static_cast<std::byte*>(frame.buffers[buffer_].memory) + frame.buffers[buffer_].offset;
     return base + offset_ + rows_.offset(row);
   }

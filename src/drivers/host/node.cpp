@@ -17,6 +17,9 @@ int32_t input_value(const keel_program_node& node, std::string_view port) {
 }
 
 Operand Node::operator[](std::string_view port) const {
+  for (const auto& [name, operand] : replaced_) {
+    if (name == port) return operand;
+  }
   const int32_t value = input_value(node_, port);
   return operand(value >= 0 ? value : value_at(node_.schema->outputs, node_.outputs, node_.output_count, port));
 }

@@ -15,6 +15,7 @@ class PackedWeight;
 struct Settings {
   const Simd* simd;
   int32_t lanes;
+  const keel_driver_group* group = nullptr;  // A program's.
 };
 
 // What is known of a value once its program is prepared.
@@ -36,11 +37,18 @@ class Node {
 
   [[nodiscard]] const Simd& simd() const { return *settings_.simd; }
   [[nodiscard]] int32_t lanes() const { return settings_.lanes; }
+  [[nodiscard]] const keel_driver_group& group() const { return *settings_.group; }
   [[nodiscard]] AttrView attrs() const { return attrs_of(node_); }
   [[nodiscard]] float real(std::string_view attr) const { return static_cast<float>(attrs().real(attr)); }
 
   // An input or an output, which may be absent.
   [[nodiscard]] Operand operator[](std::string_view port) const;
+  // The same node with another operand at a port, for a kernel that is made of others.
+  [[nodiscard]] Node with(std::string_view port, const Operand& operand) const {
+    Node changed = *this;
+    changed.replaced_.emplace_back(port, operand);
+    return changed;
+  }
   // By position, as the entries of a variadic port need.
   [[nodiscard]] size_t input_count() const { return node_.input_count; }
   [[nodiscard]] size_t output_count() const { return node_.output_count; }
@@ -64,6 +72,7 @@ class Node {
   const keel_program_node& node_;
   std::span<const Source> sources_;
   std::span<const keel_placement> placements_;
+  std::vector<std::pair<std::string_view, Operand>> replaced_;
 };
 
 }  // namespace keel::host
