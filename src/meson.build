@@ -49,6 +49,7 @@ library_sources = files(
   'base/text.cpp',
   'comm/copies.cpp',
   'comm/endpoint.cpp',
+  'comm/group/launch.cpp',
   'comm/link.cpp',
   'comm/link_receiving.cpp',
   'comm/link_sending.cpp',

@@ -4,6 +4,7 @@
 
 #include "base/callback.h"
 #include "base/process.h"
+#include "base/settings.h"
 #include "comm/shm/transport.h"
 #include "loader/plugin.h"
 #include "loader/plugins.h"
@@ -11,10 +12,33 @@
 namespace keel {
 namespace {
 
-std::string missing_slots(const keel_transport& table) {
-  std::string missing;
+std::optional<keel_transport_ranks> ranks_table(const keel_transport& transport) {
+  const void* found = transport.find_table ? transport.find_table(KEEL_RANKS_TABLE) : nullptr;
+  if (!found) return std::nullopt;
+  keel_transport_ranks table{};
+  std::memcpy(&table, found, std::min(static_cast<const keel_transport_ranks*>(found)->size, sizeof table));
+  return table;
+}
+
 #define KEEL_NEED(slot) \
   if (!table.slot) append_item(missing, #slot)
+
+void add_missing_slots(const keel_transport_ranks& table, std::string& missing) {
+  KEEL_NEED(fit);
+  KEEL_NEED(open);
+  KEEL_NEED(close);
+  KEEL_NEED(send);
+  KEEL_NEED(receive);
+  KEEL_NEED(test);
+  KEEL_NEED(abandon);
+}
+
+std::string missing_slots(const keel_transport& table) {
+  std::string missing;
+  if (const auto ranks = ranks_table(table)) {
+    add_missing_slots(*ranks, missing);
+    if (!table.schemes) return missing;  // It serves groups and no links.
+  }
   KEEL_NEED(schemes);
   KEEL_NEED(listen);
   KEEL_NEED(accept);
@@ -28,9 +52,10 @@ std::string missing_slots(const keel_transport& table) {
   if (table.region_create) {
     KEEL_NEED(region_destroy);
   }
-#undef KEEL_NEED
   return missing;
 }
+
+#undef KEEL_NEED
 
 // A plugin that has loaded. Loading starts nothing, so its schemes can be read without touching its vendor's library.
 class TransportPlugin {
@@ -70,7 +95,21 @@ std::string why_no_ucx(const Folders& folders) {
 
 void describe_table(const keel_transport& table, Facts& facts) {
   facts.add_text("description", table.description ? table.description : "");
-  facts.add_text("schemes", table.schemes);
+  facts.add_text("schemes", table.schemes ? table.schemes : "");
+  facts.add_int("groups", ranks_table(table) ? 1 : 0);
+}
+
+std::string why_none_fits(int32_t least_fit, std::string_view wanted, std::string_view known, const Folders& folders) {
+  if (known.empty()) {
+    return format(
+        "MPI needs keel-transport-openmpi.so or keel-transport-mpich.so, which are built only where that MPI's headers "
+        "are installed, and neither is in {}",
+        join(folders));
+  }
+  if (!wanted.empty()) return format("KEEL_MPI: expected one of {}, got '{}'", known, wanted);
+  return format("none of the transports for groups ({}) belongs to {}", known,
+                least_fit == KEEL_FIT_LOADED ? "an MPI library that this program has loaded"
+                                             : "the launcher that started this process");
 }
 
 }  // namespace
@@ -84,6 +123,7 @@ const keel_transport& find_transport_plugin(std::string_view scheme) {
   for (const auto& [name, path] : find_plugins("transport", folders)) {
     try {
       TransportPlugin& transport = all.load(path);
+      if (!transport.table().schemes) continue;
       if (has_word(transport.table().schemes, scheme)) {
         transport.start();
         return transport.table();
@@ -96,6 +136,40 @@ const keel_transport& find_transport_plugin(std::string_view scheme) {
   if (!failures.empty()) fail(KEEL_UNAVAILABLE, "address: nothing that works serves '{}': {}", scheme, failures);
   if (scheme == "tcp") fail(KEEL_NOT_FOUND, "address: {}", why_no_ucx(folders));
   fail(KEEL_NOT_FOUND, "address: expected one of the schemes {}, got '{}'", known, scheme);
+}
+
+RanksTransport find_ranks_transport(int32_t least_fit) {
+  const Folders folders = plugin_folders();
+  const std::string wanted = least_fit == KEEL_FIT_LOADED ? "" : choice_setting("KEEL_MPI");
+  LoadedTransports& all = loaded_transports.get();
+  const std::lock_guard lock(all.mutex);
+  std::string known;
+  std::string failures;
+  const auto attempt = [&failures](const std::string& name, auto&& step) {
+    if (guard(step) == KEEL_OK) return true;
+    append_item(failures, format("the transport '{}' is unavailable: {}", name, last_error()), "; ");
+    return false;
+  };
+
+  // Only the best are tried: another MPI than the program's or the launcher's would not find the other ranks.
+  std::vector<std::pair<RanksTransport, TransportPlugin*>> best;
+  int32_t best_fit = least_fit;
+  for (const auto& [name, path] : find_plugins("transport", folders)) {
+    TransportPlugin* plugin = nullptr;
+    if (!attempt(name, [&] { plugin = &all.load(path); })) continue;
+    const auto table = ranks_table(plugin->table());
+    if (!table) continue;
+    append_item(known, name);
+    const int32_t fit = wanted.empty() ? table->fit() : name == wanted ? KEEL_FIT_LAUNCHER : KEEL_FIT_NONE;
+    if (fit < best_fit) continue;
+    if (fit > std::exchange(best_fit, fit)) best.clear();
+    best.emplace_back(RanksTransport{name, *table}, plugin);
+  }
+  for (const auto& [transport, plugin] : best) {
+    if (attempt(transport.name, [&] { plugin->start(); })) return transport;
+  }
+  if (best.empty()) append_item(failures, why_none_fits(least_fit, wanted, known, folders), "; ");
+  throw Error(KEEL_UNAVAILABLE, failures);
 }
 
 Ref<Facts> describe_transports() {
