@@ -176,6 +176,7 @@ import('pkgconfig').generate(
 )
 
 plugins = {}
+subdir('transports/mpi')
 subdir('transports/ucx')
 subdir('keel')
 subdir('tool')

@@ -51,8 +51,8 @@ typedef struct keel_services {
   int64_t (*now_ns)(void);
 
   /**
-   * Loads a vendor library and fills in `functions`, wholly or not at all. `services` is this table.
-   *
+   * Loads a vendor library and fills in `functions`, wholly or not at all. `services` is this table. With NULL
+   * `functions` it only looks for the file.
    * The library stays loaded as long as the driver, and asking again by the same name gives the same one. A failure is
    * KEEL_UNAVAILABLE with its message set, so return it as it is. keel_driver_list() reports either outcome.
    */

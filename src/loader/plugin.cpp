@@ -26,7 +26,7 @@ Plugin::Services Plugin::make_services(Plugin& owner) {
   services.library_open = [](const keel_services* self, const keel_library_spec* spec, void* functions,
                              keel_library** out_library) noexcept {
     const keel_status status = guard([&] {
-      if (!self || !spec || !functions || !out_library) refuse("library_open: an argument is NULL");
+      if (!self || !spec || !out_library) refuse("library_open: an argument is NULL");
       *out_library = nullptr;
       keel_library_spec known{};  // An older plugin's is shorter.
       std::memcpy(&known, spec, std::min(spec->size, sizeof known));
@@ -34,7 +34,7 @@ Plugin::Services Plugin::make_services(Plugin& owner) {
           spec->size < offsetof(keel_library_spec, symbol_count) + sizeof(size_t)) {
         refuse("library_open: spec is incomplete");
       }
-      VendorLibrary& library = static_cast<const Services*>(self)->owner->open_library(known);
+      VendorLibrary& library = static_cast<const Services*>(self)->owner->open_library(known, !functions);
       library.bind(functions);
       *out_library = reinterpret_cast<keel_library*>(&library);
     });
@@ -62,10 +62,12 @@ void Plugin::check_version(uint64_t needed) const {
        version_text(KEEL_VERSION));
 }
 
-VendorLibrary& Plugin::open_library(const keel_library_spec& spec) {
+VendorLibrary& Plugin::open_library(const keel_library_spec& spec, bool only_locate) {
   const std::lock_guard lock(libraries_mutex_);
   const auto known = std::ranges::find(libraries_, spec.name, &VendorLibrary::name);
-  return known != libraries_.end() ? *known : libraries_.emplace_back(spec);
+  if (known == libraries_.end()) return libraries_.emplace_back(spec, only_locate);
+  if (known->only_located()) *known = VendorLibrary(spec, only_locate);
+  return *known;
 }
 
 void Plugin::describe_libraries(Facts& facts) {

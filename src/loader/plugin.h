@@ -57,7 +57,7 @@ class Plugin {
   static Services make_services(Plugin& owner);
   void* open(const char* entry_name);
   void check_version(uint64_t needed) const;
-  VendorLibrary& open_library(const keel_library_spec& spec);
+  VendorLibrary& open_library(const keel_library_spec& spec, bool only_locate);
 
   std::string path_;
   std::function<void()> wake_;

@@ -28,7 +28,8 @@ int dlopen_flags(uint64_t flags) {
 
 }  // namespace
 
-VendorLibrary::VendorLibrary(const keel_library_spec& spec) : name_(spec.name), symbols_(spec.symbol_count) {
+VendorLibrary::VendorLibrary(const keel_library_spec& spec, bool only_locate)
+    : name_(spec.name), only_located_(only_locate), symbols_(spec.symbol_count) {
   for (size_t i = 0; i < symbols_.size(); ++i) {
     symbols_[i].name = spec.symbols[i].name;
     symbols_[i].offset = spec.symbols[i].offset;
@@ -39,6 +40,10 @@ VendorLibrary::VendorLibrary(const keel_library_spec& spec) : name_(spec.name), 
   for (const auto& folder : folders) {
     for (const std::string_view file : split(spec.files, ":")) {
       if (std::error_code ignored; !std::filesystem::exists(folder / file, ignored)) continue;
+      if (only_locate) {
+        path_ = folder / file;
+        return;
+      }
       try {
         load(folder / file, spec);
         return;
@@ -72,11 +77,13 @@ void VendorLibrary::load(const std::filesystem::path& path, const keel_library_s
     symbols_[i].address = found_as[i].empty() ? nullptr : library.find(found_as[i]);
     symbols_[i].found_as = std::move(found_as[i]);
   }
+  path_ = library.path();
   library_ = std::move(library);
 }
 
 void VendorLibrary::bind(void* functions) const {
-  if (!library_) fail(KEEL_UNAVAILABLE, "{}: {}", name_, reason_);
+  if (path_.empty()) fail(KEEL_UNAVAILABLE, "{}: {}", name_, reason_);
+  if (!functions) return;
   for (const Symbol& symbol : symbols_) {
     std::memcpy(static_cast<std::byte*>(functions) + symbol.offset, static_cast<const void*>(&symbol.address),
                 sizeof symbol.address);
@@ -88,10 +95,11 @@ void VendorLibrary::count_call(size_t symbol, int64_t nanoseconds, bool failed) 
 }
 
 void VendorLibrary::describe(Facts& facts) const {
-  facts.add_text("path", library_ ? library_->path() : "");
+  facts.add_text("path", path_);
   facts.add_text("searched", searched_);
-  if (!library_) facts.add_text("reason", reason_);
+  if (path_.empty()) facts.add_text("reason", reason_);
   Facts& symbols = facts.add_group("symbols");
+  if (only_located_) return;
   for (const Symbol& symbol : symbols_) {
     Facts& entry = symbols.add_group(symbol.name.c_str());
     entry.add_text("found_as", symbol.found_as);

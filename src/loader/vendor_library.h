@@ -16,10 +16,12 @@ namespace keel {
 // It is loaded with every required symbol, or not at all; either way it can say what happened.
 class VendorLibrary {
  public:
-  explicit VendorLibrary(const keel_library_spec& spec);
+  // With `only_locate`, it finds the file and leaves it unloaded.
+  VendorLibrary(const keel_library_spec& spec, bool only_locate);
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
-  // Fills in the driver's function pointers, or fails with the reason why the library did not load.
+  [[nodiscard]] bool only_located() const noexcept { return only_located_; }
+  // Fills in the driver's function pointers, if given, or fails with the reason why the library is not there.
   void bind(void* functions) const;
   void count_call(size_t symbol, int64_t nanoseconds, bool failed) noexcept;
   void describe(Facts& facts) const;
@@ -36,6 +38,8 @@ class VendorLibrary {
   void load(const std::filesystem::path& path, const keel_library_spec& spec);
 
   std::string name_;
+  bool only_located_;
+  std::string path_;
   std::string searched_;
   std::string reason_;
   std::optional<SharedLibrary> library_;

@@ -1,5 +1,6 @@
 #include "program_options.h"
 
+#include <keel/group.h>
 #include <unistd.h>
 
 #include <CLI/Config.hpp>
@@ -54,12 +55,24 @@ std::array<CLI::Option*, 4> add_terms(CLI::App& command, Request& request) {
   };
 }
 
+void add_ranks(CLI::App& command, Ranks& ranks) {
+  CLI::Option* count = command.add_option("-n,--ranks", ranks.count, "Start so many copies, as the ranks of a group")
+                           ->check(CLI::Range(1, KEEL_MAX_MACHINE_RANKS));
+  command.add_flag("--keep-going", ranks.keep_going, "Let the other ranks go on when one fails")->needs(count);
+  command.add_option("--grace", ranks.grace_ns, "How long a rank that is told to end has before it is killed (3s)")
+      ->transform(as_nanoseconds())
+      ->check(CLI::Range(0.0, 1e15).description(""))
+      ->option_text("TIME")
+      ->needs(count);
+}
+
 void add_run(CLI::App& app, State& state) {
   CLI::App* command = app.add_subcommand("run", "Start a program that is scheduled together with others");
   command->footer("The program and its arguments come last: keel run --priority 10 -- PROGRAM [ARGUMENT...]");
   const auto [priority, floor, share, deadline] = add_terms(*command, state.request);
   share->excludes(priority)->excludes(floor);
   deadline->excludes(priority)->excludes(floor)->excludes(share);
+  add_ranks(*command, state.request.ranks);
   command->callback([&state] {
     if (!*state.program) throw CLI::RequiredError("PROGRAM");
     state.status = run_program(state.request, state.program);

@@ -45,6 +45,7 @@ int run_program(const Request& request, char** program) {
     complain(error.what());
     return kOwnFailure;
   }
+  if (request.ranks.count > 0) return run_ranks(request.ranks, program);
   execvp(program[0], program);
   return cannot_run(program[0], errno);
 }

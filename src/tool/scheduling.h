@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "ranks.h"
+
 namespace keel::tool {
 
 // What the command line asks of the scheduler.
@@ -15,6 +17,7 @@ struct Request {
   std::optional<double> share;
   std::optional<int64_t> deadline_ns;
   std::optional<bool> suspended;
+  Ranks ranks;
 
   [[nodiscard]] bool changes_something() const { return priority || floor || share || deadline_ns || suspended; }
 };

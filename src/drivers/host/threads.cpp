@@ -70,7 +70,9 @@ int32_t default_threads() {
   }
   // A launcher that binds its ranks has already divided the machine, so the share is of all of it.
   const int64_t share = std::min<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), quota_cpus()) / ranks_on_this_machine();
-  const int64_t threads = std::min({affinity_cpus(), share, leading_count("OMP_NUM_THREADS").value_or(INT64_MAX)});
+  // `keel run -n` binds nothing, so its ranks divide what it was given.
+  const int64_t own = std::min(affinity_cpus(), share) / leading_count("KEEL_SIZE").value_or(1);
+  const int64_t threads = std::min(own, leading_count("OMP_NUM_THREADS").value_or(INT64_MAX));
   return static_cast<int32_t>(std::clamp<int64_t>(threads, 1, kMostThreads));
 }
 
