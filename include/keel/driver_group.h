@@ -35,9 +35,10 @@ typedef struct keel_collective {
   keel_dtype dtype;
   int32_t root;
   int64_t count;
-  const int64_t *part_offsets;   /**< For the last two patterns: where each rank's part is in the source. */
-  const int64_t *part_counts;    /**< Likewise. */
-  const int64_t *receive_counts; /**< For the last. */
+  /** For the last two patterns: where each rank's part is in the source. With NULL, each has `count`, end to end. */
+  const int64_t *part_offsets;
+  const int64_t *part_counts;
+  const int64_t *receive_counts; /**< For the last pattern, if it has the other two. */
 } keel_collective;
 
 /** It lasts as long as the program, is the same for all programs of one group, and may grow at its end. */
@@ -58,8 +59,8 @@ typedef struct keel_driver_group {
    * then end with any other progress; after KEEL_LAUNCH_BLOCKED, Keel itself launches it again. With NULL it does what
    * it can at once, and gives KEEL_LAUNCH_YIELDED if more remains.
    *
-   * Both tensors are dense and aligned to their type. They are separate, or the very same for a broadcast or an
-   * all-reduce.
+   * Both tensors are dense and aligned to their type. They may overlap, which costs a copy unless they are the very
+   * same, or one is this rank's part of the other.
    */
   keel_status (*advance)(void *exchange, const void *source, void *target, const keel_launch_args *args,
                          int32_t *out_progress);

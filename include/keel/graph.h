@@ -139,8 +139,10 @@ KEEL_API keel_status keel_graph_facts(keel_graph *graph, keel_facts **out_facts)
  * Compiles the graph as it stands into an operator, which does not depend on the graph afterwards.
  *
  * The operator's inputs are the graph's. Its outputs are the graph's outputs and then its state, each in the order
- * added. Nodes that reach neither are dropped, unless a nested graph must check their shapes. The one option is `fuse`
- * (int, default 1); 0 runs each node by itself, which on the host gives the same bits.
+ * added. Nodes that reach neither are dropped, unless they are collectives or a nested graph must check their shapes.
+ * The options are:
+ *  - `fuse` (int, default 1): 0 runs each node by itself, which on the host gives the same bits;
+ *  - `group` (a keel_group): that of its collectives. A graph does not hold one, so a file can be run by any.
  *
  * @retval KEEL_INVALID_ARGUMENT  The graph has no output and no state.
  * @retval KEEL_UNSUPPORTED       The device's driver has no kernel for a node.

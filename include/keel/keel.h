@@ -11,6 +11,7 @@
 #include <keel/facts.h>
 #include <keel/graph.h>
 #include <keel/graph_file.h>
+#include <keel/group.h>
 #include <keel/link.h>
 #include <keel/logger.h>
 #include <keel/op.h>

@@ -17,7 +17,7 @@ KEEL_BEGIN_DECLS
  *
  * An attribute of kind KEEL_ATTR_HANDLE that is named after an input makes that tensor a constant, which runs then
  * leave absent. A constant is on `device` or on the host, and must not change afterwards: the driver may pack it into a
- * faster layout and let go of it, or keep reading it.
+ * faster layout and let go of it, or keep reading it. A collective requires `group`, a keel_group on this processor.
  *
  * @retval KEEL_NOT_FOUND         No operator has this name.
  * @retval KEEL_INVALID_ARGUMENT  An attribute does not fit the schema.
@@ -64,7 +64,8 @@ KEEL_API keel_status keel_op_reserve(keel_op *op, keel_tensor *const *inputs, si
  * context, whose thread budget it keeps to and whose closing cancels it.
  *
  * With a NULL `queue`, `out_event` must be NULL too: the call runs the command at its context's priority and returns
- * its result. That takes as long as the work, and any more urgent work, does. For a timeout, use a queue.
+ * its result. That takes as long as the work, and any more urgent work, does. For a timeout, use a queue. A
+ * collective of a few hundred KiB at most is too brief to schedule, and runs at once.
  *
  * @retval KEEL_INVALID_ARGUMENT  A tensor has the wrong type, shape or device, an output is read-only, or an output
  *                                overlaps something in a way that the schema does not allow.

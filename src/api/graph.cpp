@@ -169,12 +169,16 @@ keel_status keel_graph_find_constant(keel_graph* graph, const char* name, keel_t
 keel_status keel_graph_compile(keel_graph* graph, keel_device* device, const keel_attr* options, size_t option_count,
                                keel_op** out_op) noexcept {
   return guard([&] {
-    static constexpr keel_attr_spec kOptions[] = {spec::flag("fuse", true, "")};
+    static constexpr keel_attr_spec kOptions[] = {spec::flag("fuse", true, ""),
+                                                  spec::declare({.name = "group", .kind = KEEL_ATTR_HANDLE}, {}, "")};
     keel_op*& result = cleared(out_op, "out_op");
     auto& self = from_handle<Graph>(graph, "graph");
     auto& context = from_handle<Context>(device, "device");
     const Attrs chosen = bind_attrs(kOptions, options_of(options, option_count), "options", "compiling");
-    result = to_handle<keel_op>(make<Op>(context, self.compile(), chosen.view().integer("fuse") != 0));
+    void* const group = chosen.view().find("group")->handle;
+    Program program = self.compile();
+    program.set_group(group ? Ref(from_handle<comm::Group>(group, "options: 'group'")) : Ref<comm::Group>());
+    result = to_handle<keel_op>(make<Op>(context, std::move(program), chosen.view().integer("fuse") != 0));
   });
 }
 

@@ -26,8 +26,10 @@ struct Use {
   Op& op;
 };
 
-Ref<Command> command_for(Op& any, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
-                         size_t output_count) {
+// Calls `body(op, ports)`.
+template <class Body>
+void with_ports(Op& any, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
+                size_t output_count, Body&& body) {
   const auto [ins, outs, spelt, op] = Use(any, inputs, input_count, outputs, output_count);
   const SmallArray<const Tensor*, 12> ports(op.schema().input_count + op.schema().output_count);
   for (size_t i = 0; i < ins.size(); ++i) {
@@ -36,7 +38,7 @@ Ref<Command> command_for(Op& any, keel_tensor* const* inputs, size_t input_count
   for (size_t i = 0; i < outs.size(); ++i) {
     if (outs[i]) ports[op.schema().input_count + i] = &from_handle<Tensor>(outs[i], "outputs");
   }
-  return op.command(ports.items());
+  std::forward<Body>(body)(op, ports.items());
 }
 
 Type checked(const Type& type, const char* argument) {
@@ -55,14 +57,19 @@ keel_status keel_op_create(keel_device* device, const char* name, const keel_att
     const SharedOperator op = find_operator(text(name, "name"));
     std::vector<keel_attr> values;
     std::vector<NamedTensor> constants;
+    Ref<comm::Group> group;
     for (const keel_attr& attr : named_values(attrs, attr_count, "attrs", "attr_count")) {
       if (attr.kind != KEEL_ATTR_HANDLE) {
         values.push_back(attr);
-        continue;
+      } else if (op->is_collective && std::string_view(attr.name) == "group") {
+        if (group) refuse("attrs: 'group' is given twice");
+        group = Ref(from_handle<comm::Group>(attr.handle, "attrs: 'group'"));
+      } else {
+        constants.push_back(
+            {attr.name, Ref(from_handle<Tensor>(attr.handle, format("attrs: '{}'", attr.name).c_str()))});
       }
-      constants.push_back({attr.name, Ref(from_handle<Tensor>(attr.handle, format("attrs: '{}'", attr.name).c_str()))});
     }
-    result = to_handle<keel_op>(Op::lone(context, op, values, std::move(constants)));
+    result = to_handle<keel_op>(Op::lone(context, op, values, std::move(constants), std::move(group)));
   });
 }
 
@@ -101,7 +108,9 @@ keel_status keel_op_reserve(keel_op* op, keel_tensor* const* inputs, size_t inpu
   return guard([&] {
     const Submission submission(queue, nullptr);
     Op& self = from_handle<Op>(op, "op");
-    submission.reserve(self.context(), command_for(self, inputs, input_count, outputs, output_count)->workspace_bytes);
+    with_ports(self, inputs, input_count, outputs, output_count, [&](Op& used, Ports ports) {
+      submission.reserve(self.context(), used.command(ports)->workspace_bytes);
+    });
   });
 }
 
@@ -110,7 +119,11 @@ keel_status keel_op_run(keel_op* op, keel_tensor* const* inputs, size_t input_co
   return guard([&] {
     const Submission submission(queue, out_event);
     Op& self = from_handle<Op>(op, "op");
-    submission.send(self.context(), command_for(self, inputs, input_count, outputs, output_count));
+    const Queue* const ordered = submission.queue();
+    with_ports(self, inputs, input_count, outputs, output_count, [&](Op& used, Ports ports) {
+      if (!ordered && used.run_if_brief(ports)) return;
+      submission.send(self.context(), used.command(ports, ordered ? ordered->id : comm::Group::Turn::kDirectCall));
+    });
   });
 }
 

@@ -24,6 +24,9 @@ class Submission {
     return queue_->context();
   }
 
+  // Null for a direct call.
+  [[nodiscard]] const Queue* queue() const noexcept { return queue_ ? &queue_->queue() : nullptr; }
+
   void send(Context& own, Ref<Command> command) const {
     if (!queue_) return own.run(std::move(command));
     (void)context(own);

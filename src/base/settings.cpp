@@ -6,13 +6,15 @@
 
 namespace keel {
 
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
 std::string setting(const char* name) {
   const char* value = secure_getenv(name);
-  const std::string_view text = value ? value : "";
-  constexpr std::string_view kBlanks = " \t\r\n";
-  const size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return std::string(text.substr(first, text.find_last_not_of(kBlanks) - first + 1));
+  return std::string(trimmed(value ? value : ""));
 }
 
 std::string choice_setting(const char* name) {

@@ -8,6 +8,8 @@
 
 namespace keel {
 
+std::string_view trimmed(std::string_view text);
+
 // Without the blanks around it; empty if unset.
 std::string setting(const char* name);
 

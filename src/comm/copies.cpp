@@ -64,6 +64,10 @@ void gather_all(std::byte* target, SpanCursor& source, int64_t bytes, bool to_me
 
 }  // namespace
 
+void copy_bytes(std::byte* target, const std::byte* source, size_t bytes, bool to_memory) noexcept {
+  copy(target, source, bytes, to_memory);
+}
+
 void scatter_by_vectors(SpanCursor& target, const void* source, int64_t bytes, bool to_memory) noexcept {
   for (int64_t done = 0; done < bytes;) {
     const std::span<std::byte> run = target.take(bytes - done);

@@ -15,6 +15,7 @@ inline constexpr int64_t kLeastVectorBytes = 1024;
 // No cache would hold such a message, so its bytes go straight to memory.
 constexpr bool outgrows_caches(int64_t message_bytes) { return message_bytes > 8 << 20; }
 
+void copy_bytes(std::byte* target, const std::byte* source, size_t bytes, bool to_memory) noexcept;
 void scatter_by_vectors(SpanCursor& target, const void* source, int64_t bytes, bool to_memory) noexcept;
 
 inline void scatter(SpanCursor& target, const void* source, int64_t bytes, bool to_memory = false) noexcept {
@@ -27,6 +28,12 @@ inline void scatter(SpanCursor& target, const void* source, int64_t bytes, bool 
 class RingFiller {
  public:
   void gather(std::byte* target, SpanCursor& source, int64_t bytes) noexcept;
+  void copy(std::byte* target, const std::byte* source, int64_t bytes) noexcept {
+    if (bytes < kLeastVectorBytes) return (void)std::memcpy(target, source, bytes);
+    const keel_span span{const_cast<std::byte*>(source), bytes};
+    SpanCursor cursor({&span, 1, bytes});
+    gather(target, cursor, bytes);
+  }
 
  private:
   struct Timing {

@@ -1,6 +1,7 @@
 #include "comm/route.h"
 
 #include "base/callback.h"
+#include "base/settings.h"
 #include "comm/shm/transport.h"
 #include "comm/transport_plugins.h"
 
@@ -10,12 +11,6 @@ namespace {
 constexpr size_t kLongestAddress = 1024;
 constexpr keel_attr_spec kWindow =
     spec::integer("window_bytes", 4 << 20, {Route::kLeastWindow, Route::kMostWindow}, "");
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 std::string scheme_of(std::string_view address) {
   const size_t colon = address.find(':');

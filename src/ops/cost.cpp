@@ -160,9 +160,16 @@ struct Rule {
   std::array<std::string_view, 3> reads{};  // The inputs whose values it needs.
 };
 
+// Of this rank's own product.
+void linear_parallel(Tally& t) {
+  const bool gathers = t.attrs().text("mode") == "all_gather";
+  t.flops = 2 * (gathers ? t.count("y") * t.size("x", -1) : t.count("x") * t.size("y", -1));
+}
+
 // Those that are not here only move their operands.
 constexpr Rule kRules[] = {
     {"activation", activation},
+    {"all_reduce", once_each},
     {"as_strided", pick},
     {"cumsum", once_each},
     {"dequantize", [](Tally& t) { t.flops = t.count("y"); }},
@@ -174,6 +181,7 @@ constexpr Rule kRules[] = {
     {"grouped_linear", grouped_linear, {"offsets"}},
     {"layer_norm", [](Tally& t) { normalize(t, 5); }},
     {"linear", [](Tally& t) { t.flops = 2 * t.count("y") * t.size("x", -1); }},
+    {"linear_parallel", linear_parallel},
     {"linear_sparse", linear_sparse},
     {"matmul", [](Tally& t) { t.flops = 2 * t.count("y") * t.size("a", -1); }},
     {"moe_combine", moe_combine, {"inverse"}},
@@ -182,6 +190,8 @@ constexpr Rule kRules[] = {
     {"quantize", once_each},
     {"razor_attention", razor_attention},
     {"reduce", once_each},
+    {"reduce_scatter", once_each},
+    {"reduce_scatter_v", once_each},
     {"relay_attention", relay_attention, {"kv_lens", "group", "shared_lens"}},
     {"reshape_and_cache", reshape_and_cache, {"slots"}},
     {"rms_norm", [](Tally& t) { normalize(t, 3); }},

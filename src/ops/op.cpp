@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/variadic.h"
+#include "profile/recorder.h"
 
 namespace keel {
 namespace {
@@ -10,13 +11,18 @@ namespace {
 constexpr size_t kMostPlans = 64;
 constexpr size_t kFewOutputs = 8;
 
+bool only_communicates(const Program& program) {
+  return program.group && !program.is_graph && program.schema().input_count <= 1;
+}
+
 }  // namespace
 
 Op::Op(Context& context, Program program, bool fuse)
     : Object(kKind),
       context_(context),
       prepared_(make<Prepared>(context, std::move(program), fuse)),
-      schema_(prepared_->program().schema()) {
+      schema_(prepared_->program().schema()),
+      may_be_brief_(only_communicates(prepared_->program()) && context.processor().is_host()) {
   for (size_t out = 0; out < schema_.output_count; ++out) {
     for (const std::string_view name : split(schema_.outputs[out].may_alias)) {
       const size_t input = index_of(inputs_of(schema_), name);
@@ -29,8 +35,10 @@ Op::Op(Context& context, Program program, bool fuse)
 }
 
 Ref<Op> Op::lone(Context& context, const SharedOperator& op, std::span<const keel_attr> attrs,
-                 std::vector<NamedTensor> constants) {
-  Ref<Op> made = make<Op>(context, lone_operator(spell_out(op, 0, 0), attrs, constants));
+                 std::vector<NamedTensor> constants, Ref<comm::Group> group) {
+  Program program = lone_operator(spell_out(op, 0, 0), attrs, constants);
+  program.set_group(std::move(group));
+  Ref<Op> made = make<Op>(context, std::move(program));
   if (keel::is_variadic(op->schema)) made->recipe_ = std::make_unique<Recipe>(Recipe{op, std::move(constants), {}});
   return made;
 }
@@ -69,33 +77,48 @@ void Op::infer(std::span<Type> port_types) const {
   for (size_t i = schema_.input_count; i < port_types.size(); ++i) port_types[i] = types[program.ports[i]];
 }
 
-Ref<Command> Op::command(Ports ports) {
+Ref<Command> Op::command(Ports ports, std::optional<int64_t> user) {
   context_.check_open();
   return explain([&] { return schema_.name; },
                  [&] {
                    check_tensors(ports);
-                   Ref<Command> command = planned_command(ports);
+                   Ref<const Plan> plan = plan_for(ports);
                    check_overlap(ports);
-                   return command;
+                   return Plan::command(std::move(plan), ports, user);
                  });
 }
 
-Ref<Command> Op::planned_command(Ports ports) {
+bool Op::run_if_brief(Ports ports) {
+  if (!may_be_brief_ || tracing(kCommands)) return false;
+  context_.check_open();
+  return explain([&] { return schema_.name; },
+                 [&] {
+                   check_tensors(ports);
+                   const comm::Group::Turn turn(*prepared_->program().group);
+                   if (!brief_plan_ || !brief_plan_->fits(ports)) brief_plan_ = plan_for(ports);
+                   if (!brief_plan_->is_brief()) return false;
+                   check_overlap(ports);
+                   brief_plan_->run_at_once(ports);
+                   return true;
+                 });
+}
+
+Ref<const Plan> Op::plan_for(Ports ports) {
   const uint64_t hash = Plan::hash_of(ports);
   std::unique_lock lock(mutex_);
   const auto cached = std::ranges::find_if(
       plans_, [&](const CachedPlan& entry) { return entry.hash == hash && entry.plan->fits(ports); });
   if (cached != plans_.end()) {
     std::rotate(plans_.begin(), cached, cached + 1);
-    return plans_.front().plan->command(ports);
+    return plans_.front().plan;
   }
 
   lock.unlock();
-  const Ref<const Plan> plan = make<Plan>(*prepared_, ports);
+  Ref<const Plan> plan = make<Plan>(*prepared_, ports);
   lock.lock();
   if (plans_.size() == kMostPlans) plans_.pop_back();
   plans_.insert(plans_.begin(), {hash, plan});
-  return plan->command(ports);
+  return plan;
 }
 
 void Op::check_tensors(Ports ports) const {
@@ -112,6 +135,20 @@ void Op::check_tensors(Ports ports) const {
   }
 }
 
+// Whether one is a slice of the other, as when a collective gathers or scatters in place.
+bool Op::is_slice(const Tensor& a, const Tensor& b) const {
+  if (!may_be_brief_ || a.type().rank != b.type().rank) return false;
+  const auto [whole, part] = element_count(a.type()) > element_count(b.type()) ? std::pair(&a, &b) : std::pair(&b, &a);
+  const std::span<const int64_t> shape = dims(a.type());
+  const auto axis = static_cast<int32_t>(std::ranges::mismatch(shape, dims(b.type())).in1 - shape.begin());
+  if (axis == a.type().rank || whole->type().shape[axis] < 2) return false;
+  const int64_t stride = slice(whole->layout(), {axis, 1, 2, 1}).offset;
+  const int64_t first = stride == 0 ? -1 : (part->address() - whole->address()) / stride;
+  if (first < 0) return false;
+  const View view = slice(whole->layout(), {axis, first, first + part->type().shape[axis], 1});
+  return whole->address() + view.offset == part->address() && same_elements(view.layout, part->layout());
+}
+
 // Places past the ports are those of the writable constants.
 void Op::check_overlap(Ports ports) const {
   const size_t count = ports.size() + writable_constants_.size();
@@ -122,7 +159,7 @@ void Op::check_overlap(Ports ports) const {
     const auto name = [&](size_t port) { return prepared_->program().port(port).name; };
     if (other >= ports.size()) refuse("'{}' overlaps a constant: expected separate memory", name(out));
     const bool allowed = std::ranges::find(may_alias_, std::pair(out, other)) != may_alias_.end();
-    if (allowed && ports[out]->is_same_as(*ports[other])) return;
+    if (allowed && (ports[out]->is_same_as(*ports[other]) || is_slice(*ports[out], *ports[other]))) return;
     refuse("'{}' overlaps '{}': expected {}", name(out), name(other),
            allowed ? "the very same elements, or separate memory" : "separate memory");
   };

@@ -14,7 +14,7 @@ class Op final : public Object {
   Op(Context& context, Program program, bool fuse = true);
   // One operator, with `constants` in place of the inputs that they are named after.
   static Ref<Op> lone(Context& context, const SharedOperator& op, std::span<const keel_attr> attrs,
-                      std::vector<NamedTensor> constants);
+                      std::vector<NamedTensor> constants, Ref<comm::Group> group = {});
 
   // A variadic operator is prepared again for each number of entries, and that Op is the one to use.
   [[nodiscard]] bool is_variadic() const noexcept { return recipe_ != nullptr; }
@@ -27,7 +27,10 @@ class Op final : public Object {
   // One type per port, as keel_op_infer() takes and gives them.
   void infer(std::span<Type> port_types) const;
   // Checks everything about a run that can be known before it.
-  [[nodiscard]] Ref<Command> command(Ports ports);
+  // If it has collectives, the command takes their group's turn for `user`.
+  [[nodiscard]] Ref<Command> command(Ports ports, std::optional<int64_t> user = std::nullopt);
+  // Runs a brief collective on this thread, with no command. False, with nothing done, for any other work.
+  [[nodiscard]] bool run_if_brief(Ports ports);
 
  private:
   struct CachedPlan {
@@ -41,7 +44,8 @@ class Op final : public Object {
     std::map<std::pair<size_t, size_t>, Ref<Op>> by_counts;
   };
 
-  [[nodiscard]] Ref<Command> planned_command(Ports ports);
+  [[nodiscard]] Ref<const Plan> plan_for(Ports ports);
+  [[nodiscard]] bool is_slice(const Tensor& a, const Tensor& b) const;
   void check_tensors(Ports ports) const;
   void check_overlap(Ports ports) const;
 
@@ -51,6 +55,8 @@ class Op final : public Object {
   std::vector<std::pair<size_t, size_t>> may_alias_;  // Ports: an output, and an input that may be the same tensor.
   std::vector<const Tensor*> writable_constants_;     // Those that an output could overlap.
   std::unique_ptr<Recipe> recipe_;
+  bool may_be_brief_;
+  Ref<const Plan> brief_plan_;  // The last one used, under the group's turn.
   std::mutex mutex_;
   std::vector<CachedPlan> plans_;  // Most recently used first.
 };

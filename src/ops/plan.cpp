@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
+#include "profile/sampled.h"
 #include "sched/tracing.h"
 
 namespace keel {
@@ -89,8 +90,12 @@ void check_updates(const Program& program, const Node& node, std::span<const kee
 
 class Plan::Run final : public Command {
  public:
-  Run(const Plan& plan, Ports ports)
-      : Command(Role::work), plan_(plan), held_(ports.size()), buffers_(ports.size() + 1) {
+  Run(Ref<const Plan> given, Ports ports, std::optional<int64_t> user)
+      : Command(Role::work), plan_(std::move(given)), held_(ports.size()), buffers_(ports.size() + 1) {
+    const Plan& plan = *plan_;
+    if (comm::Group* const group = plan.prepared_->program().group.get(); group && user) {
+      turn_ = comm::Group::Turn(*group, *user);
+    }
     workspace_bytes = plan.workspace_bytes();
     name = plan.prepared_->timings().name.c_str();
     timing = &plan.prepared_->timings().execute;
@@ -121,6 +126,7 @@ class Plan::Run final : public Command {
     const keel_status status = processor.table().launch(processor.native(), &args, &progress);
     memo_ = nullptr;
     processor.driver().check(status);
+    issued_whole_ = progress == KEEL_LAUNCH_DONE;
     return progress;
   }
 
@@ -150,6 +156,11 @@ class Plan::Run final : public Command {
   }
 
   void let_go() noexcept override {
+    // Before the memory goes, since other ranks may be reading it.
+    if (comm::Group* const group = turn_.group(); group && (!issued_whole_ || error)) {
+      group->abort("gave up a command that has collectives: it was cancelled, or it or one before it failed");
+    }
+    turn_ = {};
     for (Ref<Storage>& storage : held_.items()) storage = {};
     plan_ = {};
   }
@@ -160,6 +171,8 @@ class Plan::Run final : public Command {
   }
 
   Ref<const Plan> plan_;
+  comm::Group::Turn turn_;
+  bool issued_whole_ = false;
   Labels::Memo* memo_ = nullptr;  // During a launch.
   SmallArray<Ref<Storage>, 7> held_;
   SmallArray<keel_buffer, 8> buffers_;
@@ -174,6 +187,7 @@ Plan::Plan(const Prepared& prepared, Ports ports)
   const Program& program = prepared.program();
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i]) layouts_[i] = ports[i]->layout();
+    if (ports[i]) port_bytes_ = std::min(port_bytes_ + dense_bytes(ports[i]->type()), kBriefBytes + 1);
     misaligned_[i] = ports[i] && ports[i]->misaligned();
   }
   const auto [placements, value_bytes] = place();
@@ -235,7 +249,32 @@ bool Plan::fits(Ports ports) const noexcept {
   return true;
 }
 
-Ref<Command> Plan::command(Ports ports) const { return make<Run>(*this, ports); }
+Ref<Command> Plan::command(Ref<const Plan> plan, Ports ports, std::optional<int64_t> user) {
+  return make<Run>(std::move(plan), ports, user);
+}
+
+void Plan::run_at_once(Ports ports) const {
+  static constexpr uint32_t kNeverYield = 0;
+  alignas(64) std::byte workspace[kBriefWorkspaceBytes];
+  keel_buffer buffers[3] = {{workspace, 0}};  // And then x and y.
+  for (size_t i = 0; i < ports.size(); ++i) buffers[i + 1] = ports[i] ? ports[i]->buffer() : keel_buffer{};
+  uint64_t cursor = 0;
+  const keel_launch_args args{.size = sizeof args,
+                              .plan = native_,
+                              .buffers = buffers,
+                              .buffer_count = ports.size() + 1,
+                              .scratch = {workspace, scratch_offset_},
+                              .cursor = &cursor,
+                              .yield = &kNeverYield,
+                              .deadline_ns = INT64_MAX,
+                              .width = 1};
+  SampledTimed timed(prepared_->timings().execute);
+  int32_t progress = KEEL_LAUNCH_DONE;
+  const keel_status status = processor_.table().launch(processor_.native(), &args, &progress);
+  if (status != KEEL_OK) prepared_->program().group->context().check_open();
+  processor_.driver().check(status);
+  timed.succeed();
+}
 
 void unload_plans() noexcept { run_blocks.free_all(); }
 

@@ -18,10 +18,21 @@ class Plan final : public Counted {
   static uint64_t hash_of(Ports ports) noexcept;
   [[nodiscard]] bool fits(Ports ports) const noexcept;
   [[nodiscard]] int64_t workspace_bytes() const noexcept { return scratch_offset_ + scratch_bytes_; }
-  [[nodiscard]] Ref<Command> command(Ports ports) const;
+  // As Op::command.
+  [[nodiscard]] static Ref<Command> command(Ref<const Plan> plan, Ports ports, std::optional<int64_t> user);
+
+  // For a lone collective on the host: whether it has less work than a tile. Scheduling that would cost several times
+  // what a small one takes, and it waits without holding anything.
+  [[nodiscard]] bool is_brief() const noexcept {
+    return port_bytes_ <= kBriefBytes && workspace_bytes() <= kBriefWorkspaceBytes;
+  }
+  // The caller has the group's turn.
+  void run_at_once(Ports ports) const;
 
  private:
   class Run;
+  static constexpr int64_t kBriefBytes = 512 << 10;
+  static constexpr int64_t kBriefWorkspaceBytes = 8 << 10;
 
   // Gives the bytes that the values take in the workspace too.
   [[nodiscard]] std::pair<std::vector<keel_placement>, int64_t> place() const;
@@ -32,6 +43,7 @@ class Plan final : public Counted {
   void* native_ = nullptr;
   int64_t scratch_offset_ = 0;  // The values come first in the workspace, and then the driver's scratch.
   int64_t scratch_bytes_ = 0;
+  int64_t port_bytes_ = 0;
   std::vector<Layout> layouts_;
   std::vector<uint8_t> misaligned_;
   Ref<const Prepared> prepared_;

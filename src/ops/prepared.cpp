@@ -40,6 +40,10 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
   const Timed timed(timings_.prepare);
   context.check_open();
   const Processor& processor = context.processor();
+  const comm::Group* const group = program_.group.get();
+  if (group && &group->context().processor() != &processor) {
+    refuse("'group': expected one on {}, got one on {}", processor.name(), group->context().processor().name());
+  }
   for (const Node& node : program_.nodes) {
     nodes_.push_back({&node.op->schema, node.attrs.items().data(), node.inputs.data(), node.inputs.size(),
                       node.outputs.data(), node.outputs.size(), node.op->custom});
@@ -49,10 +53,11 @@ Prepared::Prepared(Context& context, Program program, bool fuse)
   bring_constants_to_device();
 
   const std::vector<keel_program_value> values = driver_values();
-  const PrepareArgs args{{sizeof(keel_prepare_args), fuse ? 0 : KEEL_PREPARE_NO_FUSION, nodes_.data(), nodes_.size(),
-                          values.data(), values.size(), fused_.data(), unused_.data(), trim_constant, charge_program},
-                         &program_,
-                         &charge_};
+  const PrepareArgs args{
+      {sizeof(keel_prepare_args), fuse ? 0 : KEEL_PREPARE_NO_FUSION, nodes_.data(), nodes_.size(), values.data(),
+       values.size(), fused_.data(), unused_.data(), trim_constant, charge_program, group ? &group->table() : nullptr},
+      &program_,
+      &charge_};
   processor.driver().check(processor.table().prepare(context.native(), &args, &native_));
   charge_.confirm();
   for (size_t i = 0; i < unused_.size(); ++i) {

@@ -43,9 +43,10 @@ void meet(const Expectation& expectation, const Type& given, std::span<int64_t> 
 
 }  // namespace
 
-std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std::span<const Type> targets) {
+std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std::span<const Type> targets,
+                             Ranks ranks) {
   std::vector<Type> outputs(targets.begin(), targets.end());
-  Signature(*node.op, node.attrs.items(), inputs, outputs).infer();
+  Signature(*node.op, node.attrs.items(), inputs, outputs, ranks).infer();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (present(targets[i]) && !types_agree(targets[i], outputs[i])) {
       refuse("'{}': expected a target of {}, got {}", node.op->schema.outputs[i].name, describe(outputs[i]),
@@ -53,6 +54,13 @@ std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std
     }
   }
   return outputs;
+}
+
+void Program::set_group(Ref<comm::Group> given) {
+  const auto collective = std::ranges::find_if(nodes, [](const Node& node) { return node.op->is_collective; });
+  if (collective == nodes.end()) return;
+  if (!given) refuse("{} is a collective, so it requires 'group'", is_graph ? collective->label : schema().name);
+  group = std::move(given);
 }
 
 std::vector<Type> Program::infer(std::span<const Type> port_types) const {
@@ -66,6 +74,7 @@ std::vector<Type> Program::infer(std::span<const Type> port_types) const {
     }
   }
 
+  const Ranks ranks = group ? Ranks{group->rank(), group->size()} : Ranks{};
   size_t next = 0;
   const auto types_of = [&](const std::vector<int32_t>& indices) {
     std::vector<Type> list(indices.size());
@@ -87,7 +96,7 @@ std::vector<Type> Program::infer(std::span<const Type> port_types) const {
   for (const Node& node : nodes) {
     advance_to(node.values_end);
     const auto step = [&] {
-      const std::vector<Type> outputs = infer_node(node, types_of(node.inputs), types_of(node.outputs));
+      const std::vector<Type> outputs = infer_node(node, types_of(node.inputs), types_of(node.outputs), ranks);
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (node.outputs[i] == kAbsent || !present(outputs[i])) continue;
         check_type(outputs[i]);

@@ -8,8 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include "comm/group/group.h"
 #include "device/tensor.h"
-#include "ops/operator.h"
+#include "ops/signature.h"
 
 namespace keel {
 
@@ -65,6 +66,10 @@ struct Program {
   std::vector<Node> nodes;
   std::vector<Expectation> expectations;
   std::vector<int32_t> ports;  // The value of each input, and then of each output.
+  Ref<comm::Group> group;      // If it has collectives.
+
+  // Keeps the group if it has collectives, and refuses its absence then.
+  void set_group(Ref<comm::Group> given);
 
   [[nodiscard]] const keel_schema& schema() const noexcept { return interface->schema; }
   [[nodiscard]] const keel_port& port(size_t index) const noexcept {
@@ -90,6 +95,7 @@ Program lone_operator(const SharedOperator& op, std::span<const keel_attr> attrs
                       std::span<const NamedTensor> constants);
 
 // The types of a node's outputs. `targets` has the type of each one that goes into existing memory, which must fit.
-std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std::span<const Type> targets);
+std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std::span<const Type> targets,
+                             Ranks ranks = {});
 
 }  // namespace keel

@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <fstream>
 #include <map>
 
 #include "base/error.h"
+#include "base/futex.h"
 #include "base/process.h"
 #include "base/settings.h"
 #include "base/time.h"
@@ -23,16 +23,13 @@ namespace keel::shmem {
 namespace {
 
 constexpr int64_t kPollNs = 100'000'000;
-constexpr int64_t kSecond = 1'000'000'000;
 using Word = std::atomic<uint32_t>;
 
 // The whole of a pulse's page. The greeting that carries it has the magic number and the version.
 Word& word_of(const Segment& page) { return *reinterpret_cast<Word*>(page.data()); }
 
-void wake_all(const Word& word) { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX); }
-
-void sleep_on(const Word& word, uint32_t value, const timespec* until) {
-  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET, value, until, nullptr, FUTEX_BITSET_MATCH_ANY);
+std::shared_ptr<Segment> open_page(Fd descriptor) {
+  return Segment::open(std::move(descriptor), sizeof(Word), Access::read_only, Segment::Use::plumbing);
 }
 
 // Has the kernel mark `word` and wake one waiter if this thread dies. A pthread mutex would do the same, but it keeps
@@ -44,13 +41,13 @@ class OwnedFutex {
     syscall(SYS_get_robust_list, 0, &libc_head_, &libc_size_);
     syscall(SYS_set_robust_list, &head_, sizeof head_);  // Where this is refused, the sockets still close.
     word = static_cast<uint32_t>(gettid()) | FUTEX_WAITERS;
-    wake_all(word);
+    futex_wake(word);
   }
   OwnedFutex(const OwnedFutex&) = delete;
   OwnedFutex& operator=(const OwnedFutex&) = delete;
   ~OwnedFutex() {
     word_ = FUTEX_OWNER_DIED;
-    wake_all(word_);
+    futex_wake(word_);
     syscall(SYS_set_robust_list, libc_head_, libc_size_);
   }
 
@@ -82,7 +79,7 @@ bool is_dying(pid_t pid) noexcept try {
 class Pulse {
  public:
   Pulse() : thread_(start_thread("keel-pulse", [this] { run(); })) {
-    while (word_of(*page_) == 0) sleep_on(word_of(*page_), 0, nullptr);
+    while (word_of(*page_) == 0) futex_wait(word_of(*page_), 0, Deadline::never());
   }
   Pulse(const Pulse&) = delete;
   Pulse& operator=(const Pulse&) = delete;
@@ -102,7 +99,7 @@ class Pulse {
   void follow(int socket, Fd peers_pulse) {
     struct stat status{};
     fstat(peers_pulse.get(), &status);
-    auto page = Segment::open(std::move(peers_pulse), sizeof(Word), Access::read_only, Segment::Use::plumbing);
+    auto page = open_page(std::move(peers_pulse));
     change([&] {
       const auto self = watched_.find(socket);
       if (self == watched_.end()) return;
@@ -145,7 +142,7 @@ class Pulse {
       std::forward<Change>(apply)();
       ++bell_;
     }
-    wake_all(bell_);
+    futex_wake(bell_);
   }
 
   // Adds a living peer to `wait`.
@@ -159,7 +156,7 @@ class Pulse {
     const Word& word = word_of(*peer.page);
     const uint32_t value = word;
     if (value & FUTEX_OWNER_DIED) {
-      wake_all(word);  // The kernel woke only one of those who watch it.
+      futex_wake(word);  // The kernel woke only one of those who watch it.
       return false;
     }
     wait.add(word, value, peer.page);
@@ -181,14 +178,14 @@ class Pulse {
         watched_.erase(entry);
       }
       lock.unlock();
-      const int64_t soon_ns = now_ns() + kPollNs;
-      const timespec soon{soon_ns / kSecond, soon_ns % kSecond};
-      const timespec* until = wait.complete ? nullptr : &soon;
+      const Deadline soon = Deadline::after(kPollNs);
+      const timespec soon_time = timespec_of(soon.ns());
+      const timespec* until = wait.complete ? nullptr : &soon_time;
       if (wait.count == 1) {
-        sleep_on(bell_, rung, until);
+        futex_wait(bell_, rung, wait.complete ? Deadline::never() : soon);
       } else if (syscall(SYS_futex_waitv, wait.words.data(), wait.count, 0, until, CLOCK_MONOTONIC) < 0 &&
                  errno != EAGAIN && errno != ETIMEDOUT) {
-        sleep_on(bell_, rung, &soon);  // The call came with Linux 5.16.
+        futex_wait(bell_, rung, soon);  // The call came with Linux 5.16.
       }
     }
   }
@@ -219,6 +216,12 @@ std::shared_ptr<Pulse> own_pulse() {
   if (!pulse) current.pulse = pulse = std::make_shared<Pulse>();
   return pulse;
 }
+
+int descriptor_of(const Pulse& pulse) noexcept { return pulse.descriptor(); }
+
+PeerPulse::PeerPulse(Fd descriptor) : page_(open_page(std::move(descriptor))) {}
+
+bool PeerPulse::has_stopped() const noexcept { return (word_of(*page_) & FUTEX_OWNER_DIED) != 0; }
 
 DeathWatch::DeathWatch(int socket, pid_t pid) : pulse_(own_pulse()), socket_(socket) { pulse_->add(socket, pid); }
 

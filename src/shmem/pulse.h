@@ -14,6 +14,21 @@ namespace keel::shmem {
 // This process's pulse and its thread, which last while anything holds them.
 class Pulse;
 std::shared_ptr<Pulse> own_pulse();
+// What a peer needs to follow it.
+int descriptor_of(const Pulse& pulse) noexcept;
+
+class Segment;
+
+// Another process's pulse, for one who looks at it now and then.
+class PeerPulse {
+ public:
+  explicit PeerPulse(Fd descriptor);
+  // The process has died, or has let go of its pulse.
+  [[nodiscard]] bool has_stopped() const noexcept;
+
+ private:
+  std::shared_ptr<Segment> page_;
+};
 
 // Shuts a connected socket down when the process at its other end dies. Packets already in it can still be read.
 class DeathWatch {

@@ -1,6 +1,6 @@
 public_headers = []
 foreach name : [
-  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'link', 'logger', 'op', 'profile',
+  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'group', 'link', 'logger', 'op', 'profile',
   'queue', 'schema', 'share', 'tensor',
 ]
   public_headers += files('../../include/keel' / name + '.h')

@@ -12,9 +12,12 @@
 
 namespace keel::comm {
 
-class Exchange;
+struct Card;
+struct Exchange;
+class Passage;
 class Post;
 class Team;
+class Waker;
 
 struct GroupOptions {
   static GroupOptions from(std::span<const keel_attr> options);
@@ -30,9 +33,13 @@ class Group final : public Object {
   // The right to run collectives. Any number are held for one queue at once, or else one for a direct call.
   class Turn {
    public:
+    // Users other than a queue, which gives its id.
+    static constexpr int64_t kThisThread = 0;   // It holds no device, and so sleeps where it waits.
+    static constexpr int64_t kDirectCall = -1;  // A command with no queue.
+
     Turn() = default;
-    // Fails with the group's failure, or with KEEL_INVALID_STATE if another has the turn. `queue` may be null.
-    explicit Turn(Group& group, const void* queue = nullptr);
+    // Fails with the group's failure, or with KEEL_INVALID_STATE if another has the turn.
+    explicit Turn(Group& group, int64_t user = kThisThread);
     Turn(Turn&& other) noexcept : group_(std::exchange(other.group_, nullptr)) {}
     Turn& operator=(Turn other) noexcept {
       std::swap(group_, other.group_);
@@ -51,8 +58,9 @@ class Group final : public Object {
                          Deadline deadline);
   static Ref<Group> of_team(Context& context, const std::shared_ptr<Team>& team, GroupOptions options,
                             Deadline deadline);
-  // Null for KEEL_NO_COLOR.
+  // These two are collective, and take the turn. The first gives null for KEEL_NO_COLOR.
   [[nodiscard]] Ref<Group> split(int32_t color, int32_t key);
+  void barrier();  // In group.cpp.
 
   Group(Context& context, std::unique_ptr<Post> post, GroupOptions options);
   ~Group() override;
@@ -69,8 +77,10 @@ class Group final : public Object {
 
   // Throws the group's failure, if it has one. It costs one load.
   void check() const;
-  // Fails the group, unless it has failed. Other ranks get KEEL_PEER_LOST, and read "rank N " and then `what`.
-  void abort(keel_status own_status, std::string_view what) noexcept;
+  // The same, and it notices a death. It costs a load for each rank.
+  void check_lives() const;
+  // Fails the group with KEEL_PEER_LOST, unless it has failed. The message is "rank N " and then `what`.
+  void abort(std::string_view what) noexcept;
   // Spins, and then sleeps, until `ready` gives true. False if the deadline comes first. It fails as `check` does, and
   // notices a death within a second. Whoever makes `ready` true must then call `ring`.
   [[nodiscard]] bool wait_until(const std::function<bool()>& ready, Deadline deadline);
@@ -80,35 +90,49 @@ class Group final : public Object {
   // These are collective, need the turn, and wait on this thread. A failure fails the group. Ranks must agree on
   // `description`, which names the call and its arguments for a message.
 
-  // Gives every rank's bytes, end to end. With none, it is a barrier.
+  // Gives every rank's bytes, end to end.
   std::vector<std::byte> all_gather(std::string_view description, std::span<const std::byte> own);
   // Gives each rank's descriptor, this one's too. The group is on one machine.
   std::vector<shmem::Fd> all_gather_descriptors(std::string_view description, shmem::Fd own);
 
-  // These need the turn.
-
+  // It needs the turn.
   [[nodiscard]] Windows& windows() noexcept { return windows_; }
-  // Sleeps until an exchange that was blocked may be able to go on.
-  void await_news();
-
-  // A Counted that other layers keep with the group, and that must not hold it. `make` is called once, under a lock.
-  enum class Part : uint8_t { heap, barrier };
-  Counted& part(Part which, const std::function<Ref<Counted>()>& make);
+  // The symmetric heap, which must not hold the group. `make` is called once.
+  Counted& heap(const std::function<Ref<Counted>()>& make);
 
  private:
   struct Table : keel_driver_group {
     Group* group;
   };
-  class Waker;
 
+  // In forming.cpp.
+  static Ref<Group> open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns);
+  Ref<Group> form_part(std::string_view description, Card own, GroupOptions options);
+
+  // In table.cpp.
   static Table make_table(Group& group) noexcept;
+
+  // As keel_driver_group::advance.
   int32_t advance(const Exchange& exchange, const void* source, void* target, const keel_launch_args* args);
+  int32_t make_progress(const Exchange& exchange, const keel_launch_args* args);
+  Deadline check_wait(const Exchange& exchange);
+  void run(const Exchange& exchange, const void* source, void* target);
 
   Ref<Context> context_;
   GroupOptions options_;
   std::unique_ptr<Post> post_;
   Table table_;
   Windows windows_;
+  std::unique_ptr<Passage> passage_;
+  std::unique_ptr<Waker> waker_;
+  std::unique_ptr<const Exchange> barrier_;
+  Timing& barrier_timing_;
+  std::atomic<uint64_t> turn_{0};
+  int64_t waiting_since_ = 0;  // When it gave up spinning, if nothing has come since.
+  void* attached_ = nullptr;
+  void (*destroy_attached_)(void*) = nullptr;
+  std::once_flag heap_made_;
+  Ref<Counted> heap_;  // Last, since its thread may be waiting on the rest.
 };
 
 }  // namespace keel::comm

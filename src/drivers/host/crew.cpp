@@ -1,13 +1,10 @@
 #include "drivers/host/crew.h"
 
-#include <linux/futex.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 
+#include "base/futex.h"
 #include "base/process.h"
 
 namespace keel::host {
@@ -37,7 +34,7 @@ void Crew::dismiss() noexcept {
 
 void Crew::announce() noexcept {
   news_.fetch_add(1);
-  if (sleepers_.load() > 0) syscall(SYS_futex, &news_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+  if (sleepers_.load() > 0) futex_wake(news_, Sharing::threads);
 }
 
 void Crew::await_news(uint32_t seen) noexcept {
@@ -48,7 +45,7 @@ void Crew::await_news(uint32_t seen) noexcept {
     if (gentle_.load(std::memory_order_relaxed)) sched_yield();
     if (!give_up.passed()) continue;
     sleepers_.fetch_add(1);
-    syscall(SYS_futex, &news_, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
+    futex_wait(news_, seen, Deadline::never(), Sharing::threads);
     sleepers_.fetch_sub(1);
   }
 }

@@ -1,8 +1,10 @@
 // The host driver's table. Its launches do their work before they return, so it has no streams or fences.
 #include <keel/driver.h>
 
+#include "base/combine.h"
 #include "base/float_mode.h"
 #include "base/settings.h"
+#include "drivers/host/kernels/collectives/collectives.h"
 #include "drivers/host/program.h"
 #include "drivers/host/threads.h"
 
@@ -99,6 +101,11 @@ keel_status launch(void* device, const keel_launch_args* args, int32_t* out_prog
       [&] { *out_progress = static_cast<const Plan*>(args->plan)->launch(*static_cast<Crews*>(device), *args); });
 }
 
+const void* find_table(const char* name) noexcept {
+  static constexpr Combine kCombine = combine;
+  return std::string_view(name) == kCombineTable ? &kCombine : nullptr;
+}
+
 constexpr keel_driver kTable{
     .size = sizeof(keel_driver),
     .needs_version = KEEL_VERSION,
@@ -119,6 +126,7 @@ constexpr keel_driver kTable{
     .plan = plan,
     .plan_destroy = destroy<Plan>,
     .launch = launch,
+    .find_table = find_table,
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ void Job::end_step(bool finished) noexcept {
 bool Job::find_phase() noexcept {
   while (place_.kernel < kernels_.size()) {
     tile_count_ = kernels_[place_.kernel]->tiles(frame_, place_.phase);
-    if (tile_count_ > 0) return true;
+    if (tile_count_ > 0 || tile_count_ == Kernel::kExchange) return true;
     if (tile_count_ != 0) end_step(true);
     place_ = tile_count_ == 0 ? Place{place_.kernel, place_.phase + 1} : Place{place_.kernel + 1};
   }
@@ -48,6 +48,8 @@ bool Job::advance(int32_t lane) noexcept {
     if (after_a_phase) place_ = {place_.kernel, place_.phase + 1};
     if (!find_phase() || (after_a_phase && must_stop())) return false;
     kernel_worked_ = true;
+    at_exchange_ = tile_count_ == Kernel::kExchange;
+    if (at_exchange_) return false;
     if (tile_count_ > 1 && lanes_ > 1) return true;
 
     for (TileRange tiles = tile_count_ > 1 ? take(0) : TileRange{0, 1}; tiles.first < tiles.end;) {
@@ -84,6 +86,18 @@ void Job::run(int64_t tile, int32_t lane) noexcept {
   if (offers_cores_) offer_core();
 }
 
+bool Job::exchange(const keel_launch_args& args) {
+  if (!std::exchange(at_exchange_, false)) return false;
+  try {
+    const int32_t progress = kernels_[place_.kernel]->exchange(frame_, place_.phase, args);
+    if (progress == KEEL_LAUNCH_DONE) return true;
+    unfinished_progress_ = progress;
+  } catch (...) {
+    failure_ = current_error();
+  }
+  return false;
+}
+
 int32_t Job::outcome() {
   if (kernel_worked_) end_step(false);
   step_times_.report();
@@ -91,7 +105,7 @@ int32_t Job::outcome() {
   if (place_.kernel == kernels_.size()) return KEEL_LAUNCH_DONE;
   *saved_place_ = {place_.kernel, place_.phase, put_back_.load(std::memory_order_relaxed)};
   *cursor_ = 1;
-  return KEEL_LAUNCH_YIELDED;
+  return unfinished_progress_;
 }
 
 }  // namespace keel::host

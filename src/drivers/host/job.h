@@ -42,6 +42,9 @@ class Job {
   // Keeps a lane's unstarted tiles for the next launch.
   void put_back(int32_t lane, TileRange tiles) noexcept;
 
+  // If `advance` has stopped at an exchange, runs that on this thread. True if the job can then go on.
+  bool exchange(const keel_launch_args& args);
+
   // At the end: throws the first failure, or gives a KEEL_LAUNCH_ value.
   int32_t outcome();
 
@@ -69,6 +72,8 @@ class Job {
   Place place_;
   int64_t tile_count_ = 0;
   bool started_ = false;
+  bool at_exchange_ = false;
+  int32_t unfinished_progress_ = KEEL_LAUNCH_YIELDED;
   bool kernel_worked_ = false;  // In this launch.
   std::atomic<bool> put_back_{false};
   std::atomic<bool> failed_{false};

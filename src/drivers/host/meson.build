@@ -17,6 +17,7 @@ host_sources = files(
   'kernels/kernels.cpp',
 )
 subdir('kernels/attention')
+subdir('kernels/collectives')
 subdir('kernels/indexing')
 subdir('kernels/products')
 subdir('kernels/rows')

@@ -13,7 +13,7 @@ enum class Use : uint8_t { plain, panels, transposed_panels, either };
 Use use_of(const keel_program_node& node, size_t input, const Type& type) {
   const std::string_view name = node.schema->name;
   const std::string_view port = node.schema->inputs[input].name;
-  if ((name == "linear" || name == "grouped_linear") && port.starts_with("weight")) return Use::panels;
+  if (has_word("linear linear_parallel grouped_linear", name) && port.starts_with("weight")) return Use::panels;
   // The rank of a lone operator's `b` is checked only once `a` is known.
   if (name == "matmul" && port == "b" && type.rank >= 2) return Use::transposed_panels;
   const bool looks_up = name == "gather" && port == "x" && type.rank == 2 && attrs_of(node).integer("axis") == 0;

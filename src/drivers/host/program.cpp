@@ -9,6 +9,7 @@ void check_supported(const keel_program_node& node) { maker_of(node); }
 
 Program::Program(const Settings& settings, const keel_prepare_args& args)
     : settings_(settings), nodes_(args.nodes, args.node_count), steps_(fuse(args)), sources_(args.value_count) {
+  settings_.group = args.group;
   for (size_t i = 0; i < args.value_count; ++i) {
     const keel_buffer& constant = args.values[i].constant;
     if (constant.memory) sources_[i].constant = static_cast<std::byte*>(constant.memory) + constant.offset;
@@ -46,7 +47,9 @@ int64_t Plan::scratch_bytes() const {
 int32_t Plan::launch(Crews& crews, const keel_launch_args& args) const {
   const auto lanes = static_cast<int32_t>(std::min<int64_t>(lanes_, args.width));
   Job job(kernels_, lanes, args);
-  if (job.advance(0)) crews.run(job, lanes);
+  do {
+    if (job.advance(0)) crews.run(job, lanes);
+  } while (job.exchange(args));
   return job.outcome();
 }
 

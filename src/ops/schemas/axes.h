@@ -29,6 +29,15 @@ inline int64_t open_product(std::span<const int64_t> sizes) {
   return open && count > 0 ? kOpenSize : count;
 }
 
+// A size that is divided among the ranks, and one that all of theirs make up.
+inline int64_t share_of_ranks(const Signature& s, std::string_view port, int64_t size) {
+  const int64_t ranks = s.ranks().count;
+  if (size < 0 || ranks < 0) return kOpenSize;
+  if (size % ranks != 0) refuse("'{}': expected a size that {} ranks divide, got {}", port, ranks, size);
+  return size / ranks;
+}
+inline int64_t times_ranks(const Signature& s, int64_t size) { return open_product(std::array{size, s.ranks().count}); }
+
 // For counts whose positions an operator gives as i32.
 inline void expect_i32_count(std::string_view port, int64_t count, std::string_view what) {
   if (count > INT32_MAX) fail(KEEL_LIMIT_EXCEEDED, "'{}': expected fewer than 2^31 {}, got {}", port, what, count);

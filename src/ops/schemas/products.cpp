@@ -1,3 +1,4 @@
+#include "ops/schemas/axes.h"
 #include "ops/schemas/codes.h"
 #include "ops/schemas/schemas.h"
 
@@ -23,8 +24,7 @@ constexpr keel_attr_spec kLinearAttrs[] = {
 bool is_quantized(const Type& type) { return !is_in(kFloats, type.dtype); }
 
 // Checks that the types of x, the weights and their scales go together, and sets the result's.
-void check_types(Signature& s, std::string_view weight) {
-  const Type& x = s.in("x");
+void check_types(Signature& s, std::string_view weight, const Type& x) {
   if (is_quantized(s.in(weight)) != s.has("weight_scale")) {
     refuse("'weight_scale': expected it if and only if '{}' is quantised, and that is {}", weight,
            describe(s.in(weight)));
@@ -43,8 +43,9 @@ void check_types(Signature& s, std::string_view weight) {
   s.out("y").dtype = s.chosen_dtype(x.dtype);
 }
 
-void check_weights(Signature& s) {
-  check_types(s, "weight");
+// `x` is the type of the rows that are multiplied.
+void check_weights_for(Signature& s, const Type& x) {
+  check_types(s, "weight", x);
   const bool plain = !is_quantized(s.in("weight")) && bits_of(s) == 8;
   const int64_t depth = plain ? dims(s.in("weight")).back() : code_count(s, "weight");
   if (!sizes_agree(depth, s.size("K"))) {
@@ -63,6 +64,8 @@ void check_weights(Signature& s) {
     refuse("'weight_scale': expected groups of at most {} for i8 'x', got {}", kLongestExactGroup, depth / groups);
   }
 }
+
+void check_weights(Signature& s) { check_weights_for(s, s.in("x")); }
 
 namespace linear {
 
@@ -88,6 +91,51 @@ constexpr keel_port kOutputs[] = {
 };
 
 }  // namespace linear
+
+namespace linear_parallel {
+
+constexpr const char* kDoc = R"(`linear` across a group's ranks, which communicate while they multiply.
+
+- `all_reduce`: each rank holds a slice of K, and `y = Σ x·weightᵀ + bias + residual`, summed in f32 in rank order.
+- `reduce_scatter`: each rank gets its equal part of that along the first axis.
+- `all_gather`: each rank holds rows of `x` and a slice of N. `gathered` is every rank's `x`, end to end along the first
+  axis, and `y = gathered·weightᵀ + bias + residual`. `x_scale` describes `gathered`.
+
+Each rank adds its own `bias` and `residual` once, at the end. Work overlaps from one part of the first axis to the next.)";
+constexpr keel_port kInputs[] = {
+    linear::kInputs[0],
+    linear::kInputs[1],
+    linear::kInputs[2],
+    Port{"residual", kFloats, "*", "Added last. It has the shape of `y`.", kOptional},
+    linear::kInputs[4],
+    linear::kInputs[5],
+    kXScale,
+};
+constexpr keel_port kOutputs[] = {
+    Port{"y", kFloats, "*", "[..., N], of the type that `dtype` says.", 0, "", "residual"},
+    Port{"gathered", kFloats | kI8, "*", "Only for `all_gather`.", kOptional, "x"},
+};
+constexpr keel_attr_spec kAttrs[] = {
+    kLinearAttrs[0],
+    kLinearAttrs[1],
+    kLinearAttrs[2],
+    spec::text("mode", "all_reduce", "all_reduce reduce_scatter all_gather", "Which collective goes with the product."),
+};
+
+void rule(Signature& s) {
+  const std::string_view mode = s.attrs().text("mode");
+  Type rows = s.in("x");
+  if (mode != "all_reduce" && rows.rank < 2) refuse("'x': expected rows to {}, got {}", mode, describe(rows));
+  if (mode == "all_gather") rows.shape[0] = times_ranks(s, rows.shape[0]);
+  s.out("gathered") = mode == "all_gather" ? rows : Type{};
+  Type& y = s.out("y") = rows;
+  check_weights_for(s, rows);
+  y.shape[y.rank - 1] = s.size("N");
+  if (mode == "reduce_scatter") y.shape[0] = share_of_ranks(s, "x", y.shape[0]);
+  s.expect_shape("residual", dims(y));
+}
+
+}  // namespace linear_parallel
 
 namespace grouped_linear {
 
@@ -137,7 +185,7 @@ constexpr keel_port kOutputs[] = {Port{"y", kFloats, "... N", "Of the type that 
 constexpr keel_attr_spec kAttrs[] = {kDtype};
 
 void rule(Signature& s) {
-  check_types(s, "values");
+  check_types(s, "values", s.in("x"));
   const int64_t rows = s.size("bn");
   const int64_t depth = s.size("bk");
   if (rows == 0 || depth == 0 || (depth > 0 && s.size("K") > 0 && s.size("K") % depth != 0)) {
@@ -188,6 +236,10 @@ constexpr Operator kOperators[] = {
                  kLinearAttrs),
      grouped_linear::rule},
     {make_schema("linear", linear::kDoc, linear::kInputs, linear::kOutputs, kLinearAttrs), check_weights},
+    {.schema = make_schema("linear_parallel", linear_parallel::kDoc, linear_parallel::kInputs,
+                           linear_parallel::kOutputs, linear_parallel::kAttrs),
+     .rule = linear_parallel::rule,
+     .is_collective = true},
     {make_schema("linear_sparse", linear_sparse::kDoc, linear_sparse::kInputs, linear_sparse::kOutputs,
                  linear_sparse::kAttrs),
      linear_sparse::rule},

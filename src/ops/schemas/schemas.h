@@ -14,6 +14,7 @@ inline constexpr spec::Range kAnyAxis{-KEEL_MAX_RANK, KEEL_MAX_RANK - 1};
 using Family = std::span<const Operator>;
 Family arithmetic_family();
 Family attention_family();
+Family collectives_family();
 Family movement_family();
 Family normalization_family();
 Family positions_family();
@@ -25,7 +26,7 @@ Family sampling_family();
 Family shapes_family();
 
 inline constexpr Family (*kFamilies[])() = {
-    arithmetic_family,   attention_family,  movement_family, normalization_family, positions_family, products_family,
-    quantization_family, reductions_family, routing_family,  sampling_family,      shapes_family};
+    arithmetic_family, attention_family,    collectives_family, movement_family, normalization_family, positions_family,
+    products_family,   quantization_family, reductions_family,  routing_family,  sampling_family,      shapes_family};
 
 }  // namespace keel::schemas

@@ -1,18 +1,16 @@
 #include "sched/domain/board.h"
 
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/futex.h"
 #include "base/settings.h"
 #include "base/time.h"
 
@@ -201,13 +199,11 @@ void Board::mend() {
 
 void ring(std::atomic<uint32_t>& bell) noexcept {
   bell.fetch_add(1);
-  syscall(SYS_futex, &bell, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  futex_wake(bell);
 }
 
 void await_ring(std::atomic<uint32_t>& bell, uint32_t seen, int64_t timeout_ns) noexcept {
-  constexpr int64_t kSecond = 1'000'000'000;
-  const timespec timeout{.tv_sec = timeout_ns / kSecond, .tv_nsec = timeout_ns % kSecond};
-  syscall(SYS_futex, &bell, FUTEX_WAIT, seen, &timeout, nullptr, 0);
+  futex_wait(bell, seen, Deadline::after(timeout_ns));
 }
 
 }  // namespace keel

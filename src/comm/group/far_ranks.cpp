@@ -1,0 +1,97 @@
+#include "comm/group/far_ranks.h"
+
+#include <cstring>
+
+#include "base/callback.h"
+#include "base/layout.h"
+
+namespace keel::comm {
+
+FarRanks::FarRanks(std::shared_ptr<Team> team, int32_t own_channel, std::span<const Address> others,
+                   int64_t letter_bytes)
+    : team_(std::move(team)),
+      channel_(own_channel),
+      letters_per_buffer_(divide_up(letter_bytes, sizeof(Letter))),
+      memory_(std::make_unique_for_overwrite<Letter[]>(others.size() * kBuffers * letters_per_buffer_)) {
+  for (const Address& address : others) peers_.push_back({address});
+  for (int32_t far = 0; far < std::ssize(peers_); ++far) {
+    // What is sent holds nothing that was on the heap before.
+    for (uint32_t index = 0; index < kBuffers; ++index) {
+      std::memset(&buffer(far, index), 0, sizeof(Letter) + sizeof(Enclosure));
+    }
+  }
+}
+
+FarRanks::~FarRanks() {
+  bool in_use = false;
+  for (const Peer& peer : peers_) {
+    for (void* request : peer.requests) in_use |= request && team_->table.abandon(team_->native, request) == 0;
+  }
+  if (in_use) (void)memory_.release();  // NOLINT(bugprone-unused-return-value)
+}
+
+bool FarRanks::finished(void*& request) {
+  if (!request) return true;
+  int32_t done = 0;
+  void* const asked = std::exchange(request, nullptr);  // A failure ends it.
+  call_back([&] { return team_->table.test(team_->native, asked, &done); });
+  if (!done) request = asked;
+  return done != 0;
+}
+
+bool FarRanks::can_write(uint32_t round) {
+  bool all = true;
+  for (Peer& peer : peers_) all &= finished(peer.requests[round % kLead]);
+  return all;
+}
+
+bool FarRanks::all_sent() {
+  bool all = true;
+  for (uint32_t round = 0; round < kLead; ++round) all &= can_write(round);
+  return all;
+}
+
+void FarRanks::start_send(int32_t far, uint32_t index, int64_t bytes) {
+  Peer& peer = peers_[far];
+  const std::lock_guard lock(sending_);
+  call_back([&] {
+    return team_->table.send(team_->native, peer.address.team_rank, peer.address.channel, &buffer(far, index), bytes,
+                             &peer.requests[index]);
+  });
+}
+
+void FarRanks::send(int32_t far, uint32_t round, int64_t bytes) { start_send(far, round % kLead, bytes); }
+
+void FarRanks::poll() {
+  for (int32_t far = 0; far < std::ssize(peers_); ++far) {
+    Peer& peer = peers_[far];
+    if (peer.arrived) continue;
+    void*& request = peer.requests[kIncoming];
+    if (!request) {
+      call_back([&] {
+        return team_->table.receive(team_->native, peer.address.team_rank, channel_, &buffer(far, kIncoming),
+                                    letters_per_buffer_ * static_cast<int64_t>(sizeof(Letter)), &request);
+      });
+    }
+    peer.arrived = finished(request);
+  }
+}
+
+void FarRanks::discard_letters() noexcept {
+  for (Peer& peer : peers_) peer.arrived = false;
+}
+
+void FarRanks::tell_failure(keel_status status, std::string_view message) noexcept {
+  for (int32_t far = 0; far < std::ssize(peers_); ++far) {
+    Letter& farewell = buffer(far, kFarewell);
+    farewell.delivery = Delivery::failure;
+    farewell.status = static_cast<uint8_t>(status);
+    message.copy(farewell.text, kTextBytes - 1);
+    try {
+      start_send(far, kFarewell, sizeof(Letter));
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that rank is left to its timeout.
+    }
+  }
+}
+
+}  // namespace keel::comm

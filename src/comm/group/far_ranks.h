@@ -1,0 +1,76 @@
+// Letters to and from the ranks of a group that are on other machines. They pass through buffers of its own, so that a
+// transport never holds the user's memory.
+//
+// They are numbered among themselves here. Only `tell_failure` may be called without the group's turn.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "comm/group/layout.h"
+#include "comm/group/team.h"
+
+namespace keel::comm {
+
+class FarRanks {
+ public:
+  struct Address {
+    int32_t team_rank;
+    int32_t channel;
+  };
+
+  // A letter has at most `letter_bytes`, with its one enclosure.
+  FarRanks(std::shared_ptr<Team> team, int32_t own_channel, std::span<const Address> others, int64_t letter_bytes);
+  FarRanks(const FarRanks&) = delete;
+  FarRanks& operator=(const FarRanks&) = delete;
+  ~FarRanks();
+
+  [[nodiscard]] const std::shared_ptr<Team>& team() const noexcept { return team_; }
+
+  // Whether the drafts of this round are free to be written.
+  [[nodiscard]] bool can_write(uint32_t round);
+  [[nodiscard]] bool all_sent();
+  [[nodiscard]] Letter& draft(int32_t far, uint32_t round) const noexcept { return buffer(far, round % kLead); }
+  void send(int32_t far, uint32_t round, int64_t bytes);
+
+  // Asks for everyone's next letter.
+  void poll();
+  // Null until it has come.
+  [[nodiscard]] const Letter* letter(int32_t far) const noexcept {
+    return peers_[far].arrived ? &buffer(far, kIncoming) : nullptr;
+  }
+  void discard_letters() noexcept;
+
+  // As far as the transport and this thread allow. It is called once at most.
+  void tell_failure(keel_status status, std::string_view message) noexcept;
+
+ private:
+  // A peer's buffers, after its drafts.
+  static constexpr uint32_t kIncoming = kLead;
+  static constexpr uint32_t kFarewell = kLead + 1;
+  static constexpr uint32_t kBuffers = kLead + 2;
+
+  struct Peer {
+    Address address;
+    void* requests[kBuffers] = {};
+    bool arrived = false;
+  };
+
+  [[nodiscard]] Letter& buffer(int32_t far, uint32_t index) const noexcept {
+    return memory_[(far * kBuffers + index) * letters_per_buffer_];
+  }
+  bool finished(void*& request);
+  void start_send(int32_t far, uint32_t index, int64_t bytes);
+
+  std::shared_ptr<Team> team_;
+  int32_t channel_;
+  int64_t letters_per_buffer_;
+  std::vector<Peer> peers_;
+  std::unique_ptr<Letter[]> memory_;
+  std::mutex sending_;  // Keeps a farewell from being sent at the same time as a letter.
+};
+
+}  // namespace keel::comm

@@ -1,0 +1,154 @@
+#include "comm/group/neighbours.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "base/futex.h"
+
+namespace keel::comm {
+namespace {
+
+using shmem::Access;
+using shmem::Segment;
+
+// Nobody rings for a death, so a sleeper looks this often.
+constexpr int64_t kLongestSleepNs = 50'000'000;
+
+void ring_bell(Desk& desk) noexcept {
+  desk.bell.fetch_add(1);
+  futex_wake(desk.bell);
+}
+
+}  // namespace
+
+uint64_t random_token() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>()(source);
+}
+
+Neighbours::Neighbours(Meeting meeting, int64_t slot_bytes)
+    : own_(meeting.seat),
+      slot_bytes_(slot_bytes),
+      token_(random_token()),
+      ranks_(meeting.ranks.begin(), meeting.ranks.end()) {
+  const int64_t bytes = static_cast<int64_t>(sizeof(Desk)) + kSlots * slot_bytes;
+  const std::shared_ptr<Segment> own = Segment::create(bytes, Segment::Use::plumbing);
+  Desk& desk = *new (own->data()) Desk{.magic = kGroupMagic,
+                                       .version = kGroupVersion,
+                                       .pid = getpid(),
+                                       .token = token_,
+                                       .token_address = reinterpret_cast<uintptr_t>(&token_)};
+  try {
+    std::vector<shmem::Fd> all;
+    if (ranks_.size() > 1) {
+      own_pulse_ = shmem::own_pulse();
+      const shmem::Fd segment = own->descriptor(Access::read_write);
+      const int descriptors[] = {segment.get(), shmem::descriptor_of(*own_pulse_)};
+      meeting.descriptors = descriptors;
+      all = meet(meeting);
+    }
+    for (size_t local = 0; local < ranks_.size(); ++local) {
+      segments_.push_back(std::cmp_equal(local, own_) ? own
+                                                      : Segment::open(std::move(all[2 * local]), bytes,
+                                                                      Access::read_write, Segment::Use::plumbing));
+      if (!all.empty()) pulses_.emplace_back(std::move(all[2 * local + 1]));
+      const Desk& theirs = *desks_.emplace_back(reinterpret_cast<Desk*>(segments_.back()->data()));
+      if (theirs.magic != kGroupMagic || theirs.version != kGroupVersion) {
+        keel::fail(KEEL_PROTOCOL_ERROR, "rank {} has shared memory of another version", ranks_[local]);
+      }
+      pids_.push_back(static_cast<pid_t>(theirs.pid));
+    }
+  } catch (...) {
+    desk.left = 1;  // Others may have got this far.
+    throw;
+  }
+  common_ = desks_.front();
+}
+
+Neighbours::~Neighbours() {
+  desks_[own_]->left = 1;
+  for (Desk* desk : desks_) ring_bell(*desk);
+}
+
+bool Neighbours::read(int32_t local, uint64_t address, void* target, int64_t bytes) const noexcept {
+  const iovec to{target, static_cast<size_t>(bytes)};
+  const iovec from{reinterpret_cast<void*>(address), to.iov_len};  // NOLINT(performance-no-int-to-ptr)
+  return process_vm_readv(pids_[local], &to, 1, &from, 1, 0) == bytes;
+}
+
+bool Neighbours::can_read_all() const noexcept {
+  for (int32_t local = 0; local < count(); ++local) {
+    uint64_t token = 0;
+    if (!read(local, desks_[local]->token_address, &token, sizeof token) || token != desks_[local]->token) return false;
+  }
+  return true;
+}
+
+Error Neighbours::failure() const {
+  const keel_status status = common_->failure.load(std::memory_order_acquire);
+  const bool known = status == KEEL_INVALID_ARGUMENT || status == KEEL_PEER_CLOSED || status == KEEL_PEER_LOST;
+  const char* const text = common_->failure_text;
+  return {known ? status : KEEL_PROTOCOL_ERROR, std::string(text, strnlen(text, kTextBytes))};
+}
+
+bool Neighbours::fail(keel_status status, std::string_view message) noexcept {
+  const bool first = common_->failing.exchange(1) == 0;
+  // The first may have died or been stopped part-way, and the caller counts on a failure being there afterwards.
+  for (const Deadline patience = Deadline::after(kLongestSleepNs); !first && !patience.passed(); sched_yield()) {
+    if (has_failed()) return false;
+  }
+  // A character is not cut in two.
+  size_t length = std::min(message.size(), kTextBytes - 1);
+  while (length > 0 && length < message.size() && (message[length] & 0xC0) == 0x80) --length;
+  common_->failure_text[message.copy(common_->failure_text, length)] = '\0';
+  common_->failure.store(status);
+  for (Desk* desk : desks_) ring_bell(*desk);
+  return true;
+}
+
+std::optional<int32_t> Neighbours::find_dead() const noexcept {
+  for (int32_t local = 0; local < std::ssize(pulses_); ++local) {
+    if (pulses_[local].has_stopped() && !has_left(local)) return ranks_[local];
+  }
+  return std::nullopt;
+}
+
+void Neighbours::sleep(std::optional<int32_t> writer, const std::function<bool()>& ready, Deadline deadline) const {
+  class Asleep {
+   public:
+    explicit Asleep(std::atomic<int32_t>& count) noexcept : count_(count) { ++count_; }
+    Asleep(const Asleep&) = delete;
+    Asleep& operator=(const Asleep&) = delete;
+    ~Asleep() { --count_; }
+
+   private:
+    std::atomic<int32_t>& count_;
+  };
+
+  Desk& desk = *desks_[own_];
+  const uint32_t rung = desk.bell.load();
+  if (writer) desk.awaits = *writer + 1;
+  const Asleep asleep(writer ? common_->letter_sleepers : desk.sleepers);
+  if (!ready() && !has_failed()) {
+    futex_wait(desk.bell, rung, Deadline::at(std::min(deadline.ns(), now_ns() + kLongestSleepNs)));
+  }
+}
+
+void Neighbours::ring(int32_t local) const noexcept {
+  if (sleepers(desks_[local]->sleepers) > 0) ring_bell(*desks_[local]);
+}
+
+void Neighbours::rouse() const noexcept { ring_bell(*desks_[own_]); }
+
+void Neighbours::ring_readers() const noexcept {
+  for (Desk* desk : desks_) {
+    int32_t writer = own_ + 1;
+    if (desk->awaits.load() == writer && desk->awaits.compare_exchange_strong(writer, 0)) ring_bell(*desk);
+  }
+}
+
+}  // namespace keel::comm
