@@ -188,6 +188,7 @@ import('pkgconfig').generate(
 )
 
 plugins = {}
+subdir('drivers/ascend')
 subdir('transports/mpi')
 subdir('transports/ucx')
 subdir('keel')

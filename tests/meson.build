@@ -4,6 +4,7 @@ abicheck_env = {'PYTHONPATH': meson.project_source_root() / 'abi'}
 test_system_deps = [dependency('threads'), dependency('dl'), meson.get_compiler('c').find_library('m')]
 
 subdir('plugin')
+subdir('cann')
 subdir('c')
 # A sanitized library needs more than the C and C++ runtimes, and abidiff is blind without debug information.
 if get_option('b_sanitize') == 'none' and get_option('debug')

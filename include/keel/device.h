@@ -12,6 +12,7 @@ KEEL_BEGIN_DECLS
  * `search_path` (text) has the folders searched, joined by ':'. `drivers` has an entry per driver, holding:
  *  - `available` (int) and, when that is 0, `reason` (text);
  *  - `path` (text; empty for the built-in driver), `description` (text), `run_on_hardware` (int);
+ *  - `missing_features`: a text for each feature that the vendor's libraries here are too old for, saying why;
  *  - `devices` (int): its devices are "NAME:0" and up;
  *  - `libraries`: an entry per vendor library that it asked for, holding `path` (text; empty if not loaded),
  *    `searched` (text), `reason` (text; if not loaded) and `symbols`. That has an entry per symbol, holding
@@ -67,6 +68,22 @@ KEEL_API keel_status keel_device_configure(keel_device *device, const keel_attr 
  * @since 1.0
  */
 KEEL_API keel_status keel_device_facts(keel_device *device, keel_facts **out_facts) KEEL_NOEXCEPT;
+
+/**
+ * Gives 1 if `device` can use the memory of `peer`, at once or after keel_device_enable_peer(); otherwise 0.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_device_can_access_peer(keel_device *device, keel_device *peer,
+                                                 int32_t *out_can) KEEL_NOEXCEPT;
+
+/**
+ * Lets operators and copies on `device` take tensors of `peer`, to read or to write. It works one way, holds for all
+ * contexts on the two processors, and lasts while `device`'s is in use. Enabling again is harmless.
+ *
+ * @retval KEEL_UNSUPPORTED  keel_device_can_access_peer() gives 0.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_device_enable_peer(keel_device *device, keel_device *peer) KEEL_NOEXCEPT;
 
 /**
  * Waits for all that was submitted to this context's queues before the call.

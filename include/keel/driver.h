@@ -17,6 +17,11 @@ KEEL_BEGIN_DECLS
 
 /** The driver has run on real hardware, and counting its devices is harmless, so "auto" may choose it. */
 #define KEEL_DRIVER_RUN_ON_HARDWARE 1U
+/** Memory handles are addresses in one space, so Keel finds overlap and misalignment however tensors were wrapped. */
+#define KEEL_DRIVER_ADDRESSES 2U
+/** `upload` reads host memory before it returns, so Keel calls it only once the stream's earlier commands have ended.
+ */
+#define KEEL_DRIVER_UPLOADS_AT_ONCE 4U
 
 /** Takes one fact, of any kind but a handle, and copies it. */
 typedef void (*keel_fact_fn)(void *sink, const keel_attr *fact);
@@ -95,9 +100,11 @@ typedef struct keel_driver {
   /** Starts or continues a command. `*out_progress` is KEEL_LAUNCH_..., and starts as KEEL_LAUNCH_DONE. */
   keel_status (*launch)(void *device, const keel_launch_args *args, int32_t *out_progress);
 
-  /** Optional. Gives the further table called `name`, which starts with its size, or NULL. See driver_sharing.h and
-   * driver_profiler.h. */
+  /** Optional. Gives the further table called `name`, which starts with its size, or NULL. Each has a header,
+   * driver_NAME.h. */
   const void *(*find_table)(const char *name);
+  /** Optional. Calls `add(sink, ...)` with a text for each feature that this installation lacks, which says why. */
+  void (*missing_features)(keel_fact_fn add, void *sink);
 } keel_driver;
 
 /** The type of keel_driver_entry(). */

@@ -65,6 +65,12 @@ typedef struct keel_services {
 
   /** Has Keel launch this driver's blocked commands again. `services` is this table. Not from inside a table call. */
   void (*wake)(const struct keel_services *services);
+
+  /** keel_last_error(): the message of a failure that one of Keel's calls has just given this thread. */
+  const char *(*last_error)(void);
+
+  /** Gives 1 on a thread that Keel started, where a driver need not put the vendor's thread context back; else 0. */
+  int32_t (*on_own_thread)(void);
 } keel_services;
 
 KEEL_END_DECLS

@@ -37,7 +37,7 @@ KEEL_BEGIN_DECLS
  *
  * Set `tensor` or `data`. A request holds its tensors; memory at `data` must last until its event has ended. A tensor
  * counts as its elements in dense order. One that is strided must be whole, and goes through a temporary copy. So does
- * one that is not on the host, which also needs a queue on its processor.
+ * one that is not on the host, unless the link reaches its device; either way it needs a queue on its processor.
  */
 typedef struct keel_piece {
   keel_tensor *tensor;
@@ -159,8 +159,9 @@ KEEL_API keel_status keel_message_retain(keel_message *message) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_message_release(keel_message *message) KEEL_NOEXCEPT;
 
 /**
- * Registers dense host memory that many messages will use, so that the transport prepares it once. It is never
- * required. The region holds the piece's tensor; memory at `data` must outlast the region and the requests that use it.
+ * Registers dense memory that many messages will use, on the host or a device that the link reaches, so that the
+ * transport prepares it once. It is never required. The region holds the piece's tensor; memory at `data` must outlast
+ * the region and the requests that use it.
  * @since 1.0
  */
 KEEL_API keel_status keel_link_register(keel_link *link, const keel_piece *piece,

@@ -32,6 +32,20 @@ KEEL_API keel_status keel_queue_create(keel_device *device, const keel_attr *opt
                                        keel_queue **out_queue) KEEL_NOEXCEPT;
 
 /**
+ * Like keel_queue_create(), but the queue's work goes into `stream`: the vendor's own handle, of a stream that another
+ * library uses on this device. NULL is the vendor's default stream. It must last until the queue has been released and
+ * its commands have ended.
+ *
+ * A command runs after all that was in the stream when it was submitted. Keel holds commands back, so call
+ * keel_queue_flush() before the other library adds work that depends on them.
+ *
+ * @retval KEEL_UNSUPPORTED  The device has no such streams.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_adopt(keel_device *device, void *stream, const keel_attr *options, size_t option_count,
+                                      keel_queue **out_queue) KEEL_NOEXCEPT;
+
+/**
  * Changes what the queue asks of the scheduler, at once, even for a command that is running. The rest stays as it is.
  * Each option counts under the policy that is named with it; see keel_device_configure().
  *  - `priority` (int, -1000 to 1000, default 0; "priority"): higher work interrupts lower, and equals take turns;
@@ -97,6 +111,13 @@ KEEL_API keel_status keel_queue_yield(keel_queue *queue, int64_t timeout_ns) KEE
  * @since 1.0
  */
 KEEL_API keel_status keel_queue_synchronize(keel_queue *queue, int64_t timeout_ns) KEEL_NOEXCEPT;
+
+/**
+ * Like keel_queue_synchronize(), but waits only until the device has been given that work, which may still be running.
+ * What is then added to an adopted stream runs after it.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_flush(keel_queue *queue, int64_t timeout_ns) KEEL_NOEXCEPT;
 
 /**
  * Stops the queue, and waits until none of its work is running. It still accepts commands.

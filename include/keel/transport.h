@@ -131,6 +131,11 @@ typedef struct keel_transport {
   void (*connection_facts)(void *connection, keel_fact_fn add, void *sink);
   /** Optional. Gives the further table called `name`, which starts with its size, or NULL. None is defined yet. */
   const void *(*find_table)(const char *name);
+  /**
+   * Optional. Names a driver with KEEL_DRIVER_ADDRESSES whose memory the transport moves as it does the host's. Any
+   * span or region may then be out of the host's reach. Without this, Keel copies such tensors through the host.
+   */
+  const char *device_driver;
 } keel_transport;
 
 /** The type of keel_transport_entry(). */

@@ -37,6 +37,24 @@ keel_status keel_device_facts(keel_device* device, keel_facts** out_facts) noexc
   });
 }
 
+keel_status keel_device_can_access_peer(keel_device* device, keel_device* peer, int32_t* out_can) noexcept {
+  return guard([&] {
+    const Processor& processor = from_handle<Context>(device, "device").processor();
+    const Processor& other = from_handle<Context>(peer, "peer").processor();
+    int32_t& result = required(out_can, "out_can");
+    result = processor.can_access(other) ? 1 : 0;
+  });
+}
+
+keel_status keel_device_enable_peer(keel_device* device, keel_device* peer) noexcept {
+  return guard([&] {
+    const auto& context = from_handle<Context>(device, "device");
+    const Processor& other = from_handle<Context>(peer, "peer").processor();
+    context.check_open();
+    context.processor().enable_access(other);
+  });
+}
+
 keel_status keel_device_synchronize(keel_device* device, int64_t timeout_ns) noexcept {
   return guard_wait("the device still had work when the wait ended", [&] {
     const auto& context = from_handle<Context>(device, "device");

@@ -39,7 +39,7 @@ Piece checked_tensor_piece(const keel_piece& given, bool written) {
 }
 
 void check_reachable(const Piece& piece, const QueueHandle* queue) {
-  if (!piece.tensor || piece.tensor->processor().is_host()) return;
+  if (!piece.on_device()) return;
   if (!queue || &queue->context().processor() != &piece.tensor->processor()) {
     refuse("tensor: it is on {0}, so `queue` must be on {0}", piece.tensor->processor().name());
   }
@@ -74,7 +74,7 @@ void place(const Order& order, const keel_piece* given, size_t count, keel_queue
 // Most small messages are one piece that lies together, and can go at once.
 bool sent_at_once(Link& link, uint64_t tag, const keel_piece& given, keel_event** out_event) {
   const Piece piece = explain([] { return "pieces[0]"; }, [&] { return checked_piece(given, false); });
-  if (piece.strided || (piece.tensor && !piece.tensor->processor().is_host())) return false;
+  if (piece.strided || piece.on_device()) return false;
   Ref<SentEvent> event = link.send_now(tag, piece.address(), piece.bytes);
   if (!event) return false;
   if (out_event) *out_event = to_handle<keel_event>(std::move(event));
@@ -222,8 +222,10 @@ keel_status keel_link_register(keel_link* link, const keel_piece* piece, keel_re
     Link& target = link_of(link);
     const keel_piece& given = required(piece, "piece");
     const Piece memory = explain([] { return "piece"; }, [&] { return checked_piece(given, false); });
-    if (memory.strided || (memory.tensor && !memory.tensor->processor().is_host())) {
-      refuse("piece: expected dense memory on the host; other tensors go through a temporary copy");
+    if (memory.strided || !target.carries(memory)) {
+      refuse(
+          "piece: expected dense memory on the host, or on a device that this link reaches; other tensors go "
+          "through a temporary copy");
     }
     if (memory.bytes > KEEL_MAX_MESSAGE_BYTES) fail(KEEL_LIMIT_EXCEEDED, "piece: expected at most 2^48 bytes");
     result = to_handle<keel_region>(make<RegionHandle>(target, memory));

@@ -13,6 +13,17 @@ keel_status keel_queue_create(keel_device* device, const keel_attr* options, siz
   });
 }
 
+keel_status keel_queue_adopt(keel_device* device, void* stream, const keel_attr* options, size_t option_count,
+                             keel_queue** out_queue) noexcept {
+  return guard([&] {
+    keel_queue*& result = cleared(out_queue, "out_queue");
+    auto& context = from_handle<Context>(device, "device");
+    QueueOptions parsed = QueueOptions::parse(options_of(options, option_count), context.terms());
+    parsed.adopted_stream = stream;
+    result = to_handle<keel_queue>(make<QueueHandle>(context, parsed));
+  });
+}
+
 keel_status keel_queue_configure(keel_queue* queue, const keel_attr* options, size_t option_count) noexcept {
   return guard([&] {
     const auto& handle = from_handle<QueueHandle>(queue, "queue");
@@ -73,6 +84,13 @@ keel_status keel_queue_synchronize(keel_queue* queue, int64_t timeout_ns) noexce
   return guard_wait("the queue still had work when the wait ended", [&] {
     const auto& handle = from_handle<QueueHandle>(queue, "queue");
     return handle.engine().synchronize(handle.queue(), deadline_of(timeout_ns));
+  });
+}
+
+keel_status keel_queue_flush(keel_queue* queue, int64_t timeout_ns) noexcept {
+  return guard_wait("the queue still held work back when the wait ended", [&] {
+    const auto& handle = from_handle<QueueHandle>(queue, "queue");
+    return handle.engine().flush(handle.queue(), deadline_of(timeout_ns));
   });
 }
 

@@ -22,6 +22,13 @@ Error make_error(keel_status status, fmt::format_string<Args...> pattern, Args&&
 class Endpoint : public Served, public Poller {
  public:
   [[nodiscard]] const std::string& address() const noexcept { return route_.address; }
+  // Whether its transport moves the memory where it is, with no copy through the host.
+  [[nodiscard]] bool carries(const Piece& piece) const noexcept {
+    if (!piece.on_device()) return true;
+    const char* const driver = route_.transport->device_driver;
+    const Processor& processor = piece.tensor->processor();
+    return !piece.strided && driver && processor.has_addresses() && processor.driver().name() == driver;
+  }
 
   Pace poll() noexcept final;
   // Polls a few times, while that is all that can be done. True if `awaited` has ended.

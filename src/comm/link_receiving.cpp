@@ -139,6 +139,13 @@ inline void Link::fill(Request& request, uint64_t number, const void* data, void
     request.offer = offer;
     matched_.push(request);
     has_chores_ = true;
+  } else if (request.pieces.on_device()) [[unlikely]] {
+    try {
+      request.pieces.set_aside(static_cast<const std::byte*>(data));
+    } catch (...) {
+      request.completion().error = current_error();
+    }
+    on_finish(request);
   } else {
     SpanCursor cursor(request);
     scatter(cursor, data, request.bytes);

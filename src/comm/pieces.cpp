@@ -1,5 +1,6 @@
 #include "comm/pieces.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace keel::comm {
@@ -32,6 +33,7 @@ Pieces::Pieces(std::span<const Piece> pieces) : spans_(pieces.size()) {
       add(strided_.back().dense.get(), piece.bytes);
       continue;
     }
+    if (piece.on_device()) device_spans_.push_back(span_count_);
     add(piece.address(), piece.bytes);
     if (!piece.tensor) continue;
     Storage& storage = piece.tensor->storage();
@@ -66,6 +68,14 @@ void Pieces::unpack() const noexcept {
   for (const Strided& part : strided_) {
     const int64_t filled = std::min(bytes_ - part.position, dense_bytes(part.tensor->type()));
     if (filled > 0) unpack_start(part.tensor->address(), part.tensor->layout(), part.dense.get(), filled);
+  }
+}
+
+void Pieces::set_aside(const std::byte* message) {
+  aside_ = std::make_unique_for_overwrite<std::byte[]>(bytes_);
+  std::copy_n(message, bytes_, aside_.get());
+  for (size_t i = 0; i < span_count_; message += spans_[i++].bytes) {
+    if (!std::ranges::binary_search(device_spans_, i)) std::memcpy(spans_[i].address, message, spans_[i].bytes);
   }
 }
 

@@ -19,13 +19,14 @@ struct Piece {
   int64_t bytes = 0;
   bool strided = false;
 
-  // For dense memory on the host.
+  [[nodiscard]] bool on_device() const noexcept { return tensor && !tensor->processor().is_host(); }
+  // For dense memory on the host, or on a device that has addresses.
   [[nodiscard]] std::byte* address() const noexcept { return (tensor ? tensor->address() : data) + offset; }
 };
 
 class Pieces {
  public:
-  // They are on the host.
+  // They are on the host, or dense and on a device that the transport reaches.
   explicit Pieces(std::span<const Piece> pieces);
 
   [[nodiscard]] int64_t bytes() const noexcept { return bytes_; }
@@ -38,6 +39,11 @@ class Pieces {
   void pack() const;
   void unpack() const noexcept;
   void let_go() noexcept;
+
+  [[nodiscard]] bool on_device() const noexcept { return !device_spans_.empty(); }
+  // For a message that has come into host memory: fills the host's spans, and keeps a copy for those of the device.
+  void set_aside(const std::byte* message);
+  [[nodiscard]] const std::byte* aside() const noexcept { return aside_.get(); }
 
  private:
   struct Strided {
@@ -54,6 +60,8 @@ class Pieces {
   Ref<Storage> first_held_;
   std::vector<Ref<Storage>> further_held_;
   std::vector<Strided> strided_;
+  std::vector<size_t> device_spans_;
+  std::unique_ptr<std::byte[]> aside_;
 };
 
 }  // namespace keel::comm

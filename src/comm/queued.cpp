@@ -20,14 +20,30 @@ class Staging final : public Command {
     piece = {.tensor = stand_in.get(), .bytes = piece.bytes};
   }
 
+  // For a piece that the transport fills by itself, unless the message is so small that it came into host memory.
+  void add_carried(const Piece& piece, int64_t position) {
+    carried_.emplace_back(position,
+                          piece.tensor->view({dense_layout(make_type(KEEL_U8, {&piece.bytes, 1})), piece.offset}));
+  }
+
   int32_t launch(Processor& processor, keel_launch_args& args) override {
     for (const auto& [position, copy] : copies_) {
-      if (!received || position < received->bytes) copy->launch(processor, args);
+      if (received && position >= received->bytes) break;
+      for (*args.cursor = 0; copy->launch(processor, args) != KEEL_LAUNCH_DONE;) continue;
+    }
+    for (const auto& [position, part] : carried_) {
+      if (!received || !received->pieces.aside() || position >= received->bytes) break;
+      const int64_t bytes = std::min(received->bytes - position, dense_bytes(part->type()));
+      const Layout layout = dense_layout(make_type(KEEL_U8, {&bytes, 1}));
+      const keel_buffer target = part->buffer();
+      processor.driver().check(processor.table().upload(processor.native(), args.stream, &target, &layout,
+                                                        received->pieces.aside() + position));
     }
     return KEEL_LAUNCH_DONE;
   }
   void let_go() noexcept override {
     copies_.clear();
+    carried_.clear();
     received = {};
   }
 
@@ -35,6 +51,7 @@ class Staging final : public Command {
 
  private:
   std::vector<std::pair<int64_t, Ref<Command>>> copies_;
+  std::vector<std::pair<int64_t, Ref<Tensor>>> carried_;
 };
 
 class LinkErrand final : public Errand {
@@ -100,13 +117,13 @@ class QueuedEvent final : public RequestEvent {
   Ref<Request> request_;
 };
 
-Ref<Staging> stage(Context& context, std::span<Piece> pieces, bool upload) {
+Ref<Staging> stage(Context& context, const Link& link, std::span<Piece> pieces, bool upload) {
   Ref<Staging> staging;
   int64_t position = 0;
   for (Piece& piece : pieces) {
-    if (piece.bytes > 0 && piece.tensor && !piece.tensor->processor().is_host()) {
+    if (piece.bytes > 0 && piece.on_device()) {
       if (!staging) staging = make<Staging>();
-      staging->add(context, piece, position, upload);
+      link.carries(piece) ? staging->add_carried(piece, position) : staging->add(context, piece, position, upload);
     }
     position += piece.bytes;
   }
@@ -117,11 +134,14 @@ Ref<Staging> stage(Context& context, std::span<Piece> pieces, bool upload) {
 
 Ref<Event> submit_order(const QueueHandle& queue, const Order& order, std::span<Piece> pieces) {
   const bool sends = order.role == Request::Role::send;
-  const Ref<Staging> staging = stage(queue.context(), pieces, !sends);
+  const Ref<Staging> staging = stage(queue.context(), *order.link, pieces, !sends);
   const Ref<Request> request = order.prepare(pieces);
   const Ref<LinkErrand> errand = make<LinkErrand>(order, request, sends ? staging : Ref<Staging>());
   Ref<QueuedEvent> event = make<QueuedEvent>(request);
   if (staging && sends) queue.submit(staging, false);
+  // Only a fence shows that the owner of an adopted stream has finished with what the transport is about to write.
+  if (!sends && request->pieces.on_device() && queue.queue().options.adopted_stream)
+    queue.submit(make<Staging>(), false);
   event->last = event->errand = queue.submit(errand, true);
   if (staging && !sends) {
     staging->received = request;

@@ -8,7 +8,7 @@ namespace keel::comm {
 
 // A send or a receive as the user asked for it.
 struct Order {
-  // Makes the request. The pieces are on the host.
+  // Makes the request. The link carries the pieces.
   [[nodiscard]] Ref<Request> prepare(std::span<const Piece> pieces) const {
     Ref<Request> request = make<Request>(role, *link, pieces);
     request->tag = tag;

@@ -1,7 +1,6 @@
 #include "device/device.h"
 
 #include <algorithm>
-#include <exception>
 
 #include "device/profilers.h"
 
@@ -10,7 +9,8 @@ namespace keel {
 Processor::Processor(ProcessorId id)
     : id_(std::move(id)),
       name_(is_host() ? "host" : format("{}:{}", driver().name(), index())),
-      profiler_(profiler_table(table())) {
+      profiler_(driver().find_table<keel_driver_profiler>(KEEL_PROFILER_TABLE)),
+      interop_(driver().find_table<keel_driver_interop>(KEEL_INTEROP_TABLE)) {
   driver().check(table().device_open(id_.index, &native_));
   try {
     add_profiler(*this);
@@ -26,22 +26,26 @@ Processor::~Processor() {
   table().device_close(native_);
 }
 
+bool Processor::can_access(const Processor& peer) const {
+  if (&peer == this) return true;
+  int32_t can = 0;
+  if (is_sibling(peer) && interop_.peer_query && interop_.peer_enable) {
+    driver().check(interop_.peer_query(native_, peer.native_, &can));
+  }
+  return can != 0;
+}
+
+void Processor::enable_access(const Processor& peer) {
+  if (reaches(peer)) return;
+  if (!can_access(peer)) fail(KEEL_UNSUPPORTED, "peer: {} cannot use the memory of {}", name_, peer.name_);
+  driver().check(interop_.peer_enable(native_, peer.native_));
+  peers_.fetch_or(uint64_t{1} << peer.index(), std::memory_order_release);
+}
+
 void Processor::add_facts(keel_status (*ask)(void*, keel_fact_fn, void*), void* subject, Facts& facts) const {
-  struct Sink {
-    Facts& facts;
-    std::exception_ptr failure;
-  } sink{facts, {}};
-  const keel_fact_fn add = [](void* opaque, const keel_attr* fact) noexcept {
-    Sink& to = *static_cast<Sink*>(opaque);
-    try {
-      check_attr(*fact, "a fact from the driver");
-      if (fact->kind != KEEL_ATTR_HANDLE) to.facts.add(*fact);
-    } catch (...) {
-      to.failure = std::current_exception();
-    }
-  };
-  if (ask) driver().check(ask(subject, add, &sink));
-  if (sink.failure) std::rethrow_exception(sink.failure);
+  FactSink sink{facts};
+  if (ask) driver().check(ask(subject, FactSink::add, &sink));
+  sink.check();
 }
 
 Device::Device(Processor& processor, std::span<const keel_attr> options)

@@ -1,6 +1,7 @@
 // An open processor, and one user's context on it, as the driver knows them.
 #pragma once
 
+#include <keel/driver_interop.h>
 #include <keel/driver_profiler.h>
 
 #include <atomic>
@@ -24,6 +25,18 @@ class Processor final : public Counted {
   [[nodiscard]] void* native() const noexcept { return native_; }
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] const keel_driver_profiler& profiler() const noexcept { return profiler_; }
+  [[nodiscard]] const keel_driver_interop& interop() const noexcept { return interop_; }
+  // Whether its memory handles are addresses in one space.
+  [[nodiscard]] bool has_addresses() const noexcept {
+    return is_host() || (table().flags & KEEL_DRIVER_ADDRESSES) != 0;
+  }
+  [[nodiscard]] bool can_access(const Processor& peer) const;
+  void enable_access(const Processor& peer);
+  // Whether its commands may take tensors of `other` now.
+  [[nodiscard]] bool reaches(const Processor& other) const noexcept {
+    return &other == this ||
+           (is_sibling(other) && ((peers_.load(std::memory_order_acquire) >> other.index()) & 1) != 0);
+  }
   [[nodiscard]] bool times_nodes() const noexcept {
     return is_host() || (profiler_.fence_times && (profiler_.flags & KEEL_PROFILER_NODE_TIMES) != 0);
   }
@@ -31,9 +44,16 @@ class Processor final : public Counted {
   void add_facts(keel_status (*ask)(void*, keel_fact_fn, void*), void* subject, Facts& facts) const;
 
  private:
+  static constexpr int32_t kMostPeers = 64;
+  [[nodiscard]] bool is_sibling(const Processor& other) const noexcept {
+    return &other.driver() == &driver() && other.index() < kMostPeers;
+  }
+
   ProcessorId id_;
   std::string name_;
   keel_driver_profiler profiler_;
+  keel_driver_interop interop_;
+  std::atomic<uint64_t> peers_{0};  // A bit for each index that it has access to.
   void* native_ = nullptr;
 };
 

@@ -46,6 +46,16 @@ std::string missing_slots(const keel_driver& table, bool is_host) {
 
 }  // namespace
 
+void FactSink::add(void* sink, const keel_attr* fact) noexcept {
+  auto& to = *static_cast<FactSink*>(sink);
+  try {
+    check_attr(*fact, "a fact from the driver");
+    if (fact->kind != KEEL_ATTR_HANDLE) to.facts.add(*fact);
+  } catch (...) {
+    to.failure = std::current_exception();
+  }
+}
+
 Driver::Driver(std::string name, std::string path)
     : name_(std::move(name)), plugin_(std::move(path), [this] {
         if (const auto wake = on_wake.load()) wake(*this);
@@ -86,6 +96,9 @@ void Driver::describe(Facts& facts) {
   facts.add_text("description", table_.description ? table_.description : "");
   facts.add_int("run_on_hardware", (table_.flags & KEEL_DRIVER_RUN_ON_HARDWARE) ? 1 : 0);
   facts.add_int("devices", device_count_.value_or(0));
+  FactSink missing{facts.add_group("missing_features")};
+  if (device_count_ && table_.missing_features) table_.missing_features(FactSink::add, &missing);
+  missing.check();
   plugin_.describe_libraries(facts);
 }
 

@@ -4,6 +4,7 @@
 #include <keel/driver.h>
 
 #include <atomic>
+#include <exception>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -15,6 +16,17 @@
 
 namespace keel {
 
+// Takes the facts that a driver gives.
+struct FactSink {
+  static void add(void* sink, const keel_attr* fact) noexcept;
+  void check() const {
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  Facts& facts;
+  std::exception_ptr failure;
+};
+
 class Driver final : public Counted {
  public:
   // The host driver, if `path` is empty. One that does not load is still made, and knows why.
@@ -25,6 +37,15 @@ class Driver final : public Counted {
   // Only the host has memory that Keel can address, and launches that end with their work done.
   [[nodiscard]] bool is_host() const noexcept { return plugin_.path().empty(); }
   [[nodiscard]] bool loaded() const noexcept { return table_.size != 0; }
+
+  // One of its further tables, with null for each slot that it lacks.
+  template <class Table>
+  [[nodiscard]] Table find_table(const char* table_name) const noexcept {
+    const auto* given = static_cast<const Table*>(table_.find_table ? table_.find_table(table_name) : nullptr);
+    Table table{};
+    if (given) std::memcpy(&table, given, std::min(given->size, sizeof table));
+    return table;
+  }
 
   // Asks the driver the first time. Fails with KEEL_UNAVAILABLE if it cannot be used.
   int32_t device_count();

@@ -1,7 +1,6 @@
 #include "device/profilers.h"
 
 #include <algorithm>
-#include <cstring>
 #include <mutex>
 #include <shared_mutex>
 
@@ -45,14 +44,6 @@ void follow(Profiler& profiler, bool recording) noexcept {
 }
 
 }  // namespace
-
-keel_driver_profiler profiler_table(const keel_driver& driver) noexcept {
-  const auto* given =
-      static_cast<const keel_driver_profiler*>(driver.find_table ? driver.find_table(KEEL_PROFILER_TABLE) : nullptr);
-  keel_driver_profiler table{};
-  if (given) std::memcpy(&table, given, std::min(given->size, sizeof table));
-  return table;
-}
 
 Ref<Facts> profiler_features(const Processor& processor) {
   const keel_driver_profiler& table = processor.profiler();

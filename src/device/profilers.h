@@ -8,8 +8,6 @@
 
 namespace keel {
 
-// Its slots are null where the driver has none.
-keel_driver_profiler profiler_table(const keel_driver& driver) noexcept;
 Ref<Facts> profiler_features(const Processor& processor);
 
 void add_profiler(const Processor& processor);

@@ -28,8 +28,8 @@ Tensor::Tensor(Device& device, Ref<Storage> storage, const Layout& layout, int64
       buffer_{storage_->memory(), offset},
       read_only_(read_only),
       layout_hash_(hash_of(layout)),
-      space_(processor_->is_host() ? nullptr : buffer_.memory),
-      first_(offset + (processor_->is_host() ? reinterpret_cast<intptr_t>(buffer_.memory) : 0)),
+      space_(processor_->has_addresses() ? nullptr : buffer_.memory),
+      first_(offset + (processor_->has_addresses() ? reinterpret_cast<intptr_t>(buffer_.memory) : 0)),
       layout_(layout) {
   const Extent reach = extent(layout);
   const Extent bounds = storage_->bounds();

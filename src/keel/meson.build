@@ -6,7 +6,9 @@ foreach name, plugin : plugins
     name,
     plugin['sources'],
     name_prefix: '',
-    objects: libkeel.extract_objects('base/error.cpp', 'base/process.cpp', 'base/settings.cpp', 'base/text.cpp'),
+    objects: libkeel.extract_objects(
+      'base/error.cpp', 'base/process.cpp', 'base/settings.cpp', 'base/text.cpp', plugin.get('base', []),
+    ),
     include_directories: [public_include, include_directories('..')],
     dependencies: plugin['dependencies'] + [fmt, dependency('threads')],
     cpp_args: library_args + plugin['arguments'],

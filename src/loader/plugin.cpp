@@ -44,6 +44,8 @@ Plugin::Services Plugin::make_services(Plugin& owner) {
     reinterpret_cast<VendorLibrary*>(library)->count_call(symbol, keel::now_ns() - started_ns, failed != 0);
   };
   services.wake = [](const keel_services* self) noexcept { static_cast<const Services*>(self)->owner->wake_(); };
+  services.last_error = last_error;
+  services.on_own_thread = []() noexcept -> int32_t { return on_keel_thread() ? 1 : 0; };
   return services;
 }
 

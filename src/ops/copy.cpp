@@ -7,7 +7,10 @@
 namespace keel {
 
 Context& copying_context(const Tensor& target, const Tensor& source) {
-  return Context::of(target.processor().is_host() && !source.processor().is_host() ? source.device() : target.device());
+  const Processor& to = target.processor();
+  const Processor& from = source.processor();
+  const bool pushes = !to.reaches(from) && (to.is_host() || from.reaches(to));
+  return Context::of(pushes ? source.device() : target.device());
 }
 
 Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& source) {
@@ -18,7 +21,7 @@ Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& 
   if (overlaps_itself(target.layout()))
     refuse("target: expected distinct elements, got strides that make some overlap");
 
-  if (&target.processor() == &source.processor()) {
+  if (context.processor().reaches(target.processor()) && context.processor().reaches(source.processor())) {
     if (target.overlaps(source) && !target.is_same_as(source)) {
       refuse("target overlaps source: expected the very same elements, or separate memory");
     }
@@ -26,8 +29,8 @@ Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& 
     return make<Op>(context, lone_operator(find_operator("elementwise"), {&kCast, 1}, {}))->command(ports);
   }
   if (!target.processor().is_host() && !source.processor().is_host()) {
-    fail(KEEL_UNSUPPORTED, "a copy from {} to {} must go through the host", source.processor().name(),
-         target.processor().name());
+    fail(KEEL_UNSUPPORTED, "a copy from {} to {} must go through the host, unless one has peer access to the other",
+         source.processor().name(), target.processor().name());
   }
   return make_transfer(target, source);
 }

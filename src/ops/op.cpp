@@ -125,7 +125,7 @@ void Op::check_tensors(Ports ports) const {
   const Processor& processor = context_.processor();
   for (size_t i = 0; i < ports.size(); ++i) {
     if (!ports[i]) continue;
-    if (&ports[i]->processor() != &processor) {
+    if (!processor.reaches(ports[i]->processor())) {
       refuse("'{}': expected a tensor on {}, got one on {}", prepared_->program().port(i).name, processor.name(),
              ports[i]->processor().name());
     }

@@ -159,8 +159,8 @@ void Engine::sleep(Turn& turn, Queue& queue, Deadline deadline) {
   tick();
 }
 
-bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline) {
-  const auto done = [&] { return queue.completed >= sequence; };
+bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline, Until until) {
+  const auto done = [&] { return (until == Until::ended ? queue.completed : queue.issued()) >= sequence; };
   if (done() || deadline.passed()) return done();
   refuse_to_wait_for_self(queue);
 
@@ -181,7 +181,7 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
         turn.unlock();
         turn.relock();
       } else {
-        doze(deadline, [&](Deadline until) { sleep(turn, queue, until); });
+        doze(deadline, [&](Deadline alarm) { sleep(turn, queue, alarm); });
       }
     }
   }
@@ -210,6 +210,13 @@ bool Engine::wait(Queue& queue, uint64_t sequence, Deadline deadline) {
 bool Engine::synchronize(Queue& queue, Deadline deadline) {
   Turn turn(*this);
   if (!wait(turn, queue, queue.submitted, deadline)) return false;
+  check_healthy(queue);
+  return true;
+}
+
+bool Engine::flush(Queue& queue, Deadline deadline) {
+  Turn turn(*this);
+  if (!wait(turn, queue, queue.submitted, deadline, Until::issued)) return false;
   check_healthy(queue);
   return true;
 }

@@ -39,6 +39,7 @@ class Engine {
   // These give false if the deadline comes first.
   [[nodiscard]] bool wait(Queue& queue, uint64_t sequence, Deadline deadline);
   [[nodiscard]] bool synchronize(Queue& queue, Deadline deadline);
+  [[nodiscard]] bool flush(Queue& queue, Deadline deadline);
   [[nodiscard]] bool synchronize(const Device& device, Deadline deadline);
   [[nodiscard]] bool drain(Device& device, Deadline deadline);
 
@@ -113,7 +114,8 @@ class Engine {
   void stop_waiting(Queue& queue) noexcept;
   void enqueue(Queue& queue, Ref<Command> command) noexcept;
   void drop_own_expectation() noexcept;
-  bool wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline);
+  enum class Until : uint8_t { ended, issued };
+  bool wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline, Until until = Until::ended);
   bool wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline);
   void sleep(Turn& turn, Queue& queue, Deadline deadline);
   static void refuse_to_wait_for_self(const Queue& queue);

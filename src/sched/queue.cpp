@@ -15,9 +15,15 @@ Queue::Queue(const Device& device, const QueueOptions& given)
       options(given),
       terms(given.terms),
       workspace_charge(device.budget()) {
+  const auto adopt = processor->interop().stream_adopt;
+  if (options.adopted_stream && !adopt) {
+    fail(KEEL_UNSUPPORTED, "device: '{}' has no streams that a queue could adopt", processor->name());
+  }
   if (processor->is_host()) return;
   flights.reserve(kWindow);
-  processor->driver().check(processor->table().stream_create(processor->native(), terms.priority, &stream));
+  processor->driver().check(options.adopted_stream
+                                ? adopt(processor->native(), *options.adopted_stream, &stream)
+                                : processor->table().stream_create(processor->native(), terms.priority, &stream));
 }
 
 Queue::~Queue() {
@@ -47,6 +53,13 @@ Command* Queue::next_work() const noexcept {
   }
   if (!command || command->role != Command::Role::work || command->stopped()) return nullptr;
   return command->alone && command != head.get() ? nullptr : command;
+}
+
+uint64_t Queue::issued() const noexcept {
+  uint64_t last = completed;
+  const Command* command = head.get();
+  for (; command && command->issued && command->flights > 0 && !command->error; command = command->next.get()) ++last;
+  return last;
 }
 
 bool Queue::head_is_due() const noexcept {

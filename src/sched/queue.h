@@ -40,6 +40,8 @@ class Queue final : public Counted, public Contender {
   [[nodiscard]] bool held() const noexcept { return suspended || process_suspended; }
   // The command that could go to the device next, as far as this queue's order is concerned.
   [[nodiscard]] Command* next_work() const noexcept;
+  // How many of its first commands have ended, or are wholly in the device.
+  [[nodiscard]] uint64_t issued() const noexcept;
   // Its first command, if that is an errand which has begun and is not being ended.
   [[nodiscard]] Errand* parked_errand() const noexcept { return parked ? static_cast<Errand*>(head.get()) : nullptr; }
   // Whether its first command is no work, and has nothing more to wait for.

@@ -60,6 +60,7 @@ struct QueueOptions {
   uint64_t depth = 1;
   int64_t submit_timeout_ns = KEEL_FOREVER;
   bool synchronous = false;  // Lent to one call, which takes any failure with it.
+  std::optional<void*> adopted_stream;
 
   static QueueOptions parse(std::span<const keel_attr> options, const Terms& defaults);
 };

@@ -5,6 +5,9 @@
 namespace keel {
 namespace {
 
+// A longer dense copy goes in slices, which bounds both the wait of urgent work and the pinned memory of a driver.
+constexpr int64_t kSliceBytes = 8 << 20;
+
 // Drivers take dense host memory, so a strided host tensor goes through a buffer.
 class Transfer final : public Command {
  public:
@@ -13,6 +16,7 @@ class Transfer final : public Command {
     OperatorTimings& timings = operator_timings(upload ? "upload" : "download");
     name = timings.name.c_str();
     timing = &timings.execute;
+    alone = upload && (device.processor().table().flags & KEEL_DRIVER_UPLOADS_AT_ONCE) != 0;
     if (is_dense(host.layout())) return;
     staging_ = std::make_unique_for_overwrite<std::byte[]>(dense_bytes(host.type()));
     alone = true;
@@ -21,13 +25,23 @@ class Transfer final : public Command {
   int32_t launch(Processor& processor, keel_launch_args& args) override {
     if (element_count(host_->type()) == 0) return KEEL_LAUNCH_DONE;
     std::byte* const dense = staging_ ? staging_.get() : host_->address();
-    if (staging_ && upload_) copy_strided(dense, dense_layout(host_->type()), host_->address(), host_->layout());
-    const keel_buffer buffer = device_->buffer();
+    const auto done = static_cast<int64_t>(*args.cursor);
+    if (staging_ && upload_ && done == 0) {
+      copy_strided(dense, dense_layout(host_->type()), host_->address(), host_->layout());
+    }
+    keel_buffer buffer = device_->buffer();
+    Layout layout = device_->layout();
+    const int64_t left = dense_bytes(layout.type) - done;
+    if (is_dense(layout) && done + left > kSliceBytes) {
+      const int64_t count = std::min(left, kSliceBytes) / dtype_size(layout.type.dtype);
+      layout = dense_layout(make_type(layout.type.dtype, {&count, 1}));
+      buffer.offset += done;
+    }
     const keel_driver& table = processor.table();
-    processor.driver().check(upload_
-                                 ? table.upload(processor.native(), args.stream, &buffer, &device_->layout(), dense)
-                                 : table.download(processor.native(), args.stream, dense, &buffer, &device_->layout()));
-    return KEEL_LAUNCH_DONE;
+    processor.driver().check(upload_ ? table.upload(processor.native(), args.stream, &buffer, &layout, dense + done)
+                                     : table.download(processor.native(), args.stream, dense + done, &buffer, &layout));
+    *args.cursor += dense_bytes(layout.type);
+    return dense_bytes(layout.type) == left ? KEEL_LAUNCH_DONE : KEEL_LAUNCH_YIELDED;
   }
 
   void complete() noexcept override {

@@ -128,7 +128,13 @@ std::string transport_text(const Json& transport) {
 std::string driver_text(const Json& driver) {
   const bool available = driver.at("available");
   std::string text = heading_text("driver", driver);
-  if (available) text += field(1, "run on hardware", driver.at("run_on_hardware") ? "yes" : "no");
+  if (!driver.value("description", "").empty()) {
+    text += field(1, "run on hardware", driver.at("run_on_hardware") ? "yes" : "no");
+  }
+  const Json missing = driver.value("missing_features", Json::object());
+  for (const auto& [name, why] : missing.items()) {
+    text += field(1, "missing feature", fmt::format("{}: {}", name, text_of(why)));
+  }
   if (available && driver.at("devices").empty()) text += field(1, "devices", "none");
   for (const Json& device : driver.at("devices")) text += device_text(device);
   for (const Json& library : driver.at("libraries")) text += library_text(library);

@@ -1,6 +1,7 @@
 // One NPU, and the way onto it from any thread.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <set>
 #include <string>
@@ -35,6 +36,7 @@ class Device {
   void rest() noexcept;
 
   [[nodiscard]] bool can_access(int32_t peer) const;
+  // From a thread that is on the device.
   void enable_access(int32_t peer);
 
   // Memory that another device has exported cannot be copied straight to or from the host.

@@ -26,8 +26,8 @@ class Event {
 class Lanes {
  public:
   aclrtStream take();
-  // It is idle.
-  void give_back(aclrtStream lane) noexcept;
+  // It is idle. One that has had a fault is not used again.
+  void give_back(aclrtStream lane, bool faulted) noexcept;
   // Destroys those that have been given back.
   void empty() noexcept;
 

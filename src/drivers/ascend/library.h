@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/error.h"
 #include "vendor/cann/base.h"
 
 // With a list from vendor/cann, this declares the members of a Library.
@@ -18,6 +19,12 @@
 namespace keel::ascend {
 
 extern const keel_services* services;
+
+// Gives and clears CANN's message for this thread's last failure. It is null until the runtime has loaded.
+extern const char* (*recent_message)();
+
+// Statuses that only mean "not yet" do not count as failures.
+bool counts_as_failure(int status) noexcept;
 
 class Library;
 
@@ -75,23 +82,13 @@ class Call<Result(Parameters...)> : public Symbol {
       count(started_ns, false);
     } else {
       const Result result = function(arguments...);
-      count(started_ns, std::is_same_v<Result, int> && is_failure(result));
+      bool failed = false;
+      if constexpr (std::is_same_v<Result, int>) failed = counts_as_failure(result);
+      count(started_ns, failed);
       return result;
     }
   }
-
- private:
-  static bool is_failure(int status) noexcept;
-  static bool is_failure(const auto& /*other*/) noexcept { return false; }
 };
-
-// Statuses that only mean "not yet" do not count as failures.
-bool counts_as_failure(int status) noexcept;
-
-template <class Result, class... Parameters>
-bool Call<Result(Parameters...)>::is_failure(int status) noexcept {
-  return counts_as_failure(status);
-}
 
 // Derive a struct from it, with KEEL_CANN_MEMBER for members, and keep one for the life of the process.
 class Library {
@@ -129,5 +126,26 @@ void forget_lost_features();
 
 // Throws what a callback of Keel's, such as keel_prepare_args::charge, reported.
 void check_keel(keel_status status);
+
+// For a slot of a table: the reverse.
+template <class Body>
+keel_status report(Body&& body) noexcept {
+  const keel_status status = guard(std::forward<Body>(body));
+  return status == KEEL_OK ? status : services->fail(status, last_error());
+}
+
+struct Reporter {
+  void integer(const char* name, int64_t value) const {
+    const keel_attr fact{.name = name, .kind = KEEL_ATTR_INT, .integer = value};
+    add(sink, &fact);
+  }
+  void text(const char* name, const std::string& value) const {
+    const keel_attr fact{.name = name, .kind = KEEL_ATTR_TEXT, .text = value.c_str()};
+    add(sink, &fact);
+  }
+
+  keel_fact_fn add;
+  void* sink;
+};
 
 }  // namespace keel::ascend

@@ -25,6 +25,9 @@ class Pool {
   void* take(int64_t bytes);
   // No unfinished work may use it.
   void give_back(void* memory, int64_t bytes) noexcept;
+  // These two do likewise if that needs no call to CANN, and so serve any thread. Otherwise they give null or false.
+  void* take_kept(int64_t bytes) noexcept;
+  bool keep(void* memory, int64_t bytes) noexcept;
   // It goes back with its last owner.
   std::shared_ptr<std::byte> lend(int64_t bytes);
   // Frees what is being kept.

@@ -14,4 +14,7 @@ struct Runtime : Library {
 
 Runtime& acl();
 
+// Loads and starts it, and counts the devices.
+int32_t start_runtime();
+
 }  // namespace keel::ascend

@@ -3,9 +3,8 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <list>
 #include <mutex>
-#include <vector>
 
 namespace keel::ascend {
 
@@ -23,7 +22,7 @@ class StandIns {
  private:
   class Thread;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Thread>> idle_;
+  std::list<Thread> idle_;
 };
 
 }  // namespace keel::ascend

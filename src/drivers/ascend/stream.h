@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "base/error.h"
+#include "base/time.h"
 #include "device.h"
 
 namespace keel::ascend {
@@ -30,7 +30,7 @@ class Stream {
   // Calls `step` once that work has ended well. It may throw, which fails the command.
   void then(std::function<void()> step);
 
-  // Ends the launch under way.
+  // These four serve any thread. The first ends the launch under way.
   [[nodiscard]] Batch* fence();
   // False if the time runs out. Throws the batch's failure.
   [[nodiscard]] static bool wait(Batch& batch, int64_t timeout_ns);
@@ -42,12 +42,13 @@ class Stream {
 
  private:
   Batch& open_batch();
-  bool reach(Batch& batch, int64_t timeout_ns);
-  bool reach_in_adopted(Batch& batch, int64_t timeout_ns);
+  bool reach(Batch& batch, Deadline deadline);
+  void finish(Batch& batch) noexcept;
 
   Device& device_;
   std::optional<aclrtStream> adopted_;
   std::deque<std::unique_ptr<Batch>> batches_;  // Oldest first. Only the last may be open.
+  std::optional<Event> handover_;               // From one lane to the next.
   int64_t last_end_ns_ = 0;
 };
 

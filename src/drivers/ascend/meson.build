@@ -1,0 +1,13 @@
+# It needs nothing of CANN's to build: vendor/cann declares what it calls.
+subdir('operators')
+plugins += {
+  'keel-driver-ascend': {
+    'sources': ascend_operator_sources + files(
+      'collectives.cpp', 'copies.cpp', 'device.cpp', 'identity.cpp', 'library.cpp', 'memory.cpp', 'profiler.cpp',
+      'runtime.cpp', 'sharing.cpp', 'stand_ins.cpp', 'stream.cpp', 'table.cpp',
+    ),
+    'base': ['base/attrs.cpp', 'base/layout.cpp', 'base/overlap.cpp'],
+    'dependencies': [],
+    'arguments': [],
+  },
+}

@@ -1,0 +1,1 @@
+ascend_operator_sources = files('operators.cpp')

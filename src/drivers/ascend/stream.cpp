@@ -1,0 +1,224 @@
+#include "stream.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/layout.h"
+
+namespace keel::ascend {
+
+struct Batch {
+  explicit Batch(Stream& owner) noexcept : stream(owner) {}
+
+  void note_failure() noexcept {
+    if (!failure) failure = current_error();
+  }
+
+  Stream& stream;
+  std::optional<aclrtStream> lane;  // None until it has work, and once it has been reached.
+  bool open = true;
+  std::optional<Event> start;  // If it is timed.
+  std::optional<Event> end;    // Likewise, and in an adopted stream.
+  int64_t launched_ns = services->now_ns();
+  std::optional<int64_t> elapsed_ns;
+  std::optional<Error> failure;
+  std::vector<std::shared_ptr<const void>> kept;
+  std::vector<std::function<void()>> steps;
+};
+
+namespace {
+
+// CANN takes -1 for ever, and refuses 0.
+int32_t milliseconds_until(Deadline deadline) {
+  if (!deadline.finite()) return -1;
+  return static_cast<int32_t>(
+      std::clamp<int64_t>(divide_up(std::min(deadline.remaining(), INT64_MAX / 2), 1'000'000), 1, INT32_MAX));
+}
+
+bool is_idle(aclrtStream stream) {
+  aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY;
+  acl().aclrtStreamQuery(stream, &status);
+  return status == ACL_STREAM_STATUS_COMPLETE;
+}
+
+bool has_happened(const Event& event) {
+  aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  acl().aclrtQueryEventStatus(event.native(), &status);
+  return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+}
+
+// These two give false if the deadline comes first. Only the first reports faults.
+bool synchronize(aclrtStream stream, Deadline deadline) {
+  if (deadline.passed() && !is_idle(stream)) return false;
+  const aclError status = acl().aclrtSynchronizeStreamWithTimeout.unchecked(stream, milliseconds_until(deadline));
+  if (status == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) return false;
+  acl().aclrtSynchronizeStreamWithTimeout.check(status);
+  return true;
+}
+
+bool synchronize(const Event& event, Deadline deadline) {
+  if (deadline.passed()) return has_happened(event);
+  const aclError status =
+      acl().aclrtSynchronizeEventWithTimeout.unchecked(event.native(), milliseconds_until(deadline));
+  if (status == ACL_ERROR_RT_EVENT_SYNC_TIMEOUT) return false;
+  acl().aclrtSynchronizeEventWithTimeout.check(status);
+  return true;
+}
+
+void mark_end(Batch& batch) {
+  if (!batch.end) batch.end.emplace(batch.start ? ACL_EVENT_TIME_LINE : ACL_EVENT_CAPTURE_STREAM_PROGRESS);
+  acl().aclrtRecordEvent(batch.end->native(), batch.lane.value());
+}
+
+}  // namespace
+
+Stream::Stream(Device& device, std::optional<aclrtStream> adopted) : device_(device), adopted_(adopted) {
+  if (!adopted) return;
+  try {
+    is_idle(*adopted);
+  } catch (const Error& error) {
+    refuse("stream: expected one of the default context of ascend:{}: {}", device.index(), error.what());
+  }
+}
+
+Stream::~Stream() {
+  operator_state.reset();
+  for (const auto& batch : batches_) {  // Only one whose fence could not be had is left.
+    if (reach(*batch, Deadline::never())) finish(*batch);
+  }
+}
+
+Batch& Stream::open_batch() {
+  if (batches_.empty() || !batches_.back()->open) batches_.push_back(std::make_unique<Batch>(*this));
+  return *batches_.back();
+}
+
+aclrtStream Stream::native() {
+  Batch& batch = open_batch();
+  if (batch.lane) return *batch.lane;
+  const auto before =
+      std::find_if(batches_.rbegin(), batches_.rend(), [](const auto& other) { return other->lane.has_value(); });
+  aclrtStream lane = adopted_ ? *adopted_ : device_.lanes().take();
+  try {
+    if (!adopted_ && before != batches_.rend()) {
+      if (!handover_) handover_.emplace(ACL_EVENT_SYNC);
+      acl().aclrtRecordEvent(handover_->native(), (*before)->lane.value());
+      acl().aclrtStreamWaitEvent(lane, handover_->native());
+    }
+  } catch (...) {
+    device_.lanes().give_back(lane, false);
+    throw;
+  }
+  batch.lane = lane;
+  if (device_.timed.load(std::memory_order_relaxed)) {
+    const auto mark_start = [&] { acl().aclrtRecordEvent(batch.start.emplace(ACL_EVENT_TIME_LINE).native(), lane); };
+    if (guard(mark_start) != KEEL_OK) batch.start.reset();
+  }
+  return lane;
+}
+
+void Stream::keep(std::shared_ptr<const void> object) { open_batch().kept.push_back(std::move(object)); }
+
+void Stream::then(std::function<void()> step) { open_batch().steps.push_back(std::move(step)); }
+
+bool Stream::reach(Batch& batch, Deadline deadline) {
+  if (!batch.lane) return true;
+  aclrtStream lane = *batch.lane;
+  for (;;) {
+    try {
+      if (!adopted_) return synchronize(lane, deadline);
+      if (batch.end && !synchronize(*batch.end, deadline)) return false;
+      // Waiting for the stream would be waiting for its owner's later work too, so faults are heard only if it is idle.
+      synchronize(lane, Deadline::after(0));
+      return true;
+    } catch (...) {
+      batch.note_failure();
+    }
+    // A wait can fail while the work goes on, and Keel is about to free that work's memory.
+    bool stopped = true;
+    guard([&] { stopped = adopted_ && batch.end ? has_happened(*batch.end) : is_idle(lane); });
+    if (stopped || deadline.passed()) return stopped;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+bool Stream::settle(int64_t timeout_ns) {
+  const Deadline deadline = Deadline::after(timeout_ns);
+  if (adopted_) {
+    (void)native();
+    mark_end(open_batch());
+  }
+  for (const auto& batch : batches_) {
+    if (!reach(*batch, deadline)) return false;
+    if (batch->failure) throw Error(*batch->failure);
+  }
+  return true;
+}
+
+Batch* Stream::fence() {
+  Batch& batch = open_batch();
+  if (adopted_) {
+    device_.run([&] {
+      (void)native();
+      mark_end(batch);
+    });
+  } else if (batch.start && guard([&] { device_.run([&] { mark_end(batch); }); }) != KEEL_OK) {
+    services->log(KEEL_LOG_WARNING, last_error());
+  }
+  batch.open = false;
+  return &batch;
+}
+
+void Stream::finish(Batch& batch) noexcept {
+  try {
+    for (const auto& step : batch.steps) {
+      if (!batch.failure) step();
+    }
+  } catch (...) {
+    batch.note_failure();
+  }
+  float milliseconds = 0;
+  if (batch.start && batch.end &&
+      acl().aclrtEventElapsedTime.unchecked(&milliseconds, batch.start->native(), batch.end->native()) == ACL_SUCCESS) {
+    batch.elapsed_ns = static_cast<int64_t>(milliseconds * 1e6);
+  }
+  batch.steps.clear();
+  batch.kept.clear();
+  batch.start.reset();
+  batch.end.reset();
+  if (batch.lane && !adopted_) device_.lanes().give_back(*batch.lane, batch.failure.has_value());
+  batch.lane.reset();
+}
+
+bool Stream::wait(Batch& batch, int64_t timeout_ns) {
+  Stream& stream = batch.stream;
+  const Deadline deadline = Deadline::after(timeout_ns);
+  bool reached = !batch.lane && batch.kept.empty() && batch.steps.empty();
+  if (!reached) {
+    stream.device_.run([&] {
+      reached = stream.reach(batch, deadline);
+      if (reached) stream.finish(batch);
+    });
+  }
+  if (reached && batch.failure) throw Error(*batch.failure);
+  return reached;
+}
+
+// The device gives only a length of time. It began when it was launched, or when the batch before it ended.
+void Stream::report_time(Batch& batch, keel_time_fn report, void* sink) {
+  if (!batch.elapsed_ns) return;
+  int64_t& last_end_ns = batch.stream.last_end_ns_;
+  const int64_t start_ns = std::max(batch.launched_ns, last_end_ns);
+  last_end_ns = std::min(start_ns + *batch.elapsed_ns, services->now_ns());
+  report(sink, KEEL_WHOLE_LAUNCH, start_ns, last_end_ns, 1);
+}
+
+// One that could not be waited for stays until the stream goes, and keeps what its work may be using.
+void Stream::destroy(Batch& batch) noexcept {
+  batch.steps.clear();
+  batch.failure.reset();
+  if (batch.lane) return;
+  std::erase_if(batch.stream.batches_, [&](const auto& other) { return other.get() == &batch; });
+}
+
+}  // namespace keel::ascend
