@@ -2,8 +2,9 @@
 #pragma once
 
 #include <keel/driver.h>
+#include <keel/driver_group.h>
 
-#include <span>
+#include <cstddef>
 
 namespace keel::ascend {
 
@@ -15,12 +16,16 @@ struct DenseTensor {
   keel_tensor_type type{};
 };
 
+// Follows the runtime's loading.
+void load_collectives();
+
+// `linear_parallel` is not one, but the next two take it for the exchange that its `mode` names.
 [[nodiscard]] bool is_collective(const keel_program_node& node);
-// Throws for one that HCCL cannot do.
+// Throws if there is no HCCL.
 void check_collective(const keel_program_node& node);
-// Puts it in the stream. If that gives false, nothing was put there: end the launch with KEEL_LAUNCH_BLOCKED, and call
-// again in the next. Ports are in schema order.
-[[nodiscard]] bool launch_collective(Stream& stream, const keel_launch_args& args, const keel_program_node& node,
-                                     std::span<const DenseTensor> inputs, std::span<const DenseTensor> outputs);
+// Puts it in the stream, and gives KEEL_LAUNCH_DONE. With any other value nothing was put there: end the launch with
+// that, and call again in the next. What is cut or joined is the first axis, whatever the attributes say.
+[[nodiscard]] int32_t launch_collective(Stream& stream, const keel_launch_args& args, const keel_driver_group& group,
+                                        const keel_program_node& node, const DenseTensor& x, const DenseTensor& y);
 
 }  // namespace keel::ascend
