@@ -81,6 +81,7 @@ library_sources = files(
   'device/device.cpp',
   'device/driver.cpp',
   'device/drivers.cpp',
+  'device/foreign.cpp',
   'device/profilers.cpp',
   'device/storage.cpp',
   'device/tensor.cpp',

@@ -24,6 +24,9 @@ KEEL_API keel_status keel_driver_list(keel_facts **out_facts) KEEL_NOEXCEPT;
 /**
  * Opens a context on the processor `name`: "host", "DRIVER:INDEX", "DRIVER" for index 0, or "auto".
  *
+ * "foreign:DRIVER:INDEX" is that processor without its driver, which need not exist. It has no memory or operators, and
+ * takes its turns in a domain under the name "DRIVER:INDEX". It is for keel_queue_occupy().
+ *
  * "auto" is the first accelerator whose driver has run on hardware, else the host. Every device takes the options
  * of keel_device_configure(), and:
  *  - `domain` (text; default KEEL_DOMAIN): schedules this process's work on the processor together with that of the

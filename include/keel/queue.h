@@ -104,6 +104,31 @@ KEEL_API keel_status keel_queue_should_yield(keel_queue *queue, int32_t *out_sho
 KEEL_API keel_status keel_queue_yield(keel_queue *queue, int64_t timeout_ns) KEEL_NOEXCEPT;
 
 /**
+ * As keel_queue_callback(), for work that reaches the device by other means, such as a vendor's runtime.
+ *
+ * The callback is scheduled like an operator: it is called when the queue gets the device, has the device until it
+ * returns, and is charged for that time. So it must not wait for other work on the device, nor in keel_queue_yield().
+ * It should return once keel_queue_turn() gives KEEL_TURN_NONE, and submit another for what is left.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_occupy(keel_queue *queue, keel_callback_fn callback, void *user,
+                                       keel_event **out_event) KEEL_NOEXCEPT;
+
+/** The device is not the queue's, or it is wanted back. */
+#define KEEL_TURN_NONE 0
+/** It is the queue's, but another queue exists that could take it at any moment: give it little work at a time. */
+#define KEEL_TURN_CONTESTED 1
+/** It is the queue's, and no queue is known that could take it. */
+#define KEEL_TURN_FREE 2
+
+/**
+ * Gives a KEEL_TURN_ value for the queue's first command, which is KEEL_TURN_NONE unless that came from
+ * keel_queue_occupy(). Any thread may ask. The turn can begin a moment before the callback is called.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_queue_turn(keel_queue *queue, int32_t *out_turn) KEEL_NOEXCEPT;
+
+/**
  * Waits for all that was submitted before the call. The caller may do some of the work.
  *
  * @retval KEEL_TIMEOUT        Work remains. Any other failure but the next is that of the queue.

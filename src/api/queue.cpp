@@ -3,6 +3,20 @@
 
 using namespace keel;
 
+namespace {
+
+template <class Calling>
+keel_status submit_callback(keel_queue* queue, keel_callback_fn callback, void* user, keel_event** out_event) noexcept {
+  return guard([&] {
+    if (out_event) *out_event = nullptr;
+    const auto& handle = from_handle<QueueHandle>(queue, "queue");
+    Ref<Event> event = handle.submit(make<Calling>(required(callback, "callback"), user), out_event != nullptr);
+    if (out_event) *out_event = to_handle<keel_event>(std::move(event));
+  });
+}
+
+}  // namespace
+
 keel_status keel_queue_create(keel_device* device, const keel_attr* options, size_t option_count,
                               keel_queue** out_queue) noexcept {
   return guard([&] {
@@ -57,12 +71,7 @@ keel_status keel_queue_wait_event(keel_queue* queue, keel_event* event) noexcept
 
 keel_status keel_queue_callback(keel_queue* queue, keel_callback_fn callback, void* user,
                                 keel_event** out_event) noexcept {
-  return guard([&] {
-    if (out_event) *out_event = nullptr;
-    const auto& handle = from_handle<QueueHandle>(queue, "queue");
-    Ref<Event> event = handle.submit(make<CallbackCommand>(required(callback, "callback"), user), out_event != nullptr);
-    if (out_event) *out_event = to_handle<keel_event>(std::move(event));
-  });
+  return submit_callback<CallbackCommand>(queue, callback, user, out_event);
 }
 
 keel_status keel_queue_should_yield(keel_queue* queue, int32_t* out_should) noexcept {
@@ -77,6 +86,19 @@ keel_status keel_queue_yield(keel_queue* queue, int64_t timeout_ns) noexcept {
   return guard_wait("the queue was still suspended or outranked when the wait ended", [&] {
     const auto& handle = from_handle<QueueHandle>(queue, "queue");
     return handle.engine().yield(handle.queue(), deadline_of(timeout_ns));
+  });
+}
+
+keel_status keel_queue_occupy(keel_queue* queue, keel_callback_fn callback, void* user,
+                              keel_event** out_event) noexcept {
+  return submit_callback<Occupation>(queue, callback, user, out_event);
+}
+
+keel_status keel_queue_turn(keel_queue* queue, int32_t* out_turn) noexcept {
+  return guard([&] {
+    const auto& handle = from_handle<QueueHandle>(queue, "queue");
+    int32_t& result = required(out_turn, "out_turn");
+    result = handle.engine().turn_of(handle.queue());
   });
 }
 

@@ -57,9 +57,12 @@ void FactSink::add(void* sink, const keel_attr* fact) noexcept {
 }
 
 Driver::Driver(std::string name, std::string path)
-    : name_(std::move(name)), plugin_(std::move(path), [this] {
-        if (const auto wake = on_wake.load()) wake(*this);
-      }) {
+    : name_(std::move(name)),
+      plugin_(std::move(path),
+              [this] {
+                if (const auto wake = on_wake.load()) wake(*this);
+              }),
+      is_host_(plugin_.path().empty()) {
   try {
     const auto lacks = [&](const keel_driver& table) { return missing_slots(table, is_host()); };
     table_ = plugin_.load<keel_driver>("keel_driver_entry", lacks, host::driver_entry);

@@ -31,11 +31,13 @@ class Driver final : public Counted {
  public:
   // The host driver, if `path` is empty. One that does not load is still made, and knows why.
   Driver(std::string name, std::string path);
+  // One that is built in, and is not the host's.
+  Driver(std::string name, const keel_driver& table) : name_(std::move(name)), plugin_(""), table_(table) {}
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] const keel_driver& table() const noexcept { return table_; }
   // Only the host has memory that Keel can address, and launches that end with their work done.
-  [[nodiscard]] bool is_host() const noexcept { return plugin_.path().empty(); }
+  [[nodiscard]] bool is_host() const noexcept { return is_host_; }
   [[nodiscard]] bool loaded() const noexcept { return table_.size != 0; }
 
   // One of its further tables, with null for each slot that it lacks.
@@ -65,6 +67,7 @@ class Driver final : public Counted {
 
   std::string name_;
   Plugin plugin_;
+  bool is_host_ = false;
   keel_driver table_{};
 
   std::mutex probe_mutex_;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/settings.h"
+#include "device/foreign.h"
 #include "loader/plugins.h"
 
 namespace keel {
@@ -26,6 +27,17 @@ Ref<Driver> load_driver(const std::string& name, const std::string& path) {
 }
 
 Ref<Driver> host_driver() { return load_driver("host", ""); }
+
+Ref<Driver> foreign_driver(const std::string& name) {
+  if (!is_foreign_name(name)) {
+    refuse("name: after '{}' expected the name of a driver other than the host's, got '{}'", kForeignPrefix, name);
+  }
+  LoadedDrivers& all = loaded_drivers.get();
+  const std::lock_guard lock(all.mutex);
+  Ref<Driver>& driver = all.by_path[std::string(kForeignPrefix) + name];
+  if (!driver) driver = make<Driver>(name, foreign_table());
+  return driver;
+}
 
 std::map<std::string, std::filesystem::path> driver_plugins(const Folders& folders) {
   auto plugins = find_plugins("driver", folders);
@@ -62,10 +74,12 @@ Ref<Driver> named_driver(const std::string& name) {
 
 ProcessorId find_processor(std::string_view name) {
   if (name == "auto") return {best_driver(), 0};
+  const bool foreign = name.starts_with(kForeignPrefix);
+  if (foreign) name.remove_prefix(kForeignPrefix.size());
   const size_t colon = name.find(':');
   const std::optional<int64_t> index = colon == std::string_view::npos ? 0 : parse_integer(name.substr(colon + 1));
   if (!index || *index < 0) refuse("name: expected DRIVER or DRIVER:INDEX, got '{}'", name);
-  Ref<Driver> driver = named_driver(std::string(name.substr(0, colon)));
+  Ref<Driver> driver = (foreign ? foreign_driver : named_driver)(std::string(name.substr(0, colon)));
   if (const int32_t count = driver->device_count(); *index >= count) {
     fail(KEEL_NOT_FOUND, "name: the driver '{}' has {} device(s), so there is no '{}'", driver->name(), count, name);
   }

@@ -40,6 +40,8 @@ class Command : public Counted, public Completion {
   virtual void note_step(int64_t /*node*/, int64_t /*start_ns*/, int64_t /*end_ns*/, bool /*finished*/) noexcept {}
 
   [[nodiscard]] bool stopped() const noexcept { return cancelled || error; }
+  // Whether ending it includes `call`. An occupation that is skipped is told so.
+  [[nodiscard]] bool is_called_at_end() const noexcept { return role == Role::callback || (occupies && !launched); }
   // The first failure is the one reported.
   void fail_with(const Error& failure) noexcept {
     if (error) return;
@@ -49,6 +51,7 @@ class Command : public Counted, public Completion {
 
   const Role role;
   bool alone = false;        // The host reads or writes its memory, so nothing else of its queue may be in the device.
+  bool occupies = false;     // It is an Occupation.
   bool issued = false;       // Nothing of it remains to be launched.
   bool cancelled = false;    // Once it is issued, only a callback can still heed this.
   bool abandoned = false;    // The device may be using its memory for ever, so that is never given back.
@@ -71,10 +74,10 @@ class Command : public Counted, public Completion {
   int64_t step_ns = 0;
 };
 
-class CallbackCommand final : public Command {
+class CallbackCommand : public Command {
  public:
-  CallbackCommand(keel_callback_fn callback, void* user) noexcept
-      : Command(Role::callback), callback_(callback), user_(user) {
+  CallbackCommand(keel_callback_fn callback, void* user, Role given = Role::callback) noexcept
+      : Command(given), callback_(callback), user_(user) {
     name = "callback";
   }
   void describe(Record& record) const noexcept override { record.kind = RecordKind::callback; }
@@ -83,6 +86,16 @@ class CallbackCommand final : public Command {
  private:
   keel_callback_fn callback_;
   void* user_;
+};
+
+// Work whose one launch is the user's callback. As on the host, it has left the device when that returns.
+class Occupation final : public CallbackCommand {
+ public:
+  Occupation(keel_callback_fn callback, void* user) noexcept : CallbackCommand(callback, user, Role::work) {
+    name = "occupy";
+    alone = occupies = true;
+  }
+  int32_t launch(Processor& processor, keel_launch_args& args) override;
 };
 
 // A waiter's urgency, lent to a queue until one of its commands has ended. It is under the borrower's lock.

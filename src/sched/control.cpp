@@ -148,6 +148,17 @@ bool Engine::should_yield(const Queue& queue) noexcept {
   return (queue.head && queue.head->cancelled) || must_give_way(queue);
 }
 
+int32_t Engine::turn_of(const Queue& queue) noexcept {
+  Turn turn(*this);
+  reschedule();
+  if (!queue.occupying()) return KEEL_TURN_NONE;
+  // Its yield word is passed over: rivals also set that to have it look again, which it has just done.
+  const bool has_it = queue.launching ? !queue.held() && !queue.head->cancelled && !arbiter_.must_yield(queue)
+                                      : decision().leader == &queue && decision().may_launch;
+  if (!has_it) return KEEL_TURN_NONE;
+  return arbiter_.may_be_outranked(queue) ? KEEL_TURN_CONTESTED : KEEL_TURN_FREE;
+}
+
 bool Engine::yield(Queue& queue, Deadline deadline) {
   Turn turn(*this);
   const bool own_callback = queue.actor == std::this_thread::get_id();

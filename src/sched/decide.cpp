@@ -12,7 +12,7 @@ constexpr int64_t kBlindLaunchNs = 1'000'000;
 
 // A queue that is only passing a marker keeps its place, or less urgent work would slip in at each one.
 bool wants_device(const Queue& queue, bool is_host) {
-  if (queue.blocked || (is_host && queue.launching)) return false;
+  if (queue.blocked || (queue.launching && (is_host || queue.occupying()))) return false;
   if (queue.next_work()) return true;
   return queue.head_is_due() && queue.head->role != Command::Role::callback && queue.head->next;
 }
@@ -28,7 +28,7 @@ Engine::Task Engine::chore_of(const Queue& queue) noexcept {
     return errand->cancel_forwarded ? Task::none : Task::forward_cancel;
   }
   if (head.issued || head.stopped() || queue.head_is_due()) {
-    return head.role == Command::Role::callback ? Task::call : Task::end;
+    return head.is_called_at_end() ? Task::call : Task::end;
   }
   return head.role == Command::Role::errand && !queue.parked && !queue.held() ? Task::begin : Task::none;
 }
@@ -89,7 +89,7 @@ void Engine::decide() noexcept {
 
 Queue* Engine::queue_for_worker() const noexcept {
   auto* const leader = static_cast<Queue*>(decision().leader);
-  const bool launches = leader && leader->helpers == 0 && task_of(*leader) == Task::launch;
+  const bool launches = leader && (leader->helpers == 0 || leader->occupying()) && task_of(*leader) == Task::launch;
   const auto* const chore = chores_.top();
   if (launches && (!chore || leader->verdict.rank < chore->key)) return leader;
   return chore ? chore->item : nullptr;

@@ -87,12 +87,21 @@ void add_to_statistics(const Command& command) noexcept {
   if (command.step_timing && command.fails_queue) command.step_timing->add(command.step_ns, true);
 }
 
+[[noreturn]] void fail_as_callback_did(keel_status status) {
+  fail(status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status, "a callback returned {}", status_name(status));
+}
+
 void stop_awaiting(Errand& errand, Ref<Event> event) noexcept {
   event->completion().unwatch(errand);
   event->recall(errand.loan);
 }
 
 }  // namespace
+
+int32_t Occupation::launch(Processor& /*processor*/, keel_launch_args& /*args*/) {
+  if (const keel_status status = call(KEEL_OK); status != KEEL_OK) fail_as_callback_did(status);
+  return KEEL_LAUNCH_DONE;
+}
 
 void Errand::on_end() noexcept { engine->unpark(*queue); }
 
@@ -214,12 +223,13 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   const std::optional<Error> failure = attempt([&] { progress = command.launch(*processor_, args); });
   const bool issued = failure || progress == KEEL_LAUNCH_DONE;
   flags |= (issued ? kFinished : 0) | (failure ? kFailed : 0);
-  if (is_host_ && tracing(kCommands)) record_launch(queue, command, launched_at, now_ns(), flags);
+  const bool has_finished = is_host_ || command.occupies;
+  if (has_finished && tracing(kCommands)) record_launch(queue, command, launched_at, now_ns(), flags);
   void* fence = nullptr;
   std::optional<Error> fence_failure;
-  if (!is_host_) fence_failure = record_fence(queue, command, &fence);
+  if (!has_finished) fence_failure = record_fence(queue, command, &fence);
   // Otherwise it is concluded in a task of its own, so that urgent work never waits for memory to be freed.
-  const bool ends_here = is_host_ && issued && !command.holds_the_last_of_something();
+  const bool ends_here = has_finished && issued && !command.holds_the_last_of_something();
   if (ends_here) let_go(command);
 
   turn.relock();
@@ -227,7 +237,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   if (queue.yield != &queue.own_yield) member_->return_yield_word(std::exchange(queue.yield, &queue.own_yield));
   if (failure) command.fail_with(*failure);
   if (fence_failure) command.fail_with(*fence_failure);
-  if (is_host_ || command.abandoned) {
+  if (has_finished || command.abandoned) {
     arbiter_.finished(queue);
     command.device_ns += arbiter_.now() - launched_at;
   } else {
@@ -335,14 +345,14 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   };
   bool gave_up = false;
   std::optional<Error> failure;
-  if (command.role == Command::Role::callback) {
+  if (command.is_called_at_end()) {
     callback_urgency() = &urgency;
     failure = attempt([&] {
       const keel_status status = command.call(skipped ? set_last_error(skipped->status(), skipped->what()) : KEEL_OK);
       if (status == KEEL_OK || skipped) return;
       gave_up = status == KEEL_CANCELLED && is_cancelled();
       if (gave_up) return;
-      fail(status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status, "a callback returned {}", status_name(status));
+      fail_as_callback_did(status);
     });
     callback_urgency() = nullptr;
     const uint8_t flags = kFirst | kFinished | (failure ? kFailed : 0);

@@ -173,7 +173,7 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
     drop_own_expectation();
     while (!done() && !deadline.passed()) {
       decide();
-      const Task task = helps ? task_of(queue) : Task::none;
+      const Task task = helps && !queue.occupying() ? task_of(queue) : Task::none;
       if (task != Task::none && task != Task::call) {
         perform(turn, queue, task, deadline, false);
       } else if (turn.has_debts()) {

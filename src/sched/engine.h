@@ -55,6 +55,7 @@ class Engine {
   void cancel(Queue& queue, Command& command) noexcept;
   void reset(Queue& queue) noexcept;
   [[nodiscard]] bool should_yield(const Queue& queue) noexcept;
+  [[nodiscard]] int32_t turn_of(const Queue& queue) noexcept;
   [[nodiscard]] bool yield(Queue& queue, Deadline deadline);
   [[nodiscard]] Ref<Facts> facts(const Queue& queue);
 

@@ -38,6 +38,8 @@ class Queue final : public Counted, public Contender {
   Ref<Command> pop() noexcept;
   [[nodiscard]] bool busy() const noexcept { return actor != std::thread::id(); }
   [[nodiscard]] bool held() const noexcept { return suspended || process_suspended; }
+  // Its first command is an Occupation, which a waiting caller must leave to the workers.
+  [[nodiscard]] bool occupying() const noexcept { return head && head->occupies; }
   // The command that could go to the device next, as far as this queue's order is concerned.
   [[nodiscard]] Command* next_work() const noexcept;
   // How many of its first commands have ended, or are wholly in the device.

@@ -217,6 +217,10 @@ SWEEP_TEST(keel_queue_callback) {
   SWEEP_SUBMITTING(keel_queue_callback(live.queue, pass_on, &live, &made), "user out_event");
 }
 
+SWEEP_TEST(keel_queue_occupy) {
+  SWEEP_SUBMITTING(keel_queue_occupy(live.queue, pass_on, &live, &made), "user out_event");
+}
+
 SWEEP_TEST(keel_queue_synchronize) { SWEEP(keel_queue_synchronize(live.queue, PATIENCE), ""); }
 
 SWEEP_TEST(keel_queue_suspend) { SWEEP(keel_queue_suspend(live.queue, PATIENCE), ""); }

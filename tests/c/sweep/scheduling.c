@@ -12,6 +12,11 @@ SWEEP_TEST(keel_queue_should_yield) {
   SWEEP(keel_queue_should_yield(live.queue, &should), "");
 }
 
+SWEEP_TEST(keel_queue_turn) {
+  int32_t turn = 0;
+  SWEEP(keel_queue_turn(live.queue, &turn), "");
+}
+
 SWEEP_TEST(keel_queue_yield) { SWEEP(keel_queue_yield(live.queue, 0), ""); }
 
 static void join_the_default_domain(void) {
