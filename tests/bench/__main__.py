@@ -5,6 +5,7 @@ import sys
 
 import keel
 
+import group_suite
 import link_suite
 import model_suite
 import ops_suite
@@ -41,6 +42,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     link_suite.declare(
         suites.add_parser("link", parents=common_options(rounds=15), help="messages, beside Open MPI and MPICH")
+    )
+    group_suite.declare(
+        suites.add_parser("group", parents=common_options(rounds=9), help="collectives, beside Open MPI and MPICH")
     )
     profile_suite.declare(
         suites.add_parser("profile", parents=common_options(rounds=15), help="the cost of statistics, traces and marks")

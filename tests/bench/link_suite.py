@@ -6,22 +6,17 @@ import dataclasses
 import functools
 import os
 import statistics
-import subprocess
 from collections.abc import Iterator, Mapping
 
 import keel
 
 import import_time
-from link_ranks import SOCKET, Ranks, started, two_cores
-from measure import ROOT, MeasurementError, interleaved_medians, progress
+from measure import PROGRAMS, interleaved_medians, progress, size_name
+from mpi_peers import MPIS, mpi_command
 from report import Row
+from trial_ranks import SOCKET, Ranks, started, two_cores
 
-PROGRAMS = ROOT / "build/tests/bench"
 SIZES = [1 << power for power in range(12, 27, 2)]
-MPIS = {
-    "Open MPI": ("openmpi", ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]),
-    "MPICH": ("mpich", []),
-}
 UCX_ON_LOOPBACK = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo", "UCX_LOG_LEVEL": "error"}
 UCX_TUNED = {
     "UCX_TCP_TX_SEG_SIZE": "260k",
@@ -50,18 +45,7 @@ def _keel_at(address: str, *options: str) -> contextlib.AbstractContextManager[R
 
 
 def _mpi(name: str) -> contextlib.AbstractContextManager[Ranks]:
-    suffix, launch_options = MPIS[name]
-    program = str(PROGRAMS / f"link-{suffix}")
-    sources = [str(ROOT / "tests/bench/link" / source) for source in ("loop.c", "mpi.c")]
-    try:
-        subprocess.run([f"mpicc.{suffix}", "-O2", *sources, "-o", program], check=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise MeasurementError(f"could not build the program for {name}: {error}") from None
-    return started(name, [[f"mpiexec.{suffix}", *launch_options, "-n", "2", program, SOCKET]])
-
-
-def size_name(size: int) -> str:
-    return f"{size >> 20} MiB" if size >= 1 << 20 else f"{size >> 10} KiB"
+    return started(name, [[*mpi_command(name, "link", 2), SOCKET]])
 
 
 def _seconds(engines: Mapping[str, tuple[Ranks, str]], size: int, rounds: int) -> dict[str, float]:
@@ -89,7 +73,7 @@ def _beside_memcpy(own: Ranks, shareable: Ranks, rounds: int) -> Iterator[Row]:
 
 def _manners(own: Ranks, rounds: int) -> Iterator[Row]:
     yield Row.cost("waiting on an idle link", "% of a core", own.run("idle") * 100, IDLE_BUDGET_PERCENT)
-    own.pin(two_cores()[:1] * 2)
+    own.pin(two_cores()[:1])
     (latency,) = _seconds({"Keel": (own, "ping-pong")}, 8, rounds).values()
     yield Row.time("latency 8 B, both on one core", latency * 1e6, {}, None, 1.0)
     seconds = _seconds({"Keel": (own, "stream"), "memcpy": (own, "memcpy")}, 1 << 20, rounds)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "build/tests/bench"
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -34,6 +35,12 @@ def positive(text: str) -> int:
     return number
 
 
+def size_name(size: int) -> str:
+    return next(
+        f"{size >> shift} {unit}" for shift, unit in [(20, "MiB"), (10, "KiB"), (0, "B")] if size % (1 << shift) == 0
+    )
+
+
 def progress(message: str) -> None:
     print(f"bench: {message}", file=sys.stderr)
 
@@ -51,7 +58,7 @@ def interleaved_medians(trials: Mapping[str, Callable[[], float]], rounds: int) 
 
 def run_native(program: str, threads: int) -> Any:
     """Runs one of the programs that meson.build builds, and gives what it printed."""
-    command = [str(ROOT / "build/tests/bench" / program), str(threads)]
+    command = [str(PROGRAMS / program), str(threads)]
     finished = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if finished.returncode != 0:
         raise MeasurementError(f"{program} ended with status {finished.returncode}")

@@ -10,11 +10,12 @@ executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['opt
 executable('marks', 'marks.c', dependencies: keel_dep, override_options: ['optimization=2'])
 link_loop = static_library('link-loop', 'link/loop.c', override_options: ['optimization=2'])
 executable('link-keel', 'link/keel.c', link_whole: link_loop, dependencies: keel_dep, override_options: ['optimization=2'])
+executable('group-keel', 'group/loop.c', 'group/keel.c', dependencies: keel_dep, override_options: ['optimization=2'])
 shared_module('keel-operators-bench', 'clock_plugin.c', name_prefix: '', include_directories: public_include)
 if ucx.found()
   foreach layer, library : {'ucp': ucx, 'uct': dependency('ucx-uct')}
     executable('link-' + layer, 'link' / layer + '.c', link_whole: link_loop, dependencies: library, override_options: ['optimization=2'])
   endforeach
 endif
-# Only so that the linter finds a command for it. link_suite.py builds it with each MPI's own compiler.
-static_library('link-mpi', 'link/mpi.c', build_by_default: false)
+# Only so that the linter finds a command for these. mpi_peers.py builds them with each MPI's own compiler.
+static_library('mpi-engines', 'link/mpi.c', 'group/mpi.c', build_by_default: false)

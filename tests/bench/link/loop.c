@@ -9,11 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "../control.h"
 #include "engine.h"
 
 #define LARGEST ((size_t)64 << 20)
@@ -25,14 +22,6 @@
 
 static int rank;
 static unsigned char *source, *target;
-
-static double seconds_of(clockid_t clock) {
-  struct timespec time;
-  clock_gettime(clock, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static double now(void) { return seconds_of(CLOCK_MONOTONIC); }
 
 static void pass(int from, void *data, size_t bytes) {
   (rank == from ? engine_send : engine_receive)(0, data, bytes);
@@ -106,20 +95,15 @@ int main(int argc, char **argv) {
   target = engine_allocate(LARGEST);
   for (size_t i = 0; i < LARGEST; ++i) source[i] = (unsigned char)(i + i / 251 + 1);
 
-  struct sockaddr_un address = {.sun_family = AF_UNIX};
-  snprintf(address.sun_path, sizeof address.sun_path, "%s", argv[1]);
-  const int control = socket(AF_UNIX, SOCK_STREAM, 0);
-  if (control < 0 || connect(control, (struct sockaddr *)&address, sizeof address) != 0) return EXIT_FAILURE;
-  dprintf(control, "%d %d\n", rank, getpid());
-  FILE *orders = fdopen(control, "r");
+  FILE *orders = report_for_orders(argv[1], rank);
   char trial[16];
-  for (size_t bytes = 0; orders && fscanf(orders, "%15s %zu", trial, &bytes) == 2 && bytes <= LARGEST;) {
+  for (size_t bytes = 0; fscanf(orders, "%15s %zu", trial, &bytes) == 2 && bytes <= LARGEST;) {
     int (*const batch)(size_t) = strcmp(trial, "ping-pong") == 0 ? ping_pong
                                  : strcmp(trial, "stream") == 0  ? stream
                                                                  : copy;
-    dprintf(control, "%g\n", strcmp(trial, "idle") == 0 ? idle() : checked_trial(batch, bytes));
+    answer(orders, strcmp(trial, "idle") == 0 ? idle() : checked_trial(batch, bytes));
   }
   engine_close();
-  if (orders) fclose(orders);
+  fclose(orders);
   return EXIT_SUCCESS;
 }

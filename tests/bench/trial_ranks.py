@@ -1,4 +1,4 @@
-"""Two processes of link/loop.c, which run one trial at a time and sleep in between."""
+"""Processes of link/loop.c or group/loop.c, which run one trial at a time and sleep in between."""
 
 import contextlib
 import os
@@ -20,8 +20,8 @@ SOCKET = "{socket}"
 class Ranks:
     def __init__(self, name: str, controls: Sequence[TextIO]) -> None:
         self._name = name
-        self._controls = controls
-        self._pids = [int(self._answer(control)[1]) for control in controls]
+        greetings = {int(rank): (int(pid), control) for control in controls for rank, pid in [self._answer(control)]}
+        self._pids, self._controls = zip(*(greetings[rank] for rank in sorted(greetings)), strict=True)
 
     def _answer(self, control: TextIO) -> list[str]:
         with contextlib.suppress(OSError):
@@ -30,16 +30,16 @@ class Ranks:
         raise MeasurementError(f"{self._name} stopped answering")
 
     def pin(self, cores: Sequence[int]) -> None:
-        """Keeps all threads of each rank on its core."""
-        for pid, core in zip(self._pids, cores, strict=True):
+        """Keeps all threads of each rank on a core of its own, or with too few lets all ranks share them."""
+        for rank, pid in enumerate(self._pids):
             for thread in Path(f"/proc/{pid}/task").iterdir():
-                os.sched_setaffinity(int(thread.name), {core})
+                os.sched_setaffinity(int(thread.name), cores if len(cores) < len(self._pids) else {cores[rank]})
 
     def run(self, trial: str, size: int = 0) -> float:
-        """Gives rank 1's figure: seconds per message, or for "idle" its share of a core."""
+        """Gives the last rank's figure: seconds per message or call, or for "idle" its share of a core."""
         for control in self._controls:
             print(trial, size, file=control, flush=True)
-        return [float(self._answer(control)[0]) for control in self._controls][1]
+        return [float(self._answer(control)[0]) for control in self._controls][-1]
 
 
 def two_cores() -> list[int]:
@@ -58,8 +58,14 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def started(name: str, commands: Sequence[Sequence[str]], settings: Mapping[str, str] | None = None) -> Iterator[Ranks]:
-    """Runs commands that start two ranks between them, and pins those to a core each."""
+def started(
+    name: str,
+    commands: Sequence[Sequence[str]],
+    settings: Mapping[str, str] | None = None,
+    count: int = 2,
+    cores: Sequence[int] = (),
+) -> Iterator[Ranks]:
+    """Runs commands that start `count` ranks between them, and pins those to `cores`, or else to two."""
     with contextlib.ExitStack() as stack:
         path = stack.enter_context(tempfile.TemporaryDirectory()) + "/control"
         server = stack.enter_context(socket.create_server(path, family=socket.AF_UNIX))
@@ -70,14 +76,14 @@ def started(name: str, commands: Sequence[Sequence[str]], settings: Mapping[str,
             stack.callback(
                 _end, subprocess.Popen(arguments, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
             )
-        by_rank = {}
-        for _ in range(2):
+        controls = []
+        for _ in range(count):
             try:
                 connection = stack.enter_context(server.accept()[0])
             except TimeoutError:
                 raise MeasurementError(f"{name} did not start") from None
             connection.settimeout(PATIENCE)
-            by_rank[connection.recv(1, socket.MSG_PEEK)] = stack.enter_context(connection.makefile("rw"))
-        ranks = Ranks(name, [by_rank[rank] for rank in sorted(by_rank)])
-        ranks.pin(two_cores())
+            controls.append(stack.enter_context(connection.makefile("rw")))
+        ranks = Ranks(name, controls)
+        ranks.pin(cores or two_cores())
         yield ranks
