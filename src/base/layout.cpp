@@ -8,12 +8,23 @@
 namespace keel {
 namespace {
 
+// With the size known, an element is one load and one store.
+template <int64_t kSize>
+void copy_row(std::byte* target, int64_t target_stride, const std::byte* source, int64_t source_stride, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(target + i * target_stride * kSize, source + i * source_stride * kSize, kSize);
+  }
+}
+
 void copy_axis(std::byte* target, const Layout& to, const std::byte* source, const Layout& from, int32_t axis) {
   const int64_t size = dtype_size(to.type.dtype);
   if (axis == to.type.rank) {
     std::memcpy(target, source, size);
   } else if (axis + 1 == to.type.rank && to.strides[axis] == 1 && from.strides[axis] == 1) {
     std::memcpy(target, source, size * to.type.shape[axis]);
+  } else if (axis + 1 == to.type.rank) {
+    const auto copy = size == 8 ? copy_row<8> : size == 4 ? copy_row<4> : size == 2 ? copy_row<2> : copy_row<1>;
+    copy(target, to.strides[axis], source, from.strides[axis], to.type.shape[axis]);
   } else {
     for (int64_t i = 0; i < to.type.shape[axis]; ++i) {
       copy_axis(target + i * to.strides[axis] * size, to, source + i * from.strides[axis] * size, from, axis + 1);
