@@ -94,7 +94,7 @@ KEEL_API keel_status keel_heap_put_signal(keel_group *group, int32_t peer, keel_
  *
  * @retval KEEL_TIMEOUT      With no queue: not yet. A timeout of 0 tests.
  * @retval KEEL_PEER_LOST    Some rank has died or aborted.
- * @retval KEEL_PEER_CLOSED  Some rank has released the group.
+ * @retval KEEL_PEER_CLOSED  Every other rank has released the group.
  * @since 1.0
  */
 KEEL_API keel_status keel_heap_wait_until(keel_group *group, keel_tensor *signals, int64_t index,

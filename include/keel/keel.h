@@ -12,6 +12,7 @@
 #include <keel/graph.h>
 #include <keel/graph_file.h>
 #include <keel/group.h>
+#include <keel/heap.h>
 #include <keel/link.h>
 #include <keel/logger.h>
 #include <keel/op.h>

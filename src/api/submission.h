@@ -15,6 +15,8 @@ class Submission {
     if (!queue && out_event) refuse("out_event: expected NULL, since a call with no queue has no event");
   }
 
+  [[nodiscard]] bool is_queued() const noexcept { return queue_ != nullptr; }
+
   // The context that will run a command meant for `own`.
   [[nodiscard]] Context& context(Context& own) const {
     if (!queue_) return own;

@@ -83,7 +83,7 @@ void check_peers_segment(const Fd& fd, int64_t bytes, Access access) {
 
 std::shared_ptr<Segment> Segment::create(int64_t bytes, Use use) {
   check_file_size_limit(mapped_bytes(bytes));
-  const char* label = use == Use::tensor ? "keel-tensor" : "keel";
+  const char* label = use == Use::plumbing ? "keel" : "keel-tensor";
   Fd fd = Fd::open("create shared memory", [&] { return memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING); });
   take_pages(fd, mapped_bytes(bytes));
   if (fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) fail_system("seal shared memory");
@@ -94,7 +94,7 @@ std::shared_ptr<Segment> Segment::create(int64_t bytes, Use use) {
 std::shared_ptr<Segment> Segment::open(Fd fd, int64_t bytes, Access access, Use use) {
   check_peers_segment(fd, bytes, access);
   std::shared_ptr<Segment> segment = map(std::move(fd), bytes, access, use);
-  if (use == Use::plumbing) segment->fd_ = {};
+  if (use != Use::tensor) segment->fd_ = {};
   return segment;
 }
 

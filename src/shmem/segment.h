@@ -20,13 +20,14 @@ class Segment {
   enum class Use : uint8_t {
     tensor,    // `containing` finds it, and a forked child can still touch it, like any of the user's memory.
     plumbing,  // Keel's own, such as a ring. A forked child does not get it.
+    window,    // A forked child can still touch it, and `containing` does not find it, so it needs no descriptor.
   };
 
   // Zero-filled and page-aligned. Fails with KEEL_OUT_OF_MEMORY if the machine or this cgroup has no room for it.
   static std::shared_ptr<Segment> create(int64_t bytes, Use use);
   // Maps the first `bytes` of a peer's segment, in a time that does not depend on them. Fails with KEEL_PROTOCOL_ERROR
-  // unless `fd` is a sealed segment of at least that size, which allows `access`. A segment for `plumbing` closes `fd`,
-  // and so cannot be passed on.
+  // unless `fd` is a sealed segment of at least that size, which allows `access`. Unless it is for a `tensor` it closes
+  // `fd`, and so cannot be passed on.
   static std::shared_ptr<Segment> open(Fd fd, int64_t bytes, Access access, Use use);
   // The segment for tensors that holds all of this range, or null. It takes a lock, unless there are none.
   static std::shared_ptr<Segment> containing(const void* address, int64_t bytes);
@@ -43,6 +44,8 @@ class Segment {
   [[nodiscard]] uint64_t id() const noexcept { return id_; }
   // A new descriptor, to send to a peer. The kernel refuses to make a read-only one's mappings writable.
   [[nodiscard]] Fd descriptor(Access access) const;
+  // For one who passes it on only once.
+  [[nodiscard]] Fd take_descriptor() noexcept { return std::move(fd_); }
 
   // One who has had a peer map the segment, and must tell it to let go.
   class Lender {

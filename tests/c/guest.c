@@ -4,13 +4,8 @@
 
 #include "support/support.h"
 
-static void *do_nothing(void *unused) { return unused; }
-
 static void set_up(void) {
-  /* ThreadSanitizer starts a thread of its own along with a program's first. */
-  pthread_t thread;
-  assert_int_equal(pthread_create(&thread, NULL, do_nothing, NULL), 0);
-  assert_int_equal(pthread_join(thread, NULL), 0);
+  settle_threads();
   set_setting("KEEL_PLUGIN_PATH", PLUGIN_FOLDER);
   reload_library();
 }

@@ -1,7 +1,7 @@
 public_headers = []
 foreach name : [
-  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'group', 'link', 'logger', 'op', 'profile',
-  'queue', 'schema', 'share', 'tensor',
+  'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'group', 'heap', 'link',
+  'logger', 'op', 'profile', 'queue', 'schema', 'share', 'tensor',
 ]
   public_headers += files('../../include/keel' / name + '.h')
 endforeach
@@ -46,6 +46,7 @@ suite_sources = {
   ],
   'custom': 'custom.c',
   'domain': ['domain/members.c', 'domain/joining.c', 'domain/faults.c'],
+  'groups': ['groups/ranks.c', 'groups/heap_access.c', 'groups/heap_memory.c'],
   'guest': 'guest.c',
   'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
   'links': [
@@ -58,7 +59,8 @@ suite_sources = {
   'profile': ['profile/statistics.c', 'profile/traces.c'],
   'stress': 'stress.c',
   'sweep': [
-    'sweep/cases.c', 'sweep/links.c', 'sweep/profile.c', 'sweep/scheduling.c', 'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
+    'sweep/cases.c', 'sweep/group.c', 'sweep/heap.c', 'sweep/links.c', 'sweep/profile.c', 'sweep/scheduling.c',
+    'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
   ],
 }
 # The arguments of each run, for a suite that takes any.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,6 +93,14 @@ const char *copy_file(const char *source, const char *folder, const char *name) 
   return write_file(folder, name, data, bytes);
 }
 
+static void *do_nothing(void *unused) { return unused; }
+
+void settle_threads(void) {
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, do_nothing, NULL), 0);
+  assert_int_equal(pthread_join(thread, NULL), 0);
+}
+
 int thread_count(void) {
   glob_t threads;
   assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &threads), 0);
@@ -117,13 +126,16 @@ int descriptor_count(void) {
 
 bool is_mapped(const char *path_part) { return strstr(read_file("/proc/self/maps", NULL), path_part) != NULL; }
 
+void let_faults_kill(void) {
+  const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  for (size_t i = 0; i < COUNT(faults); ++i) signal(faults[i], SIG_DFL);
+}
+
 int in_child(int (*body)(void *argument), void *argument) {
   fflush(NULL);
   const pid_t child = fork();
   if (child == 0) {
-    /* cmocka's handlers would carry on with the suite in this process. */
-    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t i = 0; i < COUNT(faults); ++i) signal(faults[i], SIG_DFL);
+    let_faults_kill();
     alarm(PATIENCE / 1000000000);
     const int result = body(argument);
     fflush(stdout);

@@ -16,11 +16,15 @@ const char *write_file(const char *folder, const char *name, const void *data, s
 char *read_file(const char *path, size_t *out_bytes);
 const char *copy_file(const char *source, const char *folder, const char *name);
 
+/* ThreadSanitizer starts a thread of its own along with a program's first. Call this before counts are compared. */
+void settle_threads(void);
 /* Threads that have not begun to exit. The kernel can still list a thread just after it has been joined. */
 int thread_count(void);
 int descriptor_count(void);
 bool is_mapped(const char *path_part);
 
+/* For a forked child, in which cmocka's handlers would carry on with the suite. */
+void let_faults_kill(void);
 /* Runs `body` in a forked child, and gives what it returns; or 128 plus the signal that ended it. It must not assert.
  */
 int in_child(int (*body)(void *argument), void *argument);

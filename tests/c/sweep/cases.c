@@ -38,6 +38,8 @@ static void make_live_handles(void) {
   assert_ok(keel_event_wait(live.event, PATIENCE));
   assert_ok(keel_event_export(live.event, NONE, &live.share));
   keep_share(live.share);
+  assert_ok(keel_group_join(live.device, "sweep", 0, 1, NONE, PATIENCE, &live.group));
+  keep_group(live.group);
   live.graph = new_graph();
   graph_input = add_input(live.graph, "x", KEEL_F32, "rows 4");
   assert_ok(keel_logger_create(KEEL_LOG_ERROR, ignore_line, NULL, &live.logger));

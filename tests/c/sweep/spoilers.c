@@ -18,6 +18,7 @@ static struct named_handle live_handle(size_t index) {
       {"keel_share *", live.share},       {"keel_link *", live.link},
       {"keel_listener *", live.listener}, {"keel_message *", live.message},
       {"keel_region *", live.region},     {"keel_watch *", live.watch},
+      {"keel_group *", live.group},
   };
   return index < COUNT(handles) ? handles[index] : (struct named_handle){NULL, NULL};
 }
@@ -68,10 +69,19 @@ static bool spoil_number(struct spoilers *spoilers, const struct parameter *para
   } else if (same(name, "axis")) {
     ADD_NUMBER(spoilers, int32, INT32_MAX);
     ADD_NUMBER(spoilers, int32, INT32_MIN);
+  } else if (same(name, "rank") || same(name, "size") || same(name, "peer") || same(type, "keel_atomic_operation") ||
+             same(type, "keel_comparison")) {
+    ADD_NUMBER(spoilers, int32, -1);
+    ADD_NUMBER(spoilers, int32, 1000);
+    ADD_NUMBER(spoilers, int32, INT32_MAX);
+    ADD_NUMBER(spoilers, int32, INT32_MIN);
+  } else if (same(name, "color")) {
+    ADD_NUMBER(spoilers, int32, -2);
+    ADD_NUMBER(spoilers, int32, INT32_MIN);
   } else if (same(name, "timeout_ns")) {
     ADD_NUMBER(spoilers, int64, -2);
     ADD_NUMBER(spoilers, int64, INT64_MIN);
-  } else if (same(name, "offset")) {
+  } else if (same(name, "offset") || same(name, "index")) {
     ADD_NUMBER(spoilers, int64, -1);
     ADD_NUMBER(spoilers, int64, INT64_MAX);
     ADD_NUMBER(spoilers, int64, INT64_MIN);
@@ -82,7 +92,8 @@ static bool spoil_number(struct spoilers *spoilers, const struct parameter *para
     ADD_NUMBER(spoilers, int64, 0);
   } else {
     /* Every value of these is valid. */
-    return same(name, "start") || same(name, "end") || same(type, "double") || same(type, "uint64_t");
+    return same(name, "start") || same(name, "end") || same(name, "key") || same(name, "value") ||
+           same(name, "expected") || same(name, "communicator") || same(type, "double") || same(type, "uint64_t");
   }
   return true;
 }

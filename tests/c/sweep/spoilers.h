@@ -30,6 +30,7 @@ struct handles {
   keel_event *event;
   keel_facts *facts;
   keel_graph *graph;
+  keel_group *group;
   keel_link *link;
   keel_listener *listener;
   keel_logger *logger;
