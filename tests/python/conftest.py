@@ -7,7 +7,15 @@ from dataclasses import replace
 
 import pytest
 
+from groups.ranks import pool
 from models import checkpoints
+
+
+@pytest.fixture(scope="module")
+def ranks_of():
+    """Gives a group of so many ranks, which are threads."""
+    with pool() as ranks:
+        yield ranks
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from keel._arguments import c_path, named_values, sizes, slice_bounds
 from keel._device import Device, as_device
 from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
+from keel._group import Group, device_for, group_option
 from keel._op import Op
 from keel._schema import Port, Schema, parse_schema, schema
 from keel._tensor import Tensor, as_tensor
@@ -160,10 +161,14 @@ class Graph:
         """Makes `value` the next output."""
         self._handle.output(name, self._number_of(name, value))
 
-    def compile(self, device: Device | str | None = None, *, fuse: bool = True) -> Op:
-        """An operator whose outputs are the graph's outputs and then its state. It does not depend on the graph."""
-        context = as_device(device)
-        return Op._adopt(self._handle.compile(context._handle, named_values({"fuse": fuse})), context)
+    def compile(self, device: Device | str | None = None, *, fuse: bool = True, group: Group | None = None) -> Op:
+        """An operator whose outputs are the graph's outputs and then its state. It does not depend on the graph.
+
+        Its collectives run on `group`, whose device is then the default.
+        """
+        context = device_for(group, device)
+        options = named_values({"fuse": fuse}) | group_option(group)
+        return Op._adopt(self._handle.compile(context._handle, options), context)
 
     def _numbers(self, op: str, ports: Sequence[Port], values: Sequence[object]) -> list[int]:
         return [

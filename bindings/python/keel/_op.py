@@ -7,10 +7,11 @@ from typing import Any, Self, TypeAlias
 
 from keel import _core, _ports, _variadic
 from keel._arguments import named_values, sizes
-from keel._device import Device, as_device
+from keel._device import Device
 from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
 from keel._event import Event, as_event
+from keel._group import device_for, group_option
 from keel._queue import Queue, queue_handle
 from keel._schema import Port, Schema, parse_schema, schema
 from keel._tensor import Tensor, as_tensor, empty
@@ -24,7 +25,7 @@ class Op:
     """An operator, prepared once for a device. Many threads and queues can run it at once.
 
     Keywords are its attributes. One that names an input makes that array a constant, which calls then leave absent.
-    The driver may pack a constant or keep reading it, so it must not change.
+    The driver may pack a constant or keep reading it, so it must not change. A collective needs its `group`.
     """
 
     device: Device
@@ -34,10 +35,10 @@ class Op:
 
     def __init__(self, name: str, /, *, device: Device | str | None = None, group: object = None, **attrs: object):
         self.schema = schema(name)
-        attrs |= _ports.group_as_input(self.schema, group)
-        self.device = as_device(device)
-        constants, attrs = _ports.split_keywords(self.schema, attrs)
-        values = named_values(attrs)
+        as_input, group = _ports.split_group(self.schema, group)
+        self.device = device_for(group, device)
+        constants, attrs = _ports.split_keywords(self.schema, attrs | as_input)
+        values = named_values(attrs) | group_option(group)
         for port, array in constants.items():
             if array is not None:
                 values[port] = as_tensor(f"{name}: {port}", array, self.device)._handle
@@ -166,21 +167,22 @@ def run(
     Other keywords are attributes. The entries of a variadic port go last, or in one list.
 
     Args:
-        device: Where to run. By default it is the queue's device, or else where the tensors are.
+        device: Where to run. By default it is the queue's device, or the group's, or else where the tensors are.
         queue: Submits the work and returns at once. Synchronize the queue before reading the results.
-        group: The input of that name, which `relay_attention` has. Otherwise it must be None.
+        group: The `Group` of a collective. For `relay_attention` it is the input of that name.
         out: Where results go: one array, a sequence in schema order or a mapping by name. The rest are allocated.
         outputs: Asks for optional outputs, by name, or as the number of leading outputs.
     """
     named, attrs = _ports.split_keywords(schema(name), attrs)
-    named |= _ports.group_as_input(schema(name), group)
+    as_input, group = _ports.split_group(schema(name), group)
+    named |= as_input
     if device is None and isinstance(queue, Queue):
         device = queue.device
-    elif device is None:
+    elif device is None and group is None:
         lists = (x if isinstance(x, list | tuple) else [x] for x in (*inputs, *named.values(), out))
         owners = (x.device for given in lists for x in given if isinstance(x, Tensor))
         device = min(owners, key=lambda owner: owner.host_memory, default=None)
-    return Op(name, device=device, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
+    return Op(name, device=device, group=group, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
 
 
 def _c_type(typed: Typed) -> tuple[int, tuple[int, ...]]:

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
-from keel._error import Error, Status, invalid
+from keel._error import invalid
 from keel._schema import Port, Schema
 
 T = TypeVar("T")
@@ -66,13 +66,11 @@ def one_or_tuple(schema: Schema, results: Iterable[T | None]) -> T | tuple[T, ..
     return present[0] if len(present) == 1 and not schema.outputs[-1].variadic else present
 
 
-def group_as_input(schema: Schema, group: object) -> dict[str, object]:
-    """The keyword `group` is for a group of processes, unless the operator has an input of that name."""
-    if group is None:
-        return {}
-    if all(port.name != "group" for port in schema.inputs):
-        raise Error(Status.UNSUPPORTED, f"group: {schema.name} takes none, so it must be None")
-    return {"group": group}
+def split_group(schema: Schema, group: object) -> tuple[dict[str, object], object]:
+    """The keyword `group` as an input, if the operator has one of that name, or else as a group of ranks."""
+    if group is not None and any(port.name == "group" for port in schema.inputs):
+        return {"group": group}, None
+    return {}, group
 
 
 def _arrange(

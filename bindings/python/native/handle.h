@@ -60,6 +60,7 @@ using Device = Handle<keel_device, keel_device_release>;
 using Event = Handle<keel_event, keel_event_release>;
 using Facts = Handle<keel_facts, keel_facts_release>;
 using Graph = Handle<keel_graph, keel_graph_release>;
+using Group = Handle<keel_group, keel_group_release>;
 using Op = Handle<keel_op, keel_op_release>;
 using Queue = Handle<keel_queue, keel_queue_release>;
 using Tensor = Handle<keel_tensor, keel_tensor_release>;

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "arrays.h"
+#include "groups.h"
 #include "links.h"
 #include "profile.h"
 #include "share.h"
@@ -364,5 +365,6 @@ NB_MODULE(_core, module) {
   bind_op(module);
   bind_graph_contents(bind_graph(module));
   bind_links(module);
+  bind_groups(module);
   bind_profile(module);
 }

@@ -80,6 +80,9 @@ Attrs::Attrs(const nb::dict& values) {
     } else if (nb::isinstance<Tensor>(value)) {
       attr.kind = KEEL_ATTR_HANDLE;
       attr.handle = nb::cast<const Tensor&>(value).get();
+    } else if (nb::isinstance<Group>(value)) {
+      attr.kind = KEEL_ATTR_HANDLE;
+      attr.handle = nb::cast<const Group&>(value).get();
     } else if (std::vector<int64_t> ints; nb::try_cast(value, ints, /*convert=*/false)) {
       attr.kind = KEEL_ATTR_INTS;
       attr.count = ints.size();

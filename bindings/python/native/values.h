@@ -14,7 +14,7 @@ const char* c_text(const nb::str& text);
 // Paths and vendors' messages need not be UTF-8.
 nb::str python_text(const char* text);
 
-// An array of keel_attr that borrows from a dict of int, float, str, bytes, list of int, list of float and Tensor.
+// An array of keel_attr that borrows from a dict of int, float, str, bytes, list of int or float, Tensor or Group.
 class Attrs {
  public:
   explicit Attrs(const nb::dict& values);

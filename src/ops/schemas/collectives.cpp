@@ -149,7 +149,10 @@ void rule(Signature& s) {
   const int64_t rows = s.in("x").shape[0];
   for (int64_t rank = 0, end = 0; rank < std::ssize(counts); ++rank) {
     end = (offsets.empty() ? end : offsets[rank]) + counts[rank];
-    if (rows >= 0 && end > rows) refuse("'counts': rank {} would get rows up to {}, and 'x' has {}", rank, end, rows);
+    if (rows >= 0 && end > rows) {
+      refuse("'counts'{}: rank {} would get rows up to {}, and 'x' has {}", offsets.empty() ? "" : " and 'offsets'",
+             rank, end, rows);
+    }
   }
   s.out("y").shape[0] = own_of(s, counts);
 }

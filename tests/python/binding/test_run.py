@@ -81,7 +81,7 @@ def test_an_output_that_is_updated_in_place_goes_by_name_or_in_out(keyword):
         ("softmax", [X], {"out": WEIGHT}, Status.INVALID_ARGUMENT, "y"),
         ("softmax", [X], {"device": "abacus"}, Status.NOT_FOUND, "abacus"),
         ("softmax", [X], {"queue": "host"}, Status.INVALID_ARGUMENT, "queue"),
-        ("softmax", [X], {"group": object()}, Status.UNSUPPORTED, "group"),
+        ("softmax", [X], {"group": object()}, Status.INVALID_ARGUMENT, "group"),
         ("linear", [X], {}, Status.INVALID_ARGUMENT, "weight"),
         ("linear", [X, WEIGHT.T], {}, Status.INVALID_ARGUMENT, "weight"),
         ("linear", [X, WEIGHT], {"biass": ONES}, Status.INVALID_ARGUMENT, "biass"),

@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 
 import keel
-from operators.calls import valid_call
+from operators.calls import collectives, valid_call
 
 
 def of_operator(name, constants):
     """Its valid call, and the arguments of a run. With `constants`, all inputs but the first are constants."""
     graph, arguments, inputs, state = keel.Graph(), valid_call(name), {}, {}
+
+    if name in collectives.NAMES:
+        del arguments["group"]  # That is given when a graph is compiled.
 
     def value(port, array):
         if constants and inputs:
@@ -30,6 +33,8 @@ def of_operator(name, constants):
     results = graph.node(name, **arguments, out=places)
     for index, result in enumerate(results[len(places) :] if isinstance(results, tuple) else [results][len(places) :]):
         graph.output(f"output{index}", result)
+    if name == "barrier":  # A graph needs an output.
+        graph.output("output", graph.node("fill", shape=[1]))
     return graph, inputs | state
 
 

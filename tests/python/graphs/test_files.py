@@ -10,6 +10,7 @@ import pytest
 import safetensors
 
 import keel
+from operators.calls.collectives import alone
 from operators.floats import assert_same_bits
 from operators.harness import as_arrays, fails, refused
 
@@ -19,7 +20,7 @@ CORPUS = corpus()
 
 
 def results(graph, arguments):
-    return as_arrays(graph.compile()(**{name: array.copy() for name, array in arguments.items()}))
+    return as_arrays(graph.compile(group=alone())(**{name: array.copy() for name, array in arguments.items()}))
 
 
 def holding(**constants):

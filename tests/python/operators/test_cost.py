@@ -42,7 +42,12 @@ def check(device, name, flops, touched=None, /, *, state=(), outputs=None, **arg
 X = 6 * 70  # The elements of most valid calls' input.
 COSTS = {
     "activation": (2 * X, {}),
+    "all_gather": (0, {}),
+    "all_reduce": (X, {}),
+    "all_to_all": (0, {}),
     "as_strided": (0, {"x": 4 * 9}),
+    "barrier": (0, {}),
+    "broadcast": (0, {}),
     "concat": (0, {}),
     "cumsum": (X, {}),
     "dequantize": (X, {}),
@@ -55,12 +60,15 @@ COSTS = {
     "grouped_linear": (2 * X * 20, {"weight": 2 * 20 * 70, "bias": 2 * 20}),  # One expert of three has no rows.
     "layer_norm": (8 * X, {}),
     "linear": (2 * X * 70, {}),
+    "linear_parallel": (2 * X * 70, {}),
     "linear_sparse": (2 * 6 * 5 * 4 * 10, {}),
     "matmul": (2 * 2 * X * 9, {}),
     "moe_combine": (2 * 2 * X, {}),
     "multinomial": (X, {}),
     "quantize": (X, {}),
     "reduce": (X, {}),
+    "reduce_scatter": (X, {}),
+    "reduce_scatter_v": (X, {}),
     "reshape_and_cache": (0, {"k_cache": 6 * 2 * 8, "v_cache": 6 * 2 * 8}),
     "rms_norm": (6 * X, {}),
     "rope": (3 * 6 * (4 + 2) * 20, {"cos": 6 * 10, "sin": 6 * 10}),

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..floats import F32, I32, normal
-from . import attention, indexing, products, rows
+from . import attention, collectives, indexing, products, rows
 
-FAMILIES = [attention, indexing, products, rows]
+FAMILIES = [attention, indexing, products, rows, collectives]
 
 # The operator, the name that its refusal must have, and the change to its valid call.
 SPOILT = [case for family in FAMILIES for case in family.SPOILT]
