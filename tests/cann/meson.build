@@ -6,6 +6,8 @@ cann_runtime_sources = files('control.cpp', 'devices.cpp', 'ipc.cpp', 'memory.cp
 cann_libraries = {
   'ascendcl': {'sources': files('ascendcl.cpp')},
   'msprofiler': {'sources': files('msprofiler.cpp')},
+  'nnopbase': {'sources': files('descriptors.cpp')},
+  'opapi': {'sources': files('opapi/loops.c', 'opapi/opapi.cpp'), 'links': ['nnopbase']},
 }
 subdir('lib64')
 alias_target('cann', cann_double, built_plugins)

@@ -12,7 +12,8 @@ struct Function {
 template <class Value>
 void apply(const Tensor &y, const Tensor &a, const Tensor &b, const std::function<Value(Value, Value)> &function) {
   std::vector<Value> values = load<Value>(stretched(a, y.shape));
-  const std::vector<Value> others = b.first == a.first && b.strides == a.strides && b.shape == a.shape ? values : load<Value>(stretched(b, y.shape));
+  const std::vector<Value> others =
+      b.first == a.first && b.strides == a.strides && b.shape == a.shape ? values : load<Value>(stretched(b, y.shape));
   for (size_t i = 0; i < values.size(); ++i) values[i] = function(values[i], others[i]);
   store(y, values);
 }
@@ -22,12 +23,15 @@ aclnnStatus binary(Phase &phase, In self, In other, In out, const Function &func
   const Tensor a = phase.input(self, function.types);
   const Tensor b = other == self ? a : phase.input(other, bit(a.type));
   const Tensor y = phase.output(out, function.gives_bool ? ACL_BOOL : a.type, broadcast(a.shape, b.shape));
-  return phase.then([=] { is_float(a.type) ? apply(y, a, b, function.of_reals) : apply(y, a, b, function.of_integers); });
+  return phase.then(
+      [=] { is_float(a.type) ? apply(y, a, b, function.of_reals) : apply(y, a, b, function.of_integers); });
 }
 
-aclnnStatus unary(Phase &phase, In self, In out, uint32_t types, double (*of_real)(double), int64_t (*of_integer)(int64_t) = nullptr) {
-  return binary(phase, self, self, out,
-                {types, [=](double x, double) { return of_real(x); }, [=](int64_t x, int64_t) { return of_integer(x); }});
+aclnnStatus unary(Phase &phase, In self, In out, uint32_t types, double (*of_real)(double),
+                  int64_t (*of_integer)(int64_t) = nullptr) {
+  return binary(
+      phase, self, self, out,
+      {types, [=](double x, double) { return of_real(x); }, [=](int64_t x, int64_t) { return of_integer(x); }});
 }
 
 template <class Test>
@@ -35,8 +39,12 @@ aclnnStatus predicate(Phase &phase, In self, In other, In out, Test test) {
   return binary(phase, self, other, out, {kAny, test, test, true});
 }
 
-int64_t wrapping_product(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b)); }
-int64_t wrapping_sum(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b)); }
+int64_t wrapping_product(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+int64_t wrapping_sum(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
 int64_t negated(int64_t x) { return wrapping_product(x, -1); }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -65,8 +73,9 @@ aclnnStatus Neg(Phase &phase, In self, In out) {
   return unary(phase, self, out, kReals | kSigned, [](double x) { return -x; }, negated);
 }
 aclnnStatus Relu(Phase &phase, In self, In out) {
-  return unary(phase, self, out, kFloats | kSigned, [](double x) { return greater_of(x, 0.0); },
-               [](int64_t x) { return greater_of<int64_t>(x, 0); });
+  return unary(
+      phase, self, out, kFloats | kSigned, [](double x) { return greater_of(x, 0.0); },
+      [](int64_t x) { return greater_of<int64_t>(x, 0); });
 }
 aclnnStatus Cos(Phase &phase, In self, In out) { return unary(phase, self, out, kReals, std::cos); }
 aclnnStatus Exp(Phase &phase, In self, In out) { return unary(phase, self, out, kReals, std::exp); }
@@ -87,7 +96,8 @@ aclnnStatus Log(Phase &phase, In self, In out) {
 aclnnStatus GeluV2(Phase &phase, In self, int64_t approximate, In out) {
   require(approximate == 0 || approximate == 1, "an unknown approximation");
   if (!approximate) return unary(phase, self, out, kFloats, [](double x) { return x / 2 * std::erfc(-x * M_SQRT1_2); });
-  return unary(phase, self, out, kFloats, [](double x) { return x * sigmoid(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); });
+  return unary(phase, self, out, kFloats,
+               [](double x) { return x * sigmoid(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); });
 }
 
 aclnnStatus Swish(Phase &phase, In self, const aclScalar *beta, In out) {
@@ -95,12 +105,18 @@ aclnnStatus Swish(Phase &phase, In self, const aclScalar *beta, In out) {
   return binary(phase, self, self, out, {kFloats, [=](double x, double) { return x * sigmoid(slope * x); }});
 }
 
-aclnnStatus Add(Phase &phase, In self, In other, const aclScalar *alpha, In out) { return add(phase, self, other, alpha, out, 1); }
-aclnnStatus Sub(Phase &phase, In self, In other, const aclScalar *alpha, In out) { return add(phase, self, other, alpha, out, -1); }
+aclnnStatus Add(Phase &phase, In self, In other, const aclScalar *alpha, In out) {
+  return add(phase, self, other, alpha, out, 1);
+}
+aclnnStatus Sub(Phase &phase, In self, In other, const aclScalar *alpha, In out) {
+  return add(phase, self, other, alpha, out, -1);
+}
 aclnnStatus Mul(Phase &phase, In self, In other, In out) {
   return binary(phase, self, other, out, {kAny, std::multiplies(), wrapping_product});
 }
-aclnnStatus Div(Phase &phase, In self, In other, In out) { return binary(phase, self, other, out, {kReals, std::divides()}); }
+aclnnStatus Div(Phase &phase, In self, In other, In out) {
+  return binary(phase, self, other, out, {kReals, std::divides()});
+}
 aclnnStatus PowTensorTensor(Phase &phase, In self, In other, In out) {
   return binary(phase, self, other, out, {kReals, [](double a, double b) { return std::pow(a, b); }});
 }
@@ -110,11 +126,18 @@ aclnnStatus Maximum(Phase &phase, In self, In other, In out) {
 aclnnStatus Minimum(Phase &phase, In self, In other, In out) {
   return binary(phase, self, other, out, {kAny, lesser_of<double>, lesser_of<int64_t>});
 }
-aclnnStatus EqTensor(Phase &phase, In self, In other, In out) { return predicate(phase, self, other, out, std::equal_to()); }
-aclnnStatus LtTensor(Phase &phase, In self, In other, In out) { return predicate(phase, self, other, out, std::less()); }
-aclnnStatus GtTensor(Phase &phase, In self, In other, In out) { return predicate(phase, self, other, out, std::greater()); }
-aclnnStatus LogicalAnd(Phase &phase, In self, In other, In out) { return predicate(phase, self, other, out, std::logical_and()); }
-aclnnStatus LogicalOr(Phase &phase, In self, In other, In out) { return predicate(phase, self, other, out, std::logical_or()); }
+aclnnStatus EqTensor(Phase &phase, In self, In other, In out) {
+  return predicate(phase, self, other, out, std::equal_to());
+}
+aclnnStatus GtTensor(Phase &phase, In self, In other, In out) {
+  return predicate(phase, self, other, out, std::greater());
+}
+aclnnStatus LogicalAnd(Phase &phase, In self, In other, In out) {
+  return predicate(phase, self, other, out, std::logical_and());
+}
+aclnnStatus LogicalOr(Phase &phase, In self, In other, In out) {
+  return predicate(phase, self, other, out, std::logical_or());
+}
 aclnnStatus LogicalNot(Phase &phase, In self, In out) {
   return predicate(phase, self, self, out, [](auto x, auto) { return x == 0; });
 }
@@ -143,7 +166,8 @@ void convert(const Tensor &y, const Tensor &x) {
   if (x.type == y.type) return move(y, offsets(y), x, offsets(x));
   if (x.type == ACL_BF16 && y.type == ACL_FLOAT && is_contiguous(x) && is_contiguous(y)) {
     // A model's weights come this way for every token.
-    return widen_bf16(reinterpret_cast<uint32_t *>(bytes_of(y)), reinterpret_cast<const uint16_t *>(bytes_of(x)), count(x));
+    return widen_bf16(reinterpret_cast<uint32_t *>(bytes_of(y)), reinterpret_cast<const uint16_t *>(bytes_of(x)),
+                      count(x));
   }
   if (is_float(x.type)) return store(y, load<double>(x));
   Integers values = load<int64_t>(x);
@@ -175,7 +199,9 @@ aclnnStatus InplaceFillScalar(Phase &phase, In self, const aclScalar *value) {
   const Scalar scalar = phase.read(value);
   const Tensor target = look_up(self);
   const Tensor y = phase.output(self, target.type, target.shape);
-  return phase.then([=] { scalar.is_integer ? store(y, Integers(count(y), scalar.integer)) : store(y, Reals(count(y), scalar.real)); });
+  return phase.then([=] {
+    scalar.is_integer ? store(y, Integers(count(y), scalar.integer)) : store(y, Reals(count(y), scalar.real));
+  });
 }
 
 aclnnStatus Arange(Phase &phase, const aclScalar *start, const aclScalar *end, const aclScalar *step, In out) {

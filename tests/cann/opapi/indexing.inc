@@ -64,6 +64,7 @@ aclnnStatus IndexAdd(Phase &phase, In self, int64_t axis, In index, In source, c
   const Tensor list = index_list(phase, index);
   const Tensor slices = phase.input(source, bit(x.type));
   require(slices.shape == resized(x.shape, at, count(list)), "a source of the wrong shape");
+  require(is_contiguous(slices), "a source that is not contiguous");
   require(phase.read(alpha).real == 1, "an alpha other than 1, which the double does not have");
   const Tensor y = phase.output(out, x.type, x.shape);
   return phase.then([=] {

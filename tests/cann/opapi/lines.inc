@@ -3,7 +3,8 @@
 // Calls `body(first element, length, line)` for each line of values whose last axis has that length.
 template <class Value, class Body>
 void for_each_line(std::vector<Value> &values, int64_t length, Body body) {
-  for (int64_t line = 0; line * length < std::ssize(values); ++line) body(std::span(values).subspan(line * length, length), line);
+  for (int64_t line = 0; line * length < std::ssize(values); ++line)
+    body(std::span(values).subspan(line * length, length), line);
 }
 
 template <class Value>
@@ -18,8 +19,8 @@ void fold(const Tensor &y, const Tensor &lines, int64_t length, Value (*combine)
 
 double real_sum(double a, double b) { return a + b; }
 
-aclnnStatus reduce(Phase &phase, In self, const aclIntArray *axes, bool keep, In out, double (*of_reals)(double, double),
-                   int64_t (*of_integers)(int64_t, int64_t)) {
+aclnnStatus reduce(Phase &phase, In self, const aclIntArray *axes, bool keep, In out,
+                   double (*of_reals)(double, double), int64_t (*of_integers)(int64_t, int64_t)) {
   const Tensor x = phase.input(self, kAny);
   Sizes reduced = phase.read(axes);
   for (int64_t &axis : reduced) axis = axis_of(x, axis);
@@ -65,7 +66,8 @@ aclnnStatus Cumsum(Phase &phase, In self, int64_t axis, aclDataType type, In out
     const auto scan = [](auto add) {
       return [add](auto line, int64_t) { std::partial_sum(line.begin(), line.end(), line.begin(), add); };
     };
-    is_float(x.type) ? change_lines<double>(y, x, at, scan(real_sum)) : change_lines<int64_t>(y, x, at, scan(wrapping_sum));
+    is_float(x.type) ? change_lines<double>(y, x, at, scan(real_sum))
+                     : change_lines<int64_t>(y, x, at, scan(wrapping_sum));
   });
 }
 
@@ -99,8 +101,9 @@ struct Norm {
 aclnnStatus normalise(Phase &phase, In self, In out, const Norm &norm) {
   const Tensor x = phase.input(self, kFloats);
   const int64_t first = rank(x) - std::ssize(norm.shape);
-  require(!norm.shape.empty() && first >= 0 && std::equal(norm.shape.begin(), norm.shape.end(), x.shape.begin() + first),
-          "a normalised shape that is not the end of the input's");
+  require(
+      !norm.shape.empty() && first >= 0 && std::equal(norm.shape.begin(), norm.shape.end(), x.shape.begin() + first),
+      "a normalised shape that is not the end of the input's");
   const auto parameter = [&](In handle) {
     Tensor found = handle ? phase.input(handle, bit(x.type) | bit(ACL_FLOAT)) : Tensor{};
     require(!handle || found.shape == norm.shape, "a weight or bias of the wrong shape");
@@ -111,7 +114,9 @@ aclnnStatus normalise(Phase &phase, In self, In out, const Norm &norm) {
   require(!norm.weight || !norm.bias || weight.type == bias.type, "a weight and a bias of different types");
   Sizes per_line = x.shape;
   std::fill(per_line.begin() + first, per_line.end(), 1);
-  const auto statistic = [&](In handle) { return handle ? phase.output(handle, norm.centred ? x.type : ACL_FLOAT, per_line) : Tensor{}; };
+  const auto statistic = [&](In handle) {
+    return handle ? phase.output(handle, norm.centred ? x.type : ACL_FLOAT, per_line) : Tensor{};
+  };
   const Tensor mean = statistic(norm.mean);
   const Tensor rstd = statistic(norm.rstd);
   const Tensor y = phase.output(out, x.type, x.shape);
@@ -142,7 +147,8 @@ aclnnStatus RmsNorm(Phase &phase, In self, In gamma, double epsilon, In out, In 
   return normalise(phase, self, out, {look_up(gamma).shape, gamma, nullptr, epsilon, false, nullptr, rstd});
 }
 
-aclnnStatus LayerNorm(Phase &phase, In self, const aclIntArray *shape, In weight, In bias, double epsilon, In out, In mean, In rstd) {
+aclnnStatus LayerNorm(Phase &phase, In self, const aclIntArray *shape, In weight, In bias, double epsilon, In out,
+                      In mean, In rstd) {
   return normalise(phase, self, out, {phase.read(shape), weight, bias, epsilon, true, mean, rstd});
 }
 
@@ -150,6 +156,7 @@ aclnnStatus LayerNorm(Phase &phase, In self, const aclIntArray *shape, In weight
 aclnnStatus Sort(Phase &phase, In self, bool stable, int64_t axis, bool descending, In values, In places) {
   const Tensor x = phase.input(self, kFloats | bit(ACL_INT32));
   const int64_t at = axis_of(x, axis);
+  require(x.type != ACL_BF16 || x.shape[at] != 1, "an axis of one bf16");
   const Tensor sorted = with_last(phase.output(values, x.type, x.shape), at);
   const Tensor order = with_last(phase.output(places, ACL_INT64, x.shape), at);
   return phase.then([=, lines = with_last(x, at)] {
@@ -176,7 +183,8 @@ aclnnStatus SearchSorted(Phase &phase, In sorted, In self, bool as_int32, bool r
   require(!sorter, "a sorter, which the double does not have");
   const Tensor rows = phase.input(sorted, kNumbers & ~bit(ACL_BF16));
   const Tensor x = phase.input(self, bit(rows.type));
-  require(rank(rows) == 1 || (rank(rows) > 1 && rank(x) == rank(rows) && std::equal(x.shape.begin(), x.shape.end() - 1, rows.shape.begin())),
+  require(rank(rows) == 1 || (rank(rows) > 1 && rank(x) == rank(rows) &&
+                              std::equal(x.shape.begin(), x.shape.end() - 1, rows.shape.begin())),
           "rows that do not match the values'");
   const Tensor y = phase.output(out, as_int32 ? ACL_INT32 : ACL_INT64, x.shape);
   return phase.then([=] {
@@ -186,7 +194,9 @@ aclnnStatus SearchSorted(Phase &phase, In sorted, In self, bool as_int32, bool r
     Integers places(wanted.size());
     for (int64_t i = 0; i < std::ssize(wanted); ++i) {
       const auto row = all.begin() + (rank(rows) == 1 ? 0 : i / x.shape.back() * length);
-      places[i] = (right ? std::upper_bound(row, row + length, wanted[i]) : std::lower_bound(row, row + length, wanted[i])) - row;
+      places[i] =
+          (right ? std::upper_bound(row, row + length, wanted[i]) : std::lower_bound(row, row + length, wanted[i])) -
+          row;
     }
     store(y, places);
   });

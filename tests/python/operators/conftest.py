@@ -3,7 +3,9 @@ import pytest
 
 import keel
 
+from .accelerator import Accelerator
 from .harness import Host
+from .strategies import DEVICE
 
 
 def instruction_sets():
@@ -11,11 +13,21 @@ def instruction_sets():
         return device.facts["isas"].split()
 
 
-@pytest.fixture(scope="session", params=instruction_sets())
+@pytest.fixture(scope="session", params=instruction_sets() if DEVICE == "host" else [DEVICE])
 def host(request):
-    host = Host(request.param)
+    """The host on each instruction set, or else the device that KEEL_TEST_DEVICE names."""
+    host = Host(request.param) if DEVICE == "host" else Accelerator(request.param)
     yield host
     host.close()
+
+
+def pytest_runtest_setup(item):
+    if DEVICE == "host":
+        return
+    if "host" not in item.fixturenames:
+        pytest.skip(f"it uses no device, so says nothing of {DEVICE}")
+    for mark in item.iter_markers("own_kernels"):
+        pytest.skip(f"only Keel's own kernels promise {mark.args[0]}")
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ from .layouts import Scattered, poisoned
 class Host:
     """The host device on one instruction set. An array or a list of arrays is an input, and None is absent."""
 
+    own_kernels = True
+
     def __init__(self, isa):
         self.serial = keel.Device("host", isa=isa, threads=1)
         self.parallel = keel.Device("host", isa=isa, threads=3)
@@ -24,11 +26,13 @@ class Host:
         self.serial.close()
         self.parallel.close()
 
+    def call(self, device, name, attrs, inputs, out, outputs=None):
+        return as_arrays(keel.Op(name, device=device, **attrs)(**inputs, out=out, outputs=outputs))
+
     def run_once(self, name, /, *, constants=None, out=None, outputs=None, **arguments):
         """One run, on the arrays just as they are."""
         inputs, attrs = _split(arguments)
-        op = keel.Op(name, device=self.parallel, **attrs, **constants or {})
-        return _one_or_all(as_arrays(op(**inputs, out=out, outputs=outputs)))
+        return _one_or_all(self.call(self.parallel, name, attrs | (constants or {}), inputs, out, outputs))
 
     def run(self, name, /, **arguments):
         """Like run_all(), and a lone result is not wrapped in a list unless its port is variadic."""
@@ -42,8 +46,7 @@ class Host:
         contents of the outputs that are updated in place.
         """
         inputs, attrs = _split(arguments)
-        op = keel.Op(name, device=self.serial, **attrs)
-        results = as_arrays(op(**inputs, out=[array.copy() for array in state], outputs=outputs))
+        results = self.call(self.serial, name, attrs, inputs, [array.copy() for array in state], outputs)
 
         entries = _entries(inputs)
         rng = np.random.default_rng(zlib.crc32(b"".join(array.flat[:8].tobytes() for array in entries.values())))
@@ -53,11 +56,11 @@ class Host:
             for port, x in inputs.items()
         }
         targets = [Scattered(array, rng) for array in state or [poisoned(y.shape, y.dtype) for y in results]]
-        ports = outputs or [port.name for port in op.schema.outputs]
+        ports = outputs or [port.name for port in keel.schema(name).outputs]
         places = {port: target.array for port, target in zip(ports, targets, strict=False)}
-        if op.schema.outputs[-1].variadic:
+        if keel.schema(name).outputs[-1].variadic:
             ports, places = [f"output {i}" for i in range(len(targets))], [target.array for target in targets]
-        keel.Op(name, device=self.parallel, **attrs)(**scattered, out=places)
+        self.call(self.parallel, name, attrs, scattered, places)
 
         for port, target, result in zip(ports, targets, results, strict=False):
             assert_same_bits(target.array, result, f"{port} with other layouts and threads")

@@ -1,10 +1,15 @@
 """What Hypothesis chooses: shapes, types and options. NumPy fills in the data from a drawn seed."""
 
+import os
+
 import numpy as np
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
 from .floats import DTYPES, FLOATS, I32, I64
+
+DEVICE = os.environ.get("KEEL_TEST_DEVICE", "").strip() or "host"
+MOST_EXAMPLES = int(os.environ.get("KEEL_TEST_EXAMPLES", "").strip() or 10**6)
 
 floats = st.sampled_from(FLOATS)
 any_dtype = st.sampled_from(list(DTYPES.values()))
@@ -18,7 +23,7 @@ lengths = st.integers(1, 35) | st.sampled_from([47, 48, 49, 63, 64, 65, 127, 128
 def examples(count):
     """The same `count` examples on every run."""
     return settings(
-        max_examples=count,
+        max_examples=min(count, MOST_EXAMPLES),
         derandomize=True,
         deadline=None,
         suppress_health_check=[HealthCheck.too_slow],

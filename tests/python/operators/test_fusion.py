@@ -100,6 +100,7 @@ def square_problem(rng, rows, size, dtype):
     return {"x": normal(rng, (rows, size))}, {name: normal(rng, (size, size), dtype, size**-0.5) for name in "ab"}
 
 
+@pytest.mark.own_kernels("fusion")
 @pytest.mark.parametrize("dtype", FLOATS, ids=NAMES.get)
 @pytest.mark.parametrize(("rows", "size"), [(1, 1101), (140, 277)])
 @pytest.mark.parametrize("program", [shared_x, activated, gated])
@@ -185,7 +186,7 @@ def tied(node, ids, table):
 def test_gather_reads_a_tied_weight(host, rng, rows, vocabulary, width, dtype):
     inputs = {"ids": rng.integers(-vocabulary, vocabulary, rows)}
     op = check(host, tied, inputs, {"table": Scattered(normal(rng, (vocabulary, width), dtype), rng).array})
-    assert op.facts["constant_bytes"] == 0
+    assert op.facts["constant_bytes"] == 0 or not host.own_kernels
 
 
 def test_gather_reads_the_columns_of_a_tied_weight(host, rng):

@@ -65,7 +65,8 @@ def test_many_tiles(host, rng, m, n, k, bits):
     y = run_plain_and_packed(host, rng, "linear", x=x, compute="i8", **weights)
     check(y, F32, x, exact, slack=rounding_slack(x, exact))
     # Plain 8-bit blocks leave 0.55% of error in normal data, and 7-bit ones twice that.
-    assert 0.003 < np.linalg.norm(y - x @ exact.T) / np.linalg.norm(x @ exact.T) < 0.008
+    error = np.linalg.norm(y - x @ exact.T) / np.linalg.norm(x @ exact.T)
+    assert (0.003 if host.own_kernels else 0) < error < 0.008
 
 
 @both_widths
@@ -121,6 +122,7 @@ def test_a_row_has_the_same_bits_in_a_batch_of_any_size(host, rng, bits, compute
         assert_same_bits(y, whole[-rows:], f"{rows} rows")
 
 
+@pytest.mark.own_kernels("to round x")
 @both_widths
 def test_rounding_x_keeps_nan_to_its_row_and_zeros_as_zeros(host, rng, bits):
     weights, exact = quantized_weight(rng, (20, 64), bits, 2)

@@ -209,6 +209,7 @@ def test_nan_in_a_query_stays_in_its_head(host, rng, options):
     assert np.argwhere(np.isnan(y).any(axis=2)).tolist() == [[2, 1]]
 
 
+@pytest.mark.own_kernels("the same bits in any batch")
 @cache_dtypes
 @pytest.mark.parametrize("window", [0, 300])
 def test_a_token_has_the_same_bits_in_any_chunk_or_batch(host, rng, cache_dtype, window):
@@ -266,6 +267,7 @@ def test_decoding_contexts_that_take_several_tiles(host, rng, kv_lens):
     run_and_check(host, paged(rng, None, kv_lens, heads=(7, 1), width=(48, 48), dtypes=(F32, F16, F16)))
 
 
+@pytest.mark.own_kernels("the same bits in any batch")
 @examples(25)
 @given(st.data(), rngs, heads_and_widths(), floats | st.just(I8))
 def test_decoding_gives_the_bits_of_a_prompt_with_any_option(host, data, rng, sizes, dtype):

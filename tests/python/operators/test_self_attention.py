@@ -93,6 +93,7 @@ def test_latent_attention_whose_values_are_a_view_of_its_keys(host, rng, tokens)
     run_and_check(host, arguments | {"v": arguments["k"][..., :512], "causal": 1})
 
 
+@pytest.mark.own_kernels("the same bits in any batch")
 @pytest.mark.parametrize("dtype", [BOOL, F32])
 def test_a_padding_mask_gives_the_bits_of_lengths(host, rng, dtype):
     arguments = padded(packed(rng, [30, 30, 30], [300, 17, 129]))

@@ -1,1 +1,1 @@
-ascend_operator_sources = files('operators.cpp')
+ascend_operator_sources = files('mappings.cpp', 'operators.cpp', 'recipe.cpp')

@@ -1,9 +1,8 @@
 // The samplers' random numbers.
 #pragma once
 
-#include <Random123/philox.h>
-
 #include "base/error.h"
+#include "base/uniform_draw.h"
 #include "drivers/host/node.h"
 
 namespace keel::host {
@@ -27,10 +26,7 @@ class Uniforms {
     }
     const auto seed = static_cast<uint64_t>(rng_ ? rng_.integer(frame, row, 0) : seed_);
     const auto step = static_cast<uint64_t>(rng_ ? rng_.integer(frame, row, 1) : row);
-    const philox4x32_ctr_t counter{
-        {static_cast<uint32_t>(step), static_cast<uint32_t>(step >> 32), static_cast<uint32_t>(draw), 0}};
-    const philox4x32_key_t key{{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)}};
-    return (philox4x32_R(10, counter, key).v[0] >> 8) * 0x1p-24;
+    return uniform_draw({seed, step, static_cast<uint32_t>(draw)});
   }
 
  private:

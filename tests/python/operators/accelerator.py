@@ -1,0 +1,101 @@
+"""The harness on a device with memory of its own."""
+
+import ctypes
+import re
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+from numpy.lib.array_utils import byte_bounds
+
+import keel
+
+from .harness import Host, as_arrays
+
+ASCEND_PAGE = Path(__file__).parents[3] / "docs/ascend-operators.md"
+
+
+def ascend_table(heading):
+    """The cells of each row of the table under a heading of the page."""
+    section = ASCEND_PAGE.read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    rows = [line.strip("|\n ").split(" | ") for line in section.splitlines() if line.startswith("|")]
+    return rows[2:]
+
+
+def documented_calls():
+    """Each operator's aclnn calls. Those that any may make are under "any"."""
+    return {row[0].strip("`"): set(row[-1].split(", ")) - {"none"} for row in ascend_table("Mappings")}
+
+
+def aclnn_calls():
+    """Those that have been made since the statistics were reset."""
+    symbols = keel.statistics().get("vendors", {}).get("opapi", {})
+    return set(re.findall(r"aclnn(\w+)GetWorkspaceSize", " ".join(symbols)))
+
+
+class Mirror:
+    """Copies the buffers behind some arrays to a device, whole, so that strides, gaps and aliases are there too."""
+
+    def __init__(self, device):
+        self._device = device
+        self._buffers = {}
+
+    def of(self, value):
+        if isinstance(value, dict):
+            return {name: self.of(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.of(item) for item in value]
+        if not isinstance(value, np.ndarray) or value.size == 0:
+            return value
+        root = value
+        while isinstance(root.base, np.ndarray):
+            root = root.base
+        low, high = byte_bounds(root)
+        skipped, odd = divmod(value.ctypes.data - low, value.itemsize)
+        key = low + odd, high, value.dtype
+        if key not in self._buffers:
+            memory = (ctypes.c_char * (high - low - odd)).from_address(low + odd)
+            elements = np.frombuffer(memory, value.dtype, len(memory) // value.itemsize)
+            self._buffers[key] = root, elements, keel.from_dlpack(elements).copy(self._device)
+        return self._buffers[key][2].view(value.shape, [stride // value.itemsize for stride in value.strides], skipped)
+
+    def copy_back(self):
+        for root, elements, tensor in self._buffers.values():
+            if root.flags.writeable:
+                keel.from_dlpack(elements).copy_from(tensor)
+
+
+class Accelerator(Host):
+    """On Ascend, it also holds each run to the page of mappings: which calls it makes, and what may be refused."""
+
+    own_kernels = False
+
+    def __init__(self, name):
+        self.serial = self.parallel = keel.Device(name)
+        self.calls_made = {}
+        self._is_ascend = self.serial.name.startswith("ascend")
+        self._calls = documented_calls()
+        self._refusals = [row[-1].strip("`") for row in ascend_table("Unsupported")]
+
+    def close(self):
+        self.serial.close()
+
+    def call(self, device, name, attrs, inputs, out, outputs=None):
+        mirror = Mirror(device)
+        attrs, inputs, out = mirror.of([attrs, inputs, out])
+        keel.reset_statistics()
+        try:
+            results = keel.Op(name, device=device, **attrs)(**inputs, out=out, outputs=outputs)
+        except keel.Error as error:
+            expected = not self._is_ascend or any(reason in str(error) for reason in self._refusals)
+            if error.status != keel.Status.UNSUPPORTED or not expected:
+                raise
+            if hypothesis.currently_in_test_context():
+                hypothesis.reject()
+            pytest.skip(str(error))
+        if self._is_ascend:
+            self.calls_made.setdefault(name, set()).update(aclnn_calls())
+            assert self.calls_made[name] <= self._calls[name] | self._calls["any"], f"{ASCEND_PAGE.name} lacks a call"
+        mirror.copy_back()
+        return as_arrays(results)
