@@ -7,6 +7,7 @@
 //   CANN_DOUBLE_DEVICES  how many devices there are before ASCEND_RT_VISIBLE_DEVICES filters them; default 2
 //   CANN_DOUBLE_SOC      the chip's name; default Ascend910B3
 //   CANN_DOUBLE_SERVER   the number of this process's server in a super pod; by default there is none
+//   CANN_DOUBLE_NETWORK_ERROR  what HcclGetCommAsyncError() reports; default 0
 #pragma once
 
 #include <stdint.h>

@@ -5,6 +5,8 @@ cann_runtime_sources = files('control.cpp', 'devices.cpp', 'ipc.cpp', 'memory.cp
 # Each has `sources`, and may have `links` to those above it and further `arguments`. All are linked to libruntime.so.
 cann_libraries = {
   'ascendcl': {'sources': files('ascendcl.cpp')},
+  'hccd': {'sources': files('hccd.cpp')},
+  'hccl': {'sources': files('hccl.cpp')},
   'msprofiler': {'sources': files('msprofiler.cpp')},
   'nnopbase': {'sources': files('descriptors.cpp')},
   'opapi': {'sources': files('opapi/loops.c', 'opapi/opapi.cpp'), 'links': ['nnopbase']},

@@ -42,11 +42,13 @@ struct Context {
   aclrtContext handle;
   int32_t device;
 };
-// These five take the lock themselves.
+// These take the lock themselves.
 Context current_context();
 int32_t logical_id(int32_t device);
 bool has_peer_access(int32_t device, int32_t peer);
 void destroy_streams_of(aclrtContext context);
+// For a task that waits for long.
+bool stream_is_aborted();
 // Makes this thread the one that runs a stream of `context`.
 void become_stream_thread(Context context);
 

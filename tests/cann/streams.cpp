@@ -1,5 +1,6 @@
 // Streams, each with a thread of its own, and events.
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <deque>
@@ -23,6 +24,7 @@ struct Stream {
   uint64_t finished = 0;
   std::optional<Failure> fault;
   bool ending = false;
+  std::atomic<bool> aborted{false};
   std::condition_variable has_work;
   std::thread thread;
 };
@@ -47,7 +49,10 @@ struct Streams {
 
 Streams &all() { return the<Streams>(); }
 
+thread_local const Stream *served = nullptr;
+
 void serve(Stream &stream) {
+  served = &stream;
   become_stream_thread(stream.context);
   for (Lock lock;;) {
     stream.has_work.wait(lock, [&] { return stream.ending || (!stream.tasks.empty() && !all().held); });
@@ -153,6 +158,8 @@ aclError add_event(aclrtEvent *event, uint32_t flags, bool reusable) {
 
 }  // namespace
 
+bool stream_is_aborted() { return served && served->aborted; }
+
 void check_stream(aclrtStream stream) { find_stream(stream); }
 
 void enqueue(aclrtStream stream, std::function<void()> task) {
@@ -188,6 +195,20 @@ aclError aclrtDestroyStream(aclrtStream stream) {
   expect(stream != nullptr, ACL_ERROR_INVALID_PARAM, "the stream is NULL");
   find_stream(stream);
   destroy(stream);
+  return ACL_SUCCESS;
+}
+
+aclError aclrtStreamAbort(aclrtStream stream) {
+  const std::shared_ptr<Stream> found = find_stream(stream);
+  std::deque<std::function<void()>> dropped;
+  Lock lock;
+  dropped.swap(found->tasks);
+  found->finished += dropped.size();
+  found->aborted = true;
+  all().progressed.notify_all();
+  all().progressed.wait(lock, [&] { return found->finished == found->submitted; });
+  found->aborted = false;
+  found->fault = {ACL_ERROR_RT_STREAM_ABORT, "the stream was aborted"};
   return ACL_SUCCESS;
 }
 
@@ -257,7 +278,7 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
          "no stream may wait for such an event");
   push(*found, [record = find_event(event).latest] {
     Lock inner;
-    all().progressed.wait(inner, [&] { return !record || record->reached; });
+    all().progressed.wait(inner, [&] { return !record || record->reached || stream_is_aborted(); });
   });
   return ACL_SUCCESS;
 }

@@ -104,21 +104,15 @@ class Runs {
   std::vector<Axis> axes_;  // Outside a run, innermost first.
 };
 
-std::byte* borrow(Stream& stream, Pool& pool, int64_t bytes) {
-  const std::shared_ptr<std::byte> memory = pool.lend(bytes);
-  stream.keep(memory);
-  return memory.get();
-}
-
 }  // namespace
 
 void upload(Stream& stream, std::byte* target, const Layout& layout, const std::byte* source) {
   Device& device = stream.device();
   const Runs runs(target, layout);
-  std::byte* const pinned = borrow(stream, device.pinned_memory(), runs.bytes());
+  std::byte* const pinned = stream.borrow(device.pinned_memory(), runs.bytes());
   runs.pack(pinned, source);
   if (!device.is_distant(target)) return runs.enqueue(stream.native(), pinned, true, ACL_MEMCPY_HOST_TO_DEVICE);
-  std::byte* const nearby = borrow(stream, device.memory(), runs.bytes());
+  std::byte* const nearby = stream.borrow(device.memory(), runs.bytes());
   acl().aclrtMemcpyAsync(nearby, runs.bytes(), pinned, runs.bytes(), ACL_MEMCPY_HOST_TO_DEVICE, stream.native());
   runs.enqueue(stream.native(), nearby, true, ACL_MEMCPY_DEVICE_TO_DEVICE);
 }
@@ -126,9 +120,9 @@ void upload(Stream& stream, std::byte* target, const Layout& layout, const std::
 void download(Stream& stream, std::byte* target, std::byte* source, const Layout& layout) {
   Device& device = stream.device();
   const Runs runs(source, layout);
-  std::byte* const pinned = borrow(stream, device.pinned_memory(), runs.bytes());
+  std::byte* const pinned = stream.borrow(device.pinned_memory(), runs.bytes());
   if (device.is_distant(source)) {
-    std::byte* const nearby = borrow(stream, device.memory(), runs.bytes());
+    std::byte* const nearby = stream.borrow(device.memory(), runs.bytes());
     runs.enqueue(stream.native(), nearby, false, ACL_MEMCPY_DEVICE_TO_DEVICE);
     acl().aclrtMemcpyAsync(pinned, runs.bytes(), nearby, runs.bytes(), ACL_MEMCPY_DEVICE_TO_HOST, stream.native());
   } else {

@@ -3,10 +3,16 @@ subdir('operators')
 plugins += {
   'keel-driver-ascend': {
     'sources': ascend_operator_sources + files(
-      'collectives.cpp', 'copies.cpp', 'device.cpp', 'identity.cpp', 'library.cpp', 'memory.cpp', 'profiler.cpp',
-      'runtime.cpp', 'sharing.cpp', 'stand_ins.cpp', 'stream.cpp', 'table.cpp',
+      'collectives.cpp', 'communicator.cpp', 'copies.cpp', 'device.cpp', 'identity.cpp', 'library.cpp', 'memory.cpp',
+      'profiler.cpp', 'runtime.cpp', 'sharing.cpp', 'stand_ins.cpp', 'stream.cpp', 'table.cpp',
     ),
     'base': ['base/attrs.cpp', 'base/layout.cpp', 'base/overlap.cpp'],
+    'dependencies': [],
+    'arguments': [],
+  },
+  'keel-transport-hccl': {
+    'sources': files('library.cpp', 'links/endpoint.cpp', 'links/receiving.cpp', 'links/sending.cpp', 'links/table.cpp'),
+    'base': ['base/attrs.cpp'],
     'dependencies': [],
     'arguments': [],
   },

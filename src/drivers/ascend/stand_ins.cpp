@@ -77,7 +77,7 @@ void StandIns::dismiss() noexcept {
   leaving.swap(idle_);
 }
 
-// The plugin has its own copy of start_thread(), and starts no other threads.
+// The plugin has its own copy of start_thread(), and none of its threads is a caller's.
 bool StandIns::is_this_thread_one() noexcept { return on_keel_thread(); }
 
 }  // namespace keel::ascend

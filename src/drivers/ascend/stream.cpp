@@ -24,6 +24,8 @@ struct Batch {
   std::optional<Error> failure;
   std::vector<std::shared_ptr<const void>> kept;
   std::vector<std::function<void()>> steps;
+  std::function<void()> check;
+  std::optional<Deadline> last_chance;  // Once that has thrown.
 };
 
 namespace {
@@ -119,14 +121,50 @@ aclrtStream Stream::native() {
 
 void Stream::keep(std::shared_ptr<const void> object) { open_batch().kept.push_back(std::move(object)); }
 
+std::byte* Stream::borrow(Pool& pool, int64_t bytes) {
+  const std::shared_ptr<std::byte> memory = pool.lend(bytes);
+  keep(memory);
+  return memory.get();
+}
+
+void Stream::watch(std::function<void()> check) { open_batch().check = std::move(check); }
+
 void Stream::then(std::function<void()> step) { open_batch().steps.push_back(std::move(step)); }
+
+// A peer that has done its part may end before this side's work does, so a failed check is given a moment.
+bool Stream::reach_watched(Batch& batch, Deadline deadline) {
+  constexpr int64_t kCheckNs = 50'000'000;
+  constexpr int64_t kGraceNs = 250'000'000;
+  while (batch.check) {
+    if (synchronize(batch.lane.value(), Deadline::at(std::min(deadline.ns(), now_ns() + kCheckNs)))) return true;
+    try {
+      batch.check();
+    } catch (...) {
+      if (!batch.last_chance) batch.last_chance = Deadline::after(kGraceNs);
+      if (batch.last_chance->passed()) abort_from(batch);
+    }
+    if (deadline.passed()) return false;
+  }
+  return synchronize(batch.lane.value(), deadline);
+}
+
+// For a catch block. Later lanes go too, since they wait for an event that will now never come.
+void Stream::abort_from(Batch& batch) noexcept {
+  const auto first = std::ranges::find(batches_, &batch, &std::unique_ptr<Batch>::get);
+  for (auto later = batches_.end(); later != first;) {
+    Batch& stopped = **--later;
+    stopped.note_failure();
+    stopped.check = nullptr;
+    if (stopped.lane && acl().aclrtStreamAbort) acl().aclrtStreamAbort.unchecked(*stopped.lane);
+  }
+}
 
 bool Stream::reach(Batch& batch, Deadline deadline) {
   if (!batch.lane) return true;
   aclrtStream lane = *batch.lane;
   for (;;) {
     try {
-      if (!adopted_) return synchronize(lane, deadline);
+      if (!adopted_) return reach_watched(batch, deadline);
       if (batch.end && !synchronize(*batch.end, deadline)) return false;
       // Waiting for the stream would be waiting for its owner's later work too, so faults are heard only if it is idle.
       synchronize(lane, Deadline::after(0));
@@ -216,6 +254,7 @@ void Stream::report_time(Batch& batch, keel_time_fn report, void* sink) {
 // One that could not be waited for stays until the stream goes, and keeps what its work may be using.
 void Stream::destroy(Batch& batch) noexcept {
   batch.steps.clear();
+  batch.check = nullptr;
   batch.failure.reset();
   if (batch.lane) return;
   std::erase_if(batch.stream.batches_, [&](const auto& other) { return other.get() == &batch; });

@@ -27,6 +27,10 @@ class Stream {
   [[nodiscard]] bool settle(int64_t timeout_ns);
   // Holds something until the work of the launch under way has ended.
   void keep(std::shared_ptr<const void> object);
+  // Likewise, memory from a pool.
+  [[nodiscard]] std::byte* borrow(Pool& pool, int64_t bytes);
+  // For work that waits for other processes. If `check` throws while it is unfinished, it is stopped and fails so.
+  void watch(std::function<void()> check);
   // Calls `step` once that work has ended well. It may throw, which fails the command.
   void then(std::function<void()> step);
 
@@ -43,6 +47,8 @@ class Stream {
  private:
   Batch& open_batch();
   bool reach(Batch& batch, Deadline deadline);
+  bool reach_watched(Batch& batch, Deadline deadline);
+  void abort_from(Batch& batch) noexcept;
   void finish(Batch& batch) noexcept;
 
   Device& device_;

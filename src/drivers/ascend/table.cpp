@@ -1,6 +1,7 @@
 // keel-driver-ascend: the table through which Keel reaches Huawei's NPUs.
 #include <keel/driver_interop.h>
 
+#include "collectives.h"
 #include "copies.h"
 #include "identity.h"
 #include "operators/operators.h"
@@ -32,6 +33,7 @@ keel_status device_count(int32_t* out_count) noexcept {
     check_sharing_calls();
     load_profiler();
     load_operators();
+    load_collectives();
   });
 }
 

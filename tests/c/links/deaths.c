@@ -151,6 +151,7 @@ static void stop(struct peer *peer) {
 }
 
 TEST(a_stopped_peer_ends_waits_by_their_timeouts_and_its_death_ends_the_rest) {
+  if (is_hccl()) skip_because("HCCL allows a process one link to an address");
   struct peer *peer = spawn_peer("accept_and_idle", "");
   const char *address = read_line(peer);
   keel_link *closing = link_from(start_connect(address, 0)), *polled = link_from(start_connect(address, 0));

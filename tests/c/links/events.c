@@ -96,6 +96,7 @@ static struct rusage usage(void) {
 }
 
 TEST(idle_links_wake_no_thread) {
+  if (is_hccl()) skip_because("HCCL has to be polled");
   const struct pair pair = new_pair(NONE);
   start_accept(new_listener(NONE));
   send_pattern(pair.a, 1, 8);

@@ -15,6 +15,7 @@ static const char *vacant_address(void) {
 }
 
 TEST(a_listener_takes_many_links_and_they_outlive_it) {
+  if (is_hccl()) skip_because("HCCL allows a process one link to an address");
   keel_listener *listener = new_listener(NONE), *second = POISON;
   const char *address = address_of(listener);
   assert_string_not_equal(address, address_of(new_listener(NONE)));
@@ -55,7 +56,7 @@ TEST(a_full_backlog_holds_callers_back_until_the_listener_accepts) {
 TEST(connecting_keeps_trying_until_its_timeout) {
   const char *address = vacant_address();
   const int64_t start = now();
-  assert_fails(keel_event_wait(start_connect(address, 30 * MILLISECOND), PATIENCE), KEEL_NOT_FOUND, address);
+  assert_fails(keel_event_wait(start_connect(address, 30 * MILLISECOND), PATIENCE), NOBODY_LISTENS, address);
   assert_true(now() - start >= 30 * MILLISECOND);
   keel_event *cancelled = start_connect(address, KEEL_FOREVER);
   assert_ok(keel_event_cancel(cancelled));

@@ -20,6 +20,9 @@
 /* Asks for a free name or port. */
 extern const char *any_address;
 void require_shm(void);
+bool is_hccl(void);
+/* HCCL cannot tell an address at which nobody listens from a slow one. */
+#define NOBODY_LISTENS (is_hccl() ? KEEL_PEER_LOST : KEEL_NOT_FOUND)
 
 int64_t now(void);
 void pause_for(int64_t ns);

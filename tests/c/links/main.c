@@ -19,6 +19,8 @@ void require_shm(void) {
   if (strncmp(any_address, "shm:", 4) != 0) skip_because("this is about shm: alone");
 }
 
+bool is_hccl(void) { return strncmp(any_address, "hccl:", 5) == 0; }
+
 int64_t now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);

@@ -1,0 +1,58 @@
+// A group's HCCL communicator, and what its ranks settle among themselves through the host.
+//
+// HCCL checks little and waits for minutes. So no rank calls it until every rank has said that it is about to make the
+// same call: a rank that is late, gone or mistaken is then met as it is on the host.
+#pragma once
+
+#include <keel/driver_group.h>
+
+#include <future>
+#include <optional>
+#include <thread>
+
+#include "device.h"
+#include "vendor/cann/hccl.h"
+
+namespace keel::ascend {
+
+struct Hccl : Library {
+  Hccl() : Library("hccl", "libhccl.so", "collectives") {}
+  CANN_HCCL_CALLS(KEEL_CANN_MEMBER)
+};
+
+Hccl& hccl();
+
+class Communicator {
+ public:
+  // The group keeps it.
+  static Communicator& of(Device& device, const keel_driver_group& group);
+  ~Communicator();
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+
+  // These two give a KEEL_LAUNCH_ value, and are called again until it is KEEL_LAUNCH_DONE.
+  [[nodiscard]] int32_t connect(const keel_launch_args& args);
+  // Ranks must have the same `description`, and if they have a `balance`, those must add up to 0.
+  [[nodiscard]] int32_t agree(const keel_launch_args& args, const std::string& description,
+                              std::optional<uint64_t> balance = {});
+
+  [[nodiscard]] HcclComm native() const noexcept { return native_; }
+  // Throws if a collective in a stream may never end.
+  void check() const;
+
+ private:
+  Communicator(Device& device, const keel_driver_group& group);
+  int32_t exchange(const keel_launch_args& args, keel_collective collective, void* elements);
+
+  Device& device_;
+  const keel_driver_group& group_;
+  std::unique_ptr<void, void (*)(void*)> exchange_;  // The one under way.
+  HcclRootInfo root_{};
+  uint64_t balance_ = 0;
+  std::thread connector_;
+  std::future<void> connecting_;
+  bool connected_ = false;
+  HcclComm native_ = nullptr;
+};
+
+}  // namespace keel::ascend
