@@ -19,6 +19,7 @@ nanobind = static_library(
 
 native_sources = files('native/arrays.cpp', 'native/interpreter.cpp', 'native/module.cpp', 'native/values.cpp')
 native_sources += files('native/groups.cpp', 'native/links.cpp', 'native/profile.cpp', 'native/share.cpp')
+native_sources += files('native/interop.cpp')
 
 subdir('keel')
 

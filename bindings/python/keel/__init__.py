@@ -21,7 +21,7 @@ from keel._profile import DeviceSubscription, Range, Trace, mark, reset_statisti
 from keel._queue import Queue
 from keel._schema import Attribute, Port, Schema, schema, schemas
 from keel._share import Share, export_event, export_tensor, import_event, import_tensor
-from keel._tensor import Tensor, empty, from_dlpack, map_file
+from keel._tensor import Tensor, empty, from_address, from_dlpack, map_file
 
 __version__ = _version_string()
 
@@ -59,6 +59,7 @@ __all__ = [
     "empty",
     "export_event",
     "export_tensor",
+    "from_address",
     "from_dlpack",
     "import_event",
     "import_tensor",

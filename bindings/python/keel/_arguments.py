@@ -93,3 +93,11 @@ def slice_bounds(key: slice | tuple[slice, ...]) -> Iterator[tuple[int, int, int
         start = first if part.start is None else int64("start", part.start)
         end = last if part.stop is None else int64("end", part.stop)
         yield axis, start, end, step
+
+
+def address(name: str, value: SupportsIndex) -> int:
+    """A pointer, as other libraries give theirs."""
+    number = int64(name, value)
+    if number < 0:
+        raise invalid(f"{name}: expected an address, got {number}")
+    return number

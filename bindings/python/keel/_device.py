@@ -40,6 +40,14 @@ class Device:
         """
         self._handle.configure(scheduling_options(options))
 
+    def can_access_peer(self, peer: "Device | str") -> bool:
+        """Whether this device can use the memory of `peer`, at once or after `enable_peer`."""
+        return _core.can_access_peer(self._handle, as_device(peer)._handle)
+
+    def enable_peer(self, peer: "Device | str") -> None:
+        """Lets operators and copies on this device take tensors of `peer`. It works one way."""
+        _core.enable_peer(self._handle, as_device(peer)._handle)
+
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted to this context's queues."""
         self._handle.synchronize(nanoseconds(timeout))

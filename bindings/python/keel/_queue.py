@@ -1,10 +1,10 @@
 """Queues."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from keel import _core
-from keel._arguments import nanoseconds, scheduling_options
+from keel._arguments import address, nanoseconds, scheduling_options
 from keel._device import Device, as_device
 from keel._error import Error, Status, invalid
 from keel._event import Event
@@ -16,6 +16,17 @@ class Queue:
     def __init__(self, device: Device | str | None = None, **options: object) -> None:
         self.device = as_device(device)
         self._handle = _core.Queue.create(self.device._handle, scheduling_options(options))
+
+    @classmethod
+    def adopt(cls, device: Device | str, stream: int, **options: object) -> Self:
+        """A queue whose work goes into another library's stream, such as `torch.npu.current_stream().npu_stream`.
+
+        The stream must outlast the queue and its commands. Call `flush` before that library uses their results.
+        """
+        queue = cls.__new__(cls)
+        queue.device = as_device(device)
+        queue._handle = _core.adopt_stream(queue.device._handle, address("stream", stream), scheduling_options(options))
+        return queue
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -66,6 +77,10 @@ class Queue:
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, and raises the queue's failure."""
         self._handle.synchronize(nanoseconds(timeout))
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits only until the device has been given all that has been submitted, and raises the queue's failure."""
+        _core.flush_queue(self._handle, nanoseconds(timeout))
 
     def suspend(self, timeout: float | None = None) -> None:
         """Stops the queue, on the host in the middle of an operator. It still accepts commands."""

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from keel import _core
-from keel._arguments import c_path, int64, sizes, slice_bounds
+from keel._arguments import address, c_path, int64, sizes, slice_bounds
 from keel._device import Device, as_device, host_for
 from keel._dtype import BY_CODE, DType, code_of
 from keel._error import Error, invalid
@@ -44,6 +44,11 @@ class Tensor:
     def nbytes(self) -> int:
         """The bytes that the elements would take if dense."""
         return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def address(self) -> int:
+        """That of the first element, for another library on the same device. The tensor must outlast its use."""
+        return _core.tensor_address(self._handle)
 
     def reshape(self, *shape: int) -> Tensor:
         """A view with another shape, in which one size may be -1. It never copies."""
@@ -134,6 +139,31 @@ def map_file(path: str | os.PathLike[str], shape: Iterable[SupportsIndex], dtype
     host = as_device("host")
     layout = code_of(dtype), sizes("shape", shape)
     return Tensor(_core.Tensor.map(host._handle, c_path(path), int64("offset", offset), *layout), host)
+
+
+def from_address(
+    first: int,
+    shape: Iterable[SupportsIndex],
+    dtype: str,
+    device: Device | str,
+    *,
+    strides: Iterable[SupportsIndex] | None = None,
+    owner: object = None,
+    read_only: bool = False,
+) -> Tensor:
+    """A tensor of another library's memory on `device`, such as `x.data_ptr()` of torch_npu.
+
+    Nothing checks the address. `owner` is kept alive for as long as any tensor or command uses the memory.
+    """
+    context = as_device(device)
+    axes = sizes("shape", shape)
+    steps = [] if strides is None else sizes("strides", strides)
+    if strides is not None and len(steps) != len(axes):
+        raise invalid(f"strides: expected {len(axes)}, one for each axis, got {len(steps)}")
+    handle = _core.wrap_address(
+        context._handle, address("first", first), code_of(dtype), axes, steps, bool(read_only), (owner,)
+    )
+    return Tensor(handle, context)
 
 
 def from_dlpack(array: object) -> Tensor:

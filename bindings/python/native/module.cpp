@@ -9,6 +9,7 @@
 
 #include "arrays.h"
 #include "groups.h"
+#include "interop.h"
 #include "links.h"
 #include "profile.h"
 #include "share.h"
@@ -362,6 +363,7 @@ NB_MODULE(_core, module) {
   bind_queue(module);
   bind_tensor(module);
   bind_share(module);
+  bind_interop(module);
   bind_op(module);
   bind_graph_contents(bind_graph(module));
   bind_links(module);
