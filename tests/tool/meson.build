@@ -11,12 +11,13 @@ environments = {
     'SANITIZERS': get_option('b_sanitize'),
     'LIBDIR': get_option('prefix') / get_option('libdir'),
   },
+  'cann_headers': {},
   'scripts': {},
 }
 programs = [examples['custom_op'], examples['softmax'], examples['graph']]
 if get_option('tool')
   environments += {
-    'info': {'KEEL': keel_tool.full_path(), 'PLUGINS': plugin_folder},
+    'info': {'KEEL': keel_tool.full_path(), 'PLUGINS': plugin_folder, 'CANN': cann_home},
     'inspect': {'KEEL': keel_tool.full_path()},
     'ops': {'KEEL': keel_tool.full_path()},
     'profile': {
@@ -28,7 +29,7 @@ if get_option('tool')
     'scheduling': {'KEEL': keel_tool.full_path(), 'LIBRARY': libkeel.full_path()},
     'usage': {'KEEL': keel_tool.full_path(), 'VERSION': meson.project_version()},
   }
-  programs += [keel_tool, test_plugins, built_plugins]
+  programs += [keel_tool, test_plugins, built_plugins, cann_double]
 endif
 
 foreach topic, environment : environments

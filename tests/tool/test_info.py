@@ -57,6 +57,20 @@ class Info(unittest.TestCase):
         folder = self.folder(os.fsdecode(b"caf\xe9s"))
         self.assertIn("caf\ufffds", keel_json("info", KEEL_PLUGIN_PATH=folder)["search_path"][0])
 
+    def test_ascend_says_that_it_has_not_run_on_an_npu_with_or_without_cann(self):
+        self.assertIn("has not run on an NPU", keel("info", ASCEND_HOME_PATH=os.environ["CANN"]))
+        nowhere = self.folder()
+        self.assertIn("has not run on an NPU", keel("info", KEEL_ASCEND_PATH=nowhere))
+        self.assertIn(str(nowhere), driver("ascend", KEEL_ASCEND_PATH=nowhere)["reason"])
+
+    def test_what_an_older_cann_lacks(self):
+        text = keel("info", ASCEND_HOME_PATH=os.environ["CANN"], CANN_DOUBLE_OMIT="aclprofWarmup,HcclBroadcast")
+        self.assertEqual(
+            re.findall(r"missing feature +(.*)", text),
+            ["broadcast: this CANN lacks HcclBroadcast", "profiler_warm_up: this CANN lacks aclprofWarmup"],
+        )
+        self.assertRegex(text, r"\n +soc +Ascend910B3\n")
+
     def test_a_plugin_with_its_devices_and_vendor_library(self):
         mock = driver("mock", KEEL_PLUGIN_PATH=PLUGINS)
         self.assertEqual((mock["available"], mock["run_on_hardware"]), (True, False))
