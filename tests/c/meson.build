@@ -60,7 +60,7 @@ suite_sources = {
   'stress': 'stress.c',
   'sweep': [
     'sweep/cases.c', 'sweep/group.c', 'sweep/heap.c', 'sweep/links.c', 'sweep/profile.c', 'sweep/scheduling.c',
-    'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c',
+    'sweep/sharing.c', 'sweep/spoilers.c', 'sweep/sweep.c', 'sweep/interop.c',
   ],
 }
 # The arguments of each run, for a suite that takes any.
@@ -83,14 +83,16 @@ sanitizer_env.prepend('ASAN_OPTIONS', 'allocator_may_return_null=1')
 sanitizer_env.prepend('TSAN_OPTIONS', 'allocator_may_return_null=1:atexit_sleep_ms=0')  # Or each fork costs a second.
 sanitizer_env.prepend('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 
+suite_programs = {}
 foreach name, sources : suite_sources
   program = executable(name + '-suite', sources, link_with: support, dependencies: suite_dep)
+  suite_programs += {name: program}
   foreach test_name, arguments : suite_runs.get(name, {name: []})
     test(
       test_name,
       program,
       args: arguments,
-      depends: [libkeel, built_plugins, test_plugins, demo_plugin, sharing_peer],
+      depends: [libkeel, built_plugins, test_plugins, demo_plugin, sharing_peer, cann_double],
       env: sanitizer_env,
       is_parallel: name != 'domain',  # It measures how its own processes divide the cores.
       protocol: 'tap',
@@ -99,6 +101,9 @@ foreach name, sources : suite_sources
     )
   endforeach
 endforeach
+
+# For scripts/test --device, which sets KEEL_TEST_DEVICE.
+test('conformance-device', suite_programs['conformance'], protocol: 'tap', suite: 'device', timeout: 1800)
 
 # Policies are pure, so they alone are tested from their sources and not through the library.
 policies = executable(

@@ -72,6 +72,17 @@ class Scripts(unittest.TestCase):
         self.assertEqual(self.run_python_stage([], 0), (1, "0 passed, 1 failed, 0 skipped"))
         self.assertEqual(self.run_python_stage(["<torn"], 0), (1, "0 passed, 1 failed, 0 skipped"))
 
+    def test_test_on_a_device_runs_only_the_stages_that_use_one_and_names_it_to_them(self):
+        report = "echo '<testsuite><testcase/></testsuite>' >"
+        self.write_program("scripts/setup", "mkdir -p build/meson-logs")
+        self.write_program("bin/meson", f'echo "ran on $KEEL_TEST_DEVICE"; {report} build/meson-logs/testlog.junit.xml')
+        pytest = f'echo "ran on $KEEL_TEST_DEVICE"; {report} build/stage-report.xml'
+        self.write_program(".venv/bin/python", f'[ "$1" = -m ] || exec "{sys.executable}" "$@"\n{pytest}')
+        finished = self.run_script("test", "--device", "ascend:1")
+        self.assertEqual(finished.stdout.count("ran on ascend:1"), 3)
+        self.assertEqual((finished.returncode, finished.stdout.splitlines()[-1]), (0, "3 passed, 0 failed, 0 skipped"))
+        self.assertEqual(self.run_script("test", "--device").returncode, 2)
+
     def test_an_unknown_stage_is_refused_before_any_work(self):
         finished = self.run_script("test", "pyhton")
         self.assertEqual((finished.returncode, finished.stdout), (2, ""))

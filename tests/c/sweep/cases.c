@@ -48,7 +48,10 @@ static void make_live_handles(void) {
   keep_trace(live.trace);
 }
 
-int main(void) { return run_cases(make_live_handles); }
+int main(void) {
+  setenv("KEEL_ASCEND_PATH", BUILD_FOLDER "/../cann/lib64", true);
+  return run_cases(make_live_handles);
+}
 
 TEST(every_exported_function_has_a_case) {
   assert_true(function_count > 0);
