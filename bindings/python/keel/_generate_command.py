@@ -1,8 +1,10 @@
 """`python -m keel generate`."""
 
 import argparse
+import contextlib
 import json
 import logging
+import os
 import secrets
 import sys
 import time
@@ -10,12 +12,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import keel
-from keel import models
+from keel import _ranks, models
 from keel._error import invalid
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_PROMPT = "Why is the sky blue?"
 DEFAULT_MAX_TOKENS = 256
+MOST_RANKS = 256  # KEEL_MAX_MACHINE_RANKS
 
 _log = logging.getLogger("keel")
 
@@ -29,7 +32,9 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("--model", default=DEFAULT_MODEL, help="a Hugging Face name, a folder or a .keel file (%(default)s)")
     add("--device", default="auto", help="host, DRIVER:INDEX or auto (%(default)s)")
     add("--weights", default="stored", choices=models.WEIGHT_FORMATS, help="their type (%(default)s)")
-    add("--threads", type=_at_least(1), metavar="N", help="host threads (KEEL_THREADS, or the cores allowed)")
+    add("--threads", type=_at_least(1), metavar="N", help="for each rank (KEEL_THREADS, or its share of the cores)")
+    add("--ranks", type=_at_least(1), metavar="N", help="processes that share the model (those of a launcher, or 1)")
+    add(_ranks.FOLLOW, nargs=2, help=argparse.SUPPRESS)
     add("--max-tokens", type=_at_least(0), metavar="N", help=f"new tokens (the checkpoint's, or {DEFAULT_MAX_TOKENS})")
     add("--temperature", type=float, default=0.0, metavar="T", help="0 takes the likeliest token (0)")
     add("--top-k", type=int, metavar="K", help="sample the K likeliest tokens (the checkpoint's, or 0 for all)")
@@ -61,8 +66,58 @@ class _Answer:
 
 def run(arguments: argparse.Namespace) -> None:
     started = time.perf_counter()
+    device = _open(arguments.device, arguments.threads)
+    if arguments.follow:
+        name, rank = arguments.follow
+        return _follow(arguments, _ranks.joined(device, name, int(rank), arguments.ranks))
+
+    group = None if arguments.ranks == 1 else _ranks.launched(device)
+    if group is not None and group.rank > 0:
+        return _follow(arguments, group)
+    with contextlib.ExitStack() as stack:
+        if group is None and arguments.ranks not in (None, 1):
+            group = stack.enter_context(_start_ranks(arguments, device))
+        if group is not None:
+            stack.enter_context(_ranks.leading(group))
+            if arguments.ranks not in (None, group.size):
+                raise invalid(f"--ranks: expected the {group.size} that the launcher started, got {arguments.ranks}")
+        return _answer(arguments, device if group is None else group.device, group, started)
+
+
+def _open(device: str, threads: int | None) -> keel.Device:
+    return keel.Device(device, **({"threads": threads} if threads else {}))
+
+
+def _start_ranks(arguments: argparse.Namespace, device: keel.Device) -> contextlib.AbstractContextManager[keel.Group]:
+    ranks, threads = arguments.ranks, arguments.threads
+    if ranks > MOST_RANKS:
+        raise keel.Error(keel.Status.LIMIT_EXCEEDED, f"--ranks: expected at most {MOST_RANKS}, got {ranks}")
+    if threads is None and device.name == "host" and os.environ.get("KEEL_THREADS", "").strip() in ("", "0"):
+        threads = max(1, device.facts["threads"] // ranks)
+        device.close()
+        device = _open("host", threads)
+    passed = {"model": arguments.model, "device": arguments.device, "weights": arguments.weights}
+    passed |= {"ranks": ranks, "threads": threads}
+    options = [f"--{name}={value}" for name, value in passed.items() if value is not None]
+    return _ranks.started(device, ranks, ["generate", *options])
+
+
+def _follow(arguments: argparse.Namespace, group: keel.Group) -> None:
+    """Does this rank's share of what `_answer` does on rank 0."""
+    with _ranks.following(group, was_started=arguments.follow is not None):
+        prompt, max_tokens, stop_tokens = _ranks.announce(group)
+        try:
+            model = models.load(arguments.model, weights=arguments.weights, group=group)
+        except keel.Error:
+            group.barrier()  # This fails if rank 0 has met the same error, and then one report is enough.
+            raise
+        group.barrier()
+        for _ in models.generate(model, prompt, max_tokens, stop_tokens=stop_tokens):
+            pass
+
+
+def _answer(arguments: argparse.Namespace, device: keel.Device, group: keel.Group | None, started: float) -> None:
     text = _read_prompt(arguments.prompt)
-    device = keel.Device(arguments.device, **({"threads": arguments.threads} if arguments.threads else {}))
     source = models.locate(arguments.model)
     models.check(source)
     config = models.GenerationConfig(source)
@@ -75,8 +130,14 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         prompt = tokenizer.encode(text, read_special_tokens=arguments.raw) or list(config.start_tokens)
         stream = tokenizer.stream(prompt)
-    model = models.load(source, device=device, weights=arguments.weights)
+    if group is not None:
+        if isinstance(source, models.Source):
+            source.weight_files()  # So that the other ranks find them in the cache.
+        _ranks.announce(group, [prompt, max_tokens, config.stop_tokens])
+    model = models.load(source, device=device, weights=arguments.weights, group=group)
     tokens = models.generate(model, prompt, max_tokens, sampling, config.stop_tokens)
+    if group is not None:
+        group.barrier()
     load_seconds = time.perf_counter() - started
 
     try:
@@ -102,6 +163,7 @@ def run(arguments: argparse.Namespace) -> None:
             "load_seconds": load_seconds,
             "model": arguments.model,
             "device": device.name,
+            "ranks": 1 if group is None else group.size,
             "seed": sampling.seed if sampling.temperature > 0 else None,
         }
         _show(json.dumps(report) + "\n")

@@ -72,6 +72,7 @@ def test_the_metadata_is_as_documented(checkpoint, path):
         "context_length": 2048,
         "chunkable_length": 2048,
         "generation_config": '{"top_k": 5}',
+        "config": (folder / "config.json").read_text(),
         "tokenizer": (folder / "tokenizer.json").read_text(),
         "chat_template": checkpoints.CHAT_TEMPLATE,
         "bos_token": "<s>",

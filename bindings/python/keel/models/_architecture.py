@@ -7,6 +7,7 @@ from keel.models._files import read_json
 from keel.models._generation_config import GENERATION_KEYS
 from keel.models._gpt2 import Gpt2
 from keel.models._llama import llama, qwen2
+from keel.models._model_file import ModelFile
 from keel.models._settings import Settings
 from keel.models._source import CONFIG, Source
 from keel.models._wiring import Architecture
@@ -42,10 +43,10 @@ _INERT = (
 )
 
 
-def read_architecture(source: Source) -> tuple[Architecture, list[str]]:
+def read_architecture(source: Source | ModelFile) -> tuple[Architecture, list[str]]:
     """The architecture, and a remark on each setting that is unknown to Keel and to transformers alike."""
     where = f"{source.name}: {CONFIG}"
-    config = Settings(where, read_json(source.require(CONFIG)))
+    config = Settings(where, read_json(source.require(CONFIG)) if isinstance(source, Source) else source.config())
     read, classes = config.choice("model_type", _FAMILIES)
     named = config.get("architectures", [])
     if not isinstance(named, list) or any(name not in classes for name in named):

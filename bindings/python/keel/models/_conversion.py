@@ -47,25 +47,25 @@ class Converter:
         with _temporary_file(name) as file:
             for piece in pieces(stored, dtype):
                 _append(file, cast(piece, out=self._buffer("values", target, 1, piece.shape[0]).reshape(-1)))
-            return keel.map_file(file.name, stored.shape, target)
+            return keel.map_file(_path(file), stored.shape, target)
 
     def quantize(
-        self, name: str, stored: StoredTensor, dtype: DType, bits: int, transposed: bool
+        self, name: str, stored: StoredTensor, dtype: DType, bits: int, transposed: bool, wanted: range
     ) -> tuple[Tensor, Tensor]:
-        """The codes and scales of a matrix, or of its transpose, whose rows are whole groups."""
-        outputs, inputs = reversed(stored.shape) if transposed else stored.shape
+        """The codes and scales of the `wanted` rows of a matrix, or of its transpose. Its rows are whole groups."""
+        outputs, inputs = len(wanted), stored.shape[0 if transposed else 1]
         code_type, code_width, groups = DType.I8 if bits == 8 else DType.U8, inputs * bits // 8, inputs // GROUP
         quantize = keel.Op("quantize", device=self._host, bits=bits, block=GROUP, scale_dtype="f16", method="search")
         with _temporary_file(name) as code_file, _temporary_file(name) as scale_file:
-            for rows in _rows(stored, dtype, transposed):
+            for rows in _rows(stored, dtype, transposed, wanted):
                 codes = self._buffer("values", code_type, rows.shape[0], code_width)
                 scales = self._buffer("scales", DType.F16, rows.shape[0], groups)
                 quantize.launch([rows], [codes, scales])
                 _append(code_file, codes)
                 _append(scale_file, scales)
             return (
-                keel.map_file(code_file.name, (outputs, code_width), code_type),
-                keel.map_file(scale_file.name, (outputs, groups), DType.F16),
+                keel.map_file(_path(code_file), (outputs, code_width), code_type),
+                keel.map_file(_path(scale_file), (outputs, groups), DType.F16),
             )
 
     def _buffer(self, use: str, dtype: DType, rows: int, width: int) -> Tensor:
@@ -79,16 +79,16 @@ def _rows_per_piece(width: int) -> int:
     return max(1, _PIECE_ELEMENTS // width)
 
 
-def _rows(stored: StoredTensor, dtype: DType, transposed: bool) -> Iterator[Tensor]:
+def _rows(stored: StoredTensor, dtype: DType, transposed: bool, wanted: range) -> Iterator[Tensor]:
     height, width = stored.shape
     if not transposed:
-        return (piece.reshape(-1, width) for piece in pieces(stored, dtype, width))
+        return (piece.reshape(-1, width) for piece in pieces(stored.rows(wanted), dtype, width))
     # A column crosses every page of the matrix, so mapping less than all of it would save nothing.
     columns, step = (
         keel.map_file(stored.path, stored.shape, dtype, stored.offset).permute(1, 0),
         _rows_per_piece(height),
     )
-    return (columns[start : start + step] for start in range(0, width, step))
+    return (columns[start : min(start + step, wanted.stop)] for start in wanted[::step])
 
 
 def _append(file: IO[bytes], piece: Tensor) -> None:
@@ -96,10 +96,15 @@ def _append(file: IO[bytes], piece: Tensor) -> None:
     file.flush()
 
 
+def _path(file: IO[bytes]) -> str:
+    """The file has no name, so that a process which is killed leaves nothing behind."""
+    return f"/proc/self/fd/{file.fileno()}"
+
+
 @contextlib.contextmanager
 def _temporary_file(name: str) -> Iterator[IO[bytes]]:
     try:
-        with tempfile.NamedTemporaryFile(prefix="keel-") as file:
+        with tempfile.TemporaryFile(prefix="keel-") as file:
             yield file
     except OSError as error:
         raise Error(Status.IO_ERROR, f"cannot convert {name} in the temporary folder (TMPDIR): {error}") from error

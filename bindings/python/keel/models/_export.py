@@ -12,10 +12,12 @@ from keel import Error, Graph, Status
 from keel._device import as_device
 from keel._error import invalid
 from keel.models._architecture import read_architecture
+from keel.models._files import read_text
 from keel.models._generation_config import GenerationConfig
 from keel.models._model import check_types, wire
 from keel.models._model_file import KIND, SUFFIX, ModelFile
-from keel.models._source import TOKENIZER, Source, locate
+from keel.models._shares import Shares
+from keel.models._source import CONFIG, TOKENIZER, Source, locate
 from keel.models._token_bytes import drops_first_space, token_bytes
 from keel.models._tokenizer import Tokenizer
 
@@ -43,9 +45,10 @@ def export(
     if tokenizer is None:
         _log.warning("%s has no %s, so the file will take and give only token ids", source.name, TOKENIZER)
 
-    wiring = wire(source, as_device("host"), weights, cache_dtype)
+    wiring = wire(source, as_device("host"), weights, cache_dtype, Shares())
     graph, sizes = wiring.graph, dataclasses.asdict(wiring.dimensions)
     graph.set_metadata(kind=KIND, weights=weights, weight_bytes=wiring.weight_bytes, **sizes, **config.as_metadata())
+    graph.set_metadata(config=read_text(source.require(CONFIG)))
     if tokenizer is not None:
         _add_tokenizer(graph, tokenizer, wiring.dimensions.vocab_size)
     graph.save(path)

@@ -1,9 +1,11 @@
 """GPT-2. Defaults are those of transformers' configuration class."""
 
+import functools
+
 from keel import Value
 from keel.models._settings import Settings
 from keel.models._signature import Dimensions
-from keel.models._wiring import ACTIVATIONS, Table, Wiring
+from keel.models._wiring import ACTIVATIONS, Wiring
 
 
 class Gpt2:
@@ -41,23 +43,32 @@ class Gpt2:
             y: Value = node("layer_norm", x, weight, bias, epsilon=self._epsilon)
             return y
 
-        def linear(name: str, x: Value, width: int, residual: Value | None = None) -> Value:
-            weight = wiring.matrix(f"{name}.weight", width, x.type.shape[-1], transposed=True)
-            return wiring.linear(x, weight, wiring.weight(f"{name}.bias", width), residual)
+        project = functools.partial(wiring.project, biased=True, transposed=True)
+
+        def add_to(x: Value, name: str, update: Value) -> Value:
+            return wiring.whole(project(name, update, hidden, residual=x), hidden)
+
+        def queries_keys_values(name: str, x: Value) -> list[Value]:
+            """One matrix holds the three, one after another."""
+            own, starts = wiring.query_rows, range(0, 3 * hidden, hidden)
+            if len(own) < hidden:
+                return [project(name, x, 3 * hidden, range(start + own.start, start + own.stop)) for start in starts]
+            qkv = project(name, x, 3 * hidden, range(3 * hidden))
+            return [qkv[:, start : start + hidden] for start in starts]
 
         embedding, head = wiring.embedding_and_head("wte.weight", self._tied)
-        places = Table(wiring.weight("wpe.weight", self.dimensions.context_length, hidden))
+        places = wiring.table("wpe.weight", self.dimensions.context_length, hidden)
         x = node(
             "elementwise", wiring.lookup(embedding, wiring.tokens), wiring.lookup(places, wiring.positions), op="add"
         )
         for layer in range(self.dimensions.layers):
             at = f"h.{layer}"
-            qkv = linear(f"{at}.attn.c_attn", norm(f"{at}.ln_1", x), 3 * hidden)
-            q, k, v = (wiring.split_heads(qkv[:, part * hidden : (part + 1) * hidden]) for part in range(3))
+            q, k, v = map(wiring.split_heads, queries_keys_values(f"{at}.attn.c_attn", norm(f"{at}.ln_1", x)))
             attended = wiring.attend(layer, q, k, v, self._scale / (layer + 1 if self._scale_by_layer else 1))
             attended, x = wiring.still_needed(layer, attended), wiring.still_needed(layer, x)
-            x = linear(f"{at}.attn.c_proj", attended, hidden, residual=x)
+            x = add_to(x, f"{at}.attn.c_proj", attended)
 
-            widened = linear(f"{at}.mlp.c_fc", norm(f"{at}.ln_2", x), self._inner)
-            x = linear(f"{at}.mlp.c_proj", node("activation", widened, kind=self._activation), hidden, residual=x)
-        return wiring.linear(norm("ln_f", x), head)
+            widened = project(f"{at}.mlp.c_fc", norm(f"{at}.ln_2", x), self._inner)
+            activated = wiring.whole(node("activation", widened, kind=self._activation), self._inner)
+            x = add_to(x, f"{at}.mlp.c_proj", activated)
+        return wiring.logits(norm("ln_f", x), head)

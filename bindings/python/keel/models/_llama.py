@@ -51,10 +51,10 @@ class Llama:
             y: Value = node("rms_norm", x, wiring.weight(f"{name}.weight", size.hidden), epsilon=self._epsilon)
             return y
 
-        def linear(name: str, x: Value, width: int, biased: bool, residual: Value | None = None) -> Value:
-            weight = wiring.matrix(f"{name}.weight", width, x.type.shape[-1])
-            return wiring.linear(x, weight, wiring.weight(f"{name}.bias", width) if biased else None, residual)
+        def add_to(x: Value, name: str, update: Value, biased: bool) -> Value:
+            return wiring.whole(wiring.project(name, update, size.hidden, biased=biased, residual=x), size.hidden)
 
+        q_width, kv_width = size.heads * size.head_dim, size.kv_heads * size.head_dim
         embedding, head = wiring.embedding_and_head("embed_tokens.weight", self._tied)
         cos, sin = self._rope.tables(wiring)
         x = wiring.lookup(embedding, wiring.tokens)
@@ -62,20 +62,20 @@ class Llama:
             at = f"layers.{layer}"
             # Linears that share an input stay side by side, here and in the gate, so that a driver can fuse them.
             normed = norm(f"{at}.input_layernorm", x)
-            q = linear(f"{at}.self_attn.q_proj", normed, size.heads * size.head_dim, biases.qkv)
-            k = linear(f"{at}.self_attn.k_proj", normed, size.kv_heads * size.head_dim, biases.qkv)
-            v = linear(f"{at}.self_attn.v_proj", normed, size.kv_heads * size.head_dim, biases.qkv)
+            q = wiring.project(f"{at}.self_attn.q_proj", normed, q_width, wiring.query_rows, biased=biases.qkv)
+            k = wiring.project(f"{at}.self_attn.k_proj", normed, kv_width, wiring.kv_rows, biased=biases.qkv)
+            v = wiring.project(f"{at}.self_attn.v_proj", normed, kv_width, wiring.kv_rows, biased=biases.qkv)
             q, k = node("rope", wiring.split_heads(q), cos, sin, wiring.split_heads(k), outputs=["k_out"])
             attended = wiring.attend(layer, q, k, wiring.split_heads(v), scale, self._windows.get(layer, 0))
             attended, x = wiring.still_needed(layer, attended), wiring.still_needed(layer, x)
-            x = linear(f"{at}.self_attn.o_proj", attended, size.hidden, biases.output, residual=x)
+            x = add_to(x, f"{at}.self_attn.o_proj", attended, biases.output)
 
             normed = norm(f"{at}.post_attention_layernorm", x)
-            gate = linear(f"{at}.mlp.gate_proj", normed, self._inner, biases.mlp)
-            up = linear(f"{at}.mlp.up_proj", normed, self._inner, biases.mlp)
-            gated = node("activation", gate, up, kind=self._activation)
-            x = linear(f"{at}.mlp.down_proj", gated, size.hidden, biases.mlp, residual=x)
-        return wiring.linear(norm("norm", x), head)
+            gate = wiring.project(f"{at}.mlp.gate_proj", normed, self._inner, biased=biases.mlp)
+            up = wiring.project(f"{at}.mlp.up_proj", normed, self._inner, biased=biases.mlp)
+            gated = wiring.whole(node("activation", gate, up, kind=self._activation), self._inner)
+            x = add_to(x, f"{at}.mlp.down_proj", gated, biases.mlp)
+        return wiring.logits(norm("norm", x), head)
 
 
 def llama(config: Settings) -> Llama:

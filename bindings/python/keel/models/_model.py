@@ -1,18 +1,21 @@
 """Loading a checkpoint or a model file into a compiled graph."""
 
+import dataclasses
 import logging
 import os
 
-from keel import Device, DType, Op, Tensor
-from keel._device import as_device, host_for
+from keel import Device, DType, Group, Op, Tensor
+from keel._device import host_for
 from keel._error import invalid
+from keel._group import device_for, group_option
 from keel.models._architecture import read_architecture
 from keel.models._cache import Cache, Sequence
 from keel.models._cache_memory import CacheMemory
 from keel.models._model_file import ModelFile
+from keel.models._shares import Shares
 from keel.models._signature import Dimensions
 from keel.models._source import Source, locate
-from keel.models._weights import FLOAT_TYPES, QUANTISED_BITS, Weights
+from keel.models._weights import FLOAT_TYPES, QUANTISED_BITS, ExportedWeights, Weights
 from keel.models._wiring import Wiring
 
 CACHE_TYPES = tuple(dtype.value for dtype in FLOAT_TYPES.values())
@@ -22,9 +25,14 @@ _log = logging.getLogger("keel.models")
 
 
 class Model:
-    """A language model, compiled for one device. It is immutable, so threads can share it, each with its own cache."""
+    """A language model, compiled for one device. It is immutable, so threads can share it, each with its own cache.
 
-    def __init__(self, op: Op, dimensions: Dimensions, cache_dtype: DType, weight_bytes: int) -> None:
+    With a `group` it is one rank's share. All ranks then make the same calls, each from one thread at a time.
+    """
+
+    def __init__(
+        self, op: Op, dimensions: Dimensions, cache_dtype: DType, weight_bytes: int, group: Group | None = None
+    ) -> None:
         self.op = op
         """The compiled graph, for callers who manage the cache themselves."""
         self.device = op.device
@@ -33,20 +41,22 @@ class Model:
         self.context_length = dimensions.context_length
         self.cache_dtype = cache_dtype
         self.weight_bytes = weight_bytes
+        self.group = group
+        self.cached_heads = _shares(group).kv_heads(dimensions)
+        """The key/value heads that this rank's caches hold."""
+        self._cached = dataclasses.replace(dimensions, kv_heads=len(self.cached_heads))
 
     def cache(self, capacity: int, *, shareable: bool = False) -> Cache:
         """A key/value cache of at least `capacity` tokens, which any number of sequences share.
 
         One that is `shareable` takes all of its memory at once, and its `storage` can be exported.
         """
-        memory = CacheMemory.allocate(self.dimensions, self.cache_dtype, self.device, capacity, shareable)
+        memory = CacheMemory.allocate(self._cached, self.cache_dtype, self.device, capacity, shareable)
         return Cache(self.op, self.dimensions, memory)
 
     def cache_in(self, storage: Tensor) -> Cache:
         """A cache in another's imported `storage`. It takes every block as free until `Cache.adopt` is told of it."""
-        return Cache(
-            self.op, self.dimensions, CacheMemory.within(self.dimensions, self.cache_dtype, self.device, storage)
-        )
+        return Cache(self.op, self.dimensions, CacheMemory.within(self._cached, self.cache_dtype, self.device, storage))
 
     def sequence(self, capacity: int | None = None) -> Sequence:
         """An empty sequence with a cache of its own, by default as long as the context."""
@@ -65,21 +75,26 @@ def load(
     device: Device | str | None = None,
     weights: str = "stored",
     cache_dtype: str | None = None,
+    group: Group | None = None,
 ) -> Model:
     """Loads a folder, a hub name or a `.keel` file. The cache is by default f32, or of the type that the file has.
 
-    Arithmetic is f32 whatever the types, except that "q8" and "q4" weights multiply 8-bit activations.
+    Arithmetic is f32 whatever the types, except that "q8" and "q4" weights multiply 8-bit activations. With a
+    `group`, each of its ranks loads a share, and all get the logits that one process would.
     """
     chosen_cache = "f32" if cache_dtype is None else cache_dtype
     check_types(weights, chosen_cache)
-    context = as_device(device)
+    context, shares = device_for(group, device), _shares(group)
     source = model if isinstance(model, Source | ModelFile) else locate(model, need_tokenizer=False)
+    wired: Wiring | ModelFile
     if isinstance(source, Source):
-        wiring = wire(source, host_for(context), weights, chosen_cache)
-        return Model(wiring.graph.compile(context), wiring.dimensions, DType(chosen_cache), wiring.weight_bytes)
-    _require_as_exported(source, "weights", None if weights == "stored" else weights, source.weights)
-    _require_as_exported(source, "cache_dtype", cache_dtype, source.cache_dtype)
-    return Model(source.graph.compile(context), source.dimensions, source.cache_dtype, source.weight_bytes)
+        wired = wire(source, host_for(context), weights, chosen_cache, shares)
+    else:
+        _require_as_exported(source, "weights", None if weights == "stored" else weights, source.weights)
+        _require_as_exported(source, "cache_dtype", cache_dtype, source.cache_dtype)
+        wired = source if shares.ranks == 1 else _wire_again(source, shares)
+    op = wired.graph.compile(context, group=group if shares.ranks > 1 else None)
+    return Model(op, wired.dimensions, wired.cache_dtype, wired.weight_bytes, group)
 
 
 def check_types(weights: str, cache_dtype: str) -> None:
@@ -88,16 +103,29 @@ def check_types(weights: str, cache_dtype: str) -> None:
             raise invalid(f"{name}: expected one of {', '.join(choices)}, got {value!r}")
 
 
-def wire(source: Source, host: Device, weights: str, cache_dtype: str) -> Wiring:
+def wire(source: Source, host: Device, weights: str, cache_dtype: str, shares: Shares) -> Wiring:
     """A checkpoint's graph. `host` converts its weights."""
     architecture, remarks = read_architecture(source)
     for remark in remarks:
         _log.warning("%s", remark)
     tensors = Weights(source.name, source.weight_files(), weights, host)
-    wiring = Wiring(architecture.dimensions, tensors, DType(cache_dtype))
+    wiring = Wiring(architecture.dimensions, tensors, DType(cache_dtype), shares)
     wiring.graph.output("logits", architecture.logits(wiring))
     tensors.finish()
     return wiring
+
+
+def _wire_again(file: ModelFile, shares: Shares) -> Wiring:
+    """The file's own graph is for one process."""
+    architecture, _ = read_architecture(file)
+    wiring = Wiring(architecture.dimensions, ExportedWeights(file.name, file.graph), file.cache_dtype, shares)
+    wiring.graph.output("logits", architecture.logits(wiring))
+    return wiring
+
+
+def _shares(group: Group | None) -> Shares:
+    group_option(group)  # Refuses what is no group.
+    return Shares() if group is None else Shares(group.rank, group.size)
 
 
 def _require_as_exported(file: ModelFile, name: str, wanted: str | None, exported: str) -> None:

@@ -1,8 +1,10 @@
 """A language model in a `.keel` file. docs/models.md documents its metadata."""
 
 import dataclasses
+from typing import Any
 
 from keel import DType, Error, Graph, Status, TensorType
+from keel.models._files import parse_json
 from keel.models._settings import Settings
 from keel.models._signature import Dimensions, cache_ports, signature
 
@@ -27,6 +29,12 @@ class ModelFile:
         self.weights = self.settings.text("weights", "stored")
         self.weight_bytes = self.settings.count("weight_bytes", 0, minimum=0, maximum=2**63 - 1)
         self.cache_dtype = self._check_signature()
+
+    def config(self) -> dict[str, Any]:
+        """The checkpoint's config.json, from which a graph for several ranks can be wired."""
+        if "config" not in self.metadata:
+            raise Error(Status.UNSUPPORTED, f"{self.name} cannot be divided among ranks: its metadata lacks config")
+        return parse_json(f"{self.name}: config", self.settings.text("config"))
 
     def _check_signature(self) -> DType:
         """Gives the type of the cache."""

@@ -3,9 +3,9 @@
 import json
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from keel.models._files import damaged, refuse_lfs_pointer
 
@@ -25,6 +25,12 @@ class StoredTensor:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def rows(self, rows: range) -> Self:
+        """A stretch of the first axis."""
+        row_bytes = self.nbytes // self.shape[0]
+        shape = len(rows), *self.shape[1:]
+        return replace(self, shape=shape, offset=self.offset + rows.start * row_bytes, nbytes=len(rows) * row_bytes)
 
 
 def read_index(path: Path) -> dict[str, StoredTensor]:

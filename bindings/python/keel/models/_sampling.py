@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import keel
-from keel import Device, Error, Graph, Status, Tensor, Value
+from keel import Device, Error, Graph, Group, Status, Tensor, Value
 from keel._error import invalid
 
 if TYPE_CHECKING:
@@ -82,6 +82,23 @@ class _Sampler:
         return token
 
 
+class _Agreement:
+    """Gives every rank the token of the first, so that no seed or instruction set can part them."""
+
+    def __init__(self, group: Group) -> None:
+        self._choice = np.zeros(1, np.int32)
+        self._tensors = [keel.from_dlpack(self._choice)]
+        self._op = keel.Op("broadcast", group=group)
+
+    def on(self, token: int) -> int:
+        self._choice[0] = token
+        if self._op.device.host_memory:
+            self._op.launch(self._tensors, self._tensors)
+        else:
+            self._op(*self._tensors, out=self._tensors)
+        return int(self._choice[0])
+
+
 def _penalised(logits: Value, seen: Value, penalty: float) -> Value:
     def apply(op: str, *inputs: Value, scalar: float = 0.0) -> Value:
         y: Value = logits.graph.node("elementwise", *inputs, op=op, scalar=scalar)
@@ -104,6 +121,7 @@ def generate(
     """Yields new tokens until `max_tokens`, the end of the context, or a stop token, which is yielded too.
 
     If the prompt has been read already, `after` is the sequence that holds it and the logits that feeding it gave.
+    For a model in a group, all ranks give the same arguments, but only the first one's `sampling` counts.
     """
     ids = list(prompt)
     if max_tokens < 0:
@@ -125,8 +143,9 @@ def generate(
         sequence = model.sequence(len(ids) + count) if after is None else after[0]
         logits = sequence.feed(ids) if after is None else after[1].copy(model.device)
         sampler = _Sampler(sampling, model.vocab_size, model.device, ids)
+        agreement = _Agreement(model.group) if model.group is not None and model.group.size > 1 else None
         for remaining in reversed(range(count)):
-            token = sampler.draw(logits)
+            token = sampler.draw(logits) if agreement is None else agreement.on(sampler.draw(logits))
             yield token
             if token in stop_tokens or remaining == 0:
                 return

@@ -1,4 +1,4 @@
-"""A checkpoint's tensors, by name."""
+"""The tensors of a checkpoint or of a model file, by name."""
 
 import logging
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import keel
-from keel import Device, DType, Error, Status, Tensor
+from keel import Device, DType, Error, Graph, Status, Tensor
 from keel.models._conversion import GROUP, Converter, bytes_of, pieces
 from keel.models._files import damaged
 from keel.models._safetensors import StoredTensor, read_index
@@ -33,14 +33,15 @@ class Matrix:
 
 
 class Weights:
-    """Hands each tensor out once, mapped from its file, and converted on `host` to the format named."""
+    """Hands a checkpoint's tensors out, mapped from their files, and converted on `host` to the format named."""
 
     def __init__(self, model: str, files: Iterable[Path], weight_format: str, host: Device) -> None:
         self._model = model
         self._dtype = DType(weight_format) if weight_format in FLOAT_TYPES.values() else None
         self._bits = QUANTISED_BITS.get(weight_format, 0)
         self._converter = Converter(host)
-        self._unquantised: list[str] = []
+        self._unquantised: set[str] = set()
+        self._taken: set[str] = set()
         self._stored: dict[str, StoredTensor] = {}
         for path in files:
             for full_name, tensor in read_index(path).items():
@@ -53,23 +54,27 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return name in self._stored
 
-    def take(self, name: str, shape: tuple[int, ...]) -> Tensor:
-        """A tensor of floats."""
-        stored, dtype = self._pop(name, shape)
+    def take(self, name: str, shape: tuple[int, ...], rows: range) -> Tensor:
+        """Some rows of a tensor of floats."""
+        stored, dtype = self._find(name, shape)
+        stored = stored.rows(rows)
         if self._dtype is None or self._dtype == dtype:
-            return keel.map_file(stored.path, shape, dtype, stored.offset)
+            return keel.map_file(stored.path, stored.shape, dtype, stored.offset)
         return self._converter.cast(name, stored, dtype, self._dtype)
 
-    def take_matrix(self, name: str, outputs: int, inputs: int, *, transposed: bool, least_bits: int) -> Matrix:
-        """A matrix that may be quantised. A `transposed` one is stored as [inputs, outputs]."""
-        shape = (inputs, outputs) if transposed else (outputs, inputs)
+    def take_matrix(self, name: str, shape: tuple[int, int], rows: range, transposed: bool, least_bits: int) -> Matrix:
+        """Some rows of an [outputs, inputs] matrix, which may be quantised. A `transposed` one is stored as that."""
+        inputs, stored_shape = shape[1], shape[::-1] if transposed else shape
         if self._bits and inputs % GROUP == 0:
             bits = max(self._bits, least_bits)
-            return Matrix(*self._converter.quantize(name, *self._pop(name, shape), bits, transposed), bits)
+            return Matrix(
+                *self._converter.quantize(name, *self._find(name, stored_shape), bits, transposed, rows), bits
+            )
         if self._bits:
-            self._unquantised.append(name)
-        values = self.take(name, shape)
-        return Matrix(values.permute(1, 0) if transposed else values)
+            self._unquantised.add(name)
+        if transposed:
+            return Matrix(self.take(name, stored_shape, range(inputs)).permute(1, 0)[rows.start : rows.stop])
+        return Matrix(self.take(name, shape, rows))
 
     def drop_if_duplicate(self, name: str, original: str) -> None:
         """Forgets `name` if it has the same bits as `original`, as a tied weight that was saved twice does."""
@@ -82,28 +87,63 @@ class Weights:
 
     def finish(self) -> None:
         """Refuses tensors that were never taken, and reports those that could not be quantised."""
-        if self._stored:
-            listed = _some(sorted(self._stored))
+        if unused := self._stored.keys() - self._taken:
+            listed = _some(unused)
             raise Error(Status.UNSUPPORTED, f"{self._model} has tensors that config.json gives no use for: {listed}")
         if self._unquantised:
             message = "%s: these stay as stored, since their count of inputs is no multiple of %d: %s"
             _log.warning(message, self._model, GROUP, _some(self._unquantised))
 
-    def _pop(self, name: str, shape: tuple[int, ...]) -> tuple[StoredTensor, DType]:
+    def _find(self, name: str, shape: tuple[int, ...]) -> tuple[StoredTensor, DType]:
         if name not in self._stored:
             raise Error(Status.NOT_FOUND, f"{self._model} lacks the tensor {name}, which config.json calls for")
-        stored = self._stored.pop(name)
+        self._taken.add(name)
+        stored = self._stored[name]
         dtype = _dtype_of(name, stored)
-        if stored.shape != shape:
-            raise Error(
-                Status.INVALID_ARGUMENT,
-                f"{stored.path}: {name} has the shape {list(stored.shape)}, and config.json calls for {list(shape)}",
-            )
+        _check_shape(stored.path, name, stored.shape, shape)
         return stored, dtype
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+class ExportedWeights:
+    """Hands out the constants of an exported model as `Weights` does. They are already converted and transposed."""
+
+    def __init__(self, model: str, graph: Graph) -> None:
+        self._model = model
+        self._graph = graph
+        self._names = set(graph.facts["constants"])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def take(self, name: str, shape: tuple[int, ...], rows: range) -> Tensor:
+        tensor = self._graph.find_constant(name)
+        _check_shape(self._model, name, tensor.shape, shape)
+        return tensor[rows.start : rows.stop]
+
+    def take_matrix(self, name: str, shape: tuple[int, int], rows: range, transposed: bool, least_bits: int) -> Matrix:
+        if scale_name(name) not in self:
+            return Matrix(self.take(name, shape, rows))
+        outputs, inputs = shape
+        bits = 8 if self._graph.find_constant(name).dtype is DType.I8 else 4
+        codes = self.take(name, (outputs, inputs * bits // 8), rows)
+        return Matrix(codes, self.take(scale_name(name), (outputs, inputs // GROUP), rows), bits)
+
+    def drop_if_duplicate(self, name: str, original: str) -> None:
+        """Exporting has done so."""
+
+
+def scale_name(matrix: str) -> str:
+    return f"{matrix}_scale"
+
+
+def _check_shape(where: object, name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    if shape != expected:
+        message = f"{where}: {name} has the shape {list(shape)}, and config.json calls for {list(expected)}"
+        raise Error(Status.INVALID_ARGUMENT, message)
+
+
+def _some(names: set[str]) -> str:
+    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _dtype_of(name: str, stored: StoredTensor) -> DType:
