@@ -12,4 +12,7 @@ if get_option('b_sanitize') == 'none' and get_option('debug')
 endif
 subdir('bench')
 subdir('tool')
+if get_option('tool')
+  subdir('mpi')
+endif
 subdir('fuzz')

@@ -54,7 +54,9 @@ typedef struct keel_transport_ranks {
   keel_status (*send)(void *team, int32_t peer, int32_t channel, const void *data, int64_t bytes, void **out_request);
   /** Starts to receive the next message, which has at most `capacity` bytes. */
   keel_status (*receive)(void *team, int32_t peer, int32_t channel, void *data, int64_t capacity, void **out_request);
-  /** Makes progress. Sets `*out_finished`, which starts as 0, if the request has finished. That or a failure ends it.
+  /**
+   * Makes progress. Sets `*out_finished`, which starts as 0, if the request has finished. That ends it, as does any
+   * failure but KEEL_INVALID_STATE.
    */
   keel_status (*test)(void *team, void *request, int32_t *out_finished);
   /** From any thread. Ends an unfinished request. Gives 0 if its memory may yet be touched, and Keel then leaves it. */

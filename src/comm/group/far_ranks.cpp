@@ -4,6 +4,7 @@
 
 #include "base/callback.h"
 #include "base/layout.h"
+#include "base/process.h"
 
 namespace keel::comm {
 
@@ -30,12 +31,22 @@ FarRanks::~FarRanks() {
   if (in_use) (void)memory_.release();  // NOLINT(bugprone-unused-return-value)
 }
 
+// The transport can tell its main thread from others, but not the program's from Keel's.
+void FarRanks::use_team(auto&& call) const {
+  if (!(team_->info.flags & KEEL_TEAM_ANY_THREAD) && on_keel_thread()) {
+    fail(KEEL_INVALID_STATE, "across machines, a callback needs MPI to have been started with MPI_THREAD_MULTIPLE");
+  }
+  call_back(call);
+}
+
 bool FarRanks::finished(void*& request) {
   if (!request) return true;
   int32_t done = 0;
-  void* const asked = std::exchange(request, nullptr);  // A failure ends it.
-  call_back([&] { return team_->table.test(team_->native, asked, &done); });
-  if (!done) request = asked;
+  use_team([&] {
+    const keel_status status = team_->table.test(team_->native, request, &done);
+    if (done || (status != KEEL_OK && status != KEEL_INVALID_STATE)) request = nullptr;
+    return status;
+  });
   return done != 0;
 }
 
@@ -51,16 +62,18 @@ bool FarRanks::all_sent() {
   return all;
 }
 
-void FarRanks::start_send(int32_t far, uint32_t index, int64_t bytes) {
-  Peer& peer = peers_[far];
-  const std::lock_guard lock(sending_);
-  call_back([&] {
+void FarRanks::start_send(int32_t far, uint32_t index, int64_t bytes) const {
+  const Peer& peer = peers_[far];
+  use_team([&] {
     return team_->table.send(team_->native, peer.address.team_rank, peer.address.channel, &buffer(far, index), bytes,
                              &peer.requests[index]);
   });
 }
 
-void FarRanks::send(int32_t far, uint32_t round, int64_t bytes) { start_send(far, round % kLead, bytes); }
+void FarRanks::send(int32_t far, uint32_t round, int64_t bytes) {
+  const std::lock_guard lock(sending_);
+  start_send(far, round % kLead, bytes);
+}
 
 void FarRanks::poll() {
   for (int32_t far = 0; far < std::ssize(peers_); ++far) {
@@ -68,7 +81,7 @@ void FarRanks::poll() {
     if (peer.arrived) continue;
     void*& request = peer.requests[kIncoming];
     if (!request) {
-      call_back([&] {
+      use_team([&] {
         return team_->table.receive(team_->native, peer.address.team_rank, channel_, &buffer(far, kIncoming),
                                     letters_per_buffer_ * static_cast<int64_t>(sizeof(Letter)), &request);
       });
@@ -81,12 +94,14 @@ void FarRanks::discard_letters() noexcept {
   for (Peer& peer : peers_) peer.arrived = false;
 }
 
-void FarRanks::tell_failure(keel_status status, std::string_view message) noexcept {
+void FarRanks::say_farewell(keel_status status, std::string_view message) const noexcept {
+  const std::lock_guard lock(sending_);
   for (int32_t far = 0; far < std::ssize(peers_); ++far) {
+    if (peers_[far].requests[kFarewell]) continue;
     Letter& farewell = buffer(far, kFarewell);
     farewell.delivery = Delivery::failure;
     farewell.status = static_cast<uint8_t>(status);
-    message.copy(farewell.text, kTextBytes - 1);
+    farewell.text[message.copy(farewell.text, kTextBytes - 1)] = '\0';
     try {
       start_send(far, kFarewell, sizeof(Letter));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that rank is left to its timeout.

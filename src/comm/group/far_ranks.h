@@ -1,7 +1,7 @@
 // Letters to and from the ranks of a group that are on other machines. They pass through buffers of its own, so that a
 // transport never holds the user's memory.
 //
-// They are numbered among themselves here. Only `tell_failure` may be called without the group's turn.
+// They are numbered among themselves here. Only `say_farewell` may be called without the group's turn.
 #pragma once
 
 #include <memory>
@@ -44,8 +44,9 @@ class FarRanks {
   }
   void discard_letters() noexcept;
 
-  // As far as the transport and this thread allow. It is called once at most.
-  void tell_failure(keel_status status, std::string_view message) noexcept;
+  // It takes the place of the next letter, so it troubles no rank that has all it needs. Each rank gets one at most. If
+  // this thread may not use the transport, that is left to a later call.
+  void say_farewell(keel_status status, std::string_view message) const noexcept;
 
  private:
   // A peer's buffers, after its drafts.
@@ -55,22 +56,23 @@ class FarRanks {
 
   struct Peer {
     Address address;
-    void* requests[kBuffers] = {};
+    mutable void* requests[kBuffers] = {};
     bool arrived = false;
   };
 
   [[nodiscard]] Letter& buffer(int32_t far, uint32_t index) const noexcept {
     return memory_[(far * kBuffers + index) * letters_per_buffer_];
   }
+  void use_team(auto&& call) const;
   bool finished(void*& request);
-  void start_send(int32_t far, uint32_t index, int64_t bytes);
+  void start_send(int32_t far, uint32_t index, int64_t bytes) const;
 
   std::shared_ptr<Team> team_;
   int32_t channel_;
   int64_t letters_per_buffer_;
   std::vector<Peer> peers_;
   std::unique_ptr<Letter[]> memory_;
-  std::mutex sending_;  // Keeps a farewell from being sent at the same time as a letter.
+  mutable std::mutex sending_;  // Keeps a farewell from being sent at the same time as a letter.
 };
 
 }  // namespace keel::comm

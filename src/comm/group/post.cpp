@@ -62,8 +62,11 @@ Post::Post(std::vector<Card> cards, int32_t rank, const std::shared_ptr<Team>& t
 }
 
 Post::~Post() {
-  if (!far_ || neighbours_.has_failed()) return;
-  guard([&] { say_farewell(KEEL_PEER_CLOSED, has_left(rank_)); });
+  if (!far_) return;
+  guard([&] {
+    const Error why = neighbours_.has_failed() ? neighbours_.failure() : Error(KEEL_PEER_CLOSED, has_left(rank_));
+    far_->say_farewell(why.status(), why.what());
+  });
 }
 
 Meeting Post::seat_neighbours(Meeting meeting) {
@@ -159,17 +162,19 @@ void Post::check_lives() {
 }
 
 void Post::fail(keel_status status, std::string_view message) noexcept {
-  if (neighbours_.fail(status, message)) say_farewell(status, message);
+  if (neighbours_.fail(status, message) && far_) far_->say_farewell(status, message);
 }
 
-// It takes the place of the next letter, so it troubles no rank that has all it needs.
-void Post::say_farewell(keel_status status, std::string_view message) noexcept {
-  if (far_ && !said_farewell_.exchange(true)) far_->tell_failure(status, message);
+// Each rank passes it on, since a far rank may have the letter of the one that failed first, and await this one's.
+void Post::throw_failure() const {
+  const Error failure = neighbours_.failure();
+  if (far_) far_->say_farewell(failure.status(), failure.what());
+  throw Error(failure);
 }
 
 void Post::fail_and_throw(keel_status status, std::string_view message) {
   fail(status, message);
-  throw neighbours_.failure();
+  throw_failure();
 }
 
 void Post::sleep(Awaited awaited, Deadline deadline, const std::function<bool()>& stop) const {

@@ -81,7 +81,7 @@ class Post {
 
   // Throws the group's failure, if it has one.
   void check() const {
-    if (neighbours_.has_failed()) throw neighbours_.failure();
+    if (neighbours_.has_failed()) throw_failure();
   }
   // Fails the group if a neighbour has died, and then does the same.
   void check_lives();
@@ -100,7 +100,7 @@ class Post {
   [[nodiscard]] bool has_arrived(int32_t local) const noexcept {
     return std::atomic_ref(neighbours_.slot(local, read_ + 1).round).load(std::memory_order_acquire) == read_ + 1;
   }
-  void say_farewell(keel_status status, std::string_view message) noexcept;
+  [[noreturn]] void throw_failure() const;
   [[nodiscard]] bool far_letters_arrived();
   [[nodiscard]] Meeting seat_neighbours(Meeting meeting);
 
@@ -111,7 +111,6 @@ class Post {
   Sizes sizes_;
   Neighbours neighbours_;
   std::optional<FarRanks> far_;
-  std::atomic<bool> said_farewell_{false};
 
   uint32_t written_ = 0;
   uint32_t read_ = 0;

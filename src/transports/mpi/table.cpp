@@ -202,9 +202,12 @@ keel_status test(void* team, void* request, int32_t* out_finished) noexcept {
 int32_t abandon(void* team, void* request) noexcept {
   if (is_forked()) return 1;
   const std::lock_guard lock(shared().mutex);
+  if (shared().ended) return 1;  // Finalising has ended it.
+  auto& unwanted = *static_cast<Team::Request*>(request);
+  const bool copied = !unwanted.own_bytes.empty();
   bool ended = may_call_unasked();
-  if (ended) guard([&] { ended = as_team(team).cancel(*static_cast<Team::Request*>(request)); });
-  return ended ? 1 : 0;
+  if (ended) guard([&] { ended = as_team(team).cancel(unwanted); });
+  return ended || copied ? 1 : 0;
 }
 
 constexpr keel_transport_ranks kRanks{

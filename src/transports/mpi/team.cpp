@@ -1,11 +1,15 @@
 #include "team.h"
 
 #include <climits>
+#include <utility>
 
 #include "base/error.h"
 
 namespace keel::mpi {
 namespace {
+
+// A message this short is copied, so that a group can send its farewell and go.
+constexpr int64_t kLongestCopied = 512;
 
 // Lends one of the program's communicators the handler that returns errors.
 class ErrorsReturned {
@@ -79,7 +83,13 @@ Team::Request& Team::started(const char* call, int code, Request& request) {
 Team::Request& Team::send(int32_t peer, int32_t channel, const void* data, int64_t bytes) {
   if (bytes > INT_MAX) fail(KEEL_LIMIT_EXCEEDED, "MPI takes messages of at most {} bytes, not {}", INT_MAX, bytes);
   int64_t& count = sent_.at(peer);
+  std::vector<char> copy;
+  if (bytes <= kLongestCopied) {
+    copy.assign(static_cast<const char*>(data), static_cast<const char*>(data) + bytes);
+    data = copy.data();
+  }
   Request& request = add_request(false);
+  request.own_bytes = std::move(copy);
   const int code =
       KEEL_MPI(MPI_Isend, data, static_cast<int>(bytes), constants.byte, peer, channel, own_, &request.native);
   count += code == MPI_SUCCESS ? 1 : 0;
@@ -128,7 +138,7 @@ bool Team::drain() {
     KEEL_MPI_CHECKED(MPI_Get_count, &status, constants.byte, &bytes);
     std::vector<char> leftover(bytes);
     Request& request = receive(status.MPI_SOURCE, status.MPI_TAG, leftover.data(), bytes);
-    request.leftover = std::move(leftover);
+    request.own_bytes = std::move(leftover);
     test(request);
   }
   if (!has_finished(collective_) || received_ < expected_ || !requests_.empty()) return false;

@@ -18,7 +18,7 @@ class Team {
     MPI_Request native{};
     bool receiving = false;
     bool cancelled = false;
-    std::vector<char> leftover;
+    std::vector<char> own_bytes;  // If it does not use the caller's memory.
     std::list<Request>::iterator place;
   };
 

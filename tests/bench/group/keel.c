@@ -1,12 +1,9 @@
 /* Started by `keel run -n`. Each call is a direct run of a prepared operator, on one thread. */
-#include <keel/heap.h>
 #include <keel/keel.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "engine.h"
-
-#pragma weak keel_heap_allocate
 
 #define PATIENCE INT64_C(60000000000)
 
@@ -72,7 +69,6 @@ void engine_open(int *out_rank, int *out_size) {
 float *engine_allocate_symmetric(size_t count) {
   keel_tensor *tensor = NULL;
   keel_tensor_desc desc = {.size = sizeof desc};
-  if (!keel_heap_allocate) return NULL;
   check(keel_heap_allocate(group, KEEL_F32, &(int64_t){(int64_t)count}, 1, NULL, 0, &tensor));
   check(keel_tensor_describe(tensor, &desc));
   return (float *)((char *)desc.memory + desc.offset);
