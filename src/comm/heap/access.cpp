@@ -22,12 +22,14 @@ int64_t offset_of(const Layout& layout, int64_t index) noexcept {
   return (offset + (layout.type.rank > 0 ? index * layout.strides[0] : 0)) * dtype_size(layout.type.dtype);
 }
 
-// `is_dense` would take longer than a small put.
-int64_t count_if_dense(const Layout& layout) noexcept {
+// Negative unless both are dense and of one type. `is_dense` and `same_type` would take longer than a small put.
+int64_t count_if_dense(const Layout& a, const Layout& b) noexcept {
+  if (a.type.dtype != b.type.dtype || a.type.rank != b.type.rank) return -1;
   int64_t count = 1;
-  for (int32_t axis = layout.type.rank - 1; axis >= 0; --axis) {
-    if (layout.strides[axis] != count && layout.type.shape[axis] != 1) return -1;
-    count *= layout.type.shape[axis];
+  for (int32_t axis = a.type.rank - 1; axis >= 0; --axis) {
+    const int64_t size = a.type.shape[axis];
+    if (size != b.type.shape[axis] || (size != 1 && (a.strides[axis] != count || b.strides[axis] != count))) return -1;
+    count *= size;
   }
   return count;
 }
@@ -44,41 +46,51 @@ struct Elements {
   std::byte* first;
 };
 
-bool is_small_and_plain(Elements to, Elements from) {
-  const Layout& target = to.tensor.layout();
-  const Layout& source = from.tensor.layout();
-  if (!same_type(target.type, source.type) || to.tensor.read_only()) return false;
-  if (to.low() < from.high() && from.low() < to.high()) return false;
-  const int64_t size = dtype_size(target.type.dtype);
-  if (const int64_t count = count_if_dense(target); count >= 0 && count_if_dense(source) >= 0) {
-    return count * size <= kSmallBytes;
-  }
-  const int64_t count = element_count(target.type);
-  const int32_t last = target.type.rank - 1;
-  const int64_t piece = target.strides[last] == 1 && source.strides[last] == 1 ? target.type.shape[last] : 1;
-  return count * size <= kSmallBytes && count <= kFewPieces * piece && !overlaps_itself(target);
-}
-
 template <class Bits>
 void copy_word(std::byte* target, std::byte* source) noexcept {
   const Bits bits = std::atomic_ref(*reinterpret_cast<Bits*>(source)).load(std::memory_order_acquire);
   std::atomic_ref(*reinterpret_cast<Bits*>(target)).store(bits, std::memory_order_release);
 }
 
-void copy_small(Elements to, Elements from) {
-  const Layout& target = to.tensor.layout();
-  const int64_t count = count_if_dense(target);
-  if (count <= 0 || count_if_dense(from.tensor.layout()) < 0) {
-    return copy_strided(to.first, target, from.first, from.tensor.layout());
+// A copy that one thread makes without a pause. It lasts no longer than the tensors.
+class SmallCopy {
+ public:
+  SmallCopy(Elements to, Elements from) noexcept
+      : to_(to), from_(from), dense_count_(count_if_dense(to.tensor.layout(), from.tensor.layout())) {}
+
+  // False if it is too large, or may have to be refused.
+  [[nodiscard]] bool is_possible() const {
+    if (to_.tensor.read_only() || (to_.low() < from_.high() && from_.low() < to_.high())) return false;
+    return dense_count_ >= 0 ? dense_count_ * element_bytes() <= kSmallBytes : has_few_pieces();
   }
-  // A lone element may be a flag, and memcpy may store it twice or in parts.
-  const int64_t size = dtype_size(target.type.dtype);
-  if (count == 1 && !to.tensor.misaligned() && !from.tensor.misaligned()) {
-    if (size == 8) return copy_word<int64_t>(to.first, from.first);
-    if (size == 4) return copy_word<int32_t>(to.first, from.first);
+
+  void run() const {
+    // A lone element may be a flag, and memcpy may store it twice or in parts.
+    if (dense_count_ == 1 && !to_.tensor.misaligned() && !from_.tensor.misaligned()) {
+      if (element_bytes() == 8) return copy_word<int64_t>(to_.first, from_.first);
+      if (element_bytes() == 4) return copy_word<int32_t>(to_.first, from_.first);
+    }
+    if (dense_count_ > 0) std::memcpy(to_.first, from_.first, dense_count_ * element_bytes());
+    if (dense_count_ < 0) copy_strided(to_.first, to_.tensor.layout(), from_.first, from_.tensor.layout());
   }
-  std::memcpy(to.first, from.first, count * size);
-}
+
+ private:
+  [[nodiscard]] int64_t element_bytes() const noexcept { return dtype_size(to_.tensor.type().dtype); }
+
+  [[nodiscard]] bool has_few_pieces() const {
+    const Layout& target = to_.tensor.layout();
+    const Layout& source = from_.tensor.layout();
+    if (!same_type(target.type, source.type)) return false;
+    const int64_t count = element_count(target.type);
+    const int32_t last = target.type.rank - 1;
+    const int64_t piece = target.strides[last] == 1 && source.strides[last] == 1 ? target.type.shape[last] : 1;
+    return count * element_bytes() <= kSmallBytes && count <= kFewPieces * piece && !overlaps_itself(target);
+  }
+
+  Elements to_;
+  Elements from_;
+  int64_t dense_count_;
+};
 
 int64_t read_bits(const Tensor* tensor, int64_t index) noexcept {
   if (!tensor) return 0;
@@ -124,7 +136,7 @@ class CopyCommand final : public HeapCommand {
     source_ = Ref(*copy.local);
     if (!puts_) std::swap(target_, source_);
     bytes_ = dense_bytes(target_->type());
-    if (is_small_and_plain({*target_, target_->address()}, {*source_, source_->address()})) return;
+    if (small().is_possible()) return;
     tiles_ = copy_command(context, *target_, *source_);
     workspace_bytes = tiles_->workspace_bytes;
     target_ = source_ = {};
@@ -136,7 +148,7 @@ class CopyCommand final : public HeapCommand {
       tiles_->workspace = workspace;
       if (const int32_t progress = tiles_->launch(processor, args); progress != KEEL_LAUNCH_DONE) return progress;
     } else if (target_) {
-      copy_small({*target_, target_->address()}, {*source_, source_->address()});
+      small().run();
     }
     if (signal_) signal_->send();
     if (puts_) group_->ring(peer_);
@@ -158,6 +170,10 @@ class CopyCommand final : public HeapCommand {
   }
 
  private:
+  [[nodiscard]] SmallCopy small() const noexcept {
+    return {{*target_, target_->address()}, {*source_, source_->address()}};
+  }
+
   int32_t peer_;
   bool puts_;
   int64_t bytes_ = 0;
@@ -190,10 +206,9 @@ bool Copy::try_now() const {
   if (local) {
     const Elements there{remote->tensor(), remote->address(peer)};
     const Elements here{*local, local->address()};
-    const Elements& to = puts ? there : here;
-    const Elements& from = puts ? here : there;
-    if (!is_small_and_plain(to, from)) return false;
-    copy_small(to, from);
+    const SmallCopy copy(puts ? there : here, puts ? here : there);
+    if (!copy.is_possible()) return false;
+    copy.run();
   }
   if (signal) signal->send();
   if (puts) group.ring(peer);

@@ -173,12 +173,14 @@ RANKS_TEST(work_that_is_interrupted_is_done_once, 1) {
   assert_int_equal(apply(0, signals, 0, KEEL_ATOMIC_FETCH, 0, 0), 1);
 }
 
-RANKS_TEST(a_death_ends_every_kind_of_wait, 5) {
+RANKS_TEST(a_death_ends_every_kind_of_wait_within_a_second, 5) {
   keel_tensor *signals = symmetric(KEEL_I64, SHAPE(2));
+  int64_t *const died_ns = address_of(mapped(4, symmetric(KEEL_I64, SHAPE(1))));
   assert_ok(add_to(me.rank, signals, 1, NULL));
   barrier();
   if (me.rank == 4) {
     for (int32_t rank = 0; rank < 4; ++rank) await_stage(rank, 1);
+    *died_ns = clock_ns();
     die();
   }
   keel_queue *queue = new_queue(me.device, NONE);
@@ -191,6 +193,7 @@ RANKS_TEST(a_death_ends_every_kind_of_wait, 5) {
   if (me.rank == 2) assert_soon((status = await_count(signals, 0, 1, 0)) != KEEL_TIMEOUT);
   if (me.rank == 3) assert_soon((status = keel_heap_atomic(me.group, 4, signals, 0, KEEL_ATOMIC_FETCH, 0, 0, NULL)));
   assert_fails(status, KEEL_PEER_LOST, "rank 4");
+  assert_in_range(clock_ns() - *died_ns, 0, A_SECOND);
   assert_fails(add_to(0, signals, 0, NULL), KEEL_PEER_LOST, "rank 4");
   assert_ok(await_count(signals, 1, 1, 0));
   reach_stage(2);

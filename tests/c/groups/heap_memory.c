@@ -114,6 +114,48 @@ RANKS_TEST(tensors_outlast_their_group_and_peers, 2) {
   assert_refused(keel_heap_put(me.group, 0, tensor, theirs, NULL, NULL), "whose group has gone");
 }
 
+static int32_t victim;
+static useconds_t victims_life_us;
+
+static void *die_later(void *unused) {
+  (void)unused;
+  usleep(victims_life_us);
+  die();
+}
+
+static void allocate_until_a_death(void) {
+  pthread_t killer;
+  reach_stage(1);
+  for (int32_t rank = 0; rank < me.size; ++rank) await_stage(rank, 1);
+  if (me.rank == victim) assert_int_equal(pthread_create(&killer, NULL, die_later, NULL), 0);
+  keel_status status = KEEL_OK;
+  while (status == KEEL_OK) {
+    keel_tensor *tensor = NULL;
+    status = keel_heap_allocate(me.group, KEEL_U8, SHAPE(5000), NONE, &tensor);
+    if (status == KEEL_OK) status = keel_heap_free(me.group, tensor);
+    keel_tensor_release(tensor);
+  }
+  assert_fails(status, KEEL_PEER_LOST, case_text("rank %d died", victim));
+  drop(me.group);
+  assert_int_equal(memory_in_use(), 0);
+  assert_int_equal(blocks_mapped(), 0);
+
+  me.rank -= me.rank > victim;
+  me.group = join_group(me.device, me.name, me.rank, --me.size, NONE);
+  keel_tensor *signals = symmetric(KEEL_I64, SHAPE(1));
+  assert_ok(add_to(next_rank(), signals, 0, NULL));
+  assert_ok(await_count(signals, 0, 1, PATIENCE));
+  barrier();
+}
+
+TEST(a_death_at_any_step_of_an_allocation_leaves_nothing_and_the_others_start_again) {
+  for (int round = 0; round < 9; ++round) {
+    victim = round % 3;
+    victims_life_us = 1000 + (round * 170);
+    run_ranks(3, allocate_until_a_death);
+  }
+}
+
 RANKS_TEST(commands_hold_what_they_use, 2) {
   keel_tensor *inbox = symmetric(KEEL_F32, SHAPE(2)), *signals = symmetric(KEEL_I64, SHAPE(1));
   keel_tensor *source = f32_vector(me.device, FLOATS(1, 2)), *result = zeros(me.device, SHAPE(2));
