@@ -13,6 +13,7 @@ from keel._error import Error, Status
 from keel._event import Event, Watch, wait_some
 from keel._graph import Graph, Value
 from keel._group import Group
+from keel._heap import Heap
 from keel._link import Link, Listener, Region, connect, listen, start_connect, transports
 from keel._logging import set_log_level
 from keel._message import Envelope, Message, Request, TooSmall
@@ -36,6 +37,7 @@ __all__ = [
     "Event",
     "Graph",
     "Group",
+    "Heap",
     "Link",
     "Listener",
     "Message",

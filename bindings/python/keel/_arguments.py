@@ -15,6 +15,16 @@ _LONGEST_DEADLINE = 10**6
 _INT64 = range(-(2**63), 2**63)
 
 
+def int32(name: str, value: Any) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise invalid(f"{name}: expected an integer, got {type(value).__name__}") from None
+    if not -(2**31) <= number < 2**31:
+        raise Error(Status.LIMIT_EXCEEDED, f"{name}: {number} does not fit in 32 bits")
+    return number
+
+
 def int64(name: str, value: SupportsIndex) -> int:
     number = operator.index(value)
     if number not in _INT64:

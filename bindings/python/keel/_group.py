@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any, Protocol, Self, SupportsIndex
 
 from keel import _core
-from keel._arguments import named_values, nanoseconds
+from keel._arguments import int32, named_values, nanoseconds
 from keel._device import Device, as_device
 from keel._error import Error, Status, invalid
 from keel._event import Event, as_event, interruptibly
+from keel._heap import Heap
 from keel._queue import Queue, queue_handle
 
 _NO_COLOR = -1
@@ -50,7 +50,7 @@ class Group:
         if not isinstance(name, str):
             raise invalid(f"name: expected text, got {type(name).__name__}")
         context = as_device(device)
-        arguments = context._handle, name, _int32("rank", rank), _int32("size", size), named_values(options)
+        arguments = context._handle, name, int32("rank", rank), int32("size", size), named_values(options)
         return cls(interruptibly(lambda ns: _core.Group.join(*arguments, ns), timeout), context)
 
     @classmethod
@@ -70,7 +70,7 @@ class Group:
     ) -> Self:
         """A group with the ranks of an mpi4py communicator, or of one that is given by its Fortran handle."""
         context = as_device(device)
-        number = _int32("communicator", communicator.py2f() if hasattr(communicator, "py2f") else communicator)
+        number = int32("communicator", communicator.py2f() if hasattr(communicator, "py2f") else communicator)
         handle = _core.Group.adopt_mpi_fortran(context._handle, number, named_values(options), nanoseconds(timeout))
         return cls(handle, context)
 
@@ -79,9 +79,14 @@ class Group:
         """What keel_group_facts() reports."""
         return self._handle.facts()
 
+    @property
+    def heap(self) -> Heap:
+        """The symmetric heap, which a group on the host of one machine has."""
+        return Heap(self)
+
     def split(self, color: SupportsIndex | None, key: SupportsIndex = 0) -> Self | None:
         """A group of the ranks that give the same `color`, ordered by `key` and then by rank. None joins no part."""
-        part = self._handle.split(_NO_COLOR if color is None else _int32("color", color), _int32("key", key))
+        part = self._handle.split(_NO_COLOR if color is None else int32("color", color), int32("key", key))
         return None if part is None else type(self)(part, self.device)
 
     def split_by_machine(self) -> Self:
@@ -134,13 +139,3 @@ def group_option(group: object) -> dict[str, _core.Group]:
 def device_for(group: object, device: Device | str | None) -> Device:
     """`device`, which is by default the group's."""
     return as_device(group.device if device is None and isinstance(group, Group) else device)
-
-
-def _int32(name: str, value: Any) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise invalid(f"{name}: expected an integer, got {type(value).__name__}") from None
-    if not -(2**31) <= number < 2**31:
-        raise Error(Status.LIMIT_EXCEEDED, f"{name}: {number} does not fit in 32 bits")
-    return number

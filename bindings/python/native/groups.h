@@ -1,4 +1,4 @@
-// The part of keel._core that holds groups.
+// The part of keel._core that holds groups and their heaps.
 #pragma once
 
 #include <nanobind/nanobind.h>

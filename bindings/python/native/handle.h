@@ -3,6 +3,7 @@
 
 #include <keel/keel.h>
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -64,5 +65,15 @@ using Group = Handle<keel_group, keel_group_release>;
 using Op = Handle<keel_op, keel_op_release>;
 using Queue = Handle<keel_queue, keel_queue_release>;
 using Tensor = Handle<keel_tensor, keel_tensor_release>;
+
+using OptionalQueue = std::optional<const Queue*>;
+
+// Calls a function that ends in `queue, out_event`. Without a queue it runs at once and there is no event.
+template <typename Function, typename... Args>
+std::optional<Event> submit(OptionalQueue queue, Function function, Args... args) {
+  if (queue) return Event::from(function, args..., (*queue)->get());
+  call(function, args..., nullptr, nullptr);
+  return std::nullopt;
+}
 
 }  // namespace keel::python

@@ -22,7 +22,6 @@ namespace {
 using Sizes = std::vector<int64_t>;
 using Values = std::vector<keel_value>;
 using Types = std::vector<std::pair<keel_dtype, Sizes>>;
-using OptionalQueue = std::optional<const Queue*>;
 
 void raise_as_keel_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -35,14 +34,6 @@ void raise_as_keel_error(const std::exception_ptr& thrown, void* /*payload*/) {
       error.restore();  // That was the first Python code since the wait, so Ctrl-C is raised there.
     }
   }
-}
-
-// Calls a function that ends in `queue, out_event`. Without a queue it runs at once and there is no event.
-template <typename Function, typename... Args>
-std::optional<Event> submit(OptionalQueue queue, Function function, Args... args) {
-  if (queue) return Event::from(function, args..., (*queue)->get());
-  call(function, args..., nullptr, nullptr);
-  return std::nullopt;
 }
 
 std::vector<keel_tensor_type> types_of(const Types& pairs) {
