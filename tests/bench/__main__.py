@@ -6,6 +6,7 @@ import sys
 import keel
 
 import group_suite
+import heap_suite
 import link_suite
 import model_suite
 import ops_suite
@@ -45,6 +46,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     group_suite.declare(
         suites.add_parser("group", parents=common_options(rounds=9), help="collectives, beside Open MPI and MPICH")
+    )
+    heap_suite.declare(
+        suites.add_parser("heap", parents=common_options(rounds=15), help="the symmetric heap, beside OpenSHMEM")
     )
     profile_suite.declare(
         suites.add_parser("profile", parents=common_options(rounds=15), help="the cost of statistics, traces and marks")

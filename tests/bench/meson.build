@@ -8,6 +8,7 @@ executable(
 executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
 executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['optimization=2'])
 executable('marks', 'marks.c', dependencies: keel_dep, override_options: ['optimization=2'])
+executable('heap-keel', 'heap/loop.c', 'heap/keel.c', dependencies: keel_dep, override_options: ['optimization=2'])
 link_loop = static_library('link-loop', 'link/loop.c', override_options: ['optimization=2'])
 executable('link-keel', 'link/keel.c', link_whole: link_loop, dependencies: keel_dep, override_options: ['optimization=2'])
 executable('group-keel', 'group/loop.c', 'group/keel.c', dependencies: keel_dep, override_options: ['optimization=2'])
@@ -18,4 +19,4 @@ if ucx.found()
   endforeach
 endif
 # Only so that the linter finds a command for these. mpi_peers.py builds them with each MPI's own compiler.
-static_library('mpi-engines', 'link/mpi.c', 'group/mpi.c', build_by_default: false)
+static_library('mpi-engines', 'link/mpi.c', 'group/mpi.c', 'heap/openshmem.c', build_by_default: false)

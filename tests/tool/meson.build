@@ -3,6 +3,7 @@ environments = {
   'examples': {
     'CUSTOM_OP': examples['custom_op'].full_path(),
     'GRAPH': examples['graph'].full_path(),
+    'HALO': examples['halo'].full_path(),
     'SOFTMAX': examples['softmax'].full_path(),
   },
   'installation': {
@@ -14,10 +15,11 @@ environments = {
   'cann_headers': {},
   'scripts': {},
 }
-programs = [examples['custom_op'], examples['softmax'], examples['graph']]
+programs = [examples['custom_op'], examples['softmax'], examples['graph'], examples['halo']]
 if get_option('tool')
   environments += {
     'info': {'KEEL': keel_tool.full_path(), 'PLUGINS': plugin_folder, 'CANN': cann_home},
+    'examples': environments['examples'] + {'KEEL': keel_tool.full_path()},
     'inspect': {'KEEL': keel_tool.full_path()},
     'ops': {'KEEL': keel_tool.full_path()},
     'profile': {
