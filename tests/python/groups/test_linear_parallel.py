@@ -1,5 +1,7 @@
 """`linear_parallel` against the undivided product in f64."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,8 @@ from operators.floats import BF16, F16, F32, NAMES, assert_same_bytes, normal
 from operators.harness import as_arrays
 from operators.layouts import Scattered
 from operators.products import check
+
+from .ranks import PATIENCE
 
 MODES = ["all_reduce", "reduce_scatter", "all_gather"]
 WEIGHTS = ("weight", "weight_scale", "weight_zero")
@@ -134,3 +138,51 @@ def test_quantised_weights(ranks, rng, mode, bits, has_zero):
     narrow = run(ranks, mode, arguments | codes | {"compute": "i8"}, constant=True)
     check(narrow, F32, **arguments | {"weight": values}, slack=1.01 * slack)
     assert not np.array_equal(narrow, y)
+
+
+def mapped_twice(folder, shape):
+    """Zeros at two addresses. Keel cannot tell that they overlap, so an input can watch an output being written."""
+    return [np.memmap(folder / "twice", F32, mode, shape=shape) for mode in ("w+", "r+")]
+
+
+def test_the_others_rows_keep_coming_while_a_rank_multiplies_its_own(ranks_of, tmp_path):
+    first, second = ranks_of(2).groups
+    if not first.facts["single_copy"]:
+        pytest.skip("without single_copy, how soon rows come depends on when the other rank gets a core")
+    rows, depth, outputs = 256, 4096, 64
+    x, weight = np.ones((rows, depth), F32), np.ones((outputs, depth), F32)
+
+    queue, early = keel.Queue(second.device), np.zeros((2 * rows, outputs), F32)
+    keel.run("linear_parallel", 7 * x, weight, mode="all_gather", group=second, queue=queue, out=early)
+    deadline = time.monotonic() + PATIENCE
+    while not early[rows:].all():  # It needs nothing of the first rank for these.
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+    gathered, watched = mapped_twice(tmp_path, (2 * rows, depth))
+    last_to_come = watched.reshape(-1, outputs)[-2 * rows :]
+    y, _ = keel.run(
+        "linear_parallel",
+        x,
+        weight,
+        residual=last_to_come,
+        mode="all_gather",
+        group=first,
+        out=[None, gathered],
+        outputs=2,
+    )
+    queue.synchronize(PATIENCE)
+    assert (np.asarray(y)[rows - 1] == depth + 7).all()
+
+
+@pytest.mark.parametrize("mode", ["all_reduce", "reduce_scatter"])
+def test_the_first_rows_have_been_summed_before_the_last_are_multiplied(ranks_of, tmp_path, mode):
+    rows, width = 2000, 16
+    own_rows = rows // 2 if mode == "reduce_scatter" else rows
+    memory, watched = mapped_twice(tmp_path, (own_rows + rows - 1, width))
+    xs = [watched[:rows], np.ones((rows, width), F32)]  # The first rank's last row of x is its first row of y.
+    ys = [memory[rows - 1 :], np.zeros((own_rows, width), F32)]
+    weight = np.eye(width, dtype=F32)
+    ranks_of(2).each(lambda g: keel.run("linear_parallel", xs[g.rank], weight, mode=mode, group=g, out=ys[g.rank]))
+    assert (ys[1][:-1] == 1).all()
+    assert (ys[1][-1] == 2).all()

@@ -44,7 +44,9 @@ Operand Stages::reserve_staging(const Type& type) {
 }
 
 void Stages::add(std::unique_ptr<Kernel> kernel, int64_t phases) {
-  for (int64_t phase = 0; phase < phases; ++phase) stages_.push_back({Stage::Kind::tiles, kernels_.size(), phase});
+  for (int64_t phase = 0; phase < phases; ++phase) {
+    stages_.push_back({Stage::Kind::tiles, kernels_.size(), phase, started_});
+  }
   kernels_.push_back(std::move(kernel));
 }
 
@@ -94,9 +96,13 @@ void Stages::add_start(const keel_collective& collective, const Operand& source,
   add_exchange(collective, source, target);
   stages_.back().kind = Stage::Kind::start;
   transfers_.back().is_done = reserve<bool>(1);
+  started_ = transfers_.size() - 1;
 }
 
-void Stages::add_finish() { stages_.push_back({Stage::Kind::finish, transfers_.size() - 1}); }
+void Stages::add_finish() {
+  stages_.push_back({Stage::Kind::finish, transfers_.size() - 1});
+  started_.reset();
+}
 
 void Stages::seal() {
   int64_t most = 0;
@@ -115,19 +121,28 @@ int64_t Stages::tiles(const Frame& frame, int64_t phase) const {
 void Stages::run(const Frame& frame, Tile tile) const {
   const Stage& stage = stages_[tile.phase];
   kernels_[stage.index]->run(inner(frame), {stage.phase, tile.index, tile.lane});
+  // An exchange moves only while it is called, and so does MPI. Lane 0 is the launching thread, which may call it.
+  if (!stage.overlapped || tile.lane != 0) return;
+  if (const Transfer& transfer = transfers_[*stage.overlapped]; !*transfer.is_done.in(frame)) nudge(frame, transfer);
+}
+
+int32_t Stages::advance(const Frame& frame, const Transfer& transfer, const keel_launch_args* args) const {
+  int32_t progress = KEEL_LAUNCH_DONE;
+  call_back([&] {
+    return group_.advance(transfer.planned.get(), transfer.source.row(inner(frame), 0),
+                          transfer.target.row(inner(frame), 0), args, &progress);
+  });
+  return progress;
+}
+
+void Stages::nudge(const Frame& frame, const Transfer& transfer) const {
+  *transfer.is_done.in(frame) = advance(frame, transfer, nullptr) == KEEL_LAUNCH_DONE;
 }
 
 int32_t Stages::exchange(const Frame& frame, int64_t phase, const keel_launch_args& args) const {
   const Stage& stage = stages_[phase];
-  const Transfer& transfer = transfers_[stage.index];
-  const bool starts = stage.kind == Stage::Kind::start;
-  int32_t progress = KEEL_LAUNCH_DONE;
-  call_back([&] {
-    return group_.advance(transfer.planned.get(), transfer.source.row(inner(frame), 0),
-                          transfer.target.row(inner(frame), 0), starts ? nullptr : &args, &progress);
-  });
-  if (!starts) return progress;
-  *transfer.is_done.in(frame) = progress == KEEL_LAUNCH_DONE;
+  if (stage.kind != Stage::Kind::start) return advance(frame, transfers_[stage.index], &args);
+  nudge(frame, transfers_[stage.index]);
   return KEEL_LAUNCH_DONE;
 }
 

@@ -3,6 +3,8 @@
 
 #include <keel/driver_group.h>
 
+#include <optional>
+
 #include "drivers/host/kernels/kernels.h"
 
 namespace keel::host {
@@ -49,6 +51,7 @@ class Stages final : public Kernel {
     Kind kind;
     size_t index;  // Of a kernel or a transfer.
     int64_t phase = 0;
+    std::optional<size_t> overlapped{};  // The transfer that is under way.
   };
 
   [[nodiscard]] Frame inner(const Frame& frame) const {
@@ -56,12 +59,16 @@ class Stages final : public Kernel {
   }
   void add_copies(const Operand& tensor, int32_t axis, std::span<const int64_t> sizes, const Operand& packed,
                   bool packs);
+  int32_t advance(const Frame& frame, const Transfer& transfer, const keel_launch_args* args) const;
+  // Does what an exchange that was started early can do without waiting.
+  void nudge(const Frame& frame, const Transfer& transfer) const;
 
   const Simd& simd_;
   const keel_driver_group& group_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::vector<Transfer> transfers_;
   std::vector<Stage> stages_;
+  std::optional<size_t> started_;
   Scratch<std::byte> inner_scratch_;
 };
 
