@@ -3,11 +3,15 @@
 using Reals = std::vector<double>;
 using Integers = std::vector<int64_t>;
 
-int64_t product(const Sizes &sizes) { return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies()); }
+int64_t product(const Sizes &sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+}
 int64_t count(const Tensor &x) { return product(x.shape); }
 int64_t rank(const Tensor &x) { return std::ssize(x.shape); }
 
-bool is_float(aclDataType type) { return type == ACL_FLOAT || type == ACL_FLOAT16 || type == ACL_BF16 || type == ACL_DOUBLE; }
+bool is_float(aclDataType type) {
+  return type == ACL_FLOAT || type == ACL_FLOAT16 || type == ACL_BF16 || type == ACL_DOUBLE;
+}
 
 bool is_contiguous(const Tensor &x) {
   for (int64_t axis = rank(x) - 1, stride = 1; axis >= 0; stride *= x.shape[axis--]) {
@@ -53,25 +57,6 @@ Tensor with_last(Tensor x, int64_t axis) {
   return x;
 }
 
-// Binary formats with `fraction` bits after the point, in 16 bits.
-double decode_16(uint16_t bits, int fraction) {
-  const int top = (1 << (15 - fraction)) - 1;
-  const int exponent = (bits & 0x7FFF) >> fraction;
-  const int digits = bits & ((1 << fraction) - 1);
-  const double size = exponent == top ? (digits ? NAN : INFINITY)
-                                      : std::ldexp(digits + (exponent ? 1 << fraction : 0), std::max(exponent, 1) - top / 2 - fraction);
-  return bits >> 15 ? -size : size;
-}
-
-uint16_t encode_16(double value, int fraction) {
-  const int top = (1 << (15 - fraction)) - 1;
-  if (std::isnan(value)) return 0x7FFF;
-  const double size = std::min(std::abs(value), 0x1p200);
-  const int exponent = size == 0 ? 1 : std::max(std::ilogb(size) + top / 2, 1);
-  const auto digits = static_cast<int>(std::nearbyint(std::ldexp(size, top / 2 + fraction - exponent)));
-  return (std::signbit(value) << 15) | std::min(((exponent - 1) << fraction) + digits, top << fraction);
-}
-
 template <class Stored, class Value>
 void load_as(const Tensor &x, std::vector<Value> &values) {
   const auto *const elements = reinterpret_cast<const Stored *>(bytes_of(x));
@@ -84,16 +69,29 @@ template <class Value>
 std::vector<Value> load(const Tensor &x) {
   std::vector<Value> values(count(x));
   switch (x.type) {
-    case ACL_FLOAT: load_as<float>(x, values); break;
-    case ACL_DOUBLE: load_as<double>(x, values); break;
-    case ACL_INT8: load_as<int8_t>(x, values); break;
-    case ACL_INT32: load_as<int32_t>(x, values); break;
-    case ACL_INT64: load_as<int64_t>(x, values); break;
+    case ACL_FLOAT:
+      load_as<float>(x, values);
+      break;
+    case ACL_DOUBLE:
+      load_as<double>(x, values);
+      break;
+    case ACL_INT8:
+      load_as<int8_t>(x, values);
+      break;
+    case ACL_INT32:
+      load_as<int32_t>(x, values);
+      break;
+    case ACL_INT64:
+      load_as<int64_t>(x, values);
+      break;
     case ACL_UINT8:
-    case ACL_BOOL: load_as<uint8_t>(x, values); break;
+    case ACL_BOOL:
+      load_as<uint8_t>(x, values);
+      break;
     default:
       load_as<uint16_t>(x, values);
-      for (Value &value : values) value = static_cast<Value>(decode_16(static_cast<uint16_t>(value), x.type == ACL_BF16 ? 7 : 10));
+      for (Value &value : values)
+        value = static_cast<Value>(decode_16(static_cast<uint16_t>(value), x.type == ACL_BF16 ? 7 : 10));
   }
   return values;
 }
@@ -130,13 +128,20 @@ double with_sticky_bit(int64_t value) {
 template <class Value>
 void store(const Tensor &y, const std::vector<Value> &values) {
   switch (y.type) {
-    case ACL_FLOAT: return store_as<float>(y, values, std::identity());
-    case ACL_DOUBLE: return store_as<double>(y, values, std::identity());
-    case ACL_INT8: return store_integers<int8_t>(y, values);
-    case ACL_UINT8: return store_integers<uint8_t>(y, values);
-    case ACL_INT32: return store_integers<int32_t>(y, values);
-    case ACL_INT64: return store_integers<int64_t>(y, values);
-    case ACL_BOOL: return store_as<uint8_t>(y, values, [](Value value) { return value != 0; });
+    case ACL_FLOAT:
+      return store_as<float>(y, values, std::identity());
+    case ACL_DOUBLE:
+      return store_as<double>(y, values, std::identity());
+    case ACL_INT8:
+      return store_integers<int8_t>(y, values);
+    case ACL_UINT8:
+      return store_integers<uint8_t>(y, values);
+    case ACL_INT32:
+      return store_integers<int32_t>(y, values);
+    case ACL_INT64:
+      return store_integers<int64_t>(y, values);
+    case ACL_BOOL:
+      return store_as<uint8_t>(y, values, [](Value value) { return value != 0; });
     default:
       const int fraction = y.type == ACL_BF16 ? 7 : 10;
       return store_as<uint16_t>(y, values, [=](Value value) { return encode_16(with_sticky_bit(value), fraction); });

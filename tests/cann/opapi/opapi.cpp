@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "../descriptors.h"
+#include "../halves.h"
 #include "loops.h"
 
 namespace cann_double {
@@ -38,8 +39,8 @@ struct Phases<Plan, Name, void(Parameters...)> {
   }
 };
 
-#define DEFINE_PHASES(X, Name, ...) \
-  constexpr char k##Name[] = #Name; \
+#define DEFINE_PHASES(X, Name, ...)                                                               \
+  constexpr char k##Name[] = #Name;                                                               \
   constexpr auto aclnn##Name##GetWorkspaceSize = Phases<Name, k##Name, void(__VA_ARGS__)>::first; \
   constexpr auto aclnn##Name = Phases<Name, k##Name, void(__VA_ARGS__)>::second;
 CANN_ACLNN_OPERATORS(DEFINE_PHASES, )

@@ -8,6 +8,7 @@ import pytest
 
 from keel import models
 from models.hub import fetch
+from under_test import DEVICE
 
 RECORDED = json.loads(Path(__file__).with_name("recorded_real.json").read_text())
 TOLERANCE = 1e-3
@@ -29,7 +30,7 @@ def source(request):
 
 @pytest.fixture(scope="module")
 def model(source):
-    return models.load(source)
+    return models.load(source, device=DEVICE)
 
 
 def test_logits_match_transformers_at_each_of_64_steps(source, model):
@@ -46,7 +47,7 @@ def test_logits_match_transformers_at_each_of_64_steps(source, model):
 
 def test_the_command_gives_the_same_64_tokens_offline(source, python):
     expected = RECORDED[source.name]
-    options = ["--model", source.name, "--max-tokens", "64", "--json"]
+    options = ["--model", source.name, "--device", DEVICE, "--max-tokens", "64", "--json"]
     process = python("-m", "keel", "generate", expected["prompt"], *options, HF_HUB_OFFLINE=1)
     assert (process.returncode, process.stderr) == (0, "")
     report = json.loads(process.stdout)
@@ -54,6 +55,7 @@ def test_the_command_gives_the_same_64_tokens_offline(source, python):
         assert report[key] == expected[key]
 
 
+@pytest.mark.skipif(DEVICE != "host", reason="it measures the host's memory")
 @pytest.mark.parametrize("weights", ["stored", "f16", "q4"])
 def test_peak_memory_is_little_more_than_weights_and_cache(weights, source, python):
     options = ["--model", source.name, "--weights", weights, "--max-tokens", "4", "--json"]

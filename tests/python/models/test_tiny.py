@@ -8,6 +8,7 @@ import pytest
 
 from keel import models
 from models import checkpoints
+from under_test import DEVICE
 
 RECORDED = json.loads(Path(__file__).with_name("recorded_tiny.json").read_text())
 TOLERANCE = 1e-3
@@ -17,7 +18,7 @@ TOLERANCE = 1e-3
 def test_logits_and_greedy_tokens_match_transformers(name, checkpoint, caplog):
     expected, folder = RECORDED[name], checkpoint(name)
     prompt = checkpoints.prompt(checkpoints.RECIPES[name].prompt_length)
-    model = models.load(folder)
+    model = models.load(folder, device=DEVICE)
 
     sequence = model.sequence()
     logits = np.asarray(sequence.feed(prompt, all_rows=True))

@@ -73,7 +73,6 @@ class Accelerator(Host):
 
     def __init__(self, name):
         self.serial = self.parallel = keel.Device(name)
-        self.calls_made = {}
         self._is_ascend = self.serial.name.startswith("ascend")
         self._calls = documented_calls()
         self._refusals = [row[-1].strip("`") for row in ascend_table("Unsupported")]
@@ -95,7 +94,7 @@ class Accelerator(Host):
                 hypothesis.reject()
             pytest.skip(str(error))
         if self._is_ascend:
-            self.calls_made.setdefault(name, set()).update(aclnn_calls())
-            assert self.calls_made[name] <= self._calls[name] | self._calls["any"], f"{ASCEND_PAGE.name} lacks a call"
+            row = name if name in self._calls or "group" not in attrs else "collectives"
+            assert not aclnn_calls() - self._calls[row] - self._calls["any"], f"{ASCEND_PAGE.name} lacks calls of {row}"
         mirror.copy_back()
         return as_arrays(results)

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 import keel
+from under_test import DEVICE
 
 from .accelerator import Accelerator
 from .harness import Host
-from .strategies import DEVICE
+
+collect_ignore = ["test_on_ascend.py" if DEVICE.startswith("ascend") else "test_aclnn.py"]
 
 
 def instruction_sets():

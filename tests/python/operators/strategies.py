@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from .floats import DTYPES, FLOATS, I32, I64
 
-DEVICE = os.environ.get("KEEL_TEST_DEVICE", "").strip() or "host"
 MOST_EXAMPLES = int(os.environ.get("KEEL_TEST_EXAMPLES", "").strip() or 10**6)
 
 floats = st.sampled_from(FLOATS)

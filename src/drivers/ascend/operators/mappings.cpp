@@ -58,7 +58,7 @@ constexpr Mapping kMappings[] = {
     {"reduce", write_reduce, "Amax Amin Arange Div EqTensor LogicalNot LogicalOr ReduceSum SWhere"},
     {"relay_attention", write_relay_attention, "Add Amax EqTensor Exp Log Matmul Mul ReduceSum SWhere Softmax Sub"},
     {"reshape_and_cache", write_reshape_and_cache,
-     "Add Div EqTensor IndexSelect InplaceIndexCopy Maximum Minimum Round SWhere"},
+     "Add Arange Div EqTensor IndexSelect InplaceIndexCopy Maximum Minimum Round SWhere"},
     {"rms_norm", write_rms_norm, "Abs Add Amax Div EqTensor Maximum Minimum RmsNorm Round SWhere"},
     {"rope", write_rope, "Add Arange IndexSelect Mul"},
     {"scatter", write_scatter, "Add Arange IndexAdd IndexSelect InplaceIndexCopy"},

@@ -165,7 +165,9 @@ class AclnnPlan final : public Plan {
     std::erase_if(state.readings, [&](const Reading& old) { return written_buffers_.contains(old.operand.buffer); });
     const nn::Reader read = [&](const nn::Operand& operand) -> std::span<const std::byte> {
       for (const Reading& old : state.readings) {
-        if (addresses.of(old.operand) == addresses.of(operand) && same_elements(old.operand.layout, operand.layout)) {
+        // An output may lie where an input did, so one address is not enough.
+        if (old.operand.buffer == operand.buffer && addresses.of(old.operand) == addresses.of(operand) &&
+            same_elements(old.operand.layout, operand.layout)) {
           return old.elements;
         }
       }

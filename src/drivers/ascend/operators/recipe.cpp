@@ -15,6 +15,8 @@ namespace {
 
 constexpr int32_t kMostAxes = 8;
 constexpr int64_t kTemporaryAlignment = 512;
+// Each takes about a kilobyte.
+constexpr size_t kMostSteps = 1 << 18;
 
 // Drops the axes of size 1, and joins neighbours that every one of the layouts runs through as one.
 void merge_axes(std::vector<Layout>& layouts) {
@@ -174,19 +176,23 @@ Tensor Recipe::upload(std::span<const int64_t> values) { return upload(KEEL_I64,
 Tensor Recipe::upload(keel_dtype dtype, std::span<const std::byte> bytes) {
   Tensor result = temporary(dtype, {std::ssize(bytes) / dtype_size(dtype)});
   if (bytes.empty()) return result;
-  steps_.push_back(
-      {.kind = Step::Kind::upload, .arguments = {result.operand()}, .uploaded = {bytes.begin(), bytes.end()}});
+  add({.kind = Step::Kind::upload, .arguments = {result.operand()}, .uploaded = {bytes.begin(), bytes.end()}});
   return result;
+}
+
+void Recipe::add(Step step) {
+  if (steps_.size() == kMostSteps) fail(KEEL_UNSUPPORTED, "it would take more than {} calls of aclnn", kMostSteps);
+  steps_.push_back(std::move(step));
 }
 
 void Recipe::call(Call call, std::vector<Argument> arguments, size_t result) {
   if (element_count(std::get<Operand>(arguments[result]).layout.type) == 0) return;
   if (!available_[static_cast<size_t>(call)]) fail(KEEL_UNSUPPORTED, "this CANN lacks {}", name_of(call));
-  steps_.push_back({.call = call, .arguments = std::move(arguments), .result = result});
+  add({.call = call, .arguments = std::move(arguments), .result = result});
 }
 
 void Recipe::exchange(const Tensor& sent, const Tensor& received) {
-  steps_.push_back({.kind = Step::Kind::collective, .arguments = {sent.operand(), received.operand()}, .result = 1});
+  add({.kind = Step::Kind::collective, .arguments = {sent.operand(), received.operand()}, .result = 1});
 }
 
 void Recipe::map(Call call, std::vector<Tensor> inputs, const std::vector<Argument>& settings, const Tensor& result) {

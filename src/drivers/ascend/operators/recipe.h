@@ -119,6 +119,7 @@ class Recipe {
 
  private:
   Tensor upload(keel_dtype dtype, std::span<const std::byte> bytes);
+  void add(Step step);
   bool redirect_last_step(const Tensor& target, const Tensor& value);
 
   const CallSet& available_;

@@ -3,6 +3,7 @@
 import functools
 
 import keel
+from under_test import DEVICE
 
 from ..floats import BOOL, F16
 from .arrays import zeros
@@ -10,7 +11,7 @@ from .arrays import zeros
 
 @functools.cache
 def alone():
-    return keel.Group.world()
+    return keel.Group.world(device=DEVICE)
 
 
 def valid_calls(rows, floats, indices):

@@ -10,6 +10,8 @@ struct Queries {
   Tensor q_scale;  // [T], or absent.
   int64_t first_position = 0;
 
+  [[nodiscard]] bool is_empty() const { return q.count(0, q.rank() - 1) == 0; }
+
   [[nodiscard]] Queries part(int64_t first, int64_t end) const {
     const Tensor rows = mask && mask.size(1) > 1 ? mask.slice(1, first, end) : mask;
     return {q.slice(0, first, end),       y.slice(0, first, end), lse.slice(0, first, end), rows,
@@ -32,7 +34,7 @@ class Attention {
 
   // `k` and `v` are [keys, Hkv, channels], and start with the sequence's key `first_key`.
   void attend(const Queries& queries, const Tensor& k, const Tensor& v, int64_t first_key = 0) const {
-    if (queries.q.count(0, 2) == 0) return;
+    if (queries.is_empty()) return;
     const Run given = visible(queries, {first_key, k.size(0)});
     const auto numbers = [&](const Tensor& x, const char* scale, const char* zero) {
       const Tensor seen = x.slice(0, given.first - first_key, given.end() - first_key);
@@ -165,6 +167,7 @@ void write_self_attention(Node& node) {
   const Tensor masks = with_rank(node.input("mask"), 4);
   const Integers q_lens = node.integers("q_lens");
   const Integers kv_lens = node.integers("kv_lens");
+  if (all.is_empty() && !node.depends_on_values() && all.q.rank() == 4) return;
 
   const auto attend = [&](int64_t b, Queries queries, const Tensor& keys, const Tensor& values) {
     const int64_t tokens = queries.q.size(0);
@@ -273,6 +276,7 @@ void write_razor_attention(Node& node) {
   const int64_t block = node.attrs.integer("block");
   const int64_t q_tiles = node.attrs.integer("q_tiles");
   const int64_t kv_tiles = node.attrs.integer("kv_tiles");
+  if (all.is_empty()) return;
 
   for (int64_t b = 0; b < all.q.size(0); ++b) {
     const Queries queries = sequence_of(all, b);
