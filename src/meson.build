@@ -196,5 +196,6 @@ plugins = {}
 subdir('drivers/ascend')
 subdir('transports/mpi')
 subdir('transports/ucx')
+subdir('shims')
 subdir('keel')
 subdir('tool')

@@ -10,6 +10,7 @@ subdir('c')
 if get_option('b_sanitize') == 'none' and get_option('debug')
   subdir('abi')
 endif
+subdir('shims')
 subdir('bench')
 subdir('tool')
 if get_option('tool')

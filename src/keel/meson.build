@@ -20,3 +20,37 @@ foreach name, plugin : plugins
     install_dir: get_option('libdir') / 'keel',
   )
 endforeach
+
+built_shims = []
+foreach name, shim : shims
+  built_shims += shared_library(
+    name,
+    shim['sources'],
+    name_prefix: '',
+    include_directories: include_directories('..'),
+    link_with: lane,
+    dependencies: [keel_dep, dependency('threads'), dependency('dl')],
+    cpp_args: library_args + shim['arguments'],
+    gnu_symbol_visibility: 'inlineshidden',
+    # It stays mapped, since Keel's threads and the vendor's call it back.
+    link_args: ['-Wl,--version-script=' + shim_map, '-Wl,-z,nodelete'],
+    link_depends: shim_map,
+    install: true,
+    install_dir: get_option('libdir') / 'keel',
+    install_rpath: '$ORIGIN/..',
+  )
+endforeach
+if has_acl_shim
+  built_shims += shared_library(
+    'keel-shim-acl-hook',
+    acl_hook_sources,
+    name_prefix: '',
+    include_directories: include_directories('..'),
+    dependencies: [dependency('threads'), dependency('dl')],
+    c_args: '-D_GNU_SOURCE',
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['b_sanitize=none'],
+    install: true,
+    install_dir: get_option('libdir') / 'keel',
+  )
+endif

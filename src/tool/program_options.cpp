@@ -73,6 +73,8 @@ void add_run(CLI::App& app, State& state) {
   share->excludes(priority)->excludes(floor);
   deadline->excludes(priority)->excludes(floor)->excludes(share);
   add_ranks(*command, state.request.ranks);
+  command->add_flag_callback(
+      "--no-shims", [&state] { state.request.with_shims = false; }, "Leave its OpenCL and ACL calls unscheduled");
   command->callback([&state] {
     if (!*state.program) throw CLI::RequiredError("PROGRAM");
     state.status = run_program(state.request, state.program);

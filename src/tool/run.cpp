@@ -8,6 +8,7 @@
 #include "output.h"
 #include "program.h"
 #include "scheduling.h"
+#include "shims.h"
 
 namespace keel::tool {
 namespace {
@@ -41,6 +42,7 @@ int run_program(const Request& request, char** program) {
   try {
     pass_on(request);
     try_joining();
+    if (request.with_shims) enable_shims();
   } catch (const std::exception& error) {
     complain(error.what());
     return kOwnFailure;

@@ -18,6 +18,7 @@ struct Request {
   std::optional<int64_t> deadline_ns;
   std::optional<bool> suspended;
   Ranks ranks;
+  bool with_shims = true;
 
   [[nodiscard]] bool changes_something() const { return priority || floor || share || deadline_ns || suspended; }
 };

@@ -13,6 +13,7 @@ import ops_suite
 import perplexity_suite
 import profile_suite
 import sched_suite
+import shim_suite
 from measure import MeasurementError, positive
 from report import Row, as_json, as_table
 
@@ -41,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     sched_suite.declare(
         suites.add_parser("sched", parents=common_options(rounds=7), help="preemption, beside nice and SCHED_IDLE")
     )
+    shim_suite.declare(suites.add_parser("shim", parents=common_options(), help="OpenCL programs under `keel run`"))
     link_suite.declare(
         suites.add_parser("link", parents=common_options(rounds=15), help="messages, beside Open MPI and MPICH")
     )

@@ -20,3 +20,6 @@ if ucx.found()
 endif
 # Only so that the linter finds a command for these. mpi_peers.py builds them with each MPI's own compiler.
 static_library('mpi-engines', 'link/mpi.c', 'group/mpi.c', 'heap/openshmem.c', build_by_default: false)
+if opencl.found()
+  executable('opencl', 'opencl.c', dependencies: opencl)
+endif

@@ -4,6 +4,7 @@ cann_runtime_sources = files('control.cpp', 'devices.cpp', 'ipc.cpp', 'memory.cp
 
 # Each has `sources`, and may have `links` to those above it and further `arguments`. All are linked to libruntime.so.
 cann_libraries = {
+  'acl_op_compiler': {'sources': files('op_compiler.cpp')},
   'ascendcl': {'sources': files('ascendcl.cpp')},
   'hccd': {'sources': files('hccd.cpp')},
   'hccl': {'sources': files('hccl.cpp')},

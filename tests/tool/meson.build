@@ -31,7 +31,17 @@ if get_option('tool')
     'scheduling': {'KEEL': keel_tool.full_path(), 'LIBRARY': libkeel.full_path()},
     'usage': {'KEEL': keel_tool.full_path(), 'VERSION': meson.project_version()},
   }
-  programs += [keel_tool, test_plugins, built_plugins, cann_double]
+  programs += [keel_tool, test_plugins, built_plugins, built_shims, cann_double]
+  shim_environment = environments['scheduling'] + {
+    'CANN_DOUBLE': cann_home,
+    'KERNEL_CACHE': meson.current_build_dir() / 'kernels',
+    'PYOPENCL_PYTHON': import('python').find_installation('python3').full_path(),
+  }
+  foreach name, program : shim_programs
+    shim_environment += {name: program.full_path()}
+    programs += program
+  endforeach
+  environments += {'shims': shim_environment}
 endif
 
 foreach topic, environment : environments

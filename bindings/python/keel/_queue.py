@@ -1,7 +1,7 @@
 """Queues."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from keel import _core
 from keel._arguments import address, nanoseconds, scheduling_options
@@ -58,6 +58,18 @@ class Queue:
 
         Any exception but a cancellation goes to `sys.unraisablehook` and fails the command with `Status.INVALID_STATE`.
         """
+        return self._call_back(function, occupies=False)
+
+    def occupy(self, function: Callable[[], object]) -> Event:
+        """As `callback`, but `function` is scheduled like an operator, and has the device until it returns."""
+        return self._call_back(function, occupies=True)
+
+    @property
+    def turn(self) -> Literal["none", "contested", "free"]:
+        """For `occupy`: whether the device is the queue's, and if so whether another queue could take it."""
+        return ("none", "contested", "free")[self._handle.turn()]
+
+    def _call_back(self, function: Callable[[], object], *, occupies: bool) -> Event:
         if not callable(function):
             raise invalid(f"function: expected something to call, got {type(function).__name__}")
 
@@ -72,7 +84,7 @@ class Queue:
                 return error.status
             return status
 
-        return Event(self._handle.callback(call_unless_skipped))
+        return Event(self._handle.callback(call_unless_skipped, occupies))
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, and raises the queue's failure."""

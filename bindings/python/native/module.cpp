@@ -140,14 +140,21 @@ void bind_queue(nb::module_& module) {
              call(keel_queue_should_yield, self.get(), &should);
              return should != 0;
            })
+      .def("turn",
+           [](const Queue& self) {
+             int32_t turn = 0;
+             call(keel_queue_turn, self.get(), &turn);
+             return turn;
+           })
       .def("give_way", [](const Queue& self, int64_t ns) { call(keel_queue_yield, self.get(), ns); })
       .def("record", [](const Queue& self) { return Event::from(keel_queue_record, self.get()); })
       .def("wait_event",
            [](const Queue& self, const Event& event) { call(keel_queue_wait_event, self.get(), event.get()); })
       .def("callback",
-           [](const Queue& self, nb::handle function) {
+           [](const Queue& self, nb::handle function, bool occupies) {
              nb::object reference = nb::borrow(function);
-             Event event = Event::from(keel_queue_callback, self.get(), run_callback, reference.ptr());
+             const auto submit = occupies ? keel_queue_occupy : keel_queue_callback;
+             Event event = Event::from(submit, self.get(), run_callback, reference.ptr());
              reference.release();  // run_callback has it now.
              return event;
            })

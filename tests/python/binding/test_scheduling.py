@@ -63,6 +63,22 @@ def test_a_callback_that_gives_way_is_cancelled_quietly(device):
     assert queue.facts["failed"] == 0
 
 
+def test_an_occupant_sees_its_turn_end_when_urgent_work_comes():
+    with keel.Device("foreign:abacus:0") as abacus:
+        queue, turns = keel.Queue(abacus), []
+
+        def work():
+            turns.append(queue.turn)
+            urgent = keel.Queue(abacus, priority=1)
+            turns.append(queue.turn)
+            urgent.occupy(lambda: turns.append("urgent"))
+            turns.append(queue.turn)
+
+        queue.occupy(work).wait(PATIENCE)
+        abacus.synchronize(PATIENCE)
+    assert turns == ["free", "contested", "none", "urgent"]
+
+
 def test_a_domain_is_watched_and_steered_from_outside(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
     script = (

@@ -1,0 +1,151 @@
+#include "shims/acl/rules.h"
+
+#include <algorithm>
+
+#include "shims/acl/handlers.h"
+
+namespace keel::shim::acl {
+namespace {
+
+template <class Result, class... Parameters, size_t... kPositions>
+Word unpack(Result (*handler)(const Call&, Parameters...), const Call& call, std::index_sequence<kPositions...>) {
+  return static_cast<Word>(handler(call, call.at<Parameters>(kPositions)...));
+}
+
+template <class Result, class... Parameters>
+constexpr size_t arity(Result (*)(Parameters...)) {
+  return sizeof...(Parameters);
+}
+
+// Whether a handler's parameters are the first of the call's, as CANN declares them.
+template <class Result, class... Own, class Given, class... Declared>
+constexpr bool fits(Result (*)(const Call&, Own...), Given (*)(Declared...)) {
+  return []<size_t... kPositions>(std::index_sequence<kPositions...>) {
+    return (std::is_same_v<Own, std::tuple_element_t<kPositions, std::tuple<Declared...>>> && ...);
+  }(std::index_sequence_for<Own...>());
+}
+
+template <class Signature, auto kHandler>
+Word typed(const Call& call) {
+  static_assert(fits(kHandler, static_cast<Signature*>(nullptr)));
+  return unpack(kHandler, call, std::make_index_sequence<arity(kHandler) - 1>());
+}
+
+// For a launch that cannot be deferred, whose stream comes last. With `kByFirst`, its first argument says what it runs.
+template <class Signature, bool kByFirst>
+Word launch_in_turn(const Call& call) {
+  const auto stream = call.at<aclrtStream>(arity(static_cast<Signature*>(nullptr)) - 1);
+  return launch(call, stream, kByFirst ? call.at<uint32_t>(0) : 0).status;
+}
+
+// Keel has scheduled its driver's call already, and may have the device for it. So what it must not overtake on a
+// stream that it has adopted cannot wait for a turn of its own.
+Word pass_for_keel(const Call& call) {
+  for (const StreamRef& stream : streams_among(call.words)) {
+    if (stream->lane.ticket(stream.get()) != 0) stream->lane.rush();
+  }
+  return call.forward();
+}
+
+struct Rule {
+  std::string_view name;
+  Handler handler;
+};
+
+#define KEEL_HANDLE(name, handler) \
+  Rule { #name, typed<signature::name, handler> }
+#define KEEL_LAUNCH(name, by_first) \
+  Rule { #name, launch_in_turn<signature::name, by_first> }
+constexpr Rule kByName[] = {
+    KEEL_HANDLE(aclrtCreateStream, create_stream),
+    KEEL_HANDLE(aclrtCreateStreamWithConfig, create_stream),
+    KEEL_HANDLE(aclrtCreateStreamV2, create_stream),
+    KEEL_HANDLE(aclrtDestroyStream, destroy_stream),
+    KEEL_HANDLE(aclrtDestroyStreamForce, destroy_stream),
+    KEEL_HANDLE(aclrtDestroyContext, tear_down),
+    KEEL_HANDLE(aclrtResetDevice, tear_down),
+    KEEL_HANDLE(aclrtResetDeviceForce, tear_down),
+    KEEL_HANDLE(aclFinalize, tear_down),
+    KEEL_HANDLE(aclmdlRICaptureBegin, begin_capture),
+    KEEL_HANDLE(aclmdlRICaptureEnd, end_capture),
+    KEEL_HANDLE(aclrtStreamQuery, query_stream),
+    KEEL_HANDLE(aclrtSynchronizeStream, synchronize_stream),
+    KEEL_HANDLE(aclrtSynchronizeStreamWithTimeout, synchronize_stream_within),
+    KEEL_HANDLE(aclrtSynchronizeDevice, synchronize_device),
+    KEEL_HANDLE(aclrtSynchronizeDeviceWithTimeout, synchronize_device_within),
+    KEEL_HANDLE(aclrtRecordEvent, record_event),
+    KEEL_HANDLE(aclrtStreamWaitEvent, wait_for_event),
+    KEEL_HANDLE(aclrtQueryEventStatus, query_event),
+    KEEL_HANDLE(aclrtSynchronizeEvent, synchronize_event),
+    KEEL_HANDLE(aclrtSynchronizeEventWithTimeout, synchronize_event_within),
+    KEEL_HANDLE(aclrtDestroyEvent, destroy_event),
+    KEEL_HANDLE(aclrtMallocHost, allocate_pinned),
+    KEEL_HANDLE(aclrtFreeHost, free_pinned),
+    KEEL_HANDLE(aclrtMemcpyAsync, copy),
+    KEEL_HANDLE(aclrtMemsetAsync, fill),
+    KEEL_HANDLE(aclCreateTensor, create_tensor),
+    KEEL_HANDLE(aclopCompileAndExecute, compile_and_execute),
+    KEEL_HANDLE(aclSetTensorPlaceMent, place_tensor),
+    KEEL_HANDLE(aclDestroyTensorDesc, destroy_desc),
+    KEEL_HANDLE(aclDestroyDataBuffer, destroy_buffer),
+    KEEL_HANDLE(aclopDestroyAttr, destroy_attr),
+    KEEL_LAUNCH(aclopCompileAndExecuteV2, false),
+    KEEL_LAUNCH(aclrtMemcpy2dAsync, false),
+    KEEL_LAUNCH(aclrtLaunchKernel, true),
+    KEEL_LAUNCH(aclmdlExecuteAsync, true),
+    KEEL_LAUNCH(aclmdlRIExecuteAsync, true),
+    // These wait for no stream.
+    {"aclrtMemcpy", nullptr},
+    {"aclrtMemcpy2d", nullptr},
+    {"aclrtMemset", nullptr},
+    {"aclrtSetDevice", nullptr},
+    {"aclrtSetCurrentContext", nullptr},
+    {"aclDataTypeSize", nullptr},
+    {"aclAppLog", nullptr},
+    {"aclnnTransQuantParam", nullptr},
+    {"aclnnInit", pass_in_order},
+};
+#undef KEEL_HANDLE
+#undef KEEL_LAUNCH
+
+// The first of these that a name contains. Any other call keeps its order, which is right for one that is not known.
+constexpr Rule kByPart[] = {
+    {"WorkspaceSize", nullptr},
+    {"WeightSize", nullptr},
+    {"Finalize", pass_in_order},
+    {"aclnn", typed<aclError(void*, uint64_t, void*, aclrtStream), launch_aclnn>},
+    {"aclSetTensor", change_object},
+    {"aclopSetAttr", change_object},
+    {"aclUpdateDataBuffer", change_object},
+    // Despite a "Get" or "Malloc", these put a task on a stream, or read what one wrote.
+    {"Overflow", pass_in_order},
+    {"Status", pass_in_order},
+    {"Timestamp", pass_in_order},
+    {"TimeStamp", pass_in_order},
+    {"BatchGet", pass_in_order},
+    {"Async", pass_in_order},
+    {"Get", nullptr},
+    {"Create", nullptr},
+    {"Malloc", nullptr},
+    {"aclDestroy", nullptr},
+    {"aclFloat", nullptr},
+    {"aclrtProcess", nullptr},
+};
+
+Handler handler_for_program(std::string_view name) {
+  const Rule* const exact = std::ranges::find(kByName, name, &Rule::name);
+  if (exact != std::end(kByName)) return exact->handler;
+  for (const Rule& rule : kByPart) {
+    if (name.find(rule.name) != std::string_view::npos) return rule.handler;
+  }
+  return pass_in_order;
+}
+
+}  // namespace
+
+Handler handler_for(std::string_view name, bool for_keel) {
+  const Handler handler = handler_for_program(name);
+  return handler && for_keel ? pass_for_keel : handler;
+}
+
+}  // namespace keel::shim::acl

@@ -1,0 +1,172 @@
+// Streams and events. CANN cannot see what is held, so each wait or query covers that first.
+#include <algorithm>
+
+#include "shims/acl/handlers.h"
+
+namespace keel::shim::acl {
+namespace {
+
+constexpr int64_t kMillisecondNs = 1'000'000;
+
+// A call's wait, which is spent first on what is held and then in CANN.
+class Wait {
+ public:
+  explicit Wait(const Call& call) : call_(call) {}
+  // -1 is for ever. CANN refuses anything else that is not positive, at once.
+  Wait(const Call& call, size_t position, int32_t milliseconds)
+      : call_(call),
+        position_(position),
+        is_valid_(milliseconds > 0 || milliseconds == -1),
+        until_ns_(milliseconds > 0 ? now_ns() + milliseconds * kMillisecondNs : kNever) {}
+
+  [[nodiscard]] bool outlasts(Lane& lane, uint64_t ticket) const { return !is_valid_ || lane.await(ticket, until_ns_); }
+
+  aclError go_on() {
+    if (until_ns_ != kNever) {
+      call_.words[position_] = std::max<int64_t>((until_ns_ - now_ns() + kMillisecondNs - 1) / kMillisecondNs, 1);
+    }
+    return call_.make();
+  }
+
+ private:
+  Call call_;
+  size_t position_ = 0;
+  bool is_valid_ = true;
+  int64_t until_ns_ = kNever;
+};
+
+Uses& records() {
+  static auto* const all = new Uses;
+  return *all;
+}
+
+aclError synchronize(Wait wait, const std::vector<StreamRef>& streams) {
+  for (const StreamRef& stream : streams) {
+    if (!wait.outlasts(stream->lane, stream->lane.ticket(stream.get()))) return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+  }
+  aclError status = wait.go_on();
+  for (const StreamRef& stream : streams) {
+    if (status == ACL_SUCCESS) status = stream->late_error.exchange(ACL_SUCCESS);
+  }
+  return status;
+}
+
+std::vector<StreamRef> streams_of_device() {
+  const StreamRef own = find_stream(nullptr);
+  std::vector<StreamRef> streams = all_streams();
+  std::erase_if(streams, [&](const StreamRef& stream) { return !own || stream->device != own->device; });
+  return streams;
+}
+
+// A handle that the shim never saw created may be another name for a default stream.
+std::vector<StreamRef> streams_meant_by(aclrtStream native) {
+  if (StreamRef stream = find_stream(native)) return {std::move(stream)};
+  std::vector<StreamRef> streams = all_streams();
+  std::erase_if(streams, [](const StreamRef& stream) { return stream->native != nullptr; });
+  return streams;
+}
+
+aclError synchronize(Wait wait, aclrtEvent event) {
+  const Held record = records().of(event);
+  if (record.stream && !wait.outlasts(record.stream->lane, record.ticket)) return ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
+  return wait.go_on();
+}
+
+Outcome use_event(const Call& call, aclrtEvent event, const StreamRef& stream) {
+  if (!event) return {call.make()};
+  if (!stream) return {static_cast<aclError>(pass_in_order(call))};
+  await_other_lanes(event, stream);
+  Outcome outcome = keep_order(call, stream);
+  uses().note(event, outcome.held);
+  return outcome;
+}
+
+}  // namespace
+
+aclError create_stream(const Call& call, aclrtStream* stream) {
+  const aclError status = call.make();
+  if (status == ACL_SUCCESS) add_stream(*stream);
+  return status;
+}
+
+aclError destroy_stream(const Call& call, aclrtStream stream) {
+  const StreamRef known = stream ? find_stream(stream) : nullptr;
+  if (!known) return call.make();
+  known->lane.await(known->lane.ticket(known.get()));
+  known->marks->clear();
+  const aclError status = call.make();
+  if (status == ACL_SUCCESS) remove_stream(known);
+  return status;
+}
+
+aclError tear_down(const Call& call) {
+  await_held();
+  for (const StreamRef& stream : all_streams()) stream->marks->clear();
+  return call.make();
+}
+
+aclError begin_capture(const Call& call) {
+  count_captures(1);
+  const aclError status = tear_down(call);  // Nor may an event be queried during one.
+  if (status != ACL_SUCCESS) count_captures(-1);
+  return status;
+}
+
+aclError end_capture(const Call& call) {
+  const aclError status = call.make();
+  if (status == ACL_SUCCESS) count_captures(-1);
+  return status;
+}
+
+aclError query_stream(const Call& call, aclrtStream stream, aclrtStreamStatus* status) {
+  const bool holds = std::ranges::any_of(streams_meant_by(stream),
+                                         [](const StreamRef& known) { return known->lane.ticket(known.get()) != 0; });
+  const aclError error = call.make();
+  if (holds && error == ACL_SUCCESS) *status = ACL_STREAM_STATUS_NOT_READY;
+  return error;
+}
+
+aclError synchronize_stream(const Call& call, aclrtStream stream) {
+  return synchronize(Wait(call), streams_meant_by(stream));
+}
+
+aclError synchronize_stream_within(const Call& call, aclrtStream stream, int32_t milliseconds) {
+  return synchronize(Wait(call, 1, milliseconds), streams_meant_by(stream));
+}
+
+aclError synchronize_device(const Call& call) { return synchronize(Wait(call), streams_of_device()); }
+
+aclError synchronize_device_within(const Call& call, int32_t milliseconds) {
+  return synchronize(Wait(call, 0, milliseconds), streams_of_device());
+}
+
+aclError record_event(const Call& call, aclrtEvent event, aclrtStream stream) {
+  const Outcome outcome = use_event(call, event, stream_to_schedule(stream));
+  records().note(event, outcome.held);
+  return outcome.status;
+}
+
+aclError wait_for_event(const Call& call, aclrtStream stream, aclrtEvent event) {
+  const StreamRef known = stream_to_schedule(stream);
+  if (known && has_unscheduled_work()) known->may_wait_outside = true;
+  return use_event(call, event, known).status;
+}
+
+aclError query_event(const Call& call, aclrtEvent event, aclrtEventRecordedStatus* status) {
+  if (!status || !records().of(event).is_pending()) return call.make();
+  *status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  return ACL_SUCCESS;
+}
+
+aclError synchronize_event(const Call& call, aclrtEvent event) { return synchronize(Wait(call), event); }
+
+aclError synchronize_event_within(const Call& call, aclrtEvent event, int32_t milliseconds) {
+  return synchronize(Wait(call, 1, milliseconds), event);
+}
+
+aclError destroy_event(const Call& call, aclrtEvent event) {
+  records().forget(event);
+  return destroy_after_use(call, event, true);
+}
+
+}  // namespace keel::shim::acl

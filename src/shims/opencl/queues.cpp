@@ -1,0 +1,116 @@
+#include "shims/opencl/queues.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace keel::shim::opencl {
+namespace {
+
+constexpr int64_t kMostThreads = 1024;
+
+struct Queues {
+  std::mutex mutex;
+  std::unordered_map<cl_command_queue, std::shared_ptr<Queue>> by_handle;
+};
+
+// It is never destroyed, since the program's own destructors release queues.
+Queues& queues() {
+  static auto* const all = new Queues;
+  return *all;
+}
+
+template <class Value>
+Value device_fact(cl_device_id device, cl_device_info name) {
+  Value value{};
+  next.clGetDeviceInfo(device, name, sizeof value, &value, nullptr);  // NOLINT(bugprone-sizeof-expression): handles
+  return value;
+}
+
+template <class Item, class List>
+size_t position_of(Item item, const List& list) {
+  cl_uint count = 0;
+  list(0, nullptr, &count);
+  std::vector<Item> items(count);
+  if (count > 0) list(count, items.data(), nullptr);
+  return std::ranges::find(items, item) - items.begin();
+}
+
+// Numbering devices across platforms would start every platform's runtime, so a name has the platform's number too.
+std::string accelerator_name(cl_device_id device) {
+  while (auto* const parent = device_fact<cl_device_id>(device, CL_DEVICE_PARENT_DEVICE)) device = parent;
+  auto* const platform = device_fact<cl_platform_id>(device, CL_DEVICE_PLATFORM);
+  const auto list_devices = [&](cl_uint room, cl_device_id* devices, cl_uint* count) {
+    return next.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, count);
+  };
+  return "foreign:opencl-" + std::to_string(position_of(platform, next.clGetPlatformIDs)) + ":" +
+         std::to_string(position_of(device, list_devices));
+}
+
+// A CPU device is the cores that Keel's own host queues use.
+Lane* lane_of(cl_device_id device) {
+  if (!(device_fact<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU)) {
+    return Lane::find(accelerator_name(device), "OpenCL", Lane::Holding::gates);
+  }
+  const int64_t cores = device_fact<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+  return Lane::find("host", "OpenCL", Lane::Holding::gates, std::min(cores, kMostThreads));
+}
+
+void add(cl_command_queue queue, cl_context context, cl_device_id device) {
+  cl_command_queue_properties properties = 0;
+  next.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, nullptr);
+  Lane* const lane = properties & CL_QUEUE_ON_DEVICE ? nullptr : lane_of(device);
+  if (!lane) return;
+  auto made = std::make_shared<Queue>(queue, context, *lane, !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE));
+  const std::lock_guard lock(queues().mutex);
+  std::swap(queues().by_handle[queue], made);
+}
+
+template <auto kSlot, class Properties>
+cl_command_queue create(cl_context context, cl_device_id device, Properties properties, cl_int* out_error) noexcept {
+  cl_command_queue queue = (next.*kSlot)(context, device, properties, out_error);
+  try {
+    if (queue) add(queue, context, device);
+  } catch (const std::bad_alloc&) {
+    return queue;  // It works, unscheduled.
+  }
+  return queue;
+}
+
+cl_int retain(cl_command_queue queue) noexcept {
+  if (const std::shared_ptr<Queue> known = find_queue(queue)) {
+    const std::lock_guard lock(queues().mutex);
+    ++known->references;
+  }
+  return next.clRetainCommandQueue(queue);
+}
+
+cl_int release(cl_command_queue queue) noexcept {
+  if (const std::shared_ptr<Queue> known = find_queue(queue)) {
+    std::unique_lock lock(queues().mutex);
+    if (--known->references == 0) {
+      queues().by_handle.erase(queue);
+      lock.unlock();
+      const std::scoped_lock both(known->enqueuing, known->flushing);
+      known->native = nullptr;
+      known->barriers.clear();
+    }
+  }
+  return next.clReleaseCommandQueue(queue);
+}
+
+}  // namespace
+
+std::shared_ptr<Queue> find_queue(cl_command_queue queue) noexcept {
+  const std::lock_guard lock(queues().mutex);
+  const auto found = queues().by_handle.find(queue);
+  return found == queues().by_handle.end() ? nullptr : found->second;
+}
+
+void follow_queues(cl_icd_dispatch& table) noexcept {
+  table.clCreateCommandQueue = create<&cl_icd_dispatch::clCreateCommandQueue>;
+  table.clCreateCommandQueueWithProperties = create<&cl_icd_dispatch::clCreateCommandQueueWithProperties>;
+  table.clRetainCommandQueue = retain;
+  table.clReleaseCommandQueue = release;
+}
+
+}  // namespace keel::shim::opencl

@@ -1,0 +1,29 @@
+/* A program that does what each line of its input says, and answers with a line. */
+#ifndef TESTS_SHIMS_PUPPET_H
+#define TESTS_SHIMS_PUPPET_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct command {
+  const char *name;
+  long (*obey)(long argument);
+};
+#define COMMAND(function) {#function, function}
+#define NO_ARGUMENT __attribute__((unused)) long unused
+
+static inline int obey_input(const struct command *commands) {
+  char line[64];
+  puts("ready");
+  for (fflush(stdout); fgets(line, sizeof line, stdin); fflush(stdout)) {
+    const size_t length = strcspn(line, " \n");
+    const struct command *command = commands;
+    while (command->name && (strlen(command->name) != length || strncmp(command->name, line, length) != 0)) ++command;
+    if (!command->name) return 2;
+    printf("%ld\n", command->obey(strtol(line + length, NULL, 10)));
+  }
+  return 0;
+}
+
+#endif
