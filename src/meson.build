@@ -167,10 +167,37 @@ library_sources = files(
   'shmem/segment.cpp',
 )
 subdir('drivers/host')
+library_sources += host_sources
+
+# A sanitized build compiles each folder as one unit, which halves its time.
+if get_option('b_sanitize') != 'none'
+  fs = import('fs')
+  # Other targets take objects from the first two, and each file of the last includes itself.
+  kept_apart = ['base', 'policy', 'simd']
+  apart = []
+  includes = {}
+  foreach source : library_sources
+    folder = fs.parent(source)
+    if fs.name(folder) in kept_apart
+      apart += source
+    else
+      line = '#include "@0@"\n'.format(meson.project_source_root() / folder / fs.name(source))
+      includes += {folder: includes.get(folder, '') + line}
+    endif
+  endforeach
+  library_sources = apart
+  foreach folder, lines : includes
+    library_sources += configure_file(
+      input: 'pch/folder.cpp.in',
+      output: folder.underscorify() + '.cpp',
+      configuration: {'INCLUDES': lines},
+    )
+  endforeach
+endif
 
 libkeel = shared_library(
   'keel',
-  library_sources + host_sources,
+  library_sources,
   soversion: '1',  # The file itself must bear the soname, since a wheel cannot hold links.
   include_directories: [public_include, include_directories('.', 'pch')],
   cpp_pch: 'pch/standard.h',

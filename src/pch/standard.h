@@ -1,5 +1,4 @@
-// Precompiled, which halves the time that most files take. Each still includes what it uses, and the linter, which
-// skips this list, checks that.
+// Precompiled, which halves the time that most files take. Each still includes what it uses.
 #ifndef __clang_analyzer__
 #include <fmt/core.h>
 
