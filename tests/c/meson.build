@@ -46,7 +46,7 @@ suite_sources = {
   ],
   'custom': 'custom.c',
   'domain': ['domain/members.c', 'domain/joining.c', 'domain/faults.c'],
-  'groups': ['groups/ranks.c', 'groups/heap_access.c', 'groups/heap_memory.c'],
+  'groups': ['groups/ranks.c', 'groups/collectives.c', 'groups/faults.c', 'groups/heap_access.c', 'groups/heap_memory.c'],
   'guest': 'guest.c',
   'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
   'links': [

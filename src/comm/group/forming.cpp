@@ -28,6 +28,15 @@ int64_t last_step_timeout(Deadline deadline) {
   return deadline.finite() ? std::max(deadline.remaining(), kLeastNs) : KEEL_FOREVER;
 }
 
+// For a catch block. A death is told in this group's numbers, and a timeout must not invite the caller to try again.
+[[noreturn]] void fail_meeting(Group& group) {
+  const Error error = current_error();
+  group.check_lives();
+  group.abort(format("failed: {}", error.what()));
+  if (error.status() == KEEL_TIMEOUT) group.check();
+  throw error;
+}
+
 }  // namespace
 
 Ref<Group> Group::open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns) {
@@ -116,8 +125,7 @@ Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions
     all_gather(description, {});  // Or a rank that went on and exited would fail those that are still meeting.
     return part;
   } catch (...) {
-    abort(format("failed: {}", current_error().what()));
-    throw;
+    fail_meeting(*this);
   }
 }
 
@@ -136,8 +144,7 @@ std::vector<shmem::Fd> Group::all_gather_descriptors(std::string_view descriptio
                    check_lives();
                  }});
   } catch (...) {
-    abort(format("failed: {}", current_error().what()));
-    throw;
+    fail_meeting(*this);
   }
 }
 

@@ -179,7 +179,7 @@ void Post::fail_and_throw(keel_status status, std::string_view message) {
 
 void Post::sleep(Awaited awaited, Deadline deadline, const std::function<bool()>& stop) const {
   const std::function<bool()> over = [&] {
-    return (awaited.round && (std::atomic_ref(*awaited.round).load() == awaited.wanted ||
+    return (awaited.round && (static_cast<int32_t>(std::atomic_ref(*awaited.round).load() - awaited.wanted) >= 0 ||
                               neighbours_.has_left(awaited.local) || neighbours_.find_dead())) ||
            neighbours_.has_failed() || stop();
   };

@@ -111,7 +111,7 @@ void rule(Signature& s) {
 
 }  // namespace elementwise
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmetic[] = {
     {make_schema("activation", activation::kDoc, activation::kInputs, activation::kOutputs, activation::kAttrs),
      activation::rule},
     {make_schema("elementwise", elementwise::kDoc, elementwise::kInputs, elementwise::kOutputs, elementwise::kAttrs),
@@ -120,6 +120,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family arithmetic_family() { return kOperators; }
+Family arithmetic_family() { return kArithmetic; }
 
 }  // namespace keel::schemas

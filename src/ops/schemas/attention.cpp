@@ -292,7 +292,7 @@ void rule(Signature& s) {
 
 }  // namespace reshape_and_cache
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttention[] = {
     {make_schema("fa_update", fa_update::kDoc, fa_update::kInputs, fa_update::kOutputs, {})},
     {make_schema("paged_attention", paged_attention::kDoc, paged_attention::kInputs, paged_attention::kOutputs,
                  paged_attention::kAttrs),
@@ -313,6 +313,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family attention_family() { return kOperators; }
+Family attention_family() { return kAttention; }
 
 }  // namespace keel::schemas

@@ -163,7 +163,7 @@ constexpr Operator collective(const keel_schema& schema, void (*rule)(Signature&
   return {.schema = schema, .rule = rule, .is_collective = true};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kCollectives[] = {
     collective(make_schema("all_gather", all_gather::kDoc, kAnyInput, all_gather::kOutputs, all_gather::kAttrs),
                all_gather::rule),
     collective(make_schema("all_reduce", all_reduce::kDoc, kNumbersInput, all_reduce::kOutputs, all_reduce::kAttrs)),
@@ -182,6 +182,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family collectives_family() { return kOperators; }
+Family collectives_family() { return kCollectives; }
 
 }  // namespace keel::schemas

@@ -110,7 +110,7 @@ void rule(Signature& s) {
 
 }  // namespace scatter
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovement[] = {
     {make_schema("fill", fill::kDoc, fill::kInputs, fill::kOutputs, fill::kAttrs), fill::rule},
     {make_schema("gather", gather::kDoc, gather::kInputs, gather::kOutputs, gather::kAttrs), gather::rule},
     {make_schema("scatter", scatter::kDoc, scatter::kInputs, scatter::kOutputs, scatter::kAttrs), scatter::rule},
@@ -118,6 +118,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family movement_family() { return kOperators; }
+Family movement_family() { return kMovement; }
 
 }  // namespace keel::schemas

@@ -112,7 +112,7 @@ void rule(Signature& s) { resolve_axis(s.attrs().integer("axis"), s.in("x").rank
 
 }  // namespace softmax
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalization[] = {
     {make_schema("layer_norm", layer_norm::kDoc, layer_norm::kInputs, layer_norm::kOutputs, layer_norm::kAttrs),
      layer_norm::rule},
     {make_schema("rms_norm", rms_norm::kDoc, rms_norm::kInputs, rms_norm::kOutputs, rms_norm::kAttrs), rms_norm::rule},
@@ -121,6 +121,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family normalization_family() { return kOperators; }
+Family normalization_family() { return kNormalization; }
 
 }  // namespace keel::schemas

@@ -88,7 +88,7 @@ void rule(Signature& s) {
 
 }  // namespace rope
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPositions[] = {
     {make_schema("dynamic_ntk", dynamic_ntk::kDoc, dynamic_ntk::kInputs, dynamic_ntk::kOutputs, dynamic_ntk::kAttrs),
      dynamic_ntk::rule},
     {make_schema("rope", rope::kDoc, rope::kInputs, rope::kOutputs, rope::kAttrs), rope::rule},
@@ -96,6 +96,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family positions_family() { return kOperators; }
+Family positions_family() { return kPositions; }
 
 }  // namespace keel::schemas

@@ -231,7 +231,7 @@ void rule(Signature& s) {
 
 }  // namespace matmul
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProducts[] = {
     {make_schema("grouped_linear", grouped_linear::kDoc, grouped_linear::kInputs, grouped_linear::kOutputs,
                  kLinearAttrs),
      grouped_linear::rule},
@@ -248,6 +248,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family products_family() { return kOperators; }
+Family products_family() { return kProducts; }
 
 }  // namespace keel::schemas

@@ -104,7 +104,7 @@ void rule(Signature& s) {
 
 }  // namespace dequantize
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantization[] = {
     {make_schema("dequantize", dequantize::kDoc, dequantize::kInputs, dequantize::kOutputs, dequantize::kAttrs),
      dequantize::rule},
     {make_schema("quantize", quantize::kDoc, quantize::kInputs, quantize::kOutputs, quantize::kAttrs), quantize::rule},
@@ -129,6 +129,6 @@ int64_t code_count(const Signature& s, std::string_view port) {
   return bytes < 0 ? kOpenSize : 2 * std::min<int64_t>(bytes, KEEL_MAX_TENSOR_BYTES);
 }
 
-Family quantization_family() { return kOperators; }
+Family quantization_family() { return kQuantization; }
 
 }  // namespace keel::schemas

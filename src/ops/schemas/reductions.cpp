@@ -98,7 +98,7 @@ void rule(Signature& s) {
 
 }  // namespace top_k
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductions[] = {
     {make_schema("cumsum", cumsum::kDoc, cumsum::kInputs, cumsum::kOutputs, cumsum::kAttrs), cumsum::rule},
     {make_schema("reduce", reduce::kDoc, reduce::kInputs, reduce::kOutputs, reduce::kAttrs), reduce::rule},
     {make_schema("top_k", top_k::kDoc, top_k::kInputs, top_k::kOutputs, top_k::kAttrs), top_k::rule},
@@ -106,6 +106,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family reductions_family() { return kOperators; }
+Family reductions_family() { return kReductions; }
 
 }  // namespace keel::schemas

@@ -63,13 +63,13 @@ void rule(Signature& s) { s.expect_shape("x", std::array{open_product(dims(s.in(
 
 }  // namespace moe_combine
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRouting[] = {
     {make_schema("gating", gating::kDoc, gating::kInputs, gating::kOutputs, gating::kAttrs), gating::rule},
     {make_schema("moe_combine", moe_combine::kDoc, moe_combine::kInputs, moe_combine::kOutputs, {}), moe_combine::rule},
 };
 
 }  // namespace
 
-Family routing_family() { return kOperators; }
+Family routing_family() { return kRouting; }
 
 }  // namespace keel::schemas

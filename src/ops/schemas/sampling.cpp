@@ -79,7 +79,7 @@ void rule(Signature& s) {
 
 }  // namespace topk_topp
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSampling[] = {
     {make_schema("multinomial", multinomial::kDoc, multinomial::kInputs, multinomial::kOutputs, multinomial::kAttrs),
      multinomial::rule},
     {make_schema("topk_topp_sampling", topk_topp::kDoc, topk_topp::kInputs, topk_topp::kOutputs, topk_topp::kAttrs),
@@ -88,6 +88,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family sampling_family() { return kOperators; }
+Family sampling_family() { return kSampling; }
 
 }  // namespace keel::schemas

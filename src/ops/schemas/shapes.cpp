@@ -203,7 +203,7 @@ void rule(Signature& s) {
 
 }  // namespace transpose
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapes[] = {
     {make_schema("as_strided", as_strided::kDoc, as_strided::kInputs, as_strided::kOutputs, as_strided::kAttrs),
      as_strided::rule},
     {make_schema("concat", concat::kDoc, concat::kInputs, concat::kOutputs, concat::kAttrs), concat::rule},
@@ -215,6 +215,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family shapes_family() { return kOperators; }
+Family shapes_family() { return kShapes; }
 
 }  // namespace keel::schemas

@@ -210,8 +210,8 @@ RANKS_TEST(a_graph_keeps_a_collective_that_only_other_ranks_need, 2) {
   keel_graph *graph = new_graph();
   const keel_value x = add_input(graph, "x", KEEL_F32, "n");
   const keel_value sum = add_node(graph, "all_reduce", NONE, VALUES(x));
-  assert_ok(keel_graph_add_node(graph, "barrier", NONE, NONE, NONE));
-  assert_ok(keel_graph_add_output(graph, "y", me.rank == 0 ? add_elementwise(graph, "add", sum, x) : x));
+  assert_ok(keel_graph_node(graph, "barrier", NONE, NONE, NULL, NONE));
+  assert_ok(keel_graph_output(graph, "y", me.rank == 0 ? add_elementwise(graph, "add", sum, x) : x));
   keel_op *op = POISON;
   assert_refused(keel_graph_compile(graph, me.device, NONE, &op), "requires 'group'");
 

@@ -11,7 +11,7 @@ struct member me;
 
 static struct {
   atomic_int stage;
-  atomic_bool means_to_die;
+  _Atomic int64_t death_time;
 } *states;
 
 keel_group *join_group(keel_device *device, const char *name, int32_t rank, int32_t size, const keel_attr *options,
@@ -25,10 +25,14 @@ void barrier(void) { assert_ok(keel_group_barrier(me.group, NULL, NULL)); }
 
 void reach_stage(int stage) { states[me.rank].stage = stage; }
 
-void await_stage(int32_t rank, int stage) { assert_soon(states[rank].stage >= stage); }
+bool has_reached_stage(int32_t rank, int stage) { return states[rank].stage >= stage; }
+
+void await_stage(int32_t rank, int stage) { assert_soon(has_reached_stage(rank, stage)); }
+
+int64_t death_time(int32_t rank) { return states[rank].death_time; }
 
 void die(void) {
-  states[me.rank].means_to_die = true;
+  states[me.rank].death_time = clock_ns();
   raise(SIGKILL);
   abort();
 }
@@ -75,7 +79,7 @@ static void fork_ranks(int32_t size, void (*body)(void), bool joins) {
     while (rank < size && pids[rank] != ended) ++rank;
     assert_true(rank < size);
     pids[rank] = 0;
-    if (failure || status == 0 || states[rank].means_to_die) continue;
+    if (failure || status == 0 || death_time(rank)) continue;
     failure = case_text("rank %d of %d ended with %s %d", rank, size, WIFEXITED(status) ? "status" : "signal",
                         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
     for (int32_t other = 0; other < size; ++other) {

@@ -29,9 +29,12 @@ void barrier(void);
 
 /* These order the ranks without Keel. Stages count up from 1. */
 void reach_stage(int stage);
+bool has_reached_stage(int32_t rank, int stage);
 void await_stage(int32_t rank, int stage);
 
 /* Ends this rank by SIGKILL, which does not fail the case. */
 _Noreturn void die(void);
+/* By clock_ns(), or 0. */
+int64_t death_time(int32_t rank);
 
 #endif
