@@ -49,7 +49,7 @@ void carry_out(const Copy& copy, const Submission& submission) {
   submission.send(context, copy.command(context));
 }
 
-void check_apart(const Symmetric& target, const Symmetric& signals, const Signal& signal, int32_t peer) {
+void check_apart(const Symmetric& target, const Symmetric& signals, const Signalling& signal, int32_t peer) {
   if (&target.allocation() != &signals.allocation()) return;
   const Layout element{{signals.tensor().type().dtype}};
   if (overlap(target.tensor().layout(), element, signal.word.address() - target.address(peer))) {
@@ -122,7 +122,7 @@ keel_status keel_heap_put_signal(keel_group* group, int32_t peer, keel_tensor* t
              operation == KEEL_ATOMIC_FETCH ? "fetch" : "compare-and-swap");
     }
     const Symmetric flags = symmetric(self, signals, "signals", true);
-    const Signal signal{integer_at(flags, peer, index, value, "signals"), operation, value, &flags.allocation()};
+    const Signalling signal{integer_at(flags, peer, index, value, "signals"), operation, value, &flags.allocation()};
     Copy copy{.group = self, .peer = peer, .puts = true, .signal = &signal};
     if (!target && !source) return carry_out(copy, submission);
     const Symmetric to = symmetric(self, target, "target");

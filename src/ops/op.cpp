@@ -4,6 +4,7 @@
 
 #include "ops/variadic.h"
 #include "profile/recorder.h"
+#include "profile/sampled.h"
 
 namespace keel {
 namespace {
@@ -12,7 +13,8 @@ constexpr size_t kMostPlans = 64;
 constexpr size_t kFewOutputs = 8;
 
 bool only_communicates(const Program& program) {
-  return program.group && !program.is_graph && program.schema().input_count <= 1;
+  return program.group && !program.is_graph && program.schema().input_count <= 1 &&
+         std::ranges::none_of(program.values, [](const Value& value) { return bool(value.constant); });
 }
 
 }  // namespace
@@ -94,11 +96,19 @@ bool Op::run_if_brief(Ports ports) {
   return explain([&] { return schema_.name; },
                  [&] {
                    check_tensors(ports);
-                   const comm::Group::Turn turn(*prepared_->program().group);
-                   if (!brief_plan_ || !brief_plan_->fits(ports)) brief_plan_ = plan_for(ports);
-                   if (!brief_plan_->is_brief()) return false;
-                   check_overlap(ports);
-                   brief_plan_->run_at_once(ports);
+                   comm::Group& group = *prepared_->program().group;
+                   const comm::Group::Turn turn(group);
+                   if (!last_plan_ || !last_plan_->fits(ports)) {
+                     last_plan_ = plan_for(ports);
+                     brief_exchange_ = last_plan_->brief_exchange();
+                   }
+                   if (!brief_exchange_) return false;
+                   const Tensor* const x = ports.empty() ? nullptr : ports.front();
+                   const Tensor* const y = ports.empty() ? nullptr : ports.back();
+                   if (x && y && x->overlaps(*y)) check_overlap(ports);
+                   SampledTimed timed(prepared_->timings().execute);
+                   group.run(*brief_exchange_, x ? x->address() : nullptr, y ? y->address() : nullptr);
+                   timed.succeed();
                    return true;
                  });
 }

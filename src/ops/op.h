@@ -56,7 +56,9 @@ class Op final : public Object {
   std::vector<const Tensor*> writable_constants_;     // Those that an output could overlap.
   std::unique_ptr<Recipe> recipe_;
   bool may_be_brief_;
-  Ref<const Plan> brief_plan_;  // The last one used, under the group's turn.
+  // Under the group's turn: the plan of the last direct call, and its exchange if that is brief.
+  Ref<const Plan> last_plan_;
+  const comm::Exchange* brief_exchange_ = nullptr;
   std::mutex mutex_;
   std::vector<CachedPlan> plans_;  // Most recently used first.
 };

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
-#include "profile/sampled.h"
 #include "sched/tracing.h"
 
 namespace keel {
@@ -187,7 +186,6 @@ Plan::Plan(const Prepared& prepared, Ports ports)
   const Program& program = prepared.program();
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i]) layouts_[i] = ports[i]->layout();
-    if (ports[i]) port_bytes_ = std::min(port_bytes_ + dense_bytes(ports[i]->type()), kBriefBytes + 1);
     misaligned_[i] = ports[i] && ports[i]->misaligned();
   }
   const auto [placements, value_bytes] = place();
@@ -253,27 +251,11 @@ Ref<Command> Plan::command(Ref<const Plan> plan, Ports ports, std::optional<int6
   return make<Run>(std::move(plan), ports, user);
 }
 
-void Plan::run_at_once(Ports ports) const {
-  static constexpr uint32_t kNeverYield = 0;
-  alignas(64) std::byte workspace[kBriefWorkspaceBytes];
-  keel_buffer buffers[3] = {{workspace, 0}};  // And then x and y.
-  for (size_t i = 0; i < ports.size(); ++i) buffers[i + 1] = ports[i] ? ports[i]->buffer() : keel_buffer{};
-  uint64_t cursor = 0;
-  const keel_launch_args args{.size = sizeof args,
-                              .plan = native_,
-                              .buffers = buffers,
-                              .buffer_count = ports.size() + 1,
-                              .scratch = {workspace, scratch_offset_},
-                              .cursor = &cursor,
-                              .yield = &kNeverYield,
-                              .deadline_ns = INT64_MAX,
-                              .width = 1};
-  SampledTimed timed(prepared_->timings().execute);
-  int32_t progress = KEEL_LAUNCH_DONE;
-  const keel_status status = processor_.table().launch(processor_.native(), &args, &progress);
-  if (status != KEEL_OK) prepared_->program().group->context().check_open();
-  processor_.driver().check(status);
-  timed.succeed();
+const comm::Exchange* Plan::brief_exchange() const noexcept {
+  constexpr int64_t kBriefBytes = 512 << 10;
+  int64_t bytes = 0;
+  for (const Layout& layout : layouts_) bytes += present(layout.type) ? dense_bytes(layout.type) : 0;
+  return bytes <= kBriefBytes ? prepared_->program().group->sole_exchange(native_) : nullptr;
 }
 
 void unload_plans() noexcept { run_blocks.free_all(); }

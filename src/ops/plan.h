@@ -21,18 +21,12 @@ class Plan final : public Counted {
   // As Op::command.
   [[nodiscard]] static Ref<Command> command(Ref<const Plan> plan, Ports ports, std::optional<int64_t> user);
 
-  // For a lone collective on the host: whether it has less work than a tile. Scheduling that would cost several times
-  // what a small one takes, and it waits without holding anything.
-  [[nodiscard]] bool is_brief() const noexcept {
-    return port_bytes_ <= kBriefBytes && workspace_bytes() <= kBriefWorkspaceBytes;
-  }
-  // The caller has the group's turn.
-  void run_at_once(Ports ports) const;
+  // For a lone collective on the host: its exchange, if that is all its work and less than a tile's, or else null.
+  // Scheduling it would cost several times what a small one takes, and it waits without holding anything.
+  [[nodiscard]] const comm::Exchange* brief_exchange() const noexcept;
 
  private:
   class Run;
-  static constexpr int64_t kBriefBytes = 512 << 10;
-  static constexpr int64_t kBriefWorkspaceBytes = 8 << 10;
 
   // Gives the bytes that the values take in the workspace too.
   [[nodiscard]] std::pair<std::vector<keel_placement>, int64_t> place() const;
@@ -43,7 +37,6 @@ class Plan final : public Counted {
   void* native_ = nullptr;
   int64_t scratch_offset_ = 0;  // The values come first in the workspace, and then the driver's scratch.
   int64_t scratch_bytes_ = 0;
-  int64_t port_bytes_ = 0;
   std::vector<Layout> layouts_;
   std::vector<uint8_t> misaligned_;
   Ref<const Prepared> prepared_;

@@ -69,9 +69,9 @@ void put_in_order(std::vector<Record>& records) {
   });
 }
 
-class Writer {
+class JsonWriter {
  public:
-  Writer(const char* path, int64_t origin_ns) : file_(path), origin_ns_(origin_ns) {}
+  JsonWriter(const char* path, int64_t origin_ns) : file_(path), origin_ns_(origin_ns) {}
 
   void write(const Recording& recording) {
     std::vector<Record> records;
@@ -231,7 +231,7 @@ void write_trace_json(const std::list<Recording>& recordings, const char* path) 
     });
     dropped += recording.dropped();
   }
-  Writer writer(path, origin_ns == INT64_MAX ? 0 : origin_ns);
+  JsonWriter writer(path, origin_ns == INT64_MAX ? 0 : origin_ns);
   for (const Recording& recording : recordings) writer.write(recording);
   writer.finish(dropped);
 }

@@ -22,8 +22,8 @@ constexpr int64_t kSoonestPollNs = 20'000;
 constexpr int64_t kLatestPollNs = 5'000'000;
 
 // Only the host has the arithmetic, and its table lasts as long as a context on it.
-Combine find_combine(Context& context) {
-  return *static_cast<const Combine*>(context.host().processor().table().find_table(kCombineTable));
+const HostCollectives& find_host_table(Context& context) {
+  return *static_cast<const HostCollectives*>(context.host().processor().table().find_table(HostCollectives::kName));
 }
 
 }  // namespace
@@ -63,11 +63,12 @@ Group::Turn::~Turn() {
 Group::Group(Context& context, std::unique_ptr<Post> post, GroupOptions options)
     : Object(kKind),
       context_(context),
+      host_(find_host_table(context)),
       options_(options),
       post_(std::move(post)),
       table_(make_table(*this)),
       windows_(post_->rank()),
-      passage_(std::make_unique<Passage>(*post_, windows_, find_combine(context))),
+      passage_(std::make_unique<Passage>(*post_, windows_, host_.combine)),
       waker_(std::make_unique<Waker>(*post_, context.engine())),
       barrier_(std::make_unique<Exchange>(*post_, keel_collective{.size = sizeof(keel_collective)})),
       barrier_timing_(operator_timings("barrier").execute) {}

@@ -6,6 +6,7 @@
 
 #include <functional>
 
+#include "base/host_collectives.h"
 #include "comm/group/windows.h"
 #include "sched/context.h"
 #include "shmem/fd.h"
@@ -72,6 +73,8 @@ class Group final : public Object {
   [[nodiscard]] bool spans_machines() const noexcept;
   [[nodiscard]] const keel_driver_group& table() const noexcept { return table_; }
   [[nodiscard]] Ref<Facts> facts();
+  // The exchange that is all the work of a lone collective's plan on the host, or null. In table.cpp.
+  [[nodiscard]] const Exchange* sole_exchange(const void* host_plan) const noexcept;
 
   // These are safe from any thread, without the turn.
 
@@ -90,6 +93,7 @@ class Group final : public Object {
   // These are collective, need the turn, and wait on this thread. A failure fails the group. Ranks must agree on
   // `description`, which names the call and its arguments for a message.
 
+  void run(const Exchange& exchange, const void* source, void* target);
   // Gives every rank's bytes, end to end.
   std::vector<std::byte> all_gather(std::string_view description, std::span<const std::byte> own);
   // Gives each rank's descriptor, this one's too. The group is on one machine.
@@ -116,9 +120,9 @@ class Group final : public Object {
   int32_t advance(const Exchange& exchange, const void* source, void* target, const keel_launch_args* args);
   int32_t make_progress(const Exchange& exchange, const keel_launch_args* args);
   Deadline check_wait(const Exchange& exchange);
-  void run(const Exchange& exchange, const void* source, void* target);
 
   Ref<Context> context_;
+  const HostCollectives& host_;
   GroupOptions options_;
   std::unique_ptr<Post> post_;
   Table table_;

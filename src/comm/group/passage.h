@@ -4,7 +4,7 @@
 // that the reading is over.
 #pragma once
 
-#include "base/combine.h"
+#include "base/host_collectives.h"
 #include "comm/copies.h"
 #include "comm/group/exchange.h"
 #include "comm/group/windows.h"
@@ -46,6 +46,7 @@ class Passage {
   [[nodiscard]] Origin find_origin(int32_t writer, const Letter& letter);
   // The writer's next bytes, where they lie or in `spare`.
   const std::byte* fetch(int32_t writer, int64_t bytes, std::byte* spare);
+  void combine_into(std::byte* target, int64_t bytes);
   void take(int64_t most);
 
   Post& post_;

@@ -20,6 +20,11 @@ keel_status serve(Body&& body) noexcept {
 
 }  // namespace
 
+const Exchange* Group::sole_exchange(const void* host_plan) const noexcept {
+  const auto* const planned = static_cast<const Planned*>(host_.sole_exchange(host_plan));
+  return planned ? &planned->exchange : nullptr;
+}
+
 Group::Table Group::make_table(Group& group) noexcept {
   static constexpr auto kGroupOf = [](const keel_driver_group* table) -> Group& {
     return *static_cast<const Table*>(table)->group;

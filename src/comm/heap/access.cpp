@@ -180,7 +180,7 @@ class CopyCommand final : public HeapCommand {
   Ref<Command> tiles_;
   Ref<const Tensor> target_;
   Ref<const Tensor> source_;
-  std::optional<Signal> signal_;
+  std::optional<Signalling> signal_;
   Ref<Allocation> signals_;
 };
 

@@ -10,7 +10,7 @@ Word integer_at(const Symmetric& tensor, int32_t peer, int64_t index, int64_t va
 void check_fits(const Tensor& integers, int64_t value, const char* argument);
 
 // An atomic operation that follows a put.
-struct Signal {
+struct Signalling {
   void send() const noexcept { word.apply(operation, value, 0); }
 
   Word word;
@@ -30,7 +30,7 @@ struct Copy {
   bool puts;
   const Symmetric* remote = nullptr;
   const Tensor* local = nullptr;
-  const Signal* signal = nullptr;
+  const Signalling* signal = nullptr;
 };
 
 // An atomic operation on each element.

@@ -1,8 +1,8 @@
 // The host driver's table. Its launches do their work before they return, so it has no streams or fences.
 #include <keel/driver.h>
 
-#include "base/combine.h"
 #include "base/float_mode.h"
+#include "base/host_collectives.h"
 #include "base/settings.h"
 #include "drivers/host/kernels/collectives/collectives.h"
 #include "drivers/host/program.h"
@@ -102,8 +102,9 @@ keel_status launch(void* device, const keel_launch_args* args, int32_t* out_prog
 }
 
 const void* find_table(const char* name) noexcept {
-  static constexpr Combine kCombine = combine;
-  return std::string_view(name) == kCombineTable ? &kCombine : nullptr;
+  static constexpr HostCollectives kCollectives{
+      combine, [](const void* plan) noexcept { return sole_exchange(static_cast<const Plan*>(plan)->kernels()); }};
+  return std::string_view(name) == HostCollectives::kName ? &kCollectives : nullptr;
 }
 
 constexpr keel_driver kTable{

@@ -14,6 +14,7 @@ class Plan {
  public:
   Plan(std::vector<std::unique_ptr<Kernel>> kernels, int32_t lanes) : kernels_(std::move(kernels)), lanes_(lanes) {}
 
+  [[nodiscard]] std::span<const std::unique_ptr<Kernel>> kernels() const noexcept { return kernels_; }
   [[nodiscard]] int64_t scratch_bytes() const;
   // Gives a KEEL_LAUNCH_ value.
   int32_t launch(Crews& crews, const keel_launch_args& args) const;

@@ -1,7 +1,9 @@
 /* Results, order and scheduling. The Python suite has every type, axis and layout. */
 #include "collectives.h"
 
-keel_attr group_attr(keel_group *group) { return (keel_attr){.name = "group", .kind = KEEL_ATTR_HANDLE, .handle = group}; }
+keel_attr group_attr(keel_group *group) {
+  return (keel_attr){.name = "group", .kind = KEEL_ATTR_HANDLE, .handle = group};
+}
 
 float value_of(int32_t rank, int64_t index) { return (float)(index % 4093 * (rank + 2) + rank); }
 
@@ -23,12 +25,12 @@ keel_tensor *own_values(int32_t rank, int64_t count) {
   return tensor;
 }
 
-#define assert_each(tensor, expected)                                                                            \
-  do {                                                                                                           \
-    const float *got = floats_in(tensor);                                                                        \
-    for (int64_t i = 0, end = (int64_t)element_count(tensor); i < end; ++i) {                                    \
+#define assert_each(tensor, expected)                                                                              \
+  do {                                                                                                             \
+    const float *got = floats_in(tensor);                                                                          \
+    for (int64_t i = 0, end = (int64_t)element_count(tensor); i < end; ++i) {                                      \
       if (got[i] != (expected)) fail_with("element %ld of %ld is %g, not %g", i, end, got[i], (double)(expected)); \
-    }                                                                                                            \
+    }                                                                                                              \
   } while (0)
 
 keel_status try_sum(keel_group *group, int64_t count) {
@@ -138,7 +140,8 @@ static void pass_two_to_the_31_elements(void) {
     run(COLLECTIVE("broadcast", int_attr("root", 1)), TENSORS(x), TENSORS(y));
     for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 + 1;
     run(COLLECTIVE("all_to_all", ), TENSORS(x), TENSORS(y));
-    for (int64_t i = 0; i < count; ++i) wrong += to[i] != (me.rank * half + i - (i >= half ? half : 0)) % 127 + (i >= half);
+    for (int64_t i = 0; i < count; ++i)
+      wrong += to[i] != (me.rank * half + i - (i >= half ? half : 0)) % 127 + (i >= half);
     keel_tensor *own = slice(y, 0, me.rank * half, (me.rank + 1) * half, 1);
     run(COLLECTIVE("reduce_scatter", ), TENSORS(x), TENSORS(own));
     run(COLLECTIVE("all_gather", ), TENSORS(own), TENSORS(y));

@@ -20,7 +20,8 @@ RANKS_TEST(every_rank_learns_who_disagrees_and_on_what, 3) {
   rejoin(NONE);
   assert_refused(try_sum(me.group, odd ? 0 : 1000000), "has count=1000000, and rank 2 has count=0");
   rejoin(NONE);
-  assert_refused(run_on(COLLECTIVE("all_reduce", ), odd ? KEEL_I32 : KEEL_F32, 4, 4), "type=f32, and rank 2 has type=i32");
+  assert_refused(run_on(COLLECTIVE("all_reduce", ), odd ? KEEL_I32 : KEEL_F32, 4, 4),
+                 "type=f32, and rank 2 has type=i32");
   rejoin(NONE);
   assert_refused(run_on(COLLECTIVE("all_reduce", text_attr("op", odd ? "max" : "sum")), KEEL_F32, 4, 4),
                  "op=sum, and rank 2 has op=max");
@@ -46,7 +47,8 @@ static void miss_a_collective(void) {
   } else {
     keel_queue *queue = new_queue(me.device, NONE);
     assert_ok(keel_group_barrier(me.group, queue, NULL));
-    assert_fails(keel_queue_synchronize(queue, PATIENCE), KEEL_PEER_LOST, "rank 1 did not come to barrier within 0.05 s");
+    assert_fails(keel_queue_synchronize(queue, PATIENCE), KEEL_PEER_LOST,
+                 "rank 1 did not come to barrier within 0.05 s");
     reach_stage(1);
   }
   assert_fails(try_sum(me.group, 1), KEEL_PEER_LOST, "rank 1 did not come");

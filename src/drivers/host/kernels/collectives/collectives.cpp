@@ -65,6 +65,11 @@ std::string shape_item(const Type& type) {
   return format("shape=[{}]", sizes);
 }
 
+void* sole_exchange(std::span<const std::unique_ptr<Kernel>> kernels) noexcept {
+  const auto* const stages = kernels.size() == 1 ? dynamic_cast<const Stages*>(kernels[0].get()) : nullptr;
+  return stages ? stages->sole_exchange() : nullptr;
+}
+
 std::unique_ptr<Kernel> make_barrier(const Node& node) { return make_collective(node, {}, "barrier", {}, {}); }
 
 std::unique_ptr<Kernel> make_all_reduce(const Node& node) {

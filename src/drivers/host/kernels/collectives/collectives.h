@@ -24,7 +24,8 @@ inline constexpr Maker kCollectiveMakers[] = {
 // A shape as an item of a description that ranks compare. A negative size may differ.
 std::string shape_item(const Type& type);
 
-// A keel::Combine.
+// As in keel::HostCollectives.
+void* sole_exchange(std::span<const std::unique_ptr<Kernel>> kernels) noexcept;
 void combine(int32_t reduction, keel_dtype dtype, std::span<const std::byte* const> operands, std::byte* target,
              int64_t bytes);
 

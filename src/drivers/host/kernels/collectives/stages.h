@@ -34,6 +34,9 @@ class Stages final : public Kernel {
   void add_exchange(const keel_collective& collective, const Operand& source, const Operand& target);
   // Follows the last stage.
   void seal();
+  [[nodiscard]] void* sole_exchange() const noexcept {
+    return stages_.size() == 1 && transfers_.size() == 1 ? transfers_[0].planned.get() : nullptr;
+  }
 
   [[nodiscard]] int64_t tiles(const Frame& frame, int64_t phase) const override;
   void run(const Frame& frame, Tile tile) const override;

@@ -6,7 +6,7 @@
 namespace keel::host {
 namespace {
 
-constexpr int64_t kTileElements = 32768;
+constexpr int64_t kScannedPerTile = 32768;
 static_assert(kChunk % kScanGroup == 0);
 
 int32_t axis_of(const Node& node) { return resolve_axis(node.attrs().integer("axis"), node["x"].rank()); }
@@ -31,9 +31,9 @@ class Cumsum final : public Kernel {
     const Cut columns = Cut::evenly(lines_.width(), kChunk, 16);
     const int64_t step_cost = lines_.is_across() ? columns.longest() + 16 : 1;
     // Many lines side by side leave enough to share out, and then fewer phases are better.
-    const int64_t elements = lines_.is_across() ? 2 * kTileElements : kTileElements;
+    const int64_t elements = lines_.is_across() ? 2 * kScannedPerTile : kScannedPerTile;
     steps_ = Cut::evenly(lines_.groups() > 0 ? lines_.length() : 0, elements / step_cost, kScanGroup);
-    boxes_ = Boxes(lines_.groups(), {steps_.longest(), steps_.step}, columns, kTileElements);
+    boxes_ = Boxes(lines_.groups(), {steps_.longest(), steps_.step}, columns, kScannedPerTile);
     if (steps_.parts() > 1) carries_ = reserve<int64_t>(lines_.groups() * lines_.width());
   }
 

@@ -9,7 +9,7 @@
 namespace keel::host {
 namespace {
 
-constexpr int64_t kTileElements = 65536;
+constexpr int64_t kWeighedPerTile = 65536;
 constexpr int64_t kDrawCost = 256;  // In weights that are summed.
 
 // Weights under a binary tree of their sums, so that drawing or removing one does not visit the others.
@@ -81,8 +81,8 @@ class Multinomial final : public Kernel {
     const int64_t count = probs_.columns();
     // Draws that are independent can be shared out, once they cost more than summing the row again.
     const Cut draws =
-        Cut::evenly(index_.columns(), replacement_ ? 4 * std::max(count, kTileElements) / kDrawCost : INT32_MAX);
-    boxes_ = Boxes(Cut::evenly(index_.rows(), kTileElements / (count + kDrawCost * draws.longest())), draws, {1, 1});
+        Cut::evenly(index_.columns(), replacement_ ? 4 * std::max(count, kWeighedPerTile) / kDrawCost : INT32_MAX);
+    boxes_ = Boxes(Cut::evenly(index_.rows(), kWeighedPerTile / (count + kDrawCost * draws.longest())), draws, {1, 1});
     weights_ = reserve<float>(count, node.lanes());
     nodes_ = reserve<double>(2 * SumTree::leaves_for(count), node.lanes());
   }

@@ -9,7 +9,7 @@ namespace {
 // A line is folded in stretches of this length, whose results are then taken in order, and summed in f64. So the bits
 // depend on neither the strides nor how stretches are dealt out to tiles.
 constexpr int64_t kStretch = 512;
-constexpr int64_t kTileElements = 65536;
+constexpr int64_t kReducedPerTile = 65536;
 constexpr int64_t kGatheredElements = 32 * kStretch;
 static_assert(kChunk % kStretch == 0 && kChunk <= kWidestFold);
 
@@ -42,8 +42,8 @@ class Reduce final : public Kernel {
         gathered_(reserve<float>(lines_.is_across() && !in_blocks_ ? kGatheredElements : 0, node.lanes())) {
     const Cut columns = Cut::evenly(lines_.width(), lines_.length() > kStretch / 2 ? kChunk / 2 : kChunk, 32);
     const int64_t step_cost = lines_.is_across() ? columns.longest() + (in_blocks_ && !positions_ ? 0 : 16) : 1;
-    const Cut steps = Cut::evenly(std::max<int64_t>(lines_.length(), 1), kTileElements / step_cost, kStretch);
-    const int64_t groups = std::min(kTileElements / (steps.longest() * step_cost + 64), kChunk);
+    const Cut steps = Cut::evenly(std::max<int64_t>(lines_.length(), 1), kReducedPerTile / step_cost, kStretch);
+    const int64_t groups = std::min(kReducedPerTile / (steps.longest() * step_cost + 64), kChunk);
     boxes_ = Boxes(Cut::evenly(lines_.groups(), groups), steps, columns);
     split_ = lines_.is_across() ? stretches_ > 1 : steps.parts() > 1;
     if (!split_) return;
@@ -96,7 +96,7 @@ class Reduce final : public Kernel {
   // For an extreme, it narrows `span` to the first stretch that has it.
   float fold_line(const Frame& frame, Span& span) const {
     const Span whole = span;
-    float own[kTileElements / kStretch];
+    float own[kReducedPerTile / kStretch];
     float* const results = split_ ? partial_values_.in(frame) + partial_index(span.row, span.first, 0) : own;
     if (!in_place_) {
       Chunk<> spare;

@@ -7,7 +7,7 @@
 namespace keel::host {
 namespace {
 
-constexpr int64_t kTileElements = 32768;
+constexpr int64_t kScatteredPerTile = 32768;
 
 // Sets or adds to the elements of `to` at `places`, which are in units of `stride`, or at 0, 1, 2 and so on if null.
 using Apply = void (*)(std::byte* to, int64_t stride, const int64_t* places, const std::byte* from, int64_t count);
@@ -41,8 +41,8 @@ class ScatterElements final : public Kernel {
   ScatterElements(Scattering tensors, bool add)
       : s_(std::move(tensors)),
         apply_(apply_for(s_.x.dtype(), add)),
-        entries_(Cut::evenly(s_.entries, kTileElements)),
-        lines_(Cut::evenly(s_.lines.rows(), kTileElements / (entries_.longest() + 16))) {}
+        entries_(Cut::evenly(s_.entries, kScatteredPerTile)),
+        lines_(Cut::evenly(s_.lines.rows(), kScatteredPerTile / (entries_.longest() + 16))) {}
 
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override {
     return phase < entries_.parts() ? lines_.parts() : kNoMorePhases;
@@ -76,8 +76,8 @@ class ScatterRows final : public Kernel {
   ScatterRows(const Node& node, Scattering tensors, bool add)
       : simd_(node.simd()), s_(std::move(tensors)), add_(add), apply_(apply_for(s_.x.dtype(), add)) {
     if (s_.entries == 0) return;
-    const Cut columns = Cut::evenly(s_.x.columns(), kTileElements, 64);
-    const int64_t per_tile = std::max<int64_t>(kTileElements / (columns.longest() + 64), 1);
+    const Cut columns = Cut::evenly(s_.x.columns(), kScatteredPerTile, 64);
+    const int64_t per_tile = std::max<int64_t>(kScatteredPerTile / (columns.longest() + 64), 1);
     // Threads would fight over the cache lines of narrow rows.
     const bool shared = s_.x.columns() >= 64 && s_.lines.rows() * columns.parts() < kMostShares;
     entries_ = Cut::evenly(s_.entries, (shared ? kMostShares : 1) * per_tile);

@@ -6,7 +6,7 @@
 namespace keel::host {
 namespace {
 
-constexpr int64_t kTileElements = 65536;
+constexpr int64_t kRankedPerTile = 65536;
 constexpr int64_t kWinnerCost = 128;  // In elements that lose.
 
 Matrix lines_of(const Node& node, const char* port) {
@@ -27,8 +27,8 @@ class TopK final : public Kernel {
         index_(lines_of(node, "index")),
         k_(values_.columns()) {
     if (k_ == 0 || x_.rows() == 0) return;
-    pieces_ = Cut::evenly(x_.columns(), std::max(kTileElements * 3 / 4, 32 * k_));
-    const int64_t lines_per_tile = kTileElements / (pieces_.longest() + kWinnerCost * (k_ + 2));
+    pieces_ = Cut::evenly(x_.columns(), std::max(kRankedPerTile * 3 / 4, 32 * k_));
+    const int64_t lines_per_tile = kRankedPerTile / (pieces_.longest() + kWinnerCost * (k_ + 2));
     boxes_ = Boxes(Cut::evenly(x_.rows(), lines_per_tile), pieces_, {1, 1});
     capacity_ = std::max(pieces_.longest(), winners_per_line());
     widened_ = reserve<float>(pieces_.longest(), node.lanes());

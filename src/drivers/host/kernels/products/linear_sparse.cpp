@@ -9,8 +9,8 @@
 namespace keel::host {
 namespace {
 
-constexpr int64_t kTileMultiplies = 3'000'000;
-constexpr int64_t kMostTileRows = 16 * kStripRows;
+constexpr int64_t kSparseTileMultiplies = 3'000'000;
+constexpr int64_t kMostSparseRows = 16 * kStripRows;
 // Products of two i8s sum exactly in f32 for up to 1,024 terms.
 constexpr int64_t kPieceDepth = 8 * kSumRun;
 
@@ -39,8 +39,8 @@ class LinearSparse final : public Kernel {
     inputs_.scratch = reserve<std::byte>(inputs_.scratch_bytes());
     // Tiles suit the average block row. A dense one among sparse ones makes its own tiles longer.
     const int64_t depth = values_.rows() * block_depth_ / std::max<int64_t>(row_offsets_.rows() - 1, 1);
-    const int64_t rows = std::max<int64_t>(kTileMultiplies / simd_.panel / (depth + kSumRun), 1);
-    tile_rows_ = std::min(round_up(rows, kStripRows), kMostTileRows);
+    const int64_t rows = std::max<int64_t>(kSparseTileMultiplies / simd_.panel / (depth + kSumRun), 1);
+    tile_rows_ = std::min(round_up(rows, kStripRows), kMostSparseRows);
     // Making a panel costs about as much as using it on a strip or two.
     tile_strips_ = std::clamp<int64_t>(rows / (std::min(x_.rows(), tile_rows_) + 2 * kStripRows), 1,
                                        divide_up(strips_ + 1, 4 * node.lanes()));
