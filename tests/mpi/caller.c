@@ -8,6 +8,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/wait.h>
 
 #include "rank.h"
 
@@ -261,6 +262,34 @@ static void refusals(void) {
   OK(try_adopting(MPI_COMM_WORLD, PATIENCE));
 }
 
+static void *sum_often(void *group) {
+  for (int i = 0; i < 50; ++i) check_sum(group, NULL);
+  keel_group_release(group);
+  return NULL;
+}
+
+static void check_parts_at_once(keel_group *group) {
+  pthread_t threads[2];
+  for (int i = 0; i < 2; ++i) {
+    keel_group *part = NULL;
+    OK(keel_group_split(group, 0, rank, &part));
+    REQUIRE(pthread_create(&threads[i], NULL, sum_often, part) == 0);
+  }
+  for (int i = 0; i < 50; ++i) mpi_barrier();
+  for (int i = 0; i < 2; ++i) pthread_join(threads[i], NULL);
+}
+
+static void check_forked_child(void) {
+  const pid_t child = fork();
+  if (child == 0) {
+    OK(keel_device_open("host", NULL, 0, &host));
+    FAILS(try_adopting(MPI_COMM_WORLD, PATIENCE), KEEL_INVALID_STATE, "MPI does not work in a process that was forked");
+    _exit(EXIT_SUCCESS);
+  }
+  int status = 0;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
 /* For two ranks. */
 static void manners(void) {
   refusals();
@@ -284,6 +313,8 @@ static void manners(void) {
     check_sum(group, NULL);
     keel_group_release(group);
   }
+  check_parts_at_once(far_survivor);
+  check_forked_child();
   check_sum(far_survivor, NULL);
   failed_survivor = adopt(MPI_COMM_WORLD, SECOND / 100);
   if (rank == 0) FAILS(keel_group_barrier(failed_survivor, NULL, NULL), KEEL_PEER_LOST, "rank 1 did not come");
