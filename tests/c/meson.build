@@ -101,6 +101,7 @@ foreach name, sources : suite_sources
     )
   endforeach
 endforeach
+subdir('ascend')
 
 # For scripts/test --device, which sets KEEL_TEST_DEVICE.
 test('conformance-device', suite_programs['conformance'], protocol: 'tap', suite: 'device', timeout: 1800)

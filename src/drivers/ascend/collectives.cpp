@@ -11,9 +11,10 @@
 namespace keel::ascend {
 namespace {
 
-constexpr const char* kNames = "all_gather all_reduce all_to_all barrier broadcast reduce_scatter reduce_scatter_v";
+constexpr const char* kCollectives =
+    "all_gather all_reduce all_to_all barrier broadcast reduce_scatter reduce_scatter_v";
 // How long a barrier's launch waits for the work before it.
-constexpr int64_t kPatienceNs = 1'000'000;
+constexpr int64_t kBarrierWaitNs = 1'000'000;
 
 using Counts = std::vector<uint64_t>;
 
@@ -40,10 +41,17 @@ std::optional<HcclDataType> reduced_type(keel_dtype dtype) {
   return std::nullopt;
 }
 
+// With no ", ", which divides a description.
+std::string shape_text(const Type& type) {
+  std::string sizes;
+  for (const int64_t size : dims(type)) append_item(sizes, size < 0 ? "?" : format("{}", size), "x");
+  return sizes;
+}
+
 // It is the same in every process.
-uint64_t fingerprint(uint64_t sender, uint64_t receiver, uint64_t bytes) {
+uint64_t fingerprint(uint64_t sender, uint64_t receiver, uint64_t bytes, uint64_t rows) {
   uint64_t word = 0;
-  for (const uint64_t part : {sender, receiver, bytes}) {
+  for (const uint64_t part : {sender, receiver, bytes, bytes > 0 ? rows : 0}) {
     word = (word + part + 1) * 0x9E37'79B9'7F4A'7C15;
     word ^= word >> 29;
   }
@@ -76,14 +84,10 @@ class Collective {
   void note(std::string_view name, const Value& value) {
     append_item(description, format("{}={}", name, value));
   }
-  void note_axis(std::string_view name) {
-    if (const keel_attr* const axis = attrs_.find(name))
-      note(name, axis->integer + (axis->integer < 0 ? x_.type.rank : 0));
-  }
-  void note_shape() {
-    std::string sizes;
-    for (const int64_t size : dims(x_.type)) append_item(sizes, format("{}", size), "x");
-    note("shape", sizes);
+  int32_t note_axis(std::string_view name) {
+    const int32_t axis = attrs_.find(name) ? resolve_axis(attrs_.integer(name), x_.type.rank) : 0;
+    note(name, axis);
+    return axis;
   }
 
   void choose_reduction() {
@@ -141,7 +145,7 @@ class Collective {
   }
 
   void plan_all_gather() {
-    note_shape();
+    note("shape", shape_text(x_.type));
     note_axis("axis");
     plan(hccl().HcclAllGather, dense_bytes(x_.type) > 0, [this](HcclComm comm) {
       hccl().HcclAllGather(source(), y_.address, dense_bytes(x_.type), HCCL_DATA_TYPE_INT8, comm, stream_.native());
@@ -150,7 +154,7 @@ class Collective {
 
   void plan_reduce_scatter() {
     choose_reduction();
-    note_shape();
+    note("shape", shape_text(x_.type));
     note_axis("axis");
     plan(hccl().HcclReduceScatter, element_count(y_.type) > 0, [this](HcclComm comm) {
       hccl().HcclReduceScatter(source(), y_.address, element_count(y_.type), type_, op_, comm, stream_.native());
@@ -160,7 +164,7 @@ class Collective {
   // HCCL's own call is for some chips, types and operations, and is not known to take parts that overlap.
   void plan_reduce_scatter_v() {
     choose_reduction();
-    note_shape();
+    note("shape", shape_text(x_.type));
     const Counts counts = of_rows(x_.type, attrs_.ints("counts"), 1);
     const Counts offsets =
         attrs_.ints("offsets").empty() ? end_to_end(counts) : of_rows(x_.type, attrs_.ints("offsets"), 1);
@@ -185,11 +189,11 @@ class Collective {
   }
 
   void plan_all_to_all() {
-    note_axis("split_axis");
-    note_axis("concat_axis");
+    const int32_t cut = note_axis("split_axis");
+    const int32_t joined = note_axis("concat_axis");
     if (attrs_.ints("send_counts").empty() && attrs_.ints("recv_counts").empty()) {
       const int64_t bytes = dense_bytes(x_.type) / group_.ranks;
-      note_shape();
+      note("shape", shape_text(x_.type));
       return plan(hccl().HcclAlltoAll, bytes > 0, [this, bytes](HcclComm comm) {
         hccl().HcclAlltoAll(source(), bytes, HCCL_DATA_TYPE_INT8, y_.address, bytes, HCCL_DATA_TYPE_INT8, comm,
                             stream_.native());
@@ -201,10 +205,18 @@ class Collective {
     };
     const Counts sent = parts(x_.type, "send_counts");
     const Counts received = parts(y_.type, "recv_counts");
-    note("parts", "unequal");
+    Type agreed = x_.type;
+    agreed.shape[0] = agreed.shape[joined == cut ? 0 : joined + (joined < cut ? 1 : 0)] = -1;
+    note("shape", shape_text(agreed));
+    // Where the two axes differ, a part's size does not give its shape.
+    const auto rows_for = [&](int32_t rank) -> int64_t {
+      if (joined == cut) return 0;
+      return attrs_.ints("send_counts").empty() ? x_.type.shape[0] / group_.ranks : attrs_.ints("send_counts")[rank];
+    };
     uint64_t sum = 0;
     for (int32_t rank = 0; rank < group_.ranks; ++rank) {
-      sum += fingerprint(group_.rank, rank, sent[rank]) - fingerprint(rank, group_.rank, received[rank]);
+      sum += fingerprint(group_.rank, rank, sent[rank], rows_for(rank)) -
+             fingerprint(rank, group_.rank, received[rank], rows_for(group_.rank));
     }
     balance = sum;
     plan(hccl().HcclAlltoAllV, true, [this, sent, received](HcclComm comm) {
@@ -228,7 +240,7 @@ bool is_barrier(const keel_program_node& node) { return std::string_view(node.sc
 
 void load_collectives() { hccl().load(); }
 
-bool is_collective(const keel_program_node& node) { return !node.custom && has_word(kNames, node.schema->name); }
+bool is_collective(const keel_program_node& node) { return !node.custom && has_word(kCollectives, node.schema->name); }
 
 void check_collective(const keel_program_node& node) {
   if (!is_barrier(node)) require_feature("collectives");
@@ -237,7 +249,8 @@ void check_collective(const keel_program_node& node) {
 int32_t launch_collective(Stream& stream, const keel_launch_args& args, const keel_driver_group& group,
                           const keel_program_node& node, const DenseTensor& x, const DenseTensor& y) {
   Communicator& communicator = Communicator::of(stream.device(), group);
-  if (is_barrier(node)) return stream.settle(kPatienceNs) ? communicator.agree(args, "barrier") : KEEL_LAUNCH_YIELDED;
+  if (is_barrier(node))
+    return stream.settle(kBarrierWaitNs) ? communicator.agree(args, "barrier") : KEEL_LAUNCH_YIELDED;
   const Collective collective(stream, group, node, x, y);
   int32_t progress = communicator.connect(args);
   if (progress == KEEL_LAUNCH_DONE) progress = communicator.agree(args, collective.description, collective.balance);

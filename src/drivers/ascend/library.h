@@ -12,9 +12,10 @@
 #include "vendor/cann/base.h"
 
 // With a list from vendor/cann, this declares the members of a Library.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): these are declarators.
+// NOLINTBEGIN(bugprone-macro-parentheses): these are declarators.
 #define KEEL_CANN_MEMBER(Result, name, parameters, need) \
   ::keel::ascend::Call<Result parameters> name{*this, #name, need};
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace keel::ascend {
 

@@ -69,7 +69,12 @@ bool synchronize(const Event& event, Deadline deadline) {
 
 void mark_end(Batch& batch) {
   if (!batch.end) batch.end.emplace(batch.start ? ACL_EVENT_TIME_LINE : ACL_EVENT_CAPTURE_STREAM_PROGRESS);
-  acl().aclrtRecordEvent(batch.end->native(), batch.lane.value());
+  try {
+    acl().aclrtRecordEvent(batch.end->native(), batch.lane.value());
+  } catch (...) {
+    batch.end.reset();  // It would read as having happened.
+    throw;
+  }
 }
 
 }  // namespace
@@ -165,7 +170,8 @@ bool Stream::reach(Batch& batch, Deadline deadline) {
   for (;;) {
     try {
       if (!adopted_) return reach_watched(batch, deadline);
-      if (batch.end && !synchronize(*batch.end, deadline)) return false;
+      if (!batch.end) return synchronize(lane, deadline);
+      if (!synchronize(*batch.end, deadline)) return false;
       // Waiting for the stream would be waiting for its owner's later work too, so faults are heard only if it is idle.
       synchronize(lane, Deadline::after(0));
       return true;

@@ -115,7 +115,8 @@ TEST(a_peer_that_is_killed_at_any_moment_is_an_error_within_a_second) {
     round->target = i % PHASES;
     round->delay = next_random(&random) % (calm->started[round->target + 1] - calm->started[round->target]);
     round->delay >>= next_random(&random) % 4;
-    const keel_status status = survive(round, i / PHASES % 2);
+    /* To a caller over HCCL, a listener that has died looks like a slow one. */
+    const keel_status status = survive(round, i / PHASES % 2 || (is_hccl() && round->target == CONNECTING));
     if (status == KEEL_OK) continue; /* The kill came after the end. */
     if (status != KEEL_PEER_LOST && !(status == KEEL_NOT_FOUND && round->phase == CONNECTING)) {
       fail_with("round %ld gave %s in phase %d", i, status == TORN ? "a torn message" : keel_status_name(status),

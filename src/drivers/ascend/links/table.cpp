@@ -22,7 +22,7 @@ keel_status listen(const char* text, const keel_attr* options, size_t option_cou
 keel_status accept(void* listener, void** out_connection) noexcept {
   return report([&] {
     if (HcclConn accepted = as<Listener>(listener).accept())
-      *out_connection = static_cast<Endpoint*>(new Connection(accepted));
+      *out_connection = static_cast<Endpoint*>(std::make_unique<Connection>(accepted).release());
   });
 }
 
@@ -30,7 +30,8 @@ keel_status connect(const char* text, const keel_attr* options, size_t option_co
   return report([&] {
     const HcclAddr peer = parse_address(text);
     if (peer.info.tcp.port == 0) refuse("address: expected the port that the listener has, got '{}'", text);
-    *out_connection = static_cast<Endpoint*>(new Connection(local_address(peer, {options, option_count}), peer));
+    *out_connection = static_cast<Endpoint*>(
+        std::make_unique<Connection>(local_address(peer, {options, option_count}), peer).release());
   });
 }
 
