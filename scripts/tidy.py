@@ -57,7 +57,7 @@ def check(build: Path, number: int, unit: Unit) -> bool:
         main_file = build / "tidy" / f"UnifiedSource{number}.cpp"
         lines = [f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n' for source in unit.sources]
         main_file.write_text("".join(lines), "utf-8")
-    settings = Path(__file__).resolve().parent.parent / ".clang-tidy"
+    settings = next(path for folder in unit.sources[0].parents if (path := folder / ".clang-tidy").exists())
     command = ["clang-tidy-22", "--quiet", f"--config-file={settings}", str(main_file), "--", *unit.flags]
     result = subprocess.run(command, cwd=build, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(IN_SYSTEM_HEADERS.sub("", result.stdout), end="", flush=True)
