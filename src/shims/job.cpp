@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kSecondNs = 1'000'000'000;
 // A stream's window: the work that it may have in the device. Urgent work can wait that long.
 constexpr int64_t kContestedWindowNs = 500'000;
-constexpr int64_t kFreeWindowNs = 2'000'000;
+constexpr int64_t kFreeWindowNs = 8'000'000;
 // This bounds the harm of a wrong guess at what jobs take.
 constexpr size_t kLongestWindow = 64;
 constexpr int64_t kUnknownCostNs = kFreeWindowNs;

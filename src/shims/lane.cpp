@@ -68,7 +68,7 @@ std::vector<Lane*> Lane::all() {
 }
 
 void Lane::submit(Phase phase) {
-  phase_ = phase;
+  if (std::exchange(phase_, phase) != Phase::claiming) busy_since_ = now_ns();
   turn_ = KEEL_TURN_NONE;
   const auto how = phase == Phase::claiming ? keel_queue_occupy : keel_queue_callback;
   if (how(queue_, serve, this, nullptr) != KEEL_OK) stopped_ = true;

@@ -85,6 +85,7 @@ class Lane {
   [[nodiscard]] bool uses_device() const noexcept;
   [[nodiscard]] bool wants_device() const;
   [[nodiscard]] int64_t lingers_until() const noexcept;
+  [[nodiscard]] int64_t slack_ns(int32_t turn, int64_t now) const noexcept;
   void sleep(Locked& locked, int32_t turn);
 
   keel_queue* const queue_;
@@ -106,8 +107,9 @@ class Lane {
   uint64_t last_started_ = 0;
   int32_t turn_ = KEEL_TURN_NONE;
   int64_t asked_at_ = 0;
-  int64_t moved_at_ = 0;  // When a job last came or ended.
-  bool brisk_ = false;    // The program came back at once when it last ran dry.
+  int64_t moved_at_ = 0;    // When a job last came or ended.
+  int64_t busy_since_ = 0;  // When it began to claim one turn after another.
+  bool brisk_ = false;      // The program came back at once when it last ran dry.
 };
 
 }  // namespace keel::shim

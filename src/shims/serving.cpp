@@ -14,6 +14,10 @@ constexpr int64_t kMostPollNs = 1'000'000;
 constexpr int64_t kPollsPerWait = 16;
 // One that can is still looked at, since some runtimes do not call back for a command that has failed.
 constexpr int64_t kWatchedPollNs = 20'000'000;
+// Each waking takes a core from a CPU device. So where nobody can outrank it, a program that has been busy for long may
+// keep the device for a small part of that time after its work has ended.
+constexpr int64_t kBusyPerSlack = 8;
+constexpr int64_t kMostSlackNs = 5'000'000;
 // For so long, a job that keeps a turn from ending is taken to be running.
 constexpr int64_t kOwedAfterNs = 10'000'000;
 
@@ -106,8 +110,16 @@ bool Lane::wants_device() const {
 
 int64_t Lane::lingers_until() const noexcept { return brisk_ || entering_ > 0 ? moved_at_ + kGraceNs : 0; }
 
+// How late it may notice that a stream has run dry.
+int64_t Lane::slack_ns(int32_t turn, int64_t now) const noexcept {
+  const int64_t lingering = brisk_ && turn != KEEL_TURN_NONE ? kGraceNs : 0;
+  const int64_t earned = turn == KEEL_TURN_FREE ? std::min((now - busy_since_) / kBusyPerSlack, kMostSlackNs) : 0;
+  return std::max(lingering, earned);
+}
+
 void Lane::sleep(Locked& locked, int32_t turn) {
   const int64_t now = now_ns();
+  const int64_t slack = slack_ns(turn, now);
   const bool lingers = phase_ == Phase::claiming && !uses_device();
   int64_t until = lingers ? lingers_until() : now + kWatchedPollNs;
   const auto watch = [&](Job& job, bool started) {
@@ -122,9 +134,8 @@ void Lane::sleep(Locked& locked, int32_t turn) {
       if (stream->in_order()) break;
     }
     if (flying.empty()) continue;
-    if (turn != KEEL_TURN_NONE && held.empty() && brisk_ && stream->flying_ns_ < kGraceNs / 2 &&
-        now < stream->moved_at_ + kGraceNs) {
-      until = std::min(until, now + kGraceNs);  // It would linger anyway, so the end of brief jobs is no news.
+    if (held.empty() && stream->flying_ns_ < slack && now < stream->moved_at_ + slack) {
+      until = std::min(until, now + slack);
     } else if (!stream->in_order()) {
       for (const std::unique_ptr<Job>& job : flying) watch(*job, true);
     } else {

@@ -28,7 +28,7 @@ PYOPENCL = [sys.executable, ROOT / "tests/shims/pyopencl_script.py"]
 KEEL_RUN = [ROOT / "build/src/tool/keel", "run"]
 SLOWDOWN_BUDGET = 1.03
 MILLISECOND_NS = 1_000_000
-PAIRS_PER_ROUND = 6
+PAIRS_PER_ROUND = 10
 MOST_JOBS = 10_000  # As in opencl.c.
 FLOOD_PER_JOB = 8  # More kernels than fit into an urgent job's period.
 

@@ -35,7 +35,7 @@ if get_option('tool')
   shim_environment = environments['scheduling'] + {
     'CANN_DOUBLE': cann_home,
     'KERNEL_CACHE': meson.current_build_dir() / 'kernels',
-    'PYOPENCL_PYTHON': import('python').find_installation('python3').full_path(),
+    'PYTHON': import('python').find_installation('python3').full_path(),
   }
   foreach name, program : shim_programs
     shim_environment += {name: program.full_path()}

@@ -26,6 +26,13 @@ def built(name):
     return os.environ[name]
 
 
+def python_with(package):
+    python = os.environ["PYTHON"]
+    if run(python, "-c", f"import importlib.util as u; exit(not u.find_spec('{package}'))").returncode != 0:
+        raise unittest.SkipTest(f"{python} lacks {package}")
+    return python
+
+
 class WithOpenCL(UnderKeel):
     device, queue_name = "host", "OpenCL"
     probe = None
@@ -100,10 +107,7 @@ class ThirdParty(WithOpenCL):
         self.held_and_then_right(self.puppet(command=[built("CLBLAST_CLIENT")]), "gemm", expected)
 
     def test_a_pyopencl_script(self):
-        python = os.environ["PYOPENCL_PYTHON"]
-        if run(python, "-c", "import importlib.util as u; exit(not u.find_spec('pyopencl'))").returncode != 0:
-            self.skipTest(f"{python} lacks PyOpenCL")
-        program = self.puppet(command=[python, ROOT / "tests/shims/pyopencl_script.py"])
+        program = self.puppet(command=[python_with("pyopencl"), ROOT / "tests/shims/pyopencl_script.py"])
         self.held_and_then_right(program, "axpy", 5 * sum(i % 7 for i in range(1 << 20)))
 
     def clpeak(self, *tests):
@@ -216,6 +220,10 @@ class Acl(Shimmed, UnderKeel):
         program("launch", 3)
         self.steer(program.pid, "--resume")
         self.assertEqual([program("await_stream", -1) for _ in range(2)], [KERNEL_FAULT, 0])
+
+    def test_keels_driver_overtakes_nothing_on_a_stream_that_it_adopts(self):
+        command = [python_with("keel"), ROOT / "tests/shims/adopting_script.py"]
+        self.assertEqual(keel("run", "--", *command, **self.settings), "200 200 200 200\n")
 
     def test_nothing_is_preloaded_where_there_is_no_cann(self):
         if Path("/usr/local/Ascend").exists():
