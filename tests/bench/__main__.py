@@ -12,6 +12,7 @@ import model_suite
 import ops_suite
 import perplexity_suite
 import profile_suite
+import ranks_suite
 import sched_suite
 import shim_suite
 from measure import MeasurementError, positive
@@ -54,6 +55,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     profile_suite.declare(
         suites.add_parser("profile", parents=common_options(rounds=15), help="the cost of statistics, traces and marks")
+    )
+    ranks_suite.declare(
+        suites.add_parser(
+            "ranks", parents=common_options(rounds=9), help="a model on several ranks, beside one process"
+        )
     )
     return parser.parse_args()
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,28 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from groups.launchers import launcher, run
 from keel import models
 from models.checkpoints import END
 
-TOOL = Path(__file__).parents[3] / "build/src/tool/keel"
 GENERATE = [sys.executable, "-m", "keel", "generate"]
 SAMPLED = ["--temperature", "1.5", "--max-tokens", "30", "--json"]
-
-
-def run(*command, stdin=""):
-    return subprocess.run(
-        list(map(os.fspath, command)), input=stdin, capture_output=True, encoding="utf-8", timeout=120
-    )
-
-
-def launcher(name):
-    if name == "keel run":
-        if not TOOL.exists():
-            pytest.skip("the tool has not been built")
-        return [TOOL, "run", "-n", "2", "--"]
-    if shutil.which("mpirun.openmpi") is None:
-        pytest.skip("Open MPI is not installed")
-    return ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 
 
 @pytest.mark.parametrize(("how", "ranks"), [("--ranks", 3), ("keel run", 2), ("mpirun", 2)])

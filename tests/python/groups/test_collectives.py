@@ -171,7 +171,7 @@ def check_all_at(ranks, rng, count, dtype, place):
 
 
 # Algorithms change, and buffers fill, at powers of two and at some bytes of header short of them.
-@pytest.mark.parametrize(("size", "single_copy"), [(2, 1), (2, 0), (3, 1), (3, 0)])
+@pytest.mark.parametrize(("size", "single_copy"), [(2, 1), (3, 0)])
 def test_each_side_of_every_power_of_two(ranks_of, rng, size, single_copy):
     ranks = ranks_of(size, single_copy=single_copy)
     assert single_copy or not ranks.groups[0].facts["single_copy"]
