@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import keel
 import numpy as np
-from keel import models
+from keel import _ranks, models
 
 from engines import Logits
 from measure import MeasurementError
@@ -68,6 +68,8 @@ class Rank:
 def _serve(pipe: Connection, model: str, weights: str, threads: int, place: tuple[str, int, int]) -> None:
     device = keel.Device("host", threads=threads)
     group = keel.Group.join(*place, device=device) if place[2] > 1 else None
+    if group is not None:
+        _ranks.take_own_cores(group)  # As the command does.
     rank = Rank(models.load(model, device=device, weights=weights, group=group))
     while True:
         method, arguments = pipe.recv()

@@ -78,6 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
         if group is None and arguments.ranks not in (None, 1):
             group = stack.enter_context(_start_ranks(arguments, device))
         if group is not None:
+            _ranks.take_own_cores(group)
             stack.enter_context(_ranks.leading(group))
             if arguments.ranks not in (None, group.size):
                 raise invalid(f"--ranks: expected the {group.size} that the launcher started, got {arguments.ranks}")
@@ -104,6 +105,7 @@ def _start_ranks(arguments: argparse.Namespace, device: keel.Device) -> contextl
 
 def _follow(arguments: argparse.Namespace, group: keel.Group) -> None:
     """Does this rank's share of what `_answer` does on rank 0."""
+    _ranks.take_own_cores(group)
     with _ranks.following(group, was_started=arguments.follow is not None):
         prompt, max_tokens, stop_tokens = _ranks.announce(group)
         try:

@@ -122,6 +122,18 @@ def following(group: Group, *, was_started: bool) -> Iterator[None]:
         sys.exit(1)
 
 
+def take_own_cores(group: Group) -> None:
+    """Keeps this thread, and those that it starts, off the other ranks' cores, if there are enough for all.
+
+    Linux wakes a rank on the core of the one that woke it, and the two may then take turns there while another is idle.
+    """
+    cores, facts = sorted(os.sched_getaffinity(0)), group.facts
+    count = len(cores) // facts["machine_size"]
+    if count >= host_for(group.device).facts["threads"]:
+        with contextlib.suppress(OSError):  # A sandbox may forbid it.
+            os.sched_setaffinity(0, cores[facts["machine_rank"] * count :][:count])
+
+
 def announce(group: Group, value: object = None) -> Any:
     """Gives every rank the first one's `value`, which JSON must be able to hold."""
     text = np.frombuffer(json.dumps(value).encode(), np.uint8)

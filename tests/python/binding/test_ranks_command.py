@@ -72,6 +72,15 @@ def generating(folder):
                 os.killpg(first.pid, signal.SIGKILL)
 
 
+def test_each_rank_has_cores_of_its_own(checkpoint, monkeypatch):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("there is only one core")
+    monkeypatch.setenv("KEEL_THREADS", "1")
+    with generating(checkpoint(max_position_embeddings=10**6, eos_token_id=None)) as (first, second):
+        assert os.sched_getaffinity(first.pid).isdisjoint(os.sched_getaffinity(second))
+        first.kill()
+
+
 def ctrl_c_while_waiting(first, second):
     os.kill(second, signal.SIGSTOP)
     os.killpg(first.pid, signal.SIGINT)
