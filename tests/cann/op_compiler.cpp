@@ -26,13 +26,17 @@ struct Object {
 
 std::mutex mutex;
 uintptr_t last_handle = uintptr_t{1} << 40;  // None is used twice, so a use after destruction is always seen.
-auto &objects = *new std::map<const void *, Object>;
+
+std::map<const void *, Object> &objects() {
+  static auto *const all = new std::map<const void *, Object>;
+  return *all;
+}
 
 template <class Handle>
 Handle *create(const Object &object) {
   const std::lock_guard lock(mutex);
   auto *const handle = reinterpret_cast<Handle *>(last_handle += 16);
-  objects.emplace(handle, object);
+  objects().emplace(handle, object);
   count_live(object.kind.data(), 1);  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal
   return handle;
 }
@@ -40,8 +44,8 @@ Handle *create(const Object &object) {
 template <class Use>
 auto with(const void *handle, const char *kind, Use use) {
   const std::lock_guard lock(mutex);
-  const auto found = objects.find(handle);
-  if (found == objects.end() || found->second.kind != kind) reject(kInvalid, std::string("no live ") + kind);
+  const auto found = objects().find(handle);
+  if (found == objects().end() || found->second.kind != kind) reject(kInvalid, std::string("no live ") + kind);
   return use(found->second);
 }
 
@@ -50,7 +54,7 @@ Object get(const void *handle, const char *kind) {
 }
 
 void destroy(const void *handle, const char *kind) {
-  with(handle, kind, [&](const Object &) { objects.erase(handle); });
+  with(handle, kind, [&](const Object &) { objects().erase(handle); });
   count_live(kind, -1);
 }
 
@@ -58,7 +62,7 @@ void destroy(const void *handle, const char *kind) {
 struct Operand {
   Operand(const aclTensorDesc *desc, const aclDataBuffer *buffer) {
     const Object described = get(desc, "aclTensorDesc"), given = get(buffer, "aclDataBuffer");
-    expect(given.data && given.bytes >= described.bytes, kInvalid, "a buffer is smaller than its tensor");
+    if (!given.data || given.bytes < described.bytes) reject(kInvalid, "a buffer is smaller than its tensor");
     address = given.data;
     bytes = described.bytes;
     if (described.on_host) kept.assign(static_cast<float *>(address), static_cast<float *>(address) + count());
@@ -124,7 +128,7 @@ aclError aclopSetAttrFloat(aclopAttr *attr, const char *name, float value) {
 aclError aclopCompile(const char *type, int input_count, const aclTensorDesc *const *input_descs, int output_count,
                       const aclTensorDesc *const *output_descs, const aclopAttr *attr, aclopEngineType /*engine*/,
                       aclopCompileType /*registry*/, const char * /*path*/) {
-  expect(type && input_descs && output_descs, kInvalid, "a pointer is null");
+  if (!type || !input_descs || !output_descs) reject(kInvalid, "a pointer is null");
   if (std::strcmp(type, "Axpy") != 0) fail(ACL_ERROR_OP_NOT_FOUND, std::string("there is no operator ") + type);
   expect(input_count == 2 && output_count == 1, kInvalid, "Axpy has two inputs and one output");
   const size_t bytes = get(output_descs[0], "aclTensorDesc").bytes;
@@ -141,7 +145,7 @@ aclError aclopCompileAndExecute(const char *type, int input_count, const aclTens
                                 const char *path, aclrtStream stream) {
   check_stream(stream);
   aclopCompile(type, input_count, input_descs, output_count, output_descs, attr, engine, registry, path);
-  expect(inputs && outputs, kInvalid, "a pointer is null");
+  if (!inputs || !outputs) reject(kInvalid, "a pointer is null");
   enqueue(stream,
           [x1 = Operand(input_descs[0], inputs[0]), x2 = Operand(input_descs[1], inputs[1]),
            y = Operand(output_descs[0], outputs[0]), alpha = attr ? get(attr, "aclopAttr").alpha : 1]() mutable {
