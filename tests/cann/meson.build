@@ -4,7 +4,6 @@ cann_runtime_sources = files('control.cpp', 'devices.cpp', 'ipc.cpp', 'memory.cp
 
 # Each has `sources`, and may have `links` to those above it and further `arguments`. All are linked to libruntime.so.
 cann_libraries = {
-  'acl_op_compiler': {'sources': files('op_compiler.cpp')},
   'ascendcl': {'sources': files('ascendcl.cpp')},
   'hccd': {'sources': files('hccd.cpp')},
   'hccl': {'sources': files('hccl.cpp')},
@@ -12,5 +11,8 @@ cann_libraries = {
   'nnopbase': {'sources': files('descriptors.cpp')},
   'opapi': {'sources': files('opapi/loops.c', 'opapi/opapi.cpp'), 'links': ['nnopbase']},
 }
+if has_acl_shim
+  cann_libraries += {'acl_op_compiler': {'sources': files('op_compiler.cpp')}}
+endif
 subdir('lib64')
 alias_target('cann', cann_double, built_plugins)
