@@ -106,10 +106,11 @@ int64_t width_of(aclDataType type) {
   }
 }
 
-aclTensor *aclCreateTensor(const int64_t *shape, uint64_t rank, aclDataType type, const int64_t *strides, int64_t offset,
-                           aclFormat format, const int64_t *storage_shape, uint64_t storage_rank, void *data) {
-  expect((shape && strides) || rank == 0, ACLNN_ERR_PARAM_NULLPTR, "no shape or strides");
-  expect(storage_shape || storage_rank == 0, ACLNN_ERR_PARAM_NULLPTR, "no shape of the storage");
+aclTensor *aclCreateTensor(const int64_t *shape, uint64_t rank, aclDataType type, const int64_t *strides,
+                           int64_t offset, aclFormat format, const int64_t *storage_shape, uint64_t storage_rank,
+                           void *data) {
+  if (rank > 0 && (!shape || !strides)) reject(ACLNN_ERR_PARAM_NULLPTR, "no shape or strides");
+  if (storage_rank > 0 && !storage_shape) reject(ACLNN_ERR_PARAM_NULLPTR, "no shape of the storage");
   expect(width_of(type) > 0 && format == ACL_FORMAT_ND, kInvalid, "a type or format that the double does not have");
   expect(reinterpret_cast<uintptr_t>(data) % 32 == 0, kInvalid, "data that is not aligned to 32 bytes");
   expect(offset >= 0, kInvalid, "a negative offset");
@@ -121,7 +122,9 @@ aclTensor *aclCreateTensor(const int64_t *shape, uint64_t rank, aclDataType type
     last += (shape[i] - 1) * strides[i];
   }
   expect(last < storage || std::count(shape, shape + rank, 0) > 0, kInvalid, "a view that reaches past its storage");
-  return tensors.add({type, {shape, shape + rank}, {strides, strides + rank},
+  return tensors.add({type,
+                      {shape, shape + rank},
+                      {strides, strides + rank},
                       static_cast<const std::byte *>(data) + offset * width_of(type)});
 }
 
@@ -142,7 +145,7 @@ aclScalar *aclCreateScalar(void *value, aclDataType type) {
 }
 
 aclIntArray *aclCreateIntArray(const int64_t *values, uint64_t count) {
-  expect(values || count == 0, ACLNN_ERR_PARAM_NULLPTR, "no values");
+  if (count > 0 && !values) reject(ACLNN_ERR_PARAM_NULLPTR, "no values");
   return arrays.add({values, values + count});
 }
 
@@ -180,7 +183,8 @@ Sizes look_up(const aclIntArray *array) { return arrays.get(array); }
 
 aclOpExecutor *make_executor(Work work) { return executors.add({std::move(work), current_device()}); }
 
-void run_executor(const char *name, void *workspace, uint64_t workspace_bytes, aclOpExecutor *executor, aclrtStream stream) {
+void run_executor(const char *name, void *workspace, uint64_t workspace_bytes, aclOpExecutor *executor,
+                  aclrtStream stream) {
   Executor found = executors.get(executor);
   if (!found.repeatable) executors.remove(executor);
   Work &work = found.work;

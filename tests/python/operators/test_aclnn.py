@@ -1,7 +1,6 @@
 """What is particular to the Ascend driver's operators. It is collected only on Ascend: see test_on_ascend.py."""
 
 import ctypes
-import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +8,9 @@ import numpy as np
 import pytest
 
 import keel
+from groups.ranks import unique_name
+from keel import models
+from models import checkpoints
 
 from .floats import BF16, F32, I32, assert_same_bits, normal
 from .harness import fails, out_of_range
@@ -130,24 +132,27 @@ def test_a_great_many_empty_sequences_take_no_time(npu):
 
 
 @pytest.fixture(scope="module")
-def on_two(host):
-    """Gives a function that runs an operator on two ranks at once, with `arguments(rank)` and an NPU each."""
+def each_of_two(host):
+    """Gives a function that calls `work(group)` for two ranks at once, which have an NPU each."""
     if keel.drivers()["drivers"]["ascend"]["devices"] < 2:
         pytest.skip("it needs two NPUs")
-    name = f"test-{secrets.token_hex(8)}"
+    name, patience = unique_name(), {"timeout": PATIENCE, "timeout_ns": PATIENCE * 10**9}
     with ThreadPoolExecutor(2) as threads:
-        groups = list(threads.map(lambda rank: keel.Group.join(name, rank, 2, device=f"ascend:{rank}"), range(2)))
-
-        def each(name, arguments):
-            def run(group):
-                results = keel.run(name, **arguments(group.rank), group=group, device=group.device)
-                return list(map(np.asarray, results)) if isinstance(results, tuple) else np.asarray(results)
-
-            return list(threads.map(run, groups))
-
-        yield each
+        groups = list(threads.map(lambda r: keel.Group.join(name, r, 2, device=f"ascend:{r}", **patience), range(2)))
+        yield lambda work: list(threads.map(work, groups))
     for group in groups:
         group.close()
+
+
+@pytest.fixture
+def on_two(each_of_two):
+    """Gives a function that runs an operator on both, with `arguments(rank)`."""
+
+    def run(group, name, arguments):
+        results = keel.run(name, **arguments(group.rank), group=group, device=group.device)
+        return list(map(np.asarray, results)) if isinstance(results, tuple) else np.asarray(results)
+
+    return lambda name, arguments: each_of_two(lambda group: run(group, name, arguments))
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -191,3 +196,14 @@ def test_linear_parallel(on_two, rng, dtype):
     for rank, (y, gathered) in enumerate(on_two("linear_parallel", by_rows)):
         check(y, dtype, x, np.split(weight, 2)[rank])
         assert_same_bits(gathered, x)
+
+
+@pytest.mark.parametrize("weights", ["stored", "q4"])
+def test_a_model_split_between_two_npus_gives_the_logits_of_one(npu, each_of_two, checkpoint, weights):
+    folder, prompt = checkpoint("llama_groups"), checkpoints.prompt(9)
+
+    def logits(**place):
+        return np.asarray(models.load(folder, weights=weights, **place).sequence().feed(prompt))
+
+    for split in each_of_two(lambda group: logits(device=group.device, group=group)):
+        np.testing.assert_allclose(split, logits(device=npu), 0, 1e-3)

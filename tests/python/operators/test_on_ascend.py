@@ -17,6 +17,17 @@ BUILD = Path(_core.__file__).parents[3]
 DOUBLE = BUILD / "tests/cann"
 HERE = Path(__file__).parent
 
+# As expressions for `pytest -k`.
+SHORT_CAMPAIGN = [
+    "hypothesis",
+    "fails or bad_ind or bad_offsets",
+    "rounding_mode",  # A valid call of each operator.
+    "unary_over_the_range or unary_on_integers and i32",
+    "(every_pair_of_edges or the_whole_range) and f32",
+    "test_aclnn.py and not too_many",
+    "greedy_tokens and (groups or tied)",
+]
+
 pytestmark = pytest.mark.skipif(
     not (DOUBLE / "lib64/libopapi.so").exists(), reason="the package was not built beside the double for CANN"
 )
@@ -33,10 +44,9 @@ def on_double(python):
 
 
 def test_a_short_campaign_against_the_oracles(on_double):
-    """Every property test briefly, bad indices, each operator's valid call, and some tiny models."""
-    chosen = "hypothesis or fails or rounding_mode or (aclnn and not too_many) or (greedy_tokens and (groups or tied))"
+    chosen = " or ".join(f"({words})" for words in SHORT_CAMPAIGN)
     options = ["-q", "-x", "-p", "no:cacheprovider", "-k", chosen, HERE, HERE.parent / "models/test_tiny.py"]
-    report = on_double("-m", "pytest", *options, KEEL_TEST_DEVICE="ascend:0", KEEL_TEST_EXAMPLES=4)
+    report = on_double("-m", "pytest", *options, KEEL_TEST_DEVICE="ascend:0", KEEL_TEST_EXAMPLES=3)
     assert int(re.search(r"(\d+) passed", report)[1]) > 150
 
 

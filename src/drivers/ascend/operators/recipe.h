@@ -81,7 +81,7 @@ class Tensor {
   [[nodiscard]] Tensor transposed() const;
   [[nodiscard]] Tensor broadcast(const Shape& shape) const;
   // The first bytes of each element, as a type that is no wider.
-  [[nodiscard]] Tensor reinterpret(keel_dtype dtype) const;
+  [[nodiscard]] Tensor reinterpret(keel_dtype narrower) const;
 
   // These copy if no view will do.
   [[nodiscard]] Tensor reshape(const Shape& shape) const;
