@@ -38,7 +38,9 @@ def launched(device: Device) -> Group | None:
     world = Group.world(None, device=host, **_PATIENT)
     if world.size == 1:
         return None
-    return world if device is host else Group.world(None, device=device, **_PATIENT)
+    if device is host:
+        return world
+    return Group.world(None, device=_own_accelerator(device, world.facts["machine_rank"]), **_PATIENT)
 
 
 @contextlib.contextmanager
@@ -75,7 +77,7 @@ def joined(device: Device, name: str, rank: int, size: int) -> Group:
         os._exit(1)
 
     threading.Thread(target=end_with_the_first, daemon=True).start()
-    return Group.join(name, rank, size, None, device=device, **_PATIENT)
+    return Group.join(name, rank, size, None, device=_own_accelerator(device, rank), **_PATIENT)
 
 
 @contextlib.contextmanager
@@ -139,6 +141,21 @@ def announce(group: Group, value: object = None) -> Any:
     text = np.frombuffer(json.dumps(value).encode(), np.uint8)
     length = np.asarray(keel.run("broadcast", np.array(text.size), group=group))
     return json.loads(np.asarray(keel.run("broadcast", np.resize(text, length.item()), group=group)).tobytes())
+
+
+def _own_accelerator(first: Device, machine_rank: int) -> Device:
+    """The one so many after `first`. If there is none, the ranks share it, or a launcher shows each only its own."""
+    driver, _, index = first.name.partition(":")
+    if not index or machine_rank == 0:
+        return first
+    try:
+        own = Device(f"{driver}:{int(index) + machine_rank}")
+    except Error as error:
+        if error.status != Status.NOT_FOUND:
+            raise
+        return first
+    first.close()
+    return own
 
 
 def _abort_at_exit(group: Group) -> None:

@@ -14,6 +14,7 @@ import pytest
 from groups.launchers import launcher, run
 from keel import models
 from models.checkpoints import END
+from operators.test_on_ascend import DOUBLE
 
 GENERATE = [sys.executable, "-m", "keel", "generate"]
 SAMPLED = ["--temperature", "1.5", "--max-tokens", "30", "--json"]
@@ -31,6 +32,20 @@ def test_one_rank_reads_and_prints_what_one_process_would(checkpoint, how, ranks
     sampling = models.Sampling(temperature=1.5, seed=report["seed"])
     expected = list(models.generate(models.load(folder, weights="q8"), "é?".encode(), 30, sampling, [END]))
     assert (report["ranks"], report["tokens"]) == (ranks, expected)
+
+
+@pytest.mark.skipif(not (DOUBLE / "lib64/libhccl.so").exists(), reason="the double for CANN has not been built")
+@pytest.mark.parametrize("how", ["--ranks", "keel run"])
+def test_each_rank_takes_an_accelerator_of_its_own(checkpoint, monkeypatch, how):
+    """The double refuses two ranks on one NPU, as HCCL does."""
+    monkeypatch.setenv("ASCEND_HOME_PATH", os.fspath(DOUBLE))
+    folder = checkpoint()
+    command = [*GENERATE, "--model", folder, "--device", "ascend:0", "--max-tokens", "4", "--json", "--raw", "sail"]
+    process = run(*([*command, "--ranks", "2"] if how == "--ranks" else [*launcher(how), *command]))
+    assert process.returncode == 0, process.stderr
+    assert json.loads(process.stdout)["tokens"] == list(
+        models.generate(models.load(folder), b"sail", 4, stop_tokens=[END])
+    )
 
 
 @pytest.mark.parametrize(
