@@ -116,7 +116,7 @@ struct Datagram {
 // False if the socket is full. What goes to a peer that has gone is lost.
 bool transmit(int socket, Packet packet, int file) {
   Datagram datagram(packet, kHeaderBytes + std::min(packet.bytes, kLargestPacket));
-  *CMSG_FIRSTHDR(&datagram.header) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+  *reinterpret_cast<cmsghdr *>(datagram.control.data()) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
   datagram.file() = file;
   if (file < 0) datagram.header.msg_controllen = 0;
   return sendmsg(socket, &datagram.header, MSG_NOSIGNAL) >= 0 || errno != EAGAIN;

@@ -167,7 +167,7 @@ struct Parts {
     return parts;
   }
   static Parts listed(uint32_t ranks, const void *counts, const void *offsets) {
-    expect(counts && offsets, HCCL_E_PTR, "an array is NULL");
+    if (!counts || !offsets) reject(HCCL_E_PTR, "an array is NULL");
     const auto read = [&](const void *first) {
       return Counts(static_cast<const uint64_t *>(first), static_cast<const uint64_t *>(first) + ranks);
     };

@@ -89,7 +89,7 @@ aclError aclprofFinalize() {
 }
 
 aclError aclprofSetConfig(aclprofConfigType type, const char *value, size_t length) {
-  expect(value && length == std::strlen(value), ACL_ERROR_INVALID_PARAM, "the length is not the value's");
+  if (!value || length != std::strlen(value)) reject(ACL_ERROR_INVALID_PARAM, "the length is not the value's");
   const Locked profiler;
   profiler->need_init();
   expect(!profiler->running(), ACL_ERROR_PROF_ALREADY_RUN, "it must come before aclprofStart");
@@ -102,7 +102,7 @@ aclError aclprofSetConfig(aclprofConfigType type, const char *value, size_t leng
 
 aclprofConfig *aclprofCreateConfig(uint32_t *devices, uint32_t count, aclprofAicoreMetrics metrics,
                                    const aclprofAicoreEvents *events, uint64_t kinds) {
-  expect(devices && count > 0 && !events, ACL_ERROR_INVALID_PARAM, "there are no devices, or there are events");
+  if (!devices || count == 0 || events) reject(ACL_ERROR_INVALID_PARAM, "there are no devices, or there are events");
   logical_id(static_cast<int32_t>(devices[0]));
   auto *const handle = static_cast<aclprofConfig *>(new_handle());
   const bool measures = (kinds & ACL_PROF_AICORE_METRICS) != 0;
@@ -155,8 +155,9 @@ int aclprofRegisterDeviceCallback() {
 }
 
 aclError aclprofMarkEx(const char *text, size_t length, aclrtStream stream) {
-  expect(text && stream && length > 0 && length <= 127 && length == std::strlen(text), ACL_ERROR_INVALID_PARAM,
-         "a mark needs a stream, and 1 to 127 characters");
+  if (!text || !stream || length == 0 || length > 127 || length != std::strlen(text)) {
+    reject(ACL_ERROR_INVALID_PARAM, "a mark needs a stream, and 1 to 127 characters");
+  }
   enqueue(stream, [line = "mark " + std::string(text)] {
     const uint32_t device = current_device();
     const Locked profiler;

@@ -30,7 +30,7 @@ T &the() {
 
 template <class T>
 T &given(T *pointer) {
-  expect(pointer != nullptr, ACL_ERROR_INVALID_PARAM, "a pointer is NULL");
+  if (!pointer) reject(ACL_ERROR_INVALID_PARAM, "a pointer is NULL");
   return *pointer;
 }
 

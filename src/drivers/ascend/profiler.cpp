@@ -176,6 +176,10 @@ keel_status features(void* device, keel_fact_fn add, void* sink) noexcept {
   });
 }
 
+void fence_times(void* /*device*/, void* fence, keel_time_fn report, void* sink) noexcept {
+  Stream::report_time(*static_cast<Batch*>(fence), report, sink);
+}
+
 // msprof's marks are instants, so a range is two of them.
 std::string mark_text(int32_t kind, std::string_view text) {
   std::string whole = kind == KEEL_MARK_END ? "end" : format("{}{}", kind == KEEL_MARK_BEGIN ? "begin " : "", text);
@@ -221,14 +225,12 @@ void forget_profiled(Device& device) noexcept {
   device.run_quietly([&] { session().stop(device); });
 }
 
-constinit const keel_driver_profiler kProfiler{
-    .size = sizeof(keel_driver_profiler),
-    .features = features,
-    .fence_times = [](void* /*device*/, void* fence, keel_time_fn report,
-                      void* sink) noexcept { Stream::report_time(*static_cast<Batch*>(fence), report, sink); },
-    .mark = mark,
-    .warm_up = warm_up,
-    .start = start,
-    .stop = stop};
+constinit const keel_driver_profiler kProfiler{.size = sizeof(keel_driver_profiler),
+                                               .features = features,
+                                               .fence_times = fence_times,
+                                               .mark = mark,
+                                               .warm_up = warm_up,
+                                               .start = start,
+                                               .stop = stop};
 
 }  // namespace keel::ascend

@@ -50,7 +50,9 @@ void deallocate(void* device, void* memory, int64_t bytes) noexcept {
 
 keel_status prepare(void* native, const keel_prepare_args* args, void** out_program) noexcept {
   Device& device = as_device(native);
-  return on_device(device, [&] { *out_program = new OnDevice<Program>{device, prepare_program(device, *args)}; });
+  return on_device(device, [&] {
+    *out_program = std::make_unique<OnDevice<Program>>(device, prepare_program(device, *args)).release();
+  });
 }
 
 keel_status plan(void* native, const keel_placement* placements, size_t count, void** out_plan,
@@ -59,7 +61,7 @@ keel_status plan(void* native, const keel_placement* placements, size_t count, v
   return on_device(program.device, [&] {
     std::unique_ptr<Plan> made = program.thing->plan({placements, count});
     *out_scratch_bytes = made->scratch_bytes();
-    *out_plan = new OnDevice<Plan>{program.device, std::move(made)};
+    *out_plan = std::make_unique<OnDevice<Plan>>(program.device, std::move(made)).release();
   });
 }
 
@@ -78,7 +80,8 @@ constexpr keel_driver_interop kInterop{
     .size = sizeof(keel_driver_interop),
     .stream_adopt =
         [](void* device, void* native, void** out_stream) noexcept {
-          return on_device(as_device(device), [&] { *out_stream = new Stream(as_device(device), native); });
+          return on_device(as_device(device),
+                           [&] { *out_stream = std::make_unique<Stream>(as_device(device), native).release(); });
         },
     .peer_query =
         [](void* device, void* peer, int32_t* out_can) noexcept {
@@ -106,8 +109,10 @@ constexpr keel_driver kTable{
     .flags = KEEL_DRIVER_ADDRESSES | KEEL_DRIVER_UPLOADS_AT_ONCE,
     .description = "Huawei Ascend, through CANN. It has not run on an NPU, only against a test double",
     .device_count = device_count,
-    .device_open = [](int32_t index,
-                      void** out_device) noexcept { return report([&] { *out_device = new Device(index); }); },
+    .device_open =
+        [](int32_t index, void** out_device) noexcept {
+          return report([&] { *out_device = std::make_unique<Device>(index).release(); });
+        },
     .device_close =
         [](void* device) noexcept {
           forget_profiled(as_device(device));
@@ -122,7 +127,7 @@ constexpr keel_driver kTable{
     .deallocate = deallocate,
     .stream_create =
         [](void* device, int32_t /*priority*/, void** out_stream) noexcept {
-          return report([&] { *out_stream = new Stream(as_device(device)); });
+          return report([&] { *out_stream = std::make_unique<Stream>(as_device(device)).release(); });
         },
     .stream_destroy = [](void* device,
                          void* stream) noexcept { as_device(device).run_quietly([&] { delete &as_stream(stream); }); },
