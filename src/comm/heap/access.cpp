@@ -131,7 +131,7 @@ class CopyCommand final : public HeapCommand {
       signal_ = *copy.signal;
       signals_ = Ref(*signal_->allocation);
     }
-    if (!copy.local) return;
+    if (!copy.remote) return;
     target_ = copy.remote->on(peer_);
     source_ = Ref(*copy.local);
     if (!puts_) std::swap(target_, source_);
