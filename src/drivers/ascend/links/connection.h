@@ -19,9 +19,10 @@ class Connection final : public Endpoint {
  public:
   static constexpr int64_t kEagerBytes = 16 << 10;
 
-  explicit Connection(HcclConn accepted) : Endpoint(accepted) {}
-  Connection(const HcclAddr& local, const HcclAddr& peer) : local_(local), dialling_(peer) {}
+  explicit Connection(HcclConn accepted);
+  Connection(const HcclAddr& local, const HcclAddr& peer);
   ~Connection() override;
+  void retire() noexcept override;
 
   void send(const keel_envelope& envelope, keel_transfer& transfer);
   void fetch(uint64_t offer, keel_transfer& transfer);
@@ -63,7 +64,8 @@ class Connection final : public Endpoint {
   void queue_parts(keel_transfer& transfer, std::span<const int64_t> cuts);
   void post();
   bool reap(keel_transport_sink* sink);
-  void linger() noexcept;
+  bool is_taking_leave() noexcept;
+  static void tend_retired() noexcept;
 
   // In receiving.cpp.
   bool receive(keel_transport_sink* sink);

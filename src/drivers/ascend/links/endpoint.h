@@ -31,6 +31,9 @@ class Endpoint {
   Endpoint(const Endpoint&) = delete;
   Endpoint& operator=(const Endpoint&) = delete;
 
+  // In place of `delete`.
+  virtual void retire() noexcept { delete this; }
+
   // HCCL has nothing to sleep on, so this is how long until it should be asked again.
   [[nodiscard]] virtual int64_t pause_ns() const noexcept { return kLongestPauseNs; }
 

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <list>
 #include <thread>
 
+#include "base/process.h"
 #include "base/time.h"
 #include "connection.h"
 
@@ -12,26 +14,67 @@ constexpr int64_t kLargestPart = 1 << 30;  // A count is an int.
 constexpr size_t kMostSends = 64;
 constexpr int64_t kPingNs = 200'000'000;
 constexpr int64_t kLingerNs = 50'000'000;
+constexpr int64_t kRetiredNs = 1'000'000'000;
+
+// Connections whose last frames are still unread. Those that are open keep them going.
+struct Retired {
+  std::mutex mutex;
+  int64_t open = 0;
+  std::list<std::pair<std::unique_ptr<Connection>, Deadline>> waiting;
+};
+
+constinit PerProcess<Retired> retired;
+
+void count_open() {
+  Retired& all = retired.get();
+  const std::lock_guard lock(all.mutex);
+  ++all.open;
+}
 
 }  // namespace
 
+Connection::Connection(HcclConn accepted) : Endpoint(accepted) { count_open(); }
+
+Connection::Connection(const HcclAddr& local, const HcclAddr& peer) : local_(local), dialling_(peer) { count_open(); }
+
 Connection::~Connection() {
-  linger();
   close(dialling_ || !outgoing_.empty() || !offered_.empty() || !pulled_.empty());
   for (void* address : regions_) unregister_memory(address);
 }
 
-// A frame is lost unless the peer reads it before this side closes, and the last ones say that all went well.
-void Connection::linger() noexcept {
+// Moves the last frames on, and gives whether the peer has yet to read some. It touches no memory of Keel's.
+bool Connection::is_taking_leave() noexcept {
   const auto is_users = [](const Outgoing& message) { return message.frame.empty(); };
-  if (dialling_ || awaiting_ || !pulled_.empty() || std::ranges::any_of(outgoing_, is_users)) return;
-  guard([&] {
-    for (const Deadline deadline = Deadline::after(kLingerNs); !outgoing_.empty() && !failure_ && !deadline.passed();) {
-      post();
-      const bool heard = receive(nullptr);  // The peer may be lingering too.
-      if (!reap(nullptr) && !heard) std::this_thread::sleep_for(std::chrono::microseconds(100));
-    }
-  });
+  if (dialling_ || awaiting_ || !pulled_.empty() || std::ranges::any_of(outgoing_, is_users)) return false;
+  const auto step = [&] {
+    post();
+    receive(nullptr);  // The peer may be taking its leave too.
+    reap(nullptr);
+  };
+  return !outgoing_.empty() && guard(step) == KEEL_OK && !outgoing_.empty() && !failure_;
+}
+
+// A frame is lost unless the peer reads it before this side closes, and the last ones say that all went well. Waiting
+// here is for a process that is about to exit, and does not help a peer that this very thread serves.
+void Connection::retire() noexcept {
+  std::unique_ptr<Connection> self(this);
+  bool unread = false;
+  for (const Deadline deadline = Deadline::after(kLingerNs); (unread = is_taking_leave()) && !deadline.passed();) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  Retired& all = *retired.peek();
+  const std::lock_guard lock(all.mutex);
+  if (--all.open == 0) return all.waiting.clear();
+  if (!unread) return;
+  for (void* address : std::exchange(regions_, {})) unregister_memory(address);
+  guard([&] { all.waiting.emplace_back(std::move(self), Deadline::after(kRetiredNs)); });
+}
+
+void Connection::tend_retired() noexcept {
+  Retired& all = *retired.peek();
+  const std::unique_lock lock(all.mutex, std::try_to_lock);
+  if (!lock) return;
+  all.waiting.remove_if([](const auto& entry) { return entry.second.passed() || !entry.first->is_taking_leave(); });
 }
 
 bool Connection::dial() {
@@ -107,6 +150,7 @@ bool Connection::reap(keel_transport_sink* sink) {
 }
 
 bool Connection::progress(keel_transport_sink& sink) {
+  tend_retired();
   if (dialling_ && !dial()) return false;
   const int64_t now = services->now_ns();
   if (outgoing_.empty() && now - pinged_ns_ >= kPingNs) {

@@ -45,7 +45,7 @@ constexpr keel_transport kTable{
     .listen = listen,
     .accept = accept,
     .connect = connect,
-    .destroy = [](void* endpoint) noexcept { delete &as<Endpoint>(endpoint); },
+    .destroy = [](void* endpoint) noexcept { as<Endpoint>(endpoint).retire(); },
     .send =
         [](void* connection, const keel_envelope* envelope, keel_transfer* transfer,
            int32_t* /*out_finished*/) noexcept {
