@@ -104,12 +104,22 @@ TEST(without_hccls_raw_calls_device_tensors_are_staged_through_other_links) {
   assert_true(send_across(join("shm:"), 100000) > 0);
 }
 
+/* A listener never hears of a link that failed while it was greeted, but the caller's probe does. */
+static keel_status await_accept(keel_event *accepting, keel_event *probing, keel_link **out_link) {
+  keel_status status = KEEL_TIMEOUT;
+  for (const int64_t until = clock_ns() + PATIENCE; status == KEEL_TIMEOUT && clock_ns() < until;) {
+    status = keel_event_link(accepting, A_MOMENT, out_link);
+    if (status == KEEL_TIMEOUT) status = keel_event_wait(probing, 0);
+  }
+  return status;
+}
+
 /* Gives the first failure. Success means that the message came whole. */
 static keel_status send_once(void) {
   enum { kBytes = 40000 };
   keel_listener *listener = NULL;
   const char *address = NULL;
-  keel_event *connecting = NULL, *accepting = NULL, *sent = NULL, *received = NULL;
+  keel_event *connecting = NULL, *accepting = NULL, *probing = NULL, *sent = NULL, *received = NULL;
   keel_link *sender = NULL, *receiver = NULL;
   keel_region *region = NULL;
   char *source = memset(case_memory(kBytes), 7, kBytes), *target = case_memory(kBytes);
@@ -120,7 +130,8 @@ static keel_status send_once(void) {
   TRY(keel_link_connect(address, NONE, PATIENCE, &connecting));
   TRY(keel_event_link(keep_event(connecting), PATIENCE, &sender));
   TRY(keel_listener_accept(listener, &accepting));
-  TRY(keel_event_link(keep_event(accepting), PATIENCE, &receiver));
+  TRY(keel_link_probe(sender, 0, 0, &probing));
+  TRY(await_accept(keep_event(accepting), keep_event(probing), &receiver));
   if (sender) keep_link(sender);
   if (receiver) keep_link(receiver);
   TRY(keel_link_register(sender, &whole, &region));
