@@ -8,6 +8,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "rank.h"
@@ -443,6 +444,68 @@ static void faults(void) {
   keel_group_release(group);
 }
 
+/* Rank 2 never comes, and rank 1 gives up after it has sent its letter. */
+static void hear_while_awaiting_another(void) {
+  keel_group *group = adopt(MPI_COMM_WORLD, rank == 1 ? SECOND / 20 : PATIENCE);
+  if (rank != 2) FAILS(keel_group_barrier(group, NULL, NULL), KEEL_PEER_LOST, "barrier within 0.05 s");
+  release_together(group);
+
+  keel_queue *queue = NULL;
+  group = adopt(MPI_COMM_WORLD, PATIENCE);
+  OK(keel_queue_create(host, NULL, 0, &queue));
+  if (rank != 2) OK(keel_group_barrier(group, queue, NULL));
+  mpi_barrier();
+  if (rank == 1) {
+    REQUIRE(keel_queue_synchronize(queue, SECOND / 20) == KEEL_TIMEOUT);
+    OK(keel_group_abort(group, "no more input"));
+  }
+  if (rank != 2) FAILS(keel_queue_synchronize(queue, PATIENCE), KEEL_PEER_LOST, "rank 1 aborted: no more input");
+  keel_queue_release(queue);
+  release_together(group);
+}
+
+/* The others have sent their letters and gone when the root comes. MPI sends a short message without its receiver. */
+static void broadcast_late(int64_t count, bool can_finish) {
+  keel_group *group = adopt(MPI_COMM_WORLD, rank == 0 ? PATIENCE : SECOND / 20);
+  const keel_attr root = integer("root", 0);
+  if (rank == 0) mpi_barrier();
+  const keel_status status = run(group, "broadcast", &root, 1, wrap(host, KEEL_I64, trial.input, count),
+                                 wrap(host, KEEL_I64, trial.output, count), NULL);
+  if (rank == 0 && can_finish) {
+    OK(status);
+    FAILS(keel_group_barrier(group, NULL, NULL), KEEL_PEER_LOST, "broadcast within 0.05 s");
+  } else {
+    FAILS(status, KEEL_PEER_LOST, "broadcast within 0.05 s");
+  }
+  keel_group_release(group);
+  if (rank != 0) mpi_barrier();
+  mpi_barrier();
+}
+
+/* Rank 2 has no descriptor for the part's memory, so it can tell the others only through the whole. */
+static void hear_while_splitting(void) {
+  keel_group *group = adopt(MPI_COMM_WORLD, PATIENCE), *part = NULL;
+  struct rlimit files;
+  const int first_free = dup(STDERR_FILENO);
+  REQUIRE(first_free >= 0 && close(first_free) == 0 && getrlimit(RLIMIT_NOFILE, &files) == 0);
+  if (rank == 2) REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)first_free, files.rlim_max}) == 0);
+  const keel_status status = keel_group_split(group, 0, rank, &part);
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0 && status != KEEL_OK);
+  if (rank != 2) FAILS(status, KEEL_PEER_LOST, "rank 2 failed");
+  release_together(group);
+}
+
+/* For three ranks on a machine each. None of the waits is for a letter of the group from the rank that fails. */
+static void alarms(void) {
+  const double start = MPI_Wtime();
+  pretend_machine(rank);
+  hear_while_awaiting_another();
+  broadcast_late(1, true);
+  broadcast_late(25000, false);
+  hear_while_splitting();
+  REQUIRE((MPI_Wtime() - start) * SECOND < PATIENCE); /* No wait was left to its timeout. */
+}
+
 static const struct {
   const char *name;
   void (*before)(void), (*during)(void), (*after)(void);
@@ -452,6 +515,7 @@ static const struct {
     {"manners", before_mpi, manners, after_mpi},
     {"threads", NULL, threads, NULL},
     {"faults", NULL, faults, NULL},
+    {"alarms", NULL, alarms, NULL},
 };
 
 int main(int argc, char **argv) {

@@ -87,6 +87,9 @@ class UnderAnMpi:
     def test_faults_cross_machines(self):
         self.scenario(4, "faults")
 
+    def test_a_fault_is_heard_by_ranks_that_wait_for_something_else(self):
+        self.scenario(3, "alarms")
+
     def test_a_fortran_program_hands_over_its_communicator(self):
         compiler = f"mpif90.{self.name}"
         if not shutil.which(compiler) or run(compiler, "--version").returncode != 0:

@@ -13,7 +13,8 @@ FarRanks::FarRanks(std::shared_ptr<Team> team, int32_t own_channel, std::span<co
     : team_(std::move(team)),
       channel_(own_channel),
       letters_per_buffer_(divide_up(letter_bytes, sizeof(Letter))),
-      memory_(std::make_unique_for_overwrite<Letter[]>(others.size() * kBuffers * letters_per_buffer_)) {
+      memory_(std::make_unique_for_overwrite<Letter[]>(others.size() * kBuffers * letters_per_buffer_)),
+      alarms_(std::make_unique<Letter[]>(others.size())) {
   for (const Address& address : others) peers_.push_back({address});
   for (int32_t far = 0; far < std::ssize(peers_); ++far) {
     // What is sent holds nothing that was on the heap before.
@@ -24,11 +25,15 @@ FarRanks::FarRanks(std::shared_ptr<Team> team, int32_t own_channel, std::span<co
 }
 
 FarRanks::~FarRanks() {
+  const auto goes_on = [&](void* request) { return request && team_->table.abandon(team_->native, request) == 0; };
   bool in_use = false;
+  bool listening = false;
   for (const Peer& peer : peers_) {
-    for (void* request : peer.requests) in_use |= request && team_->table.abandon(team_->native, request) == 0;
+    for (void* request : peer.requests) in_use |= goes_on(request);
+    listening |= goes_on(peer.listening);
   }
-  if (in_use) (void)memory_.release();  // NOLINT(bugprone-unused-return-value)
+  if (in_use) (void)memory_.release();     // NOLINT(bugprone-unused-return-value)
+  if (listening) (void)alarms_.release();  // NOLINT(bugprone-unused-return-value)
 }
 
 // The transport can tell its main thread from others, but not the program's from Keel's.
@@ -64,9 +69,10 @@ bool FarRanks::all_sent() {
 
 void FarRanks::start_send(int32_t far, uint32_t index, int64_t bytes) const {
   const Peer& peer = peers_[far];
+  const int32_t channel = peer.address.channel + (index == kAlarm ? 1 : 0);
+  const Letter& letter = buffer(far, index == kAlarm ? kFarewell : index);
   use_team([&] {
-    return team_->table.send(team_->native, peer.address.team_rank, peer.address.channel, &buffer(far, index), bytes,
-                             &peer.requests[index]);
+    return team_->table.send(team_->native, peer.address.team_rank, channel, &letter, bytes, &peer.requests[index]);
   });
 }
 
@@ -75,19 +81,30 @@ void FarRanks::send(int32_t far, uint32_t round, int64_t bytes) {
   start_send(far, round % kLead, bytes);
 }
 
+bool FarRanks::has_come(const Peer& peer, int32_t channel, std::span<Letter> room, void*& request) {
+  if (!request) {
+    use_team([&] {
+      return team_->table.receive(team_->native, peer.address.team_rank, channel, room.data(),
+                                  static_cast<int64_t>(room.size_bytes()), &request);
+    });
+  }
+  return finished(request);
+}
+
 void FarRanks::poll() {
   for (int32_t far = 0; far < std::ssize(peers_); ++far) {
     Peer& peer = peers_[far];
     if (peer.arrived) continue;
-    void*& request = peer.requests[kIncoming];
-    if (!request) {
-      use_team([&] {
-        return team_->table.receive(team_->native, peer.address.team_rank, channel_, &buffer(far, kIncoming),
-                                    letters_per_buffer_ * static_cast<int64_t>(sizeof(Letter)), &request);
-      });
-    }
-    peer.arrived = finished(request);
+    const std::span room(&buffer(far, kIncoming), static_cast<size_t>(letters_per_buffer_));
+    peer.arrived = has_come(peer, channel_, room, peer.requests[kIncoming]);
   }
+}
+
+const Letter* FarRanks::hear_alarm() {
+  for (size_t far = 0; far < peers_.size() && !alarm_; ++far) {
+    if (has_come(peers_[far], channel_ + 1, {&alarms_[far], 1}, peers_[far].listening)) alarm_ = &alarms_[far];
+  }
+  return alarm_;
 }
 
 void FarRanks::discard_letters() noexcept {
@@ -104,6 +121,18 @@ void FarRanks::say_farewell(keel_status status, std::string_view message) const 
     farewell.text[message.copy(farewell.text, kTextBytes - 1)] = '\0';
     try {
       start_send(far, kFarewell, sizeof(Letter));
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that rank is left to its timeout.
+    }
+  }
+}
+
+void FarRanks::raise_alarm(keel_status status, std::string_view message) const noexcept {
+  say_farewell(status, message);
+  const std::lock_guard lock(sending_);
+  for (int32_t far = 0; far < std::ssize(peers_); ++far) {
+    if (!peers_[far].requests[kFarewell] || peers_[far].requests[kAlarm]) continue;
+    try {
+      start_send(far, kAlarm, sizeof(Letter));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that rank is left to its timeout.
     }
   }

@@ -1,7 +1,8 @@
 // Letters to and from the ranks of a group that are on other machines. They pass through buffers of its own, so that a
 // transport never holds the user's memory.
 //
-// They are numbered among themselves here. Only `say_farewell` may be called without the group's turn.
+// They are numbered among themselves here. Only `say_farewell` and `raise_alarm` may be called without the group's
+// turn.
 #pragma once
 
 #include <memory>
@@ -47,16 +48,22 @@ class FarRanks {
   // It takes the place of the next letter, so it troubles no rank that has all it needs. Each rank gets one at most. If
   // this thread may not use the transport, that is left to a later call.
   void say_farewell(keel_status status, std::string_view message) const noexcept;
+  // A farewell, and a copy that goes out of turn, for ranks that are not waiting for this one's next letter.
+  void raise_alarm(keel_status status, std::string_view message) const noexcept;
+  // Asks for everyone's alarm, and gives the first that came, or null.
+  [[nodiscard]] const Letter* hear_alarm();
 
  private:
   // A peer's buffers, after its drafts.
   static constexpr uint32_t kIncoming = kLead;
   static constexpr uint32_t kFarewell = kLead + 1;
   static constexpr uint32_t kBuffers = kLead + 2;
+  static constexpr uint32_t kAlarm = kBuffers;  // A request that sends the farewell's buffer.
 
   struct Peer {
     Address address;
-    mutable void* requests[kBuffers] = {};
+    mutable void* requests[kAlarm + 1] = {};
+    void* listening = nullptr;  // For its alarm.
     bool arrived = false;
   };
 
@@ -66,12 +73,15 @@ class FarRanks {
   void use_team(auto&& call) const;
   bool finished(void*& request);
   void start_send(int32_t far, uint32_t index, int64_t bytes) const;
+  bool has_come(const Peer& peer, int32_t channel, std::span<Letter> room, void*& request);
 
   std::shared_ptr<Team> team_;
   int32_t channel_;
   int64_t letters_per_buffer_;
   std::vector<Peer> peers_;
   std::unique_ptr<Letter[]> memory_;
+  std::unique_ptr<Letter[]> alarms_;  // One from each peer.
+  const Letter* alarm_ = nullptr;
   mutable std::mutex sending_;  // Keeps a farewell from being sent at the same time as a letter.
 };
 

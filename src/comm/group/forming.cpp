@@ -39,13 +39,16 @@ int64_t last_step_timeout(Deadline deadline) {
 
 }  // namespace
 
-Ref<Group> Group::open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns) {
+Ref<Group> Group::open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns,
+                       Post* whole) {
   Ref<Group> group = make<Group>(context, std::move(post), GroupOptions{timeout_ns, options.single_copy});
   const Turn turn(*group);
+  group->whole_ = whole;
   const bool can = options.single_copy && !group->spans_machines() && group->post_->neighbours().can_read_all();
   const std::vector<uint8_t> all_can = gather<uint8_t>(*group, "joining", can ? 1 : 0);
   if (std::ranges::count(all_can, 0) == 0) group->passage_->allow_reading_private_memory();
   group->options_ = options;
+  group->whole_ = nullptr;
   return group;
 }
 
@@ -81,7 +84,7 @@ Ref<Group> Group::of_team(Context& context, const std::shared_ptr<Team>& team, G
     fail(KEEL_LIMIT_EXCEEDED, "expected at most {} ranks, got {}", KEEL_MAX_GROUP_SIZE, team->info.size);
   }
   // Until they know better, the ranks take each other to be far away.
-  const int32_t channel = team->next_channel++;
+  const int32_t channel = team->take_channels();
   std::vector<Card> cards(team->info.size);
   for (int32_t rank = 0; rank < team->info.size; ++rank) {
     cards[rank] = {.machine = static_cast<uint64_t>(rank), .address = {rank, channel}};
@@ -102,11 +105,11 @@ Ref<Group> Group::split(int32_t color, int32_t key) {
 Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions options) {
   const std::shared_ptr<Team> team = spans_machines() ? post_->far_ranks()->team() : nullptr;
   own.token = random_token();
-  own.address = {post_->card(rank()).address.team_rank, team ? team->next_channel++ : 0};
+  own.address = {post_->card(rank()).address.team_rank, team ? team->take_channels() : 0};
   const std::vector<Card> all = gather(*this, description, own);
   if (std::ranges::any_of(all, [](const Card& card) { return card.address.channel > KEEL_MAX_CHANNEL; })) {
     fail(KEEL_LIMIT_EXCEEDED, "groups that span machines have been split {} times, which is the limit",
-         KEEL_MAX_CHANNEL - 1);
+         (KEEL_MAX_CHANNEL + 1) / Team::kGroupChannels - 2);  // Two groups made the first.
   }
 
   std::vector<Card> cards;
@@ -120,7 +123,7 @@ Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions
     Ref<Group> part;
     if (own.color != KEEL_NO_COLOR) {
       part = open(*context_, std::make_unique<Post>(std::move(cards), new_rank, team, meeting), options,
-                  options_.timeout_ns);
+                  options_.timeout_ns, post_.get());
     }
     all_gather(description, {});  // Or a rank that went on and exited would fail those that are still meeting.
     return part;

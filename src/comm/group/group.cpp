@@ -115,7 +115,10 @@ void Group::check() const { post_->check(); }
 void Group::check_lives() const { post_->check_lives(); }
 
 void Group::abort(std::string_view what) noexcept {
-  if (post_->neighbours().has_failed()) return;
+  if (post_->neighbours().has_failed()) {
+    post_->pass_on_failure();
+    return;
+  }
   std::string message;
   try {
     message = format("rank {} {}", rank(), what);
@@ -151,6 +154,8 @@ Deadline Group::check_wait(const Exchange& exchange) {
   const int64_t now = now_ns();
   if (waiting_since_ == 0) waiting_since_ = now;
   const int64_t waited = now - waiting_since_;
+  post_->check_alarms(waited);
+  if (whole_) whole_->check_alarms(waited);
   if (options_.timeout_ns != KEEL_FOREVER && waited >= options_.timeout_ns) {
     const std::vector<int32_t> missing = post_->missing();
     const std::string_view name = std::string_view(exchange.text).substr(0, exchange.text.find(','));

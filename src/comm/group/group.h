@@ -110,7 +110,8 @@ class Group final : public Object {
   };
 
   // In forming.cpp.
-  static Ref<Group> open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns);
+  static Ref<Group> open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns,
+                         Post* whole = nullptr);
   Ref<Group> form_part(std::string_view description, Card own, GroupOptions options);
 
   // In table.cpp.
@@ -125,6 +126,7 @@ class Group final : public Object {
   const HostCollectives& host_;
   GroupOptions options_;
   std::unique_ptr<Post> post_;
+  Post* whole_ = nullptr;  // That of the group it is split from, while it forms. A rank may fail before it has a part.
   Table table_;
   Windows windows_;
   std::unique_ptr<Passage> passage_;

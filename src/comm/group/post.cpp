@@ -63,10 +63,11 @@ Post::Post(std::vector<Card> cards, int32_t rank, const std::shared_ptr<Team>& t
 
 Post::~Post() {
   if (!far_) return;
-  guard([&] {
-    const Error why = neighbours_.has_failed() ? neighbours_.failure() : Error(KEEL_PEER_CLOSED, has_left(rank_));
-    far_->say_farewell(why.status(), why.what());
-  });
+  if (neighbours_.has_failed()) {
+    pass_on_failure();
+  } else {
+    guard([&] { far_->say_farewell(KEEL_PEER_CLOSED, has_left(rank_)); });
+  }
 }
 
 Meeting Post::seat_neighbours(Meeting meeting) {
@@ -106,10 +107,7 @@ bool Post::far_letters_arrived() {
     if (is_near(writer)) continue;
     const Letter* const letter = far_->letter(seat(writer));
     all &= letter != nullptr;
-    if (letter && letter->delivery == Delivery::failure) {
-      fail_and_throw(letter->status == KEEL_OK ? KEEL_PROTOCOL_ERROR : letter->status,
-                     {letter->text, strnlen(letter->text, kTextBytes)});
-    }
+    if (letter && letter->delivery == Delivery::failure) fail_as_told(*letter);
     if (letter && letter->round != read_ + 1) {
       fail_and_throw(KEEL_PROTOCOL_ERROR, format("rank {} sent a message out of turn", writer));
     }
@@ -156,20 +154,44 @@ void Post::check_writers() {
   check();
 }
 
+// An alarm may overtake the letters that would end the wait, so they get some time. A short wait does not even listen.
+void Post::check_alarms(int64_t waited) {
+  constexpr int64_t kGraceNs = 25'000'000;
+  if (!far_ || waited < kGraceNs) return;
+  check();
+  const Letter* const alarm = far_->hear_alarm();
+  if (!alarm) return;
+  if (alarmed_at_ == 0) alarmed_at_ = now_ns();
+  if (now_ns() - alarmed_at_ >= kGraceNs) fail_as_told(*alarm);
+}
+
 void Post::check_lives() {
   if (const std::optional<int32_t> dead = neighbours_.find_dead()) fail(KEEL_PEER_LOST, format("rank {} died", *dead));
   check();
 }
 
 void Post::fail(keel_status status, std::string_view message) noexcept {
-  if (neighbours_.fail(status, message) && far_) far_->say_farewell(status, message);
+  if (neighbours_.fail(status, message) && far_) far_->raise_alarm(status, message);
 }
 
-// Each rank passes it on, since a far rank may have the letter of the one that failed first, and await this one's.
+// Each rank passes it on, since the one that failed first may have been on a thread that could not.
+void Post::pass_on_failure() const noexcept {
+  if (!far_) return;
+  try {
+    const Error failure = neighbours_.failure();
+    far_->raise_alarm(failure.status(), failure.what());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is left to a later call.
+  }
+}
+
 void Post::throw_failure() const {
-  const Error failure = neighbours_.failure();
-  if (far_) far_->say_farewell(failure.status(), failure.what());
-  throw Error(failure);
+  pass_on_failure();
+  throw neighbours_.failure();
+}
+
+void Post::fail_as_told(const Letter& farewell) {
+  fail_and_throw(farewell.status == KEEL_OK ? KEEL_PROTOCOL_ERROR : farewell.status,
+                 {farewell.text, strnlen(farewell.text, kTextBytes)});
 }
 
 void Post::fail_and_throw(keel_status status, std::string_view message) {

@@ -78,6 +78,8 @@ class Post {
   [[nodiscard]] std::vector<int32_t> missing() const;
   // Fails the group if a rank has died, or has left without writing the next letter.
   void check_writers();
+  // Fails the group if a far rank has failed and a wait, in which nothing has come for `waited` ns, does not end.
+  void check_alarms(int64_t waited);
 
   // Throws the group's failure, if it has one.
   void check() const {
@@ -87,6 +89,8 @@ class Post {
   void check_lives();
   // The first failure is the one that lasts.
   void fail(keel_status status, std::string_view message) noexcept;
+  // Tells the far ranks of the group's failure, unless this rank has.
+  void pass_on_failure() const noexcept;
   [[noreturn]] void fail_and_throw(keel_status status, std::string_view message);
   // Until the letter comes or its writer is gone, the group fails, the deadline passes or `stop` gives true.
   void sleep(Awaited awaited, Deadline deadline, const std::function<bool()>& stop) const;
@@ -101,6 +105,7 @@ class Post {
     return std::atomic_ref(neighbours_.slot(local, read_ + 1).round).load(std::memory_order_acquire) == read_ + 1;
   }
   [[noreturn]] void throw_failure() const;
+  [[noreturn]] void fail_as_told(const Letter& farewell);
   [[nodiscard]] bool far_letters_arrived();
   [[nodiscard]] Meeting seat_neighbours(Meeting meeting);
 
@@ -115,6 +120,7 @@ class Post {
   uint32_t written_ = 0;
   uint32_t read_ = 0;
   int32_t first_missing_ = 0;  // The neighbours before this one have written.
+  int64_t alarmed_at_ = 0;
   int16_t cpu_ = -1;
   std::atomic<bool> crowded_{false};
 };

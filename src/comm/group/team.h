@@ -10,6 +10,8 @@ namespace keel::comm {
 
 class Team {
  public:
+  static constexpr int32_t kGroupChannels = 2;  // One for letters, and the next for alarms.
+
   // Takes over `opened`, which the table's `open` gave.
   Team(std::string transport_name, const keel_transport_ranks& slots, void* opened, keel_team_info described) noexcept
       : transport(std::move(transport_name)), table(slots), native(opened), info(described) {}
@@ -21,7 +23,12 @@ class Team {
   const keel_transport_ranks table;
   void* const native;
   const keel_team_info info;
-  std::atomic<int32_t> next_channel{0};  // Each group receives on one of its own, which is never used again.
+
+  // Gives the first of those on which a new group receives. They are never used again.
+  int32_t take_channels() noexcept { return next_channel_.fetch_add(kGroupChannels); }
+
+ private:
+  std::atomic<int32_t> next_channel_{0};
 };
 
 }  // namespace keel::comm
