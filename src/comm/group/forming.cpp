@@ -34,7 +34,7 @@ int64_t last_step_timeout(Deadline deadline) {
   group.check_lives();
   group.abort(format("failed: {}", error.what()));
   if (error.status() == KEEL_TIMEOUT) group.check();
-  throw error;
+  throw Error(error);
 }
 
 }  // namespace
