@@ -5,22 +5,25 @@
 static int64_t share_with(const char *peer_device, const char *peer_server, const char *call) {
   void *scope = open_scope();
   const int64_t before = cann_double_calls(call);
+  /* Settings change before Keel has a thread that could be reading them. */
+  const char *own_server = peer_server ? case_text("%s", getenv("CANN_DOUBLE_SERVER")) : NULL;
+  set_setting("CANN_DOUBLE_ABORT", "1");
+  set_setting("CANN_DOUBLE_SERVER", peer_server);
+  struct peer *peer = start_peer(peer_device);
+  set_setting("CANN_DOUBLE_SERVER", own_server);
+  void *objects = open_scope();
   keel_tensor *tensor = shareable(open_npu(0), SHAPE(3));
   keel_share *share = export_tensor(tensor, NONE);
-  void *peers_settings = open_scope();
-  set_setting("CANN_DOUBLE_ABORT", "1");
-  if (peer_server) set_setting("CANN_DOUBLE_SERVER", peer_server);
-  struct peer *peer = start_peer(peer_device);
   demand(peer, "import %s", token_of(share));
   assert_string_equal(demand(peer, "read"), "0 1 2");
   demand(peer, "fill 4");
   demand(peer, "release");
   demand(peer, "import %s", token_of(share));
   finish_peer(peer);
-  close_scope(peers_settings);
   assert_floats(tensor, FLOATS(4, 4, 4));
-  close_scope(scope);
+  close_scope(objects);
   assert_soon(cann_double_live("ipc") == 0 && cann_double_live("context") == 0);
+  close_scope(scope);
   return cann_double_calls(call) - before;
 }
 
@@ -59,9 +62,9 @@ TEST(a_process_that_keel_turns_away_never_gets_on_the_list) {
 }
 
 TEST(an_import_that_cann_fails_on_either_side_can_be_repeated) {
-  keel_share *share = export_tensor(shareable(open_npu(0), SHAPE(3)), NONE);
   set_setting("CANN_DOUBLE_FAIL", "aclrtDeviceGetBareTgid:507899:0:1,aclrtIpcMemImportByKey:507899:0:1");
   struct peer *peer = start_peer("ascend:1");
+  keel_share *share = export_tensor(shareable(open_npu(0), SHAPE(3)), NONE);
   cann_double_fail("aclrtIpcMemGetExportKey", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 0, 1);
   cann_double_fail("aclrtIpcMemSetImportPid", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 0, 1);
   const char *const steps[] = {"aclrtDeviceGetBareTgid", "aclrtIpcMemGetExportKey", "aclrtIpcMemSetImportPid",
