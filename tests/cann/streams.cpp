@@ -191,6 +191,11 @@ aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uin
 
 aclError aclrtCreateStream(aclrtStream *stream) { return aclrtCreateStreamWithConfig(stream, 0, 0); }
 
+aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream) {
+  given(stream) = find_stream(nullptr)->context.handle;
+  return ACL_SUCCESS;
+}
+
 aclError aclrtDestroyStream(aclrtStream stream) {
   expect(stream != nullptr, ACL_ERROR_INVALID_PARAM, "the stream is NULL");
   find_stream(stream);

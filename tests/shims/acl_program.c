@@ -167,6 +167,30 @@ static long await_device(long ms) { return aclrtSynchronizeDeviceWithTimeout((in
 static long fail_launch(long status) { return cann_double_fail("aclopCompileAndExecute", (int)status, 0, 1), 0; }
 static long rules_broken(NO_ARGUMENT) { return cann_double_rejections(); }
 
+static long misspell(NO_ARGUMENT) { return step_by_operator("Misspelt", HOST_INPUT, own_stream, own_value, 1); }
+static long destroy_stream(NO_ARGUMENT) { return aclrtDestroyStream(own_stream); }
+static long finalize(NO_ARGUMENT) { return aclFinalize(); }
+
+/* One of further_calls.c, with the stream where a launch has it. */
+static long call_named(NO_ARGUMENT) {
+  __typeof__(aclnnAdd) *call = dlsym(dlopen(getenv("FURTHER_CALLS"), RTLD_LAZY), argument_text);
+  return call(NULL, 0, NULL, own_stream);
+}
+
+static long poll_event(NO_ARGUMENT) {
+  aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  aclError error = ACL_SUCCESS;
+  while (!error && status != ACL_EVENT_RECORDED_STATUS_COMPLETE) error = aclrtQueryEventStatus(event, &status);
+  return error;
+}
+
+static long poll_stream(NO_ARGUMENT) {
+  aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY;
+  aclError error = ACL_SUCCESS;
+  while (!error && status != ACL_STREAM_STATUS_COMPLETE) error = aclrtStreamQuery(own_stream, &status);
+  return error;
+}
+
 static long is_event_done(NO_ARGUMENT) {
   aclrtEventRecordedStatus status = -1;
   CHECK(aclrtQueryEventStatus(event, &status));
@@ -204,17 +228,20 @@ int run(int wants_transcript) {
   *pinned = 0;
   own_value = new_value();
   if (wants_transcript) return transcript(), 0;
-  const struct command commands[] = {{"steps", count_steps}, {"descriptors", count_descriptors},
-                                     COMMAND(launch),        COMMAND(launch_one),
-                                     COMMAND(finish),        COMMAND(block),
-                                     COMMAND(unblock),       COMMAND(download),
-                                     COMMAND(downloaded),    COMMAND(record),
-                                     COMMAND(other_waits),   COMMAND(destroy_event),
-                                     COMMAND(await_stream),  COMMAND(await_other),
-                                     COMMAND(await_event),   COMMAND(await_device),
-                                     COMMAND(fail_launch),   COMMAND(rules_broken),
-                                     COMMAND(is_event_done), COMMAND(is_stream_done),
-                                     COMMAND(reuse_objects), {0}};
+  const struct command commands[] = {{"steps", count_steps},  {"descriptors", count_descriptors},
+                                     COMMAND(launch),         COMMAND(launch_one),
+                                     COMMAND(finish),         COMMAND(block),
+                                     COMMAND(unblock),        COMMAND(download),
+                                     COMMAND(downloaded),     COMMAND(record),
+                                     COMMAND(other_waits),    COMMAND(destroy_event),
+                                     COMMAND(await_stream),   COMMAND(await_other),
+                                     COMMAND(await_event),    COMMAND(await_device),
+                                     COMMAND(fail_launch),    COMMAND(rules_broken),
+                                     COMMAND(is_event_done),  COMMAND(is_stream_done),
+                                     COMMAND(reuse_objects),  COMMAND(misspell),
+                                     COMMAND(destroy_stream), COMMAND(finalize),
+                                     COMMAND(call_named),     COMMAND(poll_event),
+                                     COMMAND(poll_stream),    {0}};
   return obey_input(commands);
 }
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from ctypes import byref, c_size_t, c_void_p
 
 import numpy as np
@@ -11,9 +12,14 @@ import keel
 folder = os.environ["ASCEND_HOME_PATH"] + "/lib64/"
 acl, double = ctypes.CDLL(folder + "libascendcl.so"), ctypes.CDLL(folder + "libruntime.so")
 stream = c_void_p()
-assert (acl.aclInit(None), acl.aclrtSetDevice(0), acl.aclrtCreateStream(byref(stream))) == (0, 0, 0)
+assert (acl.aclInit(None), acl.aclrtSetDevice(0)) == (0, 0)
+if sys.argv[1] == "created":
+    assert acl.aclrtCreateStream(byref(stream)) == 0
+adopted = c_void_p(stream.value)
+if sys.argv[1] == "default-by-handle":
+    assert acl.aclrtCtxGetCurrentDefaultStream(byref(adopted)) == 0
 npu = keel.Device("ascend:0")
-queue = keel.Queue.adopt(npu, stream.value)
+queue = keel.Queue.adopt(npu, adopted.value or 0)
 source, target = keel.empty(4, "u8", npu), keel.empty(4, "u8", npu)
 
 

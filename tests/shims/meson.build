@@ -22,6 +22,7 @@ if has_acl_shim
     'ACL_PROGRAM': executable(
       'acl-program', 'acl_program.c', c_args: '-fno-pie', link_args: ['-no-pie', '-Wl,-z,lazy'], kwargs: acl_program,
     ),
+    'FURTHER_CALLS': shared_library('further-calls', 'further_calls.c'),
     'ACL_LIBRARY': shared_library(
       'acl-library', 'acl_program.c', c_args: '-fno-plt', link_args: '-Wl,-z,now,-z,relro', kwargs: acl_program,
     ),

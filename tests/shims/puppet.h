@@ -13,15 +13,19 @@ struct command {
 #define COMMAND(function) {#function, function}
 #define NO_ARGUMENT __attribute__((unused)) long unused
 
+static const char *argument_text; /* For a command that takes no number. */
+
 static inline int obey_input(const struct command *commands) {
-  char line[64];
+  char line[128];
   puts("ready");
   for (fflush(stdout); fgets(line, sizeof line, stdin); fflush(stdout)) {
     const size_t length = strcspn(line, " \n");
     const struct command *command = commands;
     while (command->name && (strlen(command->name) != length || strncmp(command->name, line, length) != 0)) ++command;
     if (!command->name) return 2;
-    printf("%ld\n", command->obey(strtol(line + length, NULL, 10)));
+    line[strcspn(line, "\n")] = '\0';
+    argument_text = line + length + (line[length] == ' ');
+    printf("%ld\n", command->obey(strtol(argument_text, NULL, 10)));
   }
   return 0;
 }

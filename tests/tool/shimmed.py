@@ -40,8 +40,8 @@ class Puppet:
 class UnderKeel(InADomain):
     """A subclass has `command`, `device` and `queue_name`."""
 
-    def puppet(self, *options, command=None):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    def puppet(self, *options, command=None, stderr=None):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr, "bufsize": 0}
         return Puppet(self.spawn("run", *options, "--", *(command or self.command), **pipes))
 
     def steer(self, target, *change):

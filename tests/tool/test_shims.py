@@ -215,15 +215,72 @@ class Acl(Shimmed, UnderKeel):
         self.assertEqual((program("downloaded"), program("rules_broken")), (self.after(range(1, 4)), 0))
 
     def test_a_held_launch_that_fails_is_reported_by_the_next_wait(self):
-        program = self.suspended()
+        program = self.suspended(stderr=subprocess.DEVNULL)
         program("fail_launch", KERNEL_FAULT)
         program("launch", 3)
         self.steer(program.pid, "--resume")
         self.assertEqual([program("await_stream", -1) for _ in range(2)], [KERNEL_FAULT, 0])
 
+    def test_a_held_operators_error_comes_from_whatever_shows_that_it_is_over(self):
+        refusal = self.puppet("--no-shims")("misspell")
+        self.assertNotEqual(refusal, 0)
+        for call in ("await_event", "poll_event", "poll_stream", "destroy_stream", "finalize"):
+            with self.subTest(call):
+                program = self.suspended(stderr=subprocess.PIPE)
+                self.assertEqual((program("misspell"), program("record")), (0, 0))
+                self.steer(program.pid, "--resume")
+                self.assertEqual(program(call, -1), refusal)
+                self.assertIn(f"failed with {refusal}", program.process.stderr.readline().decode())
+
+    def test_an_event_that_was_not_held_itself_reports_a_held_operators_error_once(self):
+        program = self.suspended(stderr=subprocess.DEVNULL)
+        program("misspell")
+        self.steer(program.pid, "--resume")
+        self.eventually(lambda: program("descriptors") == 0)
+        program("record")
+        self.assertNotEqual(program("await_event", -1), 0)
+        self.assertEqual([program(call, -1) for call in ("await_event", "await_stream", "destroy_stream")], [0, 0, 0])
+
+    def test_a_launch_is_scheduled_whatever_its_name_contains(self):
+        program = self.puppet()
+        for name in ("aclnnMoeFinalizeRouting", "aclnnGroupedMatmulFinalizeRoutingWeightNz", "aclRfft1D", "aclStft"):
+            self.steer(program.pid, "--suspend")
+            program.tell("call_named", name)
+            self.assertFalse(program.answers_within(A_MOMENT), name)
+            self.steer(program.pid, "--resume")
+            self.assertEqual(program.line(), "0")
+
+    def test_a_call_that_launches_nothing_needs_no_turn(self):
+        program = self.suspended()
+        for name in ("aclnnFinalize", "aclnnAicpuFinalize"):
+            self.assertEqual(program("call_named", name), 0)
+        program("launch", 1)  # Nor do these wait for what is held.
+        for name in ("aclnnCalculateMatmulWeightSizeV2", "HcclGetCommAsyncError", "HcclCommGetStatus"):
+            self.assertEqual(program("call_named", name), 0)
+
+    def test_a_call_about_a_streams_state_is_not_taken_for_a_collective(self):
+        batch, urgent = self.puppet(), self.puppet("--priority", "1")
+
+        def attempt():
+            for name in ("aclrtSetStreamOverflowSwitch", "aclrtNpuGetFloatOverFlowStatus", "aclprofGetStepTimestamp"):
+                urgent("call_named", name)
+            before = batch("steps")
+            urgent("block")  # Behind a collective, this would lose the device after 20 ms.
+            batch("launch", 1)
+            time.sleep(A_MOMENT)
+            slipped = batch("steps") - before
+            urgent("unblock")
+            urgent("finish")
+            batch("finish")
+            return slipped == 0
+
+        self.in_some_round(attempt)
+
     def test_keels_driver_overtakes_nothing_on_a_stream_that_it_adopts(self):
         command = [python_with("keel"), ROOT / "tests/shims/adopting_script.py"]
-        self.assertEqual(keel("run", "--", *command, **self.settings), "200 200 200 200\n")
+        for stream in ("created", "default", "default-by-handle"):
+            with self.subTest(stream):
+                self.assertEqual(keel("run", "--", *command, stream, **self.settings), "200 200 200 200\n")
 
     def test_nothing_is_preloaded_where_there_is_no_cann(self):
         if Path("/usr/local/Ascend").exists():

@@ -10,6 +10,7 @@ aclError create_stream(const Call& call, aclrtStream* stream);
 aclError destroy_stream(const Call& call, aclrtStream stream);
 // Any call that may end a context.
 aclError tear_down(const Call& call);
+aclError finalize(const Call& call);
 aclError begin_capture(const Call& call);
 aclError end_capture(const Call& call);
 aclError query_stream(const Call& call, aclrtStream stream, aclrtStreamStatus* status);

@@ -1,5 +1,6 @@
 #include "shims/acl/launch.h"
 
+#include <cstdio>
 #include <optional>
 #include <thread>
 
@@ -39,7 +40,10 @@ class Launch final : public Job {
     const bool was_in_call = std::exchange(in_call, true);
     aclError none = ACL_SUCCESS;
     if (const aclError status = deferred(); status != ACL_SUCCESS) {
-      stream_.late_error.compare_exchange_strong(none, status);
+      // The program may end without another call on this stream through which to hear of it.
+      if (stream_.late_error.compare_exchange_strong(none, status)) {
+        std::fprintf(stderr, "keel: an ACL call that was held on ascend:%d failed with %d\n", stream_.device, status);
+      }
     } else if (is_work && !handover) {
       mark_ = marks_->record(stream_.native);
     }
@@ -100,6 +104,11 @@ Outcome keep_order(const Call& call, const StreamRef& stream, bool has_status) {
   job->is_work = false;
   job->deferred = make;
   return {.held = {stream, stream->lane.hold(stream, std::move(job))}};
+}
+
+Word pass_after_held(const Call& call) {
+  await_held();
+  return call.forward();
 }
 
 Word pass_in_order(const Call& call) {

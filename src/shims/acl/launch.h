@@ -32,8 +32,10 @@ Outcome launch(const Call& call, aclrtStream native, uint64_t kind, const std::f
 // A call that takes no time on the device, all of whose arguments can be kept. It is held only behind others.
 Outcome keep_order(const Call& call, const StreamRef& stream, bool has_status = true);
 // A call that is not scheduled. It waits for what is held, so that it overtakes nothing.
+Word pass_after_held(const Call& call);
+// The same, for one that may leave its stream waiting for another process.
 Word pass_in_order(const Call& call);
-// Whether the program has given a stream any call of that kind, which may wait for another process.
+// Whether the program has given a stream any call of that kind.
 bool has_unscheduled_work() noexcept;
 
 // The last held call that uses each of some objects.

@@ -41,11 +41,21 @@ Word launch_in_turn(const Call& call) {
 // Keel has scheduled its driver's call already, and may have the device for it. So what it must not overtake on a
 // stream that it has adopted cannot wait for a turn of its own.
 Word pass_for_keel(const Call& call) {
-  for (const StreamRef& stream : streams_among(call.words)) {
+  std::vector<StreamRef> streams = streams_among(call.words);
+  if (StreamRef adopted = adopted_default_stream()) streams.push_back(std::move(adopted));
+  for (const StreamRef& stream : streams) {
     if (stream->lane.ticket(stream.get()) != 0) stream->lane.rush();
   }
   return call.forward();
 }
+
+// A null among a call's words says nothing. But the driver queries each stream that it adopts, before anything else.
+Word query_for_keel(const Call& call) {
+  note_adoption(call.at<aclrtStream>(0));
+  return pass_for_keel(call);
+}
+
+constexpr Handler kAclnnLaunch = typed<aclError(void*, uint64_t, void*, aclrtStream), launch_aclnn>;
 
 struct Rule {
   std::string_view name;
@@ -65,7 +75,7 @@ constexpr Rule kByName[] = {
     KEEL_HANDLE(aclrtDestroyContext, tear_down),
     KEEL_HANDLE(aclrtResetDevice, tear_down),
     KEEL_HANDLE(aclrtResetDeviceForce, tear_down),
-    KEEL_HANDLE(aclFinalize, tear_down),
+    KEEL_HANDLE(aclFinalize, finalize),
     KEEL_HANDLE(aclmdlRICaptureBegin, begin_capture),
     KEEL_HANDLE(aclmdlRICaptureEnd, end_capture),
     KEEL_HANDLE(aclrtStreamQuery, query_stream),
@@ -94,6 +104,12 @@ constexpr Rule kByName[] = {
     KEEL_LAUNCH(aclrtLaunchKernel, true),
     KEEL_LAUNCH(aclmdlExecuteAsync, true),
     KEEL_LAUNCH(aclmdlRIExecuteAsync, true),
+    // Two of aclnn's operators lack its prefix, and these three that have it are not operators.
+    {"aclRfft1D", kAclnnLaunch},
+    {"aclStft", kAclnnLaunch},
+    {"aclnnInit", pass_after_held},
+    {"aclnnFinalize", pass_after_held},
+    {"aclnnAicpuFinalize", pass_after_held},
     // These wait for no stream.
     {"aclrtMemcpy", nullptr},
     {"aclrtMemcpy2d", nullptr},
@@ -103,25 +119,25 @@ constexpr Rule kByName[] = {
     {"aclDataTypeSize", nullptr},
     {"aclAppLog", nullptr},
     {"aclnnTransQuantParam", nullptr},
-    {"aclnnInit", pass_in_order},
+    {"HcclGetCommAsyncError", nullptr},
+    {"HcclCommGetStatus", nullptr},
 };
 #undef KEEL_HANDLE
 #undef KEEL_LAUNCH
 
 // The first of these that a name contains. Any other call keeps its order, which is right for one that is not known.
 constexpr Rule kByPart[] = {
-    {"WorkspaceSize", nullptr},
-    {"WeightSize", nullptr},
-    {"Finalize", pass_in_order},
-    {"aclnn", typed<aclError(void*, uint64_t, void*, aclrtStream), launch_aclnn>},
+    {"GetWorkspaceSize", nullptr},
+    {"aclnnCalculate", nullptr},
+    {"aclnn", kAclnnLaunch},  // An operator's name may contain any of the rest.
     {"aclSetTensor", change_object},
     {"aclopSetAttr", change_object},
     {"aclUpdateDataBuffer", change_object},
     // Despite a "Get" or "Malloc", these put a task on a stream, or read what one wrote.
-    {"Overflow", pass_in_order},
-    {"Status", pass_in_order},
-    {"Timestamp", pass_in_order},
-    {"TimeStamp", pass_in_order},
+    {"Overflow", pass_after_held},
+    {"Status", pass_after_held},
+    {"Timestamp", pass_after_held},
+    {"TimeStamp", pass_after_held},
     {"BatchGet", pass_in_order},
     {"Async", pass_in_order},
     {"Get", nullptr},
@@ -144,6 +160,7 @@ Handler handler_for_program(std::string_view name) {
 }  // namespace
 
 Handler handler_for(std::string_view name, bool for_keel) {
+  if (for_keel && name == "aclrtStreamQuery") return query_for_keel;
   const Handler handler = handler_for_program(name);
   return handler && for_keel ? pass_for_keel : handler;
 }

@@ -35,20 +35,25 @@ class Wait {
   int64_t until_ns_ = kNever;
 };
 
+// The last record of each event, whether or not it was held.
 Uses& records() {
   static auto* const all = new Uses;
   return *all;
+}
+
+// For a call that shows the streams' work to be over. Each error of a held call is given once.
+aclError or_late_error(aclError status, const std::vector<StreamRef>& streams) {
+  for (const StreamRef& stream : streams) {
+    if (status == ACL_SUCCESS && stream) status = stream->late_error.exchange(ACL_SUCCESS);
+  }
+  return status;
 }
 
 aclError synchronize(Wait wait, const std::vector<StreamRef>& streams) {
   for (const StreamRef& stream : streams) {
     if (!wait.outlasts(stream->lane, stream->lane.ticket(stream.get()))) return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
   }
-  aclError status = wait.go_on();
-  for (const StreamRef& stream : streams) {
-    if (status == ACL_SUCCESS) status = stream->late_error.exchange(ACL_SUCCESS);
-  }
-  return status;
+  return or_late_error(wait.go_on(), streams);
 }
 
 std::vector<StreamRef> streams_of_device() {
@@ -69,7 +74,7 @@ std::vector<StreamRef> streams_meant_by(aclrtStream native) {
 aclError synchronize(Wait wait, aclrtEvent event) {
   const Held record = records().of(event);
   if (record.stream && !wait.outlasts(record.stream->lane, record.ticket)) return ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
-  return wait.go_on();
+  return or_late_error(wait.go_on(), {record.stream});
 }
 
 Outcome use_event(const Call& call, aclrtEvent event, const StreamRef& stream) {
@@ -96,7 +101,7 @@ aclError destroy_stream(const Call& call, aclrtStream stream) {
   known->marks->clear();
   const aclError status = call.make();
   if (status == ACL_SUCCESS) remove_stream(known);
-  return status;
+  return or_late_error(status, {known});
 }
 
 aclError tear_down(const Call& call) {
@@ -104,6 +109,8 @@ aclError tear_down(const Call& call) {
   for (const StreamRef& stream : all_streams()) stream->marks->clear();
   return call.make();
 }
+
+aclError finalize(const Call& call) { return or_late_error(tear_down(call), all_streams()); }
 
 aclError begin_capture(const Call& call) {
   count_captures(1);
@@ -119,11 +126,13 @@ aclError end_capture(const Call& call) {
 }
 
 aclError query_stream(const Call& call, aclrtStream stream, aclrtStreamStatus* status) {
-  const bool holds = std::ranges::any_of(streams_meant_by(stream),
-                                         [](const StreamRef& known) { return known->lane.ticket(known.get()) != 0; });
+  const std::vector<StreamRef> meant = streams_meant_by(stream);
+  const bool holds =
+      std::ranges::any_of(meant, [](const StreamRef& known) { return known->lane.ticket(known.get()) != 0; });
   const aclError error = call.make();
-  if (holds && error == ACL_SUCCESS) *status = ACL_STREAM_STATUS_NOT_READY;
-  return error;
+  if (error != ACL_SUCCESS) return error;
+  if (holds) *status = ACL_STREAM_STATUS_NOT_READY;
+  return *status == ACL_STREAM_STATUS_COMPLETE ? or_late_error(error, meant) : error;
 }
 
 aclError synchronize_stream(const Call& call, aclrtStream stream) {
@@ -142,7 +151,12 @@ aclError synchronize_device_within(const Call& call, int32_t milliseconds) {
 
 aclError record_event(const Call& call, aclrtEvent event, aclrtStream stream) {
   const Outcome outcome = use_event(call, event, stream_to_schedule(stream));
-  records().note(event, outcome.held);
+  if (outcome.status != ACL_SUCCESS) return outcome.status;
+  if (const StreamRef known = find_stream(stream)) {
+    records().note(event, {known, outcome.held.ticket});
+  } else {
+    records().forget(event);
+  }
   return outcome.status;
 }
 
@@ -153,9 +167,14 @@ aclError wait_for_event(const Call& call, aclrtStream stream, aclrtEvent event) 
 }
 
 aclError query_event(const Call& call, aclrtEvent event, aclrtEventRecordedStatus* status) {
-  if (!status || !records().of(event).is_pending()) return call.make();
-  *status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
-  return ACL_SUCCESS;
+  const Held record = records().of(event);
+  if (status && record.is_pending()) {
+    *status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    return ACL_SUCCESS;
+  }
+  const aclError error = call.make();
+  const bool is_over = error == ACL_SUCCESS && status && *status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+  return is_over ? or_late_error(error, {record.stream}) : error;
 }
 
 aclError synchronize_event(const Call& call, aclrtEvent event) { return synchronize(Wait(call), event); }

@@ -19,6 +19,18 @@ Streams& streams() {
 
 // Events that are recorded during a capture become part of the graph.
 std::atomic<int32_t> captures{0};
+std::atomic<bool> any_default_is_adopted{false};
+
+struct DefaultHandle : OwnCalls {
+  KEEL_OWN_CALL(aclrtCtxGetCurrentDefaultStream);
+};
+
+bool names_default_stream(aclrtStream native) {
+  if (!native) return true;
+  static const DefaultHandle calls;
+  aclrtStream handle = nullptr;
+  return calls.complete && calls.aclrtCtxGetCurrentDefaultStream(&handle) == ACL_SUCCESS && handle == native;
+}
 
 int32_t current_device() {
   int32_t device = -1;
@@ -136,6 +148,16 @@ std::vector<StreamRef> streams_among(const Words& words) {
     if (found != streams().created.end() && found->second) among.push_back(found->second);
   }
   return among;
+}
+
+void note_adoption(aclrtStream native) {
+  const StreamRef stream = names_default_stream(native) ? default_stream() : nullptr;
+  if (stream) any_default_is_adopted = stream->is_adopted = true;
+}
+
+StreamRef adopted_default_stream() {
+  const StreamRef stream = any_default_is_adopted ? default_stream() : nullptr;
+  return stream && stream->is_adopted ? stream : nullptr;
 }
 
 void count_captures(int change) noexcept { captures += change; }

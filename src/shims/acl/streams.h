@@ -43,6 +43,7 @@ struct AclStream final : Stream {
   const std::shared_ptr<Marks> marks = std::make_shared<Marks>(context);
   std::atomic<aclError> late_error{ACL_SUCCESS};  // The first of a call that had been held, and had returned.
   std::atomic<bool> may_wait_outside{false};      // For another process, say, before its next launch can run.
+  std::atomic<bool> is_adopted{false};            // By Keel's driver. It is noted only of a default stream.
 };
 using StreamRef = std::shared_ptr<AclStream>;
 
@@ -54,8 +55,12 @@ StreamRef find_stream(aclrtStream native);
 // The same, but null too unless a call on it may be held: this thread has its context, and no graph is being captured.
 StreamRef stream_to_schedule(aclrtStream native);
 std::vector<StreamRef> all_streams();
-// Those whose handles are among a call's words. Some may be there by chance.
+// Those created ones whose handles are among a call's words. Some may be there by chance.
 std::vector<StreamRef> streams_among(const Words& words);
+// Notes that Keel's driver uses this handle, if it is null or another name for this thread's default stream.
+void note_adoption(aclrtStream native);
+// This thread's default stream, or null unless that has been noted of it.
+StreamRef adopted_default_stream();
 void count_captures(int change) noexcept;
 
 // Waits until all that is held, on any device, has been passed to CANN.

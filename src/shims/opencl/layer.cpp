@@ -124,10 +124,12 @@ cl_int scheduled(cl_command_queue queue, Arguments... given) noexcept {
     kind = mixed(kind, last_size(given...));
   }
   auto waits = std::tie(std::get<kList - 1>(arguments), std::get<kList>(arguments), std::get<kList + 1>(arguments));
-  return schedule(queue, kind, std::make_from_tuple<Waits>(waits), [&](const Waits& other) {
+  const auto enqueue = [&](const Waits& other) {
     waits = std::tie(other.count, other.events, other.out_event);
     return std::apply([&](Arguments... changed) { return (next.*kSlot)(queue, changed...); }, arguments);
-  });
+  };
+  // A copy of it would be too large for std::function to keep without allocating.
+  return schedule(queue, kind, std::make_from_tuple<Waits>(waits), std::cref(enqueue));
 }
 
 template <auto kSlot, class Result, class... Arguments>
