@@ -15,10 +15,7 @@ library_args = cpp.get_supported_arguments(
 if get_option('b_sanitize') != 'none'
   # These halve the time that such a build takes. Reports need only line numbers.
   library_args += ['-DKEEL_FEWER_TARGETS', '-g1', '-fno-sanitize-recover=all']
-  library_args += cpp.get_supported_arguments(
-    '--param=asan-instrumentation-with-call-threshold=0',
-    '-Wno-subobject-linkage',  # It takes the files of a folder's unit for headers.
-  )
+  library_args += cpp.get_supported_arguments('--param=asan-instrumentation-with-call-threshold=0')
 endif
 
 library_sources = files(

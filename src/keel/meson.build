@@ -13,6 +13,7 @@ foreach name, plugin : plugins
     dependencies: plugin['dependencies'] + [fmt, dependency('threads')],
     cpp_args: library_args + plugin['arguments'],
     gnu_symbol_visibility: 'inlineshidden',
+    override_options: as_one_unit,
     # It stays mapped, as its vendor's library does, since a name lookup cannot be interrupted.
     link_args: ['-Wl,--version-script=' + plugin_map, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
     link_depends: plugin_map,
@@ -32,6 +33,7 @@ foreach name, shim : shims
     dependencies: [keel_dep, dependency('threads'), dependency('dl')],
     cpp_args: library_args + shim['arguments'],
     gnu_symbol_visibility: 'inlineshidden',
+    override_options: as_one_unit,
     # It stays mapped, since Keel's threads and the vendor's call it back.
     link_args: ['-Wl,--version-script=' + shim_map, '-Wl,-z,nodelete'],
     link_depends: shim_map,

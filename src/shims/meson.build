@@ -12,6 +12,7 @@ lane = static_library(
   include_directories: [public_include, include_directories('..')],
   cpp_args: library_args,
   gnu_symbol_visibility: 'inlineshidden',
+  override_options: as_one_unit,
 )
 shim_map = meson.current_source_dir() / 'shim.map'
 

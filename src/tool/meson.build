@@ -22,7 +22,7 @@ keel_tool = executable(
   dependencies: [keel_dep, dependency('CLI11'), dependency('dl'), fmt, json, machine_limits],
   cpp_args: '-DFMT_HEADER_ONLY',
   # It only prints, and optimising its header-only libraries would double the time that it takes to build.
-  override_options: ['optimization=0', 'debug=false'],
+  override_options: ['optimization=0', 'debug=false'] + as_one_unit,
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),
 )

@@ -139,7 +139,7 @@ std::string counted(const Json& count, std::string_view one, std::string_view ma
   return fmt::format("{} {}", count.dump(), count == 1 ? one : many);
 }
 
-std::string report_text(const Json& report) {
+std::string profile_text(const Json& report) {
   std::string text;
   if (!report.at("operators").empty()) {
     text = fmt::format("{}\n{} from {}.\n", rows_text(report.at("operators")),
@@ -159,7 +159,7 @@ std::string report_text(const Json& report) {
 
 std::string profile_table(keel_trace* trace, bool json) {
   const Json report = gather(trace);
-  return json ? report.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n' : report_text(report);
+  return json ? report.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n' : profile_text(report);
 }
 
 }  // namespace keel::tool

@@ -15,7 +15,6 @@ namespace {
 
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
-constexpr int kKilledBy = 128;
 
 // The terminal sends its keys' signals to the program too, and a program that signals its group knows already.
 bool has_reached(pid_t child, const siginfo_t& signal) {

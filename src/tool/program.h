@@ -7,6 +7,8 @@ namespace keel::tool {
 
 // The exit status when the fault is not the program's, as env and nice have it.
 inline constexpr int kOwnFailure = 125;
+// Shells add the number of the signal to this.
+inline constexpr int kKilledBy = 128;
 
 void set_setting(const char* name, const std::string& value);
 

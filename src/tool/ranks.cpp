@@ -27,7 +27,6 @@ using Clock = std::chrono::steady_clock;
 
 // A survivor hears of a failure from its group within this time, and may have something to say about it.
 constexpr std::chrono::seconds kTimeToNotice(1);
-constexpr int kKilledBy = 128;
 
 int checked(int result, const char* what) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), what);

@@ -5,7 +5,7 @@ python.extension_module(
   cpp_args: nanobind_args,
   dependencies: [keel_dep, python_dep],
   link_with: nanobind,
-  override_options: ['debug=false', 'optimization=2'],
+  override_options: ['debug=false', 'optimization=2'] + as_one_unit,
   install: true,
   subdir: 'keel',
 )

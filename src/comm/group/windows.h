@@ -19,8 +19,8 @@ class Windows {
   explicit Windows(int32_t rank) noexcept : rank_(rank) {}
 
   // Every rank adds and removes the same ones, between the same two collectives, so they agree on the number given.
-  uint64_t add(Blocks blocks) {
-    const auto added = by_number_.try_emplace(++count_, std::move(blocks)).first;
+  uint64_t add(const Blocks& blocks) {
+    const auto added = by_number_.try_emplace(++count_, blocks).first;
     by_address_.emplace(added->second[rank_]->data(), added);
     return count_;
   }

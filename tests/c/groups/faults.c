@@ -34,10 +34,24 @@ RANKS_TEST(every_rank_learns_who_disagrees_and_on_what, 3) {
   rejoin(NONE);
   assert_refused(run_on(COLLECTIVE("reduce_scatter_v", ints_attr("counts", INTS(1, odd ? 0 : 1, 1))), KEEL_F32, 3, 1),
                  "rank 2 has part 1=0 from 1");
+  rejoin(NONE);
+  keel_op *product = COLLECTIVE("linear_parallel", text_attr("dtype", odd ? "f16" : "f32"));
+  assert_refused(keel_op_run(product, TENSORS(zeros(me.device, SHAPE(1, 2)), zeros(me.device, SHAPE(3, 2))),
+                             TENSORS(new_tensor(me.device, odd ? KEEL_F16 : KEEL_F32, SHAPE(1, 3))), NULL, NULL),
+                 "dtype=f32, and rank 2 has dtype=f16");
   /* Only rank 2 can see this one, and the others must not succeed. */
   rejoin(NONE);
   keel_op *unequal = COLLECTIVE("all_to_all", ints_attr("recv_counts", INTS(odd ? 2 : 1, 1, 1)));
   assert_refused(run_on(unequal, KEEL_F32, 3, odd ? 4 : 3), "rank 0 sends rank 2 1 elements, and that expects 2");
+}
+
+RANKS_TEST(a_part_of_the_right_count_and_the_wrong_shape_is_refused, 2) {
+  const int64_t rows = 2 + me.rank, columns = 3 - me.rank;
+  keel_op *op = COLLECTIVE("all_to_all", int_attr("concat_axis", 1), ints_attr("send_counts", INTS(rows, rows)),
+                           ints_attr("recv_counts", INTS(columns, columns)));
+  assert_refused(keel_op_run(op, TENSORS(zeros(me.device, SHAPE(2 * rows, columns))),
+                             TENSORS(zeros(me.device, SHAPE(rows, 2 * columns))), NULL, NULL),
+                 "send_counts=[2,2], and rank 1 has send_counts=[3,3]");
 }
 
 static void miss_a_collective(void) {

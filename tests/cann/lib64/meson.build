@@ -3,7 +3,9 @@ cann_dep = declare_dependency(
   include_directories: include_directories('..', '../../../src'),
   dependencies: dependency('threads'),
 )
-cann_built = {'runtime': shared_library('runtime', cann_runtime_sources, dependencies: cann_dep)}
+cann_built = {
+  'runtime': shared_library('runtime', cann_runtime_sources, dependencies: cann_dep, override_options: as_one_unit),
+}
 cann_double = [cann_built['runtime']]
 foreach name, library : cann_libraries
   links = []

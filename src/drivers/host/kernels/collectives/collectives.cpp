@@ -57,13 +57,15 @@ std::vector<int64_t> end_to_end(std::span<const int64_t> counts) {
   return offsets;
 }
 
+std::string sizes_item(std::string_view name, std::span<const int64_t> sizes) {
+  std::string text;
+  for (const int64_t size : sizes) append_item(text, size < 0 ? "?" : format("{}", size), ",");
+  return format("{}=[{}]", name, text);
+}
+
 }  // namespace
 
-std::string shape_item(const Type& type) {
-  std::string sizes;
-  for (const int64_t size : dims(type)) append_item(sizes, size < 0 ? "?" : format("{}", size), ",");
-  return format("shape=[{}]", sizes);
-}
+std::string shape_item(const Type& type) { return sizes_item("shape", dims(type)); }
 
 void* sole_exchange(std::span<const std::unique_ptr<Kernel>> kernels) noexcept {
   const auto* const stages = kernels.size() == 1 ? dynamic_cast<const Stages*>(kernels[0].get()) : nullptr;
@@ -129,9 +131,10 @@ std::unique_ptr<Kernel> make_all_to_all(const Node& node) {
     collective.receive_counts = receive_counts.data();
     agreed.shape[x.axis] = agreed.shape[y.axis] = -1;
   }
-  return make_collective(node, collective,
-                         format("all_to_all, {}, split_axis={}, concat_axis={}", shape_item(agreed), x.axis, y.axis), x,
-                         y);
+  std::string description = format("all_to_all, {}, split_axis={}, concat_axis={}", shape_item(agreed), x.axis, y.axis);
+  // Parts that are joined along another axis must be equally long on this one, which their counts alone do not show.
+  if (x.axis != y.axis) append_item(description, sizes_item("send_counts", x.sizes));
+  return make_collective(node, collective, description, x, y);
 }
 
 }  // namespace keel::host
