@@ -31,9 +31,8 @@ KEEL_BEGIN_DECLS
 /**
  * Waits until ranks 0 to `size` - 1 of this user have all come to `name` on this machine. The name is then free again.
  *
- * The group's tensors and operators are on `device`'s processor. Every way of making a group takes these options:
- *  - `timeout_ns` (int, default ten minutes, or KEEL_FOREVER): how long a collective waits without hearing from a rank;
- *  - `single_copy` (int, default 1): with 0 on any rank, no rank reads another's private memory.
+ * The group's tensors and operators are on `device`'s processor. Every way of making a group takes the option
+ * `timeout_ns` (int, default ten minutes, or KEEL_FOREVER): how long a collective waits without hearing from a rank.
  *
  * @retval KEEL_TIMEOUT           The message names the ranks that did not come. The call may be repeated.
  * @retval KEEL_INVALID_ARGUMENT  Another process has come with this rank, or with another size.
@@ -94,7 +93,7 @@ KEEL_API keel_status keel_group_rank(keel_group *group, int32_t *out_rank) KEEL_
 KEEL_API keel_status keel_group_size(keel_group *group, int32_t *out_size) KEEL_NOEXCEPT;
 
 /**
- * Describes the group: `rank`, `size`, `device`, `timeout_ns`, `single_copy` (whether it is in use), `machines` (how
+ * Describes the group: `rank`, `size`, `device`, `timeout_ns`, `machines` (how
  * many), `machine` (this rank's, from 0), `machine_rank` and `machine_size` (among the ranks there), `transport` (the
  * one between machines, or empty), `failed` (int) and `failure` (its message).
  * @since 1.0

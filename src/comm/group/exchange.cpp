@@ -7,8 +7,10 @@
 namespace keel::comm {
 namespace {
 
-// Below this, with more than two ranks, each reads all of every source: a second pass would cost more than it saves.
+// Below these, each rank reads all of every source: a second pass would cost more than it saves. Between two ranks it
+// saves only arithmetic.
 constexpr int64_t kTwoPassBytes = 8 << 10;
+constexpr int64_t kPairsTwoPassBytes = 1 << 20;
 
 constexpr std::array kPatterns = {"barrier", "broadcast", "all_gather", "all_reduce", "reduce_scatter", "all_to_all"};
 constexpr std::array kReductions = {"sum", "prod", "min", "max"};
@@ -105,7 +107,7 @@ class Planner {
 
   [[nodiscard]] std::vector<Pass> all_reduce() const {
     const int64_t total = whole().bytes;
-    if (ranks_ <= 2 || total < kTwoPassBytes) {
+    if (ranks_ == 1 || total < (ranks_ == 2 ? kPairsTwoPassBytes : kTwoPassBytes)) {
       return {{.out = same(whole()), .in = same(whole()), .is_common = true, .combines = true}};
     }
     const int64_t share = round_up(divide_up(total, ranks_), 64);

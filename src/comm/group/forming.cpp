@@ -41,12 +41,10 @@ int64_t last_step_timeout(Deadline deadline) {
 
 Ref<Group> Group::open(Context& context, std::unique_ptr<Post> post, GroupOptions options, int64_t timeout_ns,
                        Post* whole) {
-  Ref<Group> group = make<Group>(context, std::move(post), GroupOptions{timeout_ns, options.single_copy});
+  Ref<Group> group = make<Group>(context, std::move(post), GroupOptions{timeout_ns});
   const Turn turn(*group);
   group->whole_ = whole;
-  const bool can = options.single_copy && !group->spans_machines() && group->post_->neighbours().can_read_all();
-  const std::vector<uint8_t> all_can = gather<uint8_t>(*group, "joining", can ? 1 : 0);
-  if (std::ranges::count(all_can, 0) == 0) group->passage_->allow_reading_private_memory();
+  group->all_gather("joining", {});  // Every rank has got this far.
   group->options_ = options;
   group->whole_ = nullptr;
   return group;
@@ -90,7 +88,7 @@ Ref<Group> Group::of_team(Context& context, const std::shared_ptr<Team>& team, G
     cards[rank] = {.machine = static_cast<uint64_t>(rank), .address = {rank, channel}};
   }
   auto post = std::make_unique<Post>(std::move(cards), team->info.rank, team, Meeting{.deadline = deadline});
-  const Ref<Group> strangers = make<Group>(context, std::move(post), GroupOptions{last_step_timeout(deadline), false});
+  const Ref<Group> strangers = make<Group>(context, std::move(post), GroupOptions{last_step_timeout(deadline)});
   const Turn turn(*strangers);
   return strangers->form_part("joining", {.machine = stable_hash(machine_identity())}, options);
 }

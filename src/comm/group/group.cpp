@@ -29,11 +29,10 @@ const HostCollectives& find_host_table(Context& context) {
 }  // namespace
 
 GroupOptions GroupOptions::from(std::span<const keel_attr> options) {
-  static constexpr keel_attr_spec kOptions[] = {spec::integer("timeout_ns", kDefaultTimeoutNs, {KEEL_FOREVER}, ""),
-                                                spec::flag("single_copy", true, "")};
+  static constexpr keel_attr_spec kOptions[] = {spec::integer("timeout_ns", kDefaultTimeoutNs, {KEEL_FOREVER}, "")};
   const Attrs chosen = bind_attrs(kOptions, options, "options", "a group");
   if (chosen.view().integer("timeout_ns") == 0) refuse("options: 'timeout_ns': expected some time to wait, got 0");
-  return {chosen.view().integer("timeout_ns"), chosen.view().integer("single_copy") != 0};
+  return {chosen.view().integer("timeout_ns")};
 }
 
 Group::Turn::Turn(Group& group, int64_t user) {
@@ -99,7 +98,6 @@ Ref<Facts> Group::facts() {
   facts->add_int("size", size());
   facts->add_text("device", context_->processor().name());
   facts->add_int("timeout_ns", options_.timeout_ns);
-  facts->add_int("single_copy", passage_->reads_private_memory() ? 1 : 0);
   facts->add_int("machines", std::ssize(machines));
   facts->add_int("machine", machine());
   facts->add_int("machine_rank", neighbours.own());

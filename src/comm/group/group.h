@@ -24,7 +24,6 @@ struct GroupOptions {
   static GroupOptions from(std::span<const keel_attr> options);
 
   int64_t timeout_ns;
-  bool single_copy;
 };
 
 class Group final : public Object {

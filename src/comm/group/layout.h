@@ -23,7 +23,6 @@ inline constexpr size_t kTextBytes = 448;
 enum class Delivery : uint8_t {
   enclosed,  // In this round's letters and the following ones.
   window,    // In place, in memory that the reader has mapped.
-  address,   // In place, in the writer's private memory.
   failure,   // Between machines: the group has failed with `status`, and `text` says why.
 };
 
@@ -68,9 +67,6 @@ struct alignas(64) Enclosure {
 struct alignas(4096) Desk {
   uint64_t magic;
   uint64_t version;
-  int64_t pid;
-  uint64_t token;  // Reading this at `token_address` in process `pid` shows that private memory can be read.
-  uint64_t token_address;
   std::atomic<uint32_t> left;
 
   alignas(64) std::atomic<uint32_t> bell;

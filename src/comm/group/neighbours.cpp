@@ -1,7 +1,6 @@
 #include "comm/group/neighbours.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <cstring>
@@ -31,17 +30,10 @@ uint64_t random_token() {
 }
 
 Neighbours::Neighbours(Meeting meeting, int64_t slot_bytes)
-    : own_(meeting.seat),
-      slot_bytes_(slot_bytes),
-      token_(random_token()),
-      ranks_(meeting.ranks.begin(), meeting.ranks.end()) {
+    : own_(meeting.seat), slot_bytes_(slot_bytes), ranks_(meeting.ranks.begin(), meeting.ranks.end()) {
   const int64_t bytes = static_cast<int64_t>(sizeof(Desk)) + kSlots * slot_bytes;
   const std::shared_ptr<Segment> own = Segment::create(bytes, Segment::Use::plumbing);
-  Desk& desk = *new (own->data()) Desk{.magic = kGroupMagic,
-                                       .version = kGroupVersion,
-                                       .pid = getpid(),
-                                       .token = token_,
-                                       .token_address = reinterpret_cast<uintptr_t>(&token_)};
+  Desk& desk = *new (own->data()) Desk{.magic = kGroupMagic, .version = kGroupVersion};
   try {
     std::vector<shmem::Fd> all;
     if (ranks_.size() > 1) {
@@ -60,7 +52,6 @@ Neighbours::Neighbours(Meeting meeting, int64_t slot_bytes)
       if (theirs.magic != kGroupMagic || theirs.version != kGroupVersion) {
         keel::fail(KEEL_PROTOCOL_ERROR, "rank {} has shared memory of another version", ranks_[local]);
       }
-      pids_.push_back(static_cast<pid_t>(theirs.pid));
     }
   } catch (...) {
     desk.left = 1;  // Others may have got this far.
@@ -72,20 +63,6 @@ Neighbours::Neighbours(Meeting meeting, int64_t slot_bytes)
 Neighbours::~Neighbours() {
   desks_[own_]->left = 1;
   for (Desk* desk : desks_) ring_bell(*desk);
-}
-
-bool Neighbours::read(int32_t local, uint64_t address, void* target, int64_t bytes) const noexcept {
-  const iovec to{target, static_cast<size_t>(bytes)};
-  const iovec from{reinterpret_cast<void*>(address), to.iov_len};  // NOLINT(performance-no-int-to-ptr)
-  return process_vm_readv(pids_[local], &to, 1, &from, 1, 0) == bytes;
-}
-
-bool Neighbours::can_read_all() const noexcept {
-  for (int32_t local = 0; local < count(); ++local) {
-    uint64_t token = 0;
-    if (!read(local, desks_[local]->token_address, &token, sizeof token) || token != desks_[local]->token) return false;
-  }
-  return true;
 }
 
 Error Neighbours::failure() const {

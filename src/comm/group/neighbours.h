@@ -27,10 +27,6 @@ class Neighbours {
     return *reinterpret_cast<Letter*>(reinterpret_cast<std::byte*>(desks_[local] + 1) + round % kSlots * slot_bytes_);
   }
 
-  [[nodiscard]] bool can_read_all() const noexcept;
-  // From a neighbour's private memory. False if that is not there.
-  [[nodiscard]] bool read(int32_t local, uint64_t address, void* target, int64_t bytes) const noexcept;
-
   [[nodiscard]] bool has_failed() const noexcept { return common_->failure.load(std::memory_order_acquire) != KEEL_OK; }
   [[nodiscard]] Error failure() const;
   // False if the group had failed already.
@@ -60,16 +56,13 @@ class Neighbours {
   }
   void ring_readers() const noexcept;
 
-
   int32_t own_;
   int64_t slot_bytes_;
-  uint64_t token_;
   std::vector<int32_t> ranks_;
   std::shared_ptr<shmem::Pulse> own_pulse_;
   std::vector<shmem::PeerPulse> pulses_;
   std::vector<std::shared_ptr<shmem::Segment>> segments_;
   std::vector<Desk*> desks_;
-  std::vector<pid_t> pids_;
   Desk* common_ = nullptr;
 };
 

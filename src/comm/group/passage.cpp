@@ -8,9 +8,8 @@
 namespace keel::comm {
 namespace {
 
-// Reading in place costs one more round, and from private memory a system call too.
-constexpr int64_t kLeastWindowBytes = 1 << 10;
-constexpr int64_t kLeastPrivateBytes = 16 << 10;
+// Reading in place costs one more round.
+constexpr int64_t kLeastWindowBytes = 4 << 10;
 // What one step reads in place, of all parts together and at least of each.
 constexpr int64_t kStepBytes = 256 << 10;
 constexpr int64_t kLeastStepBytes = 8 << 10;
@@ -39,7 +38,7 @@ Passage::Passage(Post& post, const Windows& windows, Combine combine)
       windows_(windows),
       combine_(combine),
       in_place_step_(std::max(kStepBytes / post.size() / 64 * 64, kLeastStepBytes)),
-      origins_(post.size()),
+      parts_(post.size()),
       operands_(post.size()) {}
 
 // Whether the target covers any of what other ranks are to read.
@@ -97,9 +96,6 @@ void Passage::choose_delivery() noexcept {
   if (const std::optional<Windows::Place> place = windows_.find(source_, extent)) {
     delivery_ = Delivery::window;
     place_ = *place;
-  } else if (single_copy_ && bytes >= kLeastPrivateBytes) {
-    delivery_ = Delivery::address;
-    place_ = {0, reinterpret_cast<intptr_t>(source_)};
   }
 }
 
@@ -203,14 +199,14 @@ void Passage::read_heads() {
   uint64_t balance = exchange_->balance;
   for (int32_t writer = 0; writer < post_.size(); ++writer) {
     if (writer == own) {
-      origins_[own] = {Delivery::window, source_ + pass_->out[own].offset};
+      parts_[own] = source_ + pass_->out[own].offset;
       continue;
     }
     const Letter& letter = post_.letter(writer);
-    const Origin& origin = origins_[writer] = find_origin(writer, letter);
+    parts_[writer] = find_part(writer, letter);
     const int64_t rounds = letter.rounds;
     const int64_t bytes = pass_->in[writer].bytes;
-    const bool enclosed = origin.delivery == Delivery::enclosed;
+    const bool enclosed = !parts_[writer];
     if (enclosed && (rounds < 1 || (bytes > pass_->piece && rounds < divide_up(bytes, pass_->piece)))) {
       post_.fail_and_throw(KEEL_PROTOCOL_ERROR, format("rank {} would send too little", writer));
     }
@@ -222,7 +218,7 @@ void Passage::read_heads() {
   if (balance != 0) ++rounds_;  // The rank that can say what is wrong fails the group, and never comes to this round.
 }
 
-Passage::Origin Passage::find_origin(int32_t writer, const Letter& letter) {
+const std::byte* Passage::find_part(int32_t writer, const Letter& letter) {
   const int32_t own = post_.rank();
   const int64_t bytes = pass_->in[writer].bytes;
   // Unless they are unequal, every rank's parts lie as this one's do, or where a pass before has put them.
@@ -235,45 +231,50 @@ Passage::Origin Passage::find_origin(int32_t writer, const Letter& letter) {
                                 writer, own, part.bytes / element, bytes / element));
   }
   const Delivery delivery = letter.delivery;
-  if (delivery == Delivery::enclosed) return {};
+  if (delivery == Delivery::enclosed) return nullptr;
   const uint64_t start = static_cast<uint64_t>(letter.place.offset) + static_cast<uint64_t>(part.offset);
-  if (delivery == Delivery::address && single_copy_) return {.delivery = delivery, .address = start};
   if (delivery == Delivery::window && !post_.far_ranks()) {
     const Windows::Place place{letter.place.window, static_cast<int64_t>(start)};
-    if (const std::byte* const mapped = windows_.locate(writer, place, bytes)) return {delivery, mapped};
+    if (const std::byte* const mapped = windows_.locate(writer, place, bytes)) return mapped;
   }
   post_.fail_and_throw(KEEL_PROTOCOL_ERROR, format("rank {} named memory that it does not share", writer));
 }
 
-const std::byte* Passage::fetch(int32_t writer, int64_t bytes, std::byte* spare) {
-  const Origin& origin = origins_[writer];
-  if (origin.delivery == Delivery::window) return origin.mapped + taken_;
-  if (origin.delivery == Delivery::enclosed) {
-    const int32_t place = pass_->is_common ? 0 : post_.place(writer, post_.rank());
-    return data_of(post_.letter(writer), place, pass_->piece, pass_->in[writer].bytes);
+const std::byte* Passage::next_bytes(int32_t writer) const noexcept {
+  if (parts_[writer]) return parts_[writer] + taken_;
+  const int32_t place = pass_->is_common ? 0 : post_.place(writer, post_.rank());
+  return data_of(post_.letter(writer), place, pass_->piece, pass_->in[writer].bytes);
+}
+
+// Stores that go straight to memory do not first fetch what they replace.
+void Passage::combine_to_memory(std::byte* target, int64_t bytes) {
+  constexpr int64_t kRunBytes = 16 << 10;
+  alignas(64) std::byte results[kRunBytes];
+  for (int64_t done = 0; done < bytes; done += kRunBytes) {
+    const int64_t run = std::min(kRunBytes, bytes - done);
+    combine_(exchange_->reduction, exchange_->dtype, operands_, results, run);
+    copy_bytes(target + done, results, run, true);
+    for (const std::byte*& operand : operands_) operand += run;
   }
-  if (post_.neighbours().read(writer, origin.address + taken_, spare, bytes)) return spare;
-  post_.check_lives();
-  post_.fail_and_throw(KEEL_PEER_LOST, format("rank {} died, or its tensor cannot be read: see single_copy", writer));
 }
 
 void Passage::take(int64_t most) {
+  const bool to_memory = outgrows_caches(2 * exchange_->target_bytes);  // A source passes through them too.
   if (!pass_->combines) {
-    const bool to_memory = outgrows_caches(exchange_->target_bytes);
     for (int32_t writer = 0; writer < post_.size(); ++writer) {
       const int64_t bytes = std::min(pass_->in[writer].bytes - taken_, most);
       if (bytes <= 0) continue;
       std::byte* const to = target_ + pass_->in[writer].offset + taken_;
-      if (const std::byte* const from = fetch(writer, bytes, to); from != to) copy_bytes(to, from, bytes, to_memory);
+      if (const std::byte* const from = next_bytes(writer); from != to) copy_bytes(to, from, bytes, to_memory);
     }
   } else if (const int64_t bytes = std::min(pass_->most_in - taken_, most); bytes > 0) {
-    if (any_in_place_ && single_copy_ && std::ssize(spare_) < bytes * post_.size()) spare_.resize(bytes * post_.size());
-    std::byte* spare = spare_.data();
-    for (int32_t writer = 0; writer < post_.size(); ++writer) {
-      operands_[writer] = fetch(writer, bytes, spare);
-      if (origins_[writer].delivery == Delivery::address) spare += bytes;
+    for (int32_t writer = 0; writer < post_.size(); ++writer) operands_[writer] = next_bytes(writer);
+    std::byte* const to = target_ + pass_->in[0].offset + taken_;
+    if (to_memory && to != operands_[post_.rank()]) {
+      combine_to_memory(to, bytes);
+    } else {
+      combine_(exchange_->reduction, exchange_->dtype, operands_, to, bytes);
     }
-    combine_(exchange_->reduction, exchange_->dtype, operands_, target_ + pass_->in[0].offset + taken_, bytes);
   }
   taken_ = std::min(taken_ + most, pass_->most_in);
 }

@@ -1,7 +1,7 @@
 // The exchange that a group has under way, in steps that never wait.
 //
 // Each writer chooses how its source travels. If any is read in place, the pass ends with one more round, which says
-// that the reading is over.
+// that the reading is over. Private memory is always enclosed: process_vm_readv was slower at every size.
 #pragma once
 
 #include "base/host_collectives.h"
@@ -17,22 +17,12 @@ class Passage {
 
   Passage(Post& post, const Windows& windows, Combine combine);
 
-  [[nodiscard]] bool reads_private_memory() const noexcept { return single_copy_; }
-  void allow_reading_private_memory() noexcept { single_copy_ = true; }
-
   [[nodiscard]] const Exchange* exchange() const noexcept { return exchange_; }
   // One that is `left_alone` after its first steps encloses what it can, so that no reader needs it to come back.
   void begin(const Exchange& exchange, const void* source, void* target, bool left_alone);
   Step step();
 
  private:
-  // Where a writer's part is.
-  struct Origin {
-    Delivery delivery = Delivery::enclosed;
-    const std::byte* mapped = nullptr;
-    uint64_t address = 0;
-  };
-
   [[nodiscard]] bool overwrites_others_parts() const noexcept;
   void begin_pass(const Pass& pass);
   void choose_delivery() noexcept;
@@ -43,23 +33,21 @@ class Passage {
   int64_t enclose(Letter& letter, int32_t place, Range part) noexcept;
 
   void read_heads();
-  [[nodiscard]] Origin find_origin(int32_t writer, const Letter& letter);
-  // The writer's next bytes, where they lie or in `spare`.
-  const std::byte* fetch(int32_t writer, int64_t bytes, std::byte* spare);
-  void combine_into(std::byte* target, int64_t bytes);
+  // Where the writer's part lies, or null if it is enclosed.
+  [[nodiscard]] const std::byte* find_part(int32_t writer, const Letter& letter);
+  [[nodiscard]] const std::byte* next_bytes(int32_t writer) const noexcept;
+  void combine_to_memory(std::byte* target, int64_t bytes);
   void take(int64_t most);
 
   Post& post_;
   const Windows& windows_;
   Combine combine_;
   int64_t in_place_step_;
-  bool single_copy_ = false;
   RingFiller filler_;
   uint64_t text_signatures_[kSlots] = {};  // Of what each own slot's `text` holds.
   uint32_t next_slot_ = 0;
-  std::vector<Origin> origins_;
+  std::vector<const std::byte*> parts_;
   std::vector<const std::byte*> operands_;
-  std::vector<std::byte> spare_;
   std::vector<std::byte> source_copy_;
 
   const Exchange* exchange_ = nullptr;

@@ -12,7 +12,7 @@
 namespace keel::comm {
 namespace {
 
-constexpr int64_t kEnclosureBytes = 32 << 10;
+constexpr int64_t kEnclosureBytes = 128 << 10;
 constexpr int64_t kLeastEnclosureBytes = 1 << 10;
 // Far ranks' buffers take a few times this.
 constexpr int64_t kFarRoundBytes = 4 << 20;

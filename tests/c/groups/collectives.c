@@ -45,7 +45,7 @@ keel_status try_sum(keel_group *group, int64_t count) {
   return status;
 }
 
-/* Odd ranks work in place, and so send in another way than even ones. */
+/* Odd ranks work in place. */
 static void check_every_collective(int64_t n) {
   void *scope = open_scope();
   const bool in_place = me.rank % 2;
@@ -97,17 +97,21 @@ static void check_every_collective(int64_t n) {
 }
 
 static void check_every_size(void) {
-  /* Within a letter, one enclosure, several, more than the slots hold, and too many to run at once. */
-  const int64_t counts[] = {0, 1, 8, 9, 301, 2049, 8193, 70001};
-  for (int single_copy = 0; single_copy < 2; ++single_copy) {
-    me.group = join_group(me.device, me.name, me.rank, me.size, ATTRS(int_attr("single_copy", single_copy)));
-    for (size_t i = 0; i < COUNT(counts); ++i) check_every_collective(counts[i]);
-  }
+  /* Within a letter, one enclosure, several, and more than the slots hold, which is too many to run at once. */
+  const int64_t counts[] = {0, 1, 8, 9, 301, 2049, 32769, 270001};
+  for (size_t i = 0; i < COUNT(counts); ++i) check_every_collective(counts[i]);
 }
 
-TEST(one_rank_copies) { run_processes(1, check_every_size); }
-TEST(two_ranks_get_exact_results_however_each_sends) { run_processes(2, check_every_size); }
-TEST(three_ranks_get_exact_results_however_each_sends) { run_processes(3, check_every_size); }
+TEST(one_rank_copies) { run_ranks(1, check_every_size); }
+TEST(two_ranks_get_exact_results) { run_ranks(2, check_every_size); }
+TEST(three_ranks_get_exact_results) { run_ranks(3, check_every_size); }
+
+RANKS_TEST(a_sum_that_outgrows_the_caches_is_exact, 2) {
+  const int64_t count = (1 << 20) + 4099;
+  keel_tensor *x = own_values(me.rank, count), *y = me.rank ? x : zeros(me.device, SHAPE(count));
+  run(COLLECTIVE("all_reduce", ), TENSORS(x), TENSORS(y));
+  assert_each(y, sum_of(2, i));
+}
 
 RANKS_TEST(more_ranks_than_cores_get_exact_results, 8) {
   check_every_collective(3);
@@ -128,32 +132,27 @@ RANKS_TEST(a_sum_is_taken_in_rank_order, 3) {
 
 static void pass_two_to_the_31_elements(void) {
   const int64_t half = (INT64_C(1) << 30) + 3, count = 2 * half;
-  for (int single_copy = 0; single_copy < 2; ++single_copy) {
-    void *scope = open_scope();
-    me.group = join_group(me.device, me.name, me.rank, me.size, ATTRS(int_attr("single_copy", single_copy)));
-    keel_tensor *x = new_tensor(me.device, KEEL_U8, SHAPE(count)), *y = new_tensor(me.device, KEEL_U8, SHAPE(count));
-    uint8_t *from = (uint8_t *)floats_in(x), *to = (uint8_t *)floats_in(y);
-    for (int64_t i = 0; i < count; ++i) from[i] = i % 127 + me.rank;
-    int64_t wrong = 0;
-    run(COLLECTIVE("all_reduce", ), TENSORS(x), TENSORS(y));
-    for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 * 2 + 1;
-    run(COLLECTIVE("broadcast", int_attr("root", 1)), TENSORS(x), TENSORS(y));
-    for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 + 1;
-    run(COLLECTIVE("all_to_all", ), TENSORS(x), TENSORS(y));
-    for (int64_t i = 0; i < count; ++i)
-      wrong += to[i] != (me.rank * half + i - (i >= half ? half : 0)) % 127 + (i >= half);
-    keel_tensor *own = slice(y, 0, me.rank * half, (me.rank + 1) * half, 1);
-    run(COLLECTIVE("reduce_scatter", ), TENSORS(x), TENSORS(own));
-    run(COLLECTIVE("all_gather", ), TENSORS(own), TENSORS(y));
-    for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 * 2 + 1;
-    assert_int_equal(wrong, 0);
-    close_scope(scope);
-  }
+  keel_tensor *x = new_tensor(me.device, KEEL_U8, SHAPE(count)), *y = new_tensor(me.device, KEEL_U8, SHAPE(count));
+  uint8_t *from = (uint8_t *)floats_in(x), *to = (uint8_t *)floats_in(y);
+  for (int64_t i = 0; i < count; ++i) from[i] = i % 127 + me.rank;
+  int64_t wrong = 0;
+  run(COLLECTIVE("all_reduce", ), TENSORS(x), TENSORS(y));
+  for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 * 2 + 1;
+  run(COLLECTIVE("broadcast", int_attr("root", 1)), TENSORS(x), TENSORS(y));
+  for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 + 1;
+  run(COLLECTIVE("all_to_all", ), TENSORS(x), TENSORS(y));
+  for (int64_t i = 0; i < count; ++i)
+    wrong += to[i] != (me.rank * half + i - (i >= half ? half : 0)) % 127 + (i >= half);
+  keel_tensor *own = slice(y, 0, me.rank * half, (me.rank + 1) * half, 1);
+  run(COLLECTIVE("reduce_scatter", ), TENSORS(x), TENSORS(own));
+  run(COLLECTIVE("all_gather", ), TENSORS(own), TENSORS(y));
+  for (int64_t i = 0; i < count; ++i) wrong += to[i] != i % 127 * 2 + 1;
+  assert_int_equal(wrong, 0);
 }
 
 TEST(collectives_take_more_than_two_to_the_31_elements) {
   if (!getenv("KEEL_TEST_HUGE")) skip_because("it takes 8 GiB of memory; set KEEL_TEST_HUGE=1");
-  run_processes(2, pass_two_to_the_31_elements);
+  run_ranks(2, pass_two_to_the_31_elements);
 }
 
 static bool is_blocked(keel_queue *queue) {

@@ -193,8 +193,6 @@ static void survive_a_kill(void) {
   const int64_t counts[] = {1, 3000, 300000};
   const int32_t victim = rand_r(&seed) % me.size;
   const int64_t count = counts[rand_r(&seed) % COUNT(counts)];
-  rejoin(ATTRS(int_attr("single_copy", rand_r(&seed) % 2)));
-  barrier();
   pthread_t killer;
   void *delay = (void *)(uintptr_t)(rand_r(&seed) % 5000);  // NOLINT(performance-no-int-to-ptr)
   if (me.rank == victim) assert_int_equal(pthread_create(&killer, NULL, die_soon, delay), 0);
@@ -217,6 +215,6 @@ TEST(a_killed_rank_fails_every_survivor_within_a_second_and_they_can_regroup) {
   const char *kills = getenv("KEEL_TEST_KILLS");
   for (int kill = 0; kill < (kills ? atoi(kills) : 8); ++kill) {
     seed = kill * 2654435761U;
-    run_processes(2 + kill % 3, survive_a_kill);
+    run_ranks(2 + kill % 3, survive_a_kill);
   }
 }

@@ -171,19 +171,18 @@ def check_all_at(ranks, rng, count, dtype, place):
 
 
 # Algorithms change, and buffers fill, at powers of two and at some bytes of header short of them.
-@pytest.mark.parametrize(("size", "single_copy"), [(2, 1), (3, 0)])
-def test_each_side_of_every_power_of_two(ranks_of, rng, size, single_copy):
-    ranks = ranks_of(size, single_copy=single_copy)
-    assert single_copy or not ranks.groups[0].facts["single_copy"]
+@pytest.mark.parametrize("size", [2, 3])
+def test_each_side_of_every_power_of_two(ranks_of, rng, size):
+    ranks = ranks_of(size)
     for power in range(1, 20):
         for count in (2**power, 2**power + 1) if power < 18 else (2**power + 1,):
             check_all_at(ranks, rng, count, F32, dense)
 
 
-@pytest.mark.parametrize(("size", "single_copy", "dtype"), [(2, 1, BF16), (3, 0, F64), (5, 1, F16)])
-def test_long_tensors_at_odd_addresses_and_strides(ranks_of, rng, size, single_copy, dtype):
+@pytest.mark.parametrize(("size", "dtype"), [(2, BF16), (3, F64), (5, F16)])
+def test_long_tensors_at_odd_addresses_and_strides(ranks_of, rng, size, dtype):
     for count in (9_001, 150_001):
-        check_all_at(ranks_of(size, single_copy=single_copy), rng, count, dtype, Scattered)
+        check_all_at(ranks_of(size), rng, count, dtype, Scattered)
 
 
 def test_long_tensors_along_an_inner_axis(ranks_of, rng):
@@ -208,7 +207,7 @@ def test_an_input_that_is_broadcast_and_read_only(ranks_of):
 def test_random_calls(ranks_of, seed):
     """KEEL_TEST_COLLECTIVES sets how many."""
     rng = np.random.default_rng(seed)
-    ranks = ranks_of(int(rng.choice([2, 3, 5])), single_copy=int(rng.integers(2)))
+    ranks = ranks_of(int(rng.choice([2, 3, 5])))
     name, dtype = rng.choice(list(ORACLES)), NUMBERS[rng.integers(len(NUMBERS))]
     axes = int(rng.integers(1, 4))
     shape = (2 ** rng.uniform(0, 16 / axes, axes)).astype(int).tolist()

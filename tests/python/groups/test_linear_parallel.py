@@ -81,10 +81,10 @@ def test_bias_and_residual_are_added_once_and_the_sum_is_rounded_once(ranks, rng
     ids=["no depth", "no rows", "no outputs", "batch", "wide", "many pieces"],
 )
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(("size", "single_copy"), [(2, 1), (3, 0)])
-def test_shapes(ranks_of, rng, size, single_copy, mode, leading, outputs, depth):
+@pytest.mark.parametrize("size", [2, 3])
+def test_shapes(ranks_of, rng, size, mode, leading, outputs, depth):
     arguments = floats(rng, leading, outputs, depth)
-    check(run(ranks_of(size, single_copy=single_copy), mode, arguments, constant=True), F32, **arguments)
+    check(run(ranks_of(size), mode, arguments, constant=True), F32, **arguments)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -146,14 +146,15 @@ def mapped_twice(folder, shape):
 
 
 def test_the_others_rows_keep_coming_while_a_rank_multiplies_its_own(ranks_of, tmp_path):
-    first, second = ranks_of(2).groups
-    if not first.facts["single_copy"]:
-        pytest.skip("without single_copy, how soon rows come depends on when the other rank gets a core")
+    ranks = ranks_of(2)
+    first, second = ranks.groups
     rows, depth, outputs = 256, 4096, 64
-    x, weight = np.ones((rows, depth), F32), np.ones((outputs, depth), F32)
+    # In the heap, how soon rows come does not depend on when the other rank gets a core.
+    x, others = ranks.each(lambda group: np.asarray(group.heap.allocate((rows, depth), "f32")))
+    x[:], others[:], weight = 1, 7, np.ones((outputs, depth), F32)
 
     queue, early = keel.Queue(second.device), np.zeros((2 * rows, outputs), F32)
-    keel.run("linear_parallel", 7 * x, weight, mode="all_gather", group=second, queue=queue, out=early)
+    keel.run("linear_parallel", others, weight, mode="all_gather", group=second, queue=queue, out=early)
     deadline = time.monotonic() + PATIENCE
     while not early[rows:].all():  # It needs nothing of the first rank for these.
         assert time.monotonic() < deadline

@@ -63,7 +63,7 @@ class Builder {
     const std::string_view mode = node_.attrs().text("mode");
     const Type& agreed = node_[mode == "all_gather" ? "x" : "y"].layout.type;
     description_ = format("linear_parallel, mode={}, {}, dtype={}, compute={}", mode, shape_item(agreed),
- dtype_name(y_.layout.type.dtype), node_.attrs().text("compute"));
+                          dtype_name(y_.layout.type.dtype), node_.attrs().text("compute"));
     mode == "all_gather" ? gather() : reduce(mode == "reduce_scatter" ? ranks_ : 1);
     stages_->seal();
     return std::move(stages_);
