@@ -28,6 +28,7 @@ void cann_double_hold(int on);
 int64_t cann_double_rejections(void);
 const char *cann_double_last_rejection(void);
 // How many there are of a kind: "memory", "pinned", "stream", "event", "context", "ipc", or a descriptor's type.
+// "expired wait" counts the timeouts that have run out, each of which CANN logs as an error.
 int64_t cann_double_live(const char *kind);
 
 #pragma GCC visibility pop

@@ -109,7 +109,9 @@ void push(Stream &stream, std::function<void()> task) {
 void await(Lock &lock, int32_t milliseconds, int late, const std::function<bool()> &done) {
   expect(milliseconds == -1 || milliseconds > 0, ACL_ERROR_RT_PARAM_INVALID, "a timeout is -1, or above 0");
   if (milliseconds == -1) return all().progressed.wait(lock, done);
-  if (!all().progressed.wait_for(lock, std::chrono::milliseconds(milliseconds), done)) fail(late, "");
+  if (all().progressed.wait_for(lock, std::chrono::milliseconds(milliseconds), done)) return;
+  count_live("expired wait", 1);
+  fail(late, "");
 }
 
 void synchronize(const std::vector<std::shared_ptr<Stream>> &streams, int32_t milliseconds) {

@@ -130,9 +130,10 @@ class Session {
     if (!node) return;
     const Part& part = node.mapped();
     if (part.marks) {
-      constexpr int32_t kPatienceMs = 1000;
-      const aclError status = acl().aclrtSynchronizeStreamWithTimeout.unchecked(part.marks, kPatienceMs);
-      device.lanes().give_back(part.marks, status != ACL_SUCCESS);
+      constexpr int64_t kMarksPatienceNs = 1'000'000'000;
+      bool drained = false;
+      guard([&] { drained = synchronize_lane(part.marks, Deadline::after(kMarksPatienceNs)); });
+      device.lanes().give_back(part.marks, !drained);
     }
     if (part.running) {
       if (guard([&] { msprof().aclprofStop(part.config); }) != KEEL_OK) services->log(KEEL_LOG_WARNING, last_error());

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/layout.h"
-
 namespace keel::ascend {
 
 struct Batch {
@@ -30,11 +28,21 @@ struct Batch {
 
 namespace {
 
-// CANN takes -1 for ever, and refuses 0.
-int32_t milliseconds_until(Deadline deadline) {
-  if (!deadline.finite()) return -1;
-  return static_cast<int32_t>(
-      std::clamp<int64_t>(divide_up(std::min(deadline.remaining(), INT64_MAX / 2), 1'000'000), 1, INT32_MAX));
+// When one of CANN's own timeouts runs out, it logs an error, leaves a message for the next failure to pick up, and
+// tries to take a snapshot. So a wait that may run out asks instead. False if the deadline comes first.
+template <class Question>
+bool poll_until(Deadline deadline, const Question& is_done) {
+  constexpr int64_t kSpinNs = 50'000;
+  constexpr int64_t kLongestNapNs = 1'000'000;
+  const int64_t start_ns = now_ns();
+  while (!is_done()) {
+    if (deadline.passed()) return false;
+    const int64_t waited_ns = now_ns() - start_ns;
+    if (waited_ns < kSpinNs) continue;
+    std::this_thread::sleep_for(
+        std::chrono::nanoseconds(std::min({waited_ns / 8, kLongestNapNs, deadline.remaining()})));
+  }
+  return true;
 }
 
 bool is_idle(aclrtStream stream) {
@@ -49,21 +57,19 @@ bool has_happened(const Event& event) {
   return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
 }
 
-// These two give false if the deadline comes first. Only the first reports faults.
-bool synchronize(aclrtStream stream, Deadline deadline) {
-  if (deadline.passed() && !is_idle(stream)) return false;
-  const aclError status = acl().aclrtSynchronizeStreamWithTimeout.unchecked(stream, milliseconds_until(deadline));
-  if (status == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) return false;
-  acl().aclrtSynchronizeStreamWithTimeout.check(status);
+// Its owner may add work just after it was seen idle, so this wait alone has a timeout, the shortest that CANN takes.
+bool synchronize_adopted(aclrtStream stream, Deadline deadline) {
+  if (!deadline.finite()) return synchronize_lane(stream, deadline);
+  if (!poll_until(deadline, [&] { return is_idle(stream); })) return false;
+  const aclError status = acl().aclrtSynchronizeStreamWithTimeout.unchecked(stream, 1);
+  if (status != ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) acl().aclrtSynchronizeStreamWithTimeout.check(status);
   return true;
 }
 
-bool synchronize(const Event& event, Deadline deadline) {
-  if (deadline.passed()) return has_happened(event);
-  const aclError status =
-      acl().aclrtSynchronizeEventWithTimeout.unchecked(event.native(), milliseconds_until(deadline));
-  if (status == ACL_ERROR_RT_EVENT_SYNC_TIMEOUT) return false;
-  acl().aclrtSynchronizeEventWithTimeout.check(status);
+// It reports no faults.
+bool synchronize_event(const Event& event, Deadline deadline) {
+  if (deadline.finite()) return poll_until(deadline, [&] { return has_happened(event); });
+  acl().aclrtSynchronizeEventWithTimeout(event.native(), -1);
   return true;
 }
 
@@ -79,20 +85,26 @@ void mark_end(Batch& batch) {
 
 }  // namespace
 
+bool synchronize_lane(aclrtStream lane, Deadline deadline) {
+  if (deadline.finite() && !poll_until(deadline, [&] { return is_idle(lane); })) return false;
+  acl().aclrtSynchronizeStreamWithTimeout(lane, -1);
+  return true;
+}
+
 Stream::Stream(Device& device, std::optional<aclrtStream> adopted) : device_(device), adopted_(adopted) {
   if (!adopted) return;
   try {
-    is_idle(*adopted);
+    is_idle(*adopted);  // The ACL shim also learns from this that a default stream is adopted.
   } catch (const Error& error) {
     refuse("stream: expected one of the default context of ascend:{}: {}", device.index(), error.what());
   }
 }
 
 Stream::~Stream() {
-  operator_state.reset();
-  for (const auto& batch : batches_) {  // Only one whose fence could not be had is left.
+  for (const auto& batch : batches_) {  // Those that could not be waited for are left.
     if (reach(*batch, Deadline::never())) finish(*batch);
   }
+  operator_state.reset();
 }
 
 Batch& Stream::open_batch() {
@@ -141,7 +153,7 @@ bool Stream::reach_watched(Batch& batch, Deadline deadline) {
   constexpr int64_t kCheckNs = 50'000'000;
   constexpr int64_t kGraceNs = 250'000'000;
   while (batch.check) {
-    if (synchronize(batch.lane.value(), Deadline::at(std::min(deadline.ns(), now_ns() + kCheckNs)))) return true;
+    if (synchronize_lane(batch.lane.value(), Deadline::at(std::min(deadline.ns(), now_ns() + kCheckNs)))) return true;
     try {
       batch.check();
     } catch (...) {
@@ -150,7 +162,7 @@ bool Stream::reach_watched(Batch& batch, Deadline deadline) {
     }
     if (deadline.passed()) return false;
   }
-  return synchronize(batch.lane.value(), deadline);
+  return synchronize_lane(batch.lane.value(), deadline);
 }
 
 // For a catch block. Later lanes go too, since they wait for an event that will now never come.
@@ -170,10 +182,10 @@ bool Stream::reach(Batch& batch, Deadline deadline) {
   for (;;) {
     try {
       if (!adopted_) return reach_watched(batch, deadline);
-      if (!batch.end) return synchronize(lane, deadline);
-      if (!synchronize(*batch.end, deadline)) return false;
+      if (!batch.end) return synchronize_adopted(lane, deadline);
+      if (!synchronize_event(*batch.end, deadline)) return false;
       // Waiting for the stream would be waiting for its owner's later work too, so faults are heard only if it is idle.
-      synchronize(lane, Deadline::after(0));
+      synchronize_adopted(lane, Deadline::after(0));
       return true;
     } catch (...) {
       batch.note_failure();

@@ -12,6 +12,9 @@ namespace keel::ascend {
 // The work of one launch or copy. Keel holds it as a fence.
 struct Batch;
 
+// False if the deadline comes first. Throws if some of the lane's work failed.
+[[nodiscard]] bool synchronize_lane(aclrtStream lane, Deadline deadline);
+
 class Stream {
  public:
   // With `adopted`, all work goes into that stream of someone else's. Null is CANN's default stream.
@@ -41,7 +44,7 @@ class Stream {
   static void report_time(Batch& batch, keel_time_fn report, void* sink);
   static void destroy(Batch& batch) noexcept;
 
-  // For the operators' own use. It is dropped first, when the stream is idle.
+  // For the operators' own use. It is dropped once all the stream's work has ended.
   std::shared_ptr<void> operator_state;
 
  private:

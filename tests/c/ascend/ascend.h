@@ -26,6 +26,8 @@ extern struct cann {
 /* The double counts this as a broken rule. Any other that it counts fails the case, as does whatever is not freed. */
 #define assert_rejected(call, status, text) check_rejected(call, status, text)
 void check_rejected(int got, int expected, const char *text);
+/* Likewise for a wait whose timeout runs out. */
+void assert_expires(int status);
 
 /* Makes the call unless `status` already holds a failure. */
 #define TRY(call) (status = status ? status : (call))

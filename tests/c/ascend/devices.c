@@ -167,7 +167,6 @@ TEST(a_timeout_ends_the_wait_and_not_the_work) {
   keel_tensor *tensor = zeros(device, SHAPE(2));
   hold_streams();
   keel_event *event = submit_fill(queue, tensor, 5);
-  /* CANN counts in milliseconds, and refuses 0. */
   const int64_t timeouts[] = {0, 1, A_MOMENT};
   for (size_t i = 0; i < COUNT(timeouts); ++i) {
     assert_status(keel_event_wait(event, timeouts[i]), KEEL_TIMEOUT);

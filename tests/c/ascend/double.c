@@ -46,7 +46,7 @@ TEST(the_doubles_streams_run_later_and_fault_on_freed_memory) {
   void *memory = device_memory(4);
   hold_streams();
   assert_acl(cann.aclrtMemsetAsync(memory, 4, 0, 4, NULL));
-  assert_int_equal(cann.aclrtSynchronizeStreamWithTimeout(NULL, 1), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+  assert_expires(cann.aclrtSynchronizeStreamWithTimeout(NULL, 1));
   assert_rejected(cann.aclrtSynchronizeStreamWithTimeout(NULL, 0), ACL_ERROR_RT_PARAM_INVALID, "timeout");
   assert_acl(cann.aclrtFree(memory));
   let_streams_go();

@@ -135,3 +135,48 @@ TEST(a_forked_child_is_told_that_cann_does_not_survive) {
   drop(open_npu(0));
   assert_int_equal(in_child(open_in_a_child, NULL), 0);
 }
+
+struct latecomer {
+  keel_device *device;
+  int64_t allocations;
+};
+
+/* Asks for a block of a workspace's size while the streams are held, and counts how often CANN had to supply it. */
+static void *allocate_and_let_go(void *argument) {
+  struct latecomer *late = argument;
+  usleep(50000);
+  const int64_t before = cann_double_calls("aclrtMalloc");
+  keel_tensor *tensor = NULL;
+  keel_tensor_create(late->device, KEEL_U8, SHAPE(1 << 16), NONE, &tensor);
+  late->allocations = cann_double_calls("aclrtMalloc") - before;
+  cann_double_hold(0);
+  keel_tensor_release(tensor);
+  return NULL;
+}
+
+TEST(a_queue_keeps_its_workspace_until_work_that_could_not_be_waited_for_has_ended) {
+  keel_device *device = open_npu(0);
+  keel_queue *queue = new_queue(device, NONE);
+  keel_op *product = new_op(device, "matmul", NONE);
+  keel_tensor *x = counting(device, SHAPE(2, 2)), *y = zeros(device, SHAPE(2, 2));
+  assert_ok(keel_op_run(product, TENSORS(x, x), TENSORS(y), queue, NULL));
+  assert_ok(keel_queue_synchronize(queue, PATIENCE));
+
+  /* The launch gets onto the device, and the wait for it does not. */
+  hold_streams();
+  cann_double_fail("aclrtGetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 0, -1);
+  cann_double_fail("aclrtSetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 1, 1);
+  const keel_status submitted = keel_op_run(product, TENSORS(x, x), TENSORS(y), queue, NULL);
+  const keel_status waited = keel_queue_synchronize(queue, PATIENCE);
+  cann_double_fail("aclrtGetCurrentContext", 0, 0, 0);
+  cann_double_fail("aclrtSetCurrentContext", 0, 0, 0);
+  assert_ok(submitted);
+  assert_status(waited, KEEL_DEVICE_ERROR);
+
+  struct latecomer late = {device, 0};
+  pthread_t thread;
+  assert_int_equal(pthread_create(&thread, NULL, allocate_and_let_go, &late), 0);
+  drop(queue);
+  pthread_join(thread, NULL);
+  assert_int_equal(late.allocations, 1);
+}

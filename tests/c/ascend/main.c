@@ -3,12 +3,17 @@
 #include "ascend.h"
 
 struct cann cann;
-static int64_t rejections;
+static int64_t rejections, expiries;
 
 void check_rejected(int got, int expected, const char *text) {
   assert_int_equal(got, expected);
   assert_int_equal(cann_double_rejections(), ++rejections);
   assert_contains(cann_double_last_rejection(), text);
+}
+
+void assert_expires(int status) {
+  assert_int_equal(status, ACL_ERROR_RT_STREAM_SYNC_TIMEOUT);
+  assert_int_equal(cann_double_live("expired wait"), ++expiries);
 }
 
 int64_t failing_turns(void) {
@@ -72,6 +77,7 @@ static int64_t live_before[COUNT(kinds)];
 static void check_the_double_is_content(void *unused) {
   (void)unused;
   if (cann_double_rejections() != rejections) fail_with("CANN would reject %s", cann_double_last_rejection());
+  if (cann_double_live("expired wait") != expiries) fail_with("CANN would log an error for a timeout that ran out");
   const int64_t until = clock_ns() + 5 * A_SECOND; /* Keel's own threads free what a peer has just let go of. */
   for (size_t i = 0; i < COUNT(kinds); ++i) {
     while (cann_double_live(kinds[i]) != live_before[i] && clock_ns() < until) usleep(1000);
@@ -82,6 +88,7 @@ static void check_the_double_is_content(void *unused) {
 
 static void set_up(void) {
   rejections = cann_double_rejections();
+  expiries = cann_double_live("expired wait");
   for (size_t i = 0; i < COUNT(kinds); ++i) live_before[i] = cann_double_live(kinds[i]);
   defer(check_the_double_is_content, NULL);
 }

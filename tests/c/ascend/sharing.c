@@ -75,3 +75,15 @@ TEST(an_import_that_cann_fails_on_either_side_can_be_repeated) {
   assert_string_equal(demand(peer, "read"), "0 1 2");
   finish_peer(peer);
 }
+
+TEST(an_operator_reads_indices_that_another_device_exported) {
+  keel_tensor *exported = NULL;
+  assert_ok(keel_tensor_create(open_npu(0), KEEL_I32, SHAPE(3), ATTRS(int_attr("shareable", 1)), &exported));
+  const int32_t indices[] = {3, 0, 2};
+  assert_ok(keel_tensor_write(keep_tensor(exported), indices, sizeof indices));
+  keel_device *device = open_npu(1);
+  keel_tensor *imported = import_tensor(device, token_of(export_tensor(exported, NONE)));
+  keel_tensor *picked = zeros(device, SHAPE(3));
+  run(new_op(device, "gather", NONE), TENSORS(counting(device, SHAPE(4)), imported), TENSORS(picked));
+  assert_floats(picked, FLOATS(3, 0, 2));
+}

@@ -62,7 +62,10 @@ std::vector<std::byte> download(Device& device, const std::byte* first, const La
   std::shared_ptr<std::byte> near;
   if (device.is_distant(source)) {
     near = device.memory().lend(reach.high - reach.low);
-    acl().aclrtMemcpy(near.get(), bytes, source, bytes, ACL_MEMCPY_DEVICE_TO_DEVICE);
+    // Such memory takes only asynchronous copies. A lane of its own keeps this one from waiting for the queue's work.
+    Stream aside(device);
+    acl().aclrtMemcpyAsync(near.get(), bytes, source, bytes, ACL_MEMCPY_DEVICE_TO_DEVICE, aside.native());
+    (void)aside.settle(-1);
     source = near.get();
   }
   std::vector<std::byte> all(bytes);
