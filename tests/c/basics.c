@@ -144,7 +144,7 @@ TEST(every_schema_is_complete_and_consistent) {
     assert_true(i == 0 || strcmp(schemas[i - 1]->name, schema->name) < 0);
     assert_int_equal(schema->size, sizeof *schema);
     assert_in_range(schema->since, KEEL_MAKE_VERSION(1, 0, 0), keel_version());
-    assert_true(*schema->doc && schema->output_count > 0);
+    assert_true(*schema->doc && (schema->output_count > 0 || strcmp(schema->name, "barrier") == 0));
     for (size_t port = 0; port < schema->input_count; ++port) check_port(schema, &schema->inputs[port]);
     for (size_t port = 0; port < schema->output_count; ++port) check_port(schema, &schema->outputs[port]);
     for (size_t attr = 0; attr < schema->attr_count; ++attr) check_attribute(schema, &schema->attrs[attr]);

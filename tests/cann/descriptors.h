@@ -43,7 +43,8 @@ Sizes look_up(const aclIntArray *array);
 
 aclOpExecutor *make_executor(Work work);
 // The second phase of the operator `name`.
-void run_executor(const char *name, void *workspace, uint64_t workspace_bytes, aclOpExecutor *executor, aclrtStream stream);
+void run_executor(const char *name, void *workspace, uint64_t workspace_bytes, aclOpExecutor *executor,
+                  aclrtStream stream);
 
 }  // namespace cann_double
 #pragma GCC visibility pop

@@ -26,6 +26,7 @@ static double dot(const float *a, const float *b, int64_t count) {
 
 void multiply(double *sums, const float *x, const float *w, int64_t rows, int64_t columns, int64_t depth) {
   for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t row = 0; row < rows; ++row) sums[row * columns + column] = dot(x + row * depth, w + column * depth, depth);
+    for (int64_t row = 0; row < rows; ++row)
+      sums[row * columns + column] = dot(x + row * depth, w + column * depth, depth);
   }
 }

@@ -60,7 +60,8 @@ class Phase {
     Tensor y = tensor(handle, bit(type));
     require(y.shape == shape, "an output of the wrong shape");
     require(strides == Strides::any || is_contiguous(y), "an output that is not contiguous");
-    for (int64_t axis = 0; axis < rank(y); ++axis) require(y.shape[axis] < 2 || y.strides[axis], "an output that repeats");
+    for (int64_t axis = 0; axis < rank(y); ++axis)
+      require(y.shape[axis] < 2 || y.strides[axis], "an output that repeats");
     for (const Tensor &x : inputs_) {
       const bool overlaps = is_contiguous(x) && is_contiguous(y) && x.first < end_of(y) && y.first < end_of(x);
       const bool is_in_place = elementwise_ && x.first == y.first && end_of(x) == end_of(y);
