@@ -52,6 +52,12 @@ def test_special_rows_keep_to_themselves(host, rng, dtype, length, log):
     check(host.run("softmax", x=x, log=log), x, log=log)
 
 
+def test_the_smallest_normal_results_are_kept(host):
+    x = np.linspace(-87.4, -87.2, 401, dtype=F32)
+    x[0] = 0
+    check(host.run("softmax", x=x), x)
+
+
 def test_the_largest_finite_values_do_not_overflow(host):
     x = np.array([[3.4e38, -3.4e38, 3.4e38], [-3.4e38] * 3], F32)
     check(host.run("softmax", x=x), x)

@@ -37,7 +37,7 @@ HWY_INLINE T exp_of_negative(const T& x) {
   T exponent;
   const T fraction = exp_fraction(x, exponent);
   const auto join = [](V v, V f, V e)
-                        HWY_ATTR { return hn::IfThenZeroElse(v < splat(-87.3F), f * with_exponent(bits_of(e))); };
+                        HWY_ATTR { return hn::IfThenZeroElse(v < splat(-87.33655F), f * with_exponent(bits_of(e))); };
   return across(join, x, fraction, exponent);
 }
 
