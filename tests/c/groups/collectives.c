@@ -234,7 +234,7 @@ RANKS_TEST(linear_parallel_sums_the_ranks_products_band_by_band, 3) {
   keel_op *op = new_op(threaded, "linear_parallel", ATTRS(group_attr(me.group), constant_attr("weight", weight)));
   run(op, TENSORS(x, NULL, counting(me.device, SHAPE(WIDTH))), TENSORS(y));
   /* A row of x adds up to 9·row + 3, and the ranks' weights to 6. */
-  assert_each(y, (float)((int64_t){i / WIDTH} * 54 + 18 + i % WIDTH));
+  assert_each(y, (float)(i - i % WIDTH) / WIDTH * 54 + 18 + (float)(i % WIDTH));
 }
 
 RANKS_TEST(parts_of_a_split_are_ordered_by_key_and_fail_apart, 5) {
