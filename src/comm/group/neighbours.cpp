@@ -44,9 +44,12 @@ Neighbours::Neighbours(Meeting meeting, int64_t slot_bytes)
       all = meet(meeting);
     }
     for (size_t local = 0; local < ranks_.size(); ++local) {
-      segments_.push_back(std::cmp_equal(local, own_)
-                              ? own
-                              : Segment::open(all[2 * local], bytes, Access::read_write, Segment::Use::plumbing));
+      if (std::cmp_equal(local, own_)) {
+        segments_.push_back(own);
+      } else {
+        segments_.push_back(
+            Segment::open(std::move(all[2 * local]), bytes, Access::read_write, Segment::Use::plumbing));
+      }
       if (!all.empty()) pulses_.emplace_back(std::move(all[2 * local + 1]));
       const Desk& theirs = *desks_.emplace_back(reinterpret_cast<Desk*>(segments_.back()->data()));
       if (theirs.magic != kGroupMagic || theirs.version != kGroupVersion) {
