@@ -187,7 +187,7 @@ int32_t Group::make_progress(const Exchange& exchange, const keel_launch_args* a
     if (!args) return KEEL_LAUNCH_YIELDED;
     // One who has slept and found nothing new does not spin again.
     const auto pace = post_->is_crowded() ? Poller::Pace::crowded : Poller::Pace::idle;
-    if (waiting_since_ == 0 && !must_yield() && spin.goes_on(pace)) continue;
+    if (waiting_since_ == 0 && !must_yield() && (spin.goes_on(pace) || post_->reader_is_waking())) continue;
 
     const Deadline deadline = check_wait(exchange);
     if (scheduled) {

@@ -124,11 +124,15 @@ void Neighbours::ring(int32_t local) const noexcept {
 
 void Neighbours::rouse() const noexcept { ring_bell(*desks_[own_]); }
 
-void Neighbours::ring_readers() const noexcept {
+bool Neighbours::ring_readers() const noexcept {
+  bool any = false;
   for (Desk* desk : desks_) {
     int32_t writer = own_ + 1;
-    if (desk->awaits.load() == writer && desk->awaits.compare_exchange_strong(writer, 0)) ring_bell(*desk);
+    if (desk->awaits.load() != writer || !desk->awaits.compare_exchange_strong(writer, 0)) continue;
+    ring_bell(*desk);
+    any = true;
   }
+  return any;
 }
 
 }  // namespace keel::comm

@@ -40,9 +40,8 @@ class Neighbours {
   void ring(int32_t local) const noexcept;
   // Ends this rank's own sleeps.
   void rouse() const noexcept;
-  void ring_for_letter() const noexcept {
-    if (sleepers(common_->letter_sleepers) > 0) ring_readers();
-  }
+  // Whether it woke anyone.
+  bool ring_for_letter() const noexcept { return sleepers(common_->letter_sleepers) > 0 && ring_readers(); }
 
  private:
   // Ordered after all that this thread has written.
@@ -54,7 +53,7 @@ class Neighbours {
     return count.load(std::memory_order_relaxed);
 #endif
   }
-  void ring_readers() const noexcept;
+  bool ring_readers() const noexcept;
 
   int32_t own_;
   int64_t slot_bytes_;

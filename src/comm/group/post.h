@@ -62,7 +62,15 @@ class Post {
   void send_far(int32_t reader, int64_t data_bytes);
   // Ends the round. Follow it with `ring` before waiting.
   void send_near() noexcept;
-  void ring() const noexcept { neighbours_.ring_for_letter(); }
+  void ring() noexcept {
+    if (neighbours_.ring_for_letter()) woke_reader_ns_ = now_ns();
+  }
+  // On a busy host, waking a core can outlast a spin. Ranks that slept meanwhile would do so in every round from then
+  // on.
+  [[nodiscard]] bool reader_is_waking() const noexcept {
+    constexpr int64_t kLongestWakingNs = 1'000'000;
+    return !is_crowded() && now_ns() - woke_reader_ns_ < kLongestWakingNs;
+  }
   [[nodiscard]] bool all_sent() { return !far_ || far_->all_sent(); }
 
   // Whether the next letter of every other rank has come.
@@ -121,6 +129,7 @@ class Post {
   uint32_t read_ = 0;
   int32_t first_missing_ = 0;  // The neighbours before this one have written.
   int64_t alarmed_at_ = 0;
+  int64_t woke_reader_ns_ = 0;
   int16_t cpu_ = -1;
   std::atomic<bool> crowded_{false};
 };
