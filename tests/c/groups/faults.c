@@ -207,7 +207,6 @@ static void survive_a_kill(void) {
   const int64_t noticed = clock_ns() - death_time(victim);
   assert_fails(status, KEEL_PEER_LOST, case_text("rank %d died", victim));
   assert_in_range(noticed, 0, A_SECOND);
-  if (getenv("KEEL_TEST_KILLS")) printf("# noticed after %.1f ms\n", (double)noticed / 1e6);
   assert_ok(try_sum(join_group(me.device, me.name, me.rank - (me.rank > victim), me.size - 1, NONE), 1000));
 }
 
