@@ -7,6 +7,7 @@
 
 #include "share/host_table.h"
 #include "share/token.h"
+#include "shmem/random.h"
 
 namespace keel::share {
 namespace {
@@ -65,7 +66,7 @@ Block::~Block() {
 std::shared_ptr<Block> Block::allocate(Device& device, int64_t bytes) {
   Processor& processor = device.processor();
   KnownBlocks& known = known_blocks.get();
-  auto block = std::make_shared<Block>(processor, Identity{random_number(), bytes});
+  auto block = std::make_shared<Block>(processor, Identity{shmem::random_number(), bytes});
   block->charge_.emplace(device.budget()).add(bytes);
   processor.driver().check(
       block->table_.allocate(processor.native(), driver_bytes(block->identity_), &block->native_, &block->memory_));

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "share/exchange.h"
+#include "shmem/random.h"
 
 namespace keel::share {
 namespace {
@@ -88,7 +89,7 @@ class Visit final : public Party, private Completion::Watcher {
 // Where importers connect. One serves all of a process's shares.
 class Door final : public Party {
  public:
-  const uint64_t address = random_number();
+  const uint64_t address = shmem::random_number();
   const std::shared_ptr<Offers> offers = std::make_shared<Offers>();
 
   [[nodiscard]] int descriptor() const noexcept override { return acceptor_.descriptor(); }
@@ -143,7 +144,7 @@ Share::Share(std::shared_ptr<Offer> offer)
     : Object(kKind),
       offer_(std::move(offer)),
       door_(OpenDoor::get()),
-      secret_(random_number()),
+      secret_(shmem::random_number()),
       token_(Token{door_->address(), secret_}.text()) {
   door_->offers().add(secret_, offer_);
 }

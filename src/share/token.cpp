@@ -1,13 +1,9 @@
 #include "share/token.h"
 
-#include <sys/random.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 
 #include "base/error.h"
-#include "shmem/fd.h"
 
 namespace keel::share {
 namespace {
@@ -21,14 +17,6 @@ bool read_hex(std::string_view digits, uint64_t& number) {
 }
 
 }  // namespace
-
-uint64_t random_number() {
-  uint64_t number = 0;
-  while (getrandom(&number, sizeof number, 0) < 0) {
-    if (errno != EINTR) shmem::fail_system("get a random number");
-  }
-  return number;
-}
 
 std::string socket_name(uint64_t address) { return format("keel/share/{:016x}", address); }
 

@@ -7,9 +7,6 @@
 
 namespace keel::share {
 
-// From the kernel's generator.
-uint64_t random_number();
-
 std::string socket_name(uint64_t address);
 
 struct Token {

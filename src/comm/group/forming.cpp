@@ -7,6 +7,7 @@
 #include "comm/group/group.h"
 #include "comm/group/launch.h"
 #include "comm/group/passage.h"
+#include "shmem/random.h"
 
 namespace keel::comm {
 namespace {
@@ -102,7 +103,7 @@ Ref<Group> Group::split(int32_t color, int32_t key) {
 
 Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions options) {
   const std::shared_ptr<Team> team = spans_machines() ? post_->far_ranks()->team() : nullptr;
-  own.token = random_token();
+  own.token = shmem::random_number();
   own.address = {post_->card(rank()).address.team_rank, team ? team->take_channels() : 0};
   const std::vector<Card> all = gather(*this, description, own);
   if (std::ranges::any_of(all, [](const Card& card) { return card.address.channel > KEEL_MAX_CHANNEL; })) {
@@ -132,7 +133,7 @@ Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions
 
 std::vector<shmem::Fd> Group::all_gather_descriptors(std::string_view description, shmem::Fd own) {
   try {
-    const uint64_t token = gather(*this, description, random_token()).front();
+    const uint64_t token = gather(*this, description, shmem::random_number()).front();
     std::vector<shmem::Fd> all;
     if (size() == 1) {
       all.push_back(std::move(own));

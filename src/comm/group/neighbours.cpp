@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <random>
 
 #include "base/futex.h"
 
@@ -23,11 +22,6 @@ void ring_bell(Desk& desk) noexcept {
 }
 
 }  // namespace
-
-uint64_t random_token() {
-  std::random_device source;
-  return std::uniform_int_distribution<uint64_t>()(source);
-}
 
 Neighbours::Neighbours(Meeting meeting, int64_t slot_bytes)
     : own_(meeting.seat), slot_bytes_(slot_bytes), ranks_(meeting.ranks.begin(), meeting.ranks.end()) {

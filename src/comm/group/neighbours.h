@@ -65,6 +65,4 @@ class Neighbours {
   Desk* common_ = nullptr;
 };
 
-uint64_t random_token();
-
 }  // namespace keel::comm

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "comm/shm/transport.h"
+#include "shmem/random.h"
 
 namespace keel::shm {
 namespace {
@@ -23,7 +24,7 @@ void Connection::make_segment() {
   std::shared_ptr<shmem::Segment> segment = shmem::Segment::create(sizeof(Shared), shmem::Segment::Use::plumbing);
   auto& shared = *reinterpret_cast<Shared*>(segment->data());
   shared.version = kLayoutVersion;
-  shared.cookie = random_word();
+  shared.cookie = shmem::random_number();
   const shmem::Fd descriptor = segment->descriptor(shmem::Access::read_write);
   use_segment(std::move(segment), 0);
   if (!send_packet(*channel_, {Packet::Kind::segment}, descriptor.get())) fail(KEEL_PEER_LOST, "the listener hung up");

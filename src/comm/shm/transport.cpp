@@ -1,12 +1,12 @@
 #include "comm/shm/transport.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/attrs.h"
 #include "base/callback.h"
 #include "base/log.h"
 #include "comm/shm/connection.h"
+#include "shmem/random.h"
 
 namespace keel::shm {
 namespace {
@@ -92,7 +92,7 @@ keel_status listen(const char* address, const keel_attr* options, size_t option_
                    const char** out_address) {
   return reported([&] {
     std::string name = name_in(address);
-    if (name.empty()) name = format("{}-{:012x}", getpid(), random_word() >> 16);
+    if (name.empty()) name = format("{}-{:012x}", getpid(), shmem::random_number() >> 16);
     const bool single_copy = allows_single_copy(options, option_count);
     auto* const listener =
         explain([&] { return format("address: '{}'", address); }, [&] { return new Listener(name, single_copy); });
@@ -164,11 +164,5 @@ constexpr keel_transport kTable{
 }  // namespace
 
 const keel_transport& transport() noexcept { return kTable; }
-
-uint64_t random_word() {
-  uint64_t word = 0;
-  if (getrandom(&word, sizeof word, 0) != sizeof word) shmem::fail_system("get random bytes");
-  return word;
-}
 
 }  // namespace keel::shm

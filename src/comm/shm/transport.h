@@ -7,6 +7,4 @@ namespace keel::shm {
 
 const keel_transport& transport() noexcept;
 
-uint64_t random_word();
-
 }  // namespace keel::shm
