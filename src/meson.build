@@ -220,7 +220,11 @@ import('pkgconfig').generate(
 )
 
 plugins = {}
+subdir('drivers/common')
+subdir('drivers/gpu')
 subdir('drivers/ascend')
+subdir('drivers/cuda')
+subdir('drivers/opencl')
 subdir('transports/mpi')
 subdir('transports/ucx')
 subdir('shims')

@@ -91,7 +91,8 @@ typedef struct keel_placement {
 /** Likewise, but only after keel_services::wake. Other queues run meanwhile. */
 #define KEEL_LAUNCH_BLOCKED 2
 
-/** More urgent work may come from a thread that first needs a core. If you keep the host's busy, offer them often. */
+/** More urgent work may come: keep slices short. Its thread first needs a core, so if you keep the host's busy, offer
+ * them often. */
 #define KEEL_LAUNCH_OFFER_CORES 1U
 /** Report each step's time before the next step begins, since Keel then reads values that may be overwritten. */
 #define KEEL_LAUNCH_REPORT_EACH_STEP 2U

@@ -9,6 +9,7 @@ foreach name, plugin : plugins
     objects: libkeel.extract_objects(
       'base/error.cpp', 'base/process.cpp', 'base/settings.cpp', 'base/text.cpp', plugin.get('base', []),
     ),
+    link_whole: plugin.get('parts', []),
     include_directories: [public_include, include_directories('..')],
     dependencies: plugin['dependencies'] + [fmt, dependency('threads')],
     cpp_args: library_args + plugin['arguments'],

@@ -61,7 +61,7 @@ void Engine::steer_launches() noexcept {
     if (!queue.launching || queue.preempted) continue;
     int64_t until = arbiter_.bound(queue);
     if (member_ && queue.yield == &queue.own_yield) until = std::min(until, arbiter_.now() + kBlindLaunchNs);
-    const bool offers_cores = is_host_ && arbiter_.may_be_outranked(queue);
+    const bool offers_cores = arbiter_.may_be_outranked(queue);
     if (queue.launch_until == Contender::kUnset) {
       queue.launch_until = until;
       queue.offers_cores = offers_cores;

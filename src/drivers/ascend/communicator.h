@@ -17,7 +17,7 @@ namespace keel::ascend {
 
 struct Hccl : Library {
   Hccl() : Library("hccl", "libhccl.so", "collectives") {}
-  CANN_HCCL_CALLS(KEEL_CANN_MEMBER)
+  CANN_HCCL_CALLS(KEEL_VENDOR_CALL)
 };
 
 Hccl& hccl();

@@ -17,7 +17,7 @@ constexpr size_t kLongestMark = 127;
 
 struct Msprof : Library {
   Msprof() : Library("msprofiler", "libmsprofiler.so", "profiler", KEEL_LIBRARY_LAZY | KEEL_LIBRARY_GLOBAL) {}
-  CANN_PROFILER_CALLS(KEEL_CANN_MEMBER)
+  CANN_PROFILER_CALLS(KEEL_VENDOR_CALL)
 };
 
 Msprof& msprof() {

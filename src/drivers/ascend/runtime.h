@@ -8,8 +8,8 @@ namespace keel::ascend {
 
 struct Runtime : Library {
   Runtime() : Library("ascendcl", "libascendcl.so:libacl_rt.so", nullptr) {}
-  CANN_ACL_CALLS(KEEL_CANN_MEMBER)
-  CANN_RT_CALLS(KEEL_CANN_MEMBER)  // Asking a library for a symbol also searches those that it is linked to.
+  CANN_ACL_CALLS(KEEL_VENDOR_CALL)
+  CANN_RT_CALLS(KEEL_VENDOR_CALL)  // Asking a library for a symbol also searches those that it is linked to.
 };
 
 Runtime& acl();

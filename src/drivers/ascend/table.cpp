@@ -165,6 +165,6 @@ constexpr keel_driver kTable{
 }  // namespace keel::ascend
 
 const keel_driver* keel_driver_entry(const keel_services* services) {
-  keel::ascend::services = services;
+  keel::services = services;
   return &keel::ascend::kTable;
 }

@@ -11,7 +11,7 @@ namespace keel::ascend {
 
 struct RawLibrary : Library {
   RawLibrary() : Library("hccd", "libhccd.so", nullptr) {}
-  CANN_HCCL_RAW_CALLS(KEEL_CANN_MEMBER)
+  CANN_HCCL_RAW_CALLS(KEEL_VENDOR_CALL)
 };
 
 RawLibrary& raw();

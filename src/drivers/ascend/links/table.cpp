@@ -80,6 +80,6 @@ constexpr keel_transport kTable{
 }  // namespace keel::ascend
 
 const keel_transport* keel_transport_entry(const keel_services* services) {
-  keel::ascend::services = services;
+  keel::services = services;
   return &keel::ascend::kTable;
 }

@@ -2,12 +2,12 @@
 
 struct Descriptors : Library {
   Descriptors() : Library("nnopbase", "libnnopbase.so", "operators") {}
-  CANN_DESCRIPTOR_CALLS(KEEL_CANN_MEMBER)
+  CANN_DESCRIPTOR_CALLS(KEEL_VENDOR_CALL)
 };
 
 struct Opapi : Library {
   Opapi() : Library("opapi", "libopapi.so", "operators") {}
-  CANN_ACLNN_CALLS(KEEL_CANN_MEMBER)
+  CANN_ACLNN_CALLS(KEEL_VENDOR_CALL)
 };
 
 struct Aclnn {

@@ -1,0 +1,19 @@
+# What the CUDA and OpenCL drivers share. Each family of operators is one unit, with its kernels beside its makers.
+gpu_families = {
+  'core': files(
+    'device.cpp', 'kernel_cache.cpp', 'node.cpp', 'operand.cpp', 'plan.cpp', 'pool.cpp', 'program.cpp', 'sources.cpp',
+    'steps.cpp', 'stream.cpp', 'table.cpp', 'wiring.cpp',
+  ),
+}
+gpu_kernels = files('kernels/copy.cl', 'kernels/dialect.cl', 'kernels/teams.cl', 'kernels/tensor.cl')
+cuda_kernels = files('kernels/ptx.cu')
+foreach family : ['attention', 'collectives', 'indexing', 'products', 'rows']
+  subdir('operators' / family)
+endforeach
+
+gpu_parts = [plugin_common]
+foreach name, sources : gpu_families
+  gpu_parts += static_library('gpu-' + name, sources, kwargs: plugin_part)
+endforeach
+gpu_base = ['base/atomic_file.cpp', 'base/attrs.cpp', 'base/layout.cpp', 'base/overlap.cpp']
+embed_kernels = [find_program('embed.py'), '@OUTPUT@', '@INPUT@']

@@ -1,0 +1,2 @@
+gpu_families += {'attention': files('makers.cpp')}
+gpu_kernels += files()

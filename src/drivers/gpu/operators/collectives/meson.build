@@ -1,0 +1,2 @@
+gpu_families += {'collectives': files('makers.cpp')}
+gpu_kernels += files()

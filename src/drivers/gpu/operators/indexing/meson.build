@@ -1,0 +1,2 @@
+gpu_families += {'indexing': files('makers.cpp')}
+gpu_kernels += files()

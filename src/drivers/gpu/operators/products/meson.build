@@ -1,0 +1,2 @@
+gpu_families += {'products': files('makers.cpp')}
+gpu_kernels += files()

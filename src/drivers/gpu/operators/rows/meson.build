@@ -1,0 +1,2 @@
+gpu_families += {'rows': files('makers.cpp')}
+gpu_kernels += files()
