@@ -1,2 +1,2 @@
 gpu_families += {'rows': files('makers.cpp')}
-gpu_kernels += files()
+gpu_kernels += files('activations.cl', 'exponential.cl')
