@@ -6,7 +6,7 @@ gpu_families = {
   ),
 }
 gpu_kernels = files('kernels/copy.cl', 'kernels/dialect.cl', 'kernels/teams.cl', 'kernels/tensor.cl')
-cuda_kernels = files('kernels/ptx.cu')
+cuda_kernels = files('../cuda/ptx_matrix.cu', 'kernels/ptx.cu')
 foreach family : ['attention', 'collectives', 'indexing', 'products', 'rows']
   subdir('operators' / family)
 endforeach
