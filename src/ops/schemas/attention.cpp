@@ -30,6 +30,9 @@ constexpr auto options(bool causal) {
       spec::real("clamp_min", -spec::kInfinity, {}, "The least score."),
       spec::real("clamp_max", spec::kInfinity, {}, "The greatest score."),
       spec::text("alibi", "linear", "linear sqrt", "With `sqrt`, the penalty uses the distance's square root."),
+      spec::text("compute", "", "bf16",
+                 "Permits narrower arithmetic than f32: `q`, `k`, `v` and the probabilities may be rounded to bf16. "
+                 "Sums stay f32. The host does not round."),
   };
 }
 
