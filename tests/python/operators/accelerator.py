@@ -13,19 +13,21 @@ import keel
 
 from .harness import Host, as_arrays
 
-ASCEND_PAGE = Path(__file__).parents[3] / "docs/ascend-operators.md"
+DOCS = Path(__file__).parents[3] / "docs"
+ASCEND_PAGE = DOCS / "ascend-operators.md"
 
 
-def ascend_table(heading):
-    """The cells of each row of the table under a heading of the page."""
-    section = ASCEND_PAGE.read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+def table(page, heading):
+    """The cells of each row of the table under a heading of a page. There are none if it lacks either."""
+    text = page.read_text() if page.exists() else ""
+    section = text.partition(f"\n## {heading}\n")[2].split("\n## ")[0]
     rows = [line.strip("|\n ").split(" | ") for line in section.splitlines() if line.startswith("|")]
     return rows[2:]
 
 
 def documented_calls():
     """Each operator's aclnn calls. Those that any may make are under "any"."""
-    return {row[0].strip("`"): set(row[-1].split(", ")) - {"none"} for row in ascend_table("Mappings")}
+    return {row[0].strip("`"): set(row[-1].split(", ")) - {"none"} for row in table(ASCEND_PAGE, "Mappings")}
 
 
 def aclnn_calls():
@@ -67,15 +69,18 @@ class Mirror:
 
 
 class Accelerator(Host):
-    """On Ascend, it also holds each run to the page of mappings: which calls it makes, and what may be refused."""
+    """A run may be refused only in words that end a row of a table "Unsupported" in the driver's docs.
 
-    own_kernels = False
+    On Ascend, it also holds each run to the calls that the page of mappings lists.
+    """
 
     def __init__(self, name):
         self.serial = self.parallel = keel.Device(name)
         self._is_ascend = self.serial.name.startswith("ascend")
+        self.own_kernels = not self._is_ascend
         self._calls = documented_calls()
-        self._refusals = [row[-1].strip("`") for row in ascend_table("Unsupported")]
+        pages = [ASCEND_PAGE] if self._is_ascend else [DOCS / "gpu.md", DOCS / f"{name.partition(':')[0]}.md"]
+        self._refusals = [row[-1].strip("`") for page in pages for row in table(page, "Unsupported")]
 
     def close(self):
         self.serial.close()
@@ -87,7 +92,7 @@ class Accelerator(Host):
         try:
             results = keel.Op(name, device=device, **attrs)(**inputs, out=out, outputs=outputs)
         except keel.Error as error:
-            expected = not self._is_ascend or any(reason in str(error) for reason in self._refusals)
+            expected = any(reason in str(error) for reason in self._refusals)
             if error.status != keel.Status.UNSUPPORTED or not expected:
                 raise
             if hypothesis.currently_in_test_context():

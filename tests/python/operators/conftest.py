@@ -7,7 +7,9 @@ from under_test import DEVICE
 from .accelerator import Accelerator
 from .harness import Host
 
-collect_ignore = ["test_on_ascend.py" if DEVICE.startswith("ascend") else "test_aclnn.py"]
+collect_ignore = [] if DEVICE.startswith("ascend") else ["test_aclnn.py"]
+# These start a process that runs the others on a device.
+collect_ignore_glob = [] if DEVICE == "host" else ["test_on_*.py"]
 
 
 def instruction_sets():
@@ -28,7 +30,7 @@ def pytest_runtest_setup(item):
         return
     if "host" not in item.fixturenames:
         pytest.skip(f"it uses no device, so says nothing of {DEVICE}")
-    for mark in item.iter_markers("own_kernels"):
+    for mark in item.iter_markers("own_kernels") if DEVICE.startswith("ascend") else []:
         pytest.skip(f"only Keel's own kernels promise {mark.args[0]}")
 
 
