@@ -11,8 +11,10 @@ struct Maker {
   std::string_view name;
   // The ports and attributes that it knows, separated by spaces. One that a later Keel adds is refused if it is used.
   std::string_view knows;
-  // Only a collective is planned when every output is empty. It throws KEEL_UNSUPPORTED for what it cannot do.
+  // It throws KEEL_UNSUPPORTED for what it cannot do.
   void (*plan)(Steps& steps, const Node& node);
+  // Otherwise only a collective is planned when every output is empty. Indices into nothing must still fail.
+  bool even_if_empty = false;
 };
 
 // How a program's nodes are connected, before any size is known. A view counts as the value that it views.

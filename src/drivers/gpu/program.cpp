@@ -26,7 +26,8 @@ bool is_default(const keel_attr& attr, const keel_attr& preset) {
 void refuse_unknown_ports(const Node& node) {
   const keel_schema& schema = *node.description().schema;
   const std::string_view knows = maker_of(node.description()).knows;
-  const auto refuse_if_unknown = [&](const char* port, const Operand& operand) {
+  const auto refuse_if_unknown = [&](std::string_view entry, const Operand& operand) {
+    const std::string_view port = entry.substr(0, entry.find('['));  // A variadic port's are numbered.
     if (operand && !has_word(knows, port)) fail(KEEL_UNSUPPORTED, "this driver does not know the port {}", port);
   };
   for (size_t i = 0; i < node.input_count(); ++i) refuse_if_unknown(schema.inputs[i].name, node.input(i));
@@ -100,7 +101,7 @@ size_t Program::plan_from(Steps& steps, std::span<const Node> nodes, size_t firs
 
 void Program::plan_alone(Steps& steps, const Node& node) const {
   const bool is_collective = std::ranges::count(collective_makers(), node.name(), &Maker::name) > 0;
-  if (!is_collective && !has_elements_to_write(node)) return;
+  if (!is_collective && !maker_of(node.description()).even_if_empty && !has_elements_to_write(node)) return;
   for (const auto& [shortcut, length] : matches_[&node.description() - nodes_.data()]) {
     if (length == 1 && shortcut->plan(steps, {&node, 1})) return;
   }
