@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/settings.h"
 #include "drivers/gpu/program.h"
@@ -35,6 +36,36 @@ std::vector<int64_t> cut_shape(const Operand& operand, Steps::Cuts cuts) {
   }
   shape.push_back(product(operand.shape().subspan(start)));
   return shape;
+}
+
+// For a large transpose of merged axes. It gives false for any other copy.
+bool copy_in_tiles(Steps& steps, const Operand& target, const Operand& source) {
+  constexpr int64_t kLeastCount = 16384;
+  constexpr int64_t kLeastSide = 4;
+  constexpr int64_t kSquareSide = 64;
+  constexpr int64_t kTileBytes = 16384;
+  constexpr int32_t kMostOthers = 2;
+  const int32_t last = target.rank() - 1;
+  if (target.count() < kLeastCount || last > kMostOthers + 1 || target.misaligned || source.misaligned) return false;
+  int32_t across = last;
+  for (int32_t axis = 0; axis < last; ++axis) {
+    if (source.stride(axis) != 0 && std::abs(source.stride(axis)) < std::abs(source.stride(across))) across = axis;
+  }
+  if (across == last || std::min(target.size(across), target.size(last)) < kLeastSide) return false;
+
+  // The two axes of a tile come first.
+  const auto arranged = [&](const Operand& operand) { return operand.swapped(0, across).swapped(1, last); };
+  const Operand to = arranged(target);
+  const auto covering = [&](int32_t axis) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(to.size(axis))); };
+  const int64_t cells = kTileBytes / std::max<int64_t>(dtype_size(to.dtype()), 4);
+  const int64_t columns = std::min(covering(1), std::max(kSquareSide, cells / covering(0)));
+  const int64_t rows = cells / columns;
+  const int64_t down = divide_up(to.size(0), rows);
+  const int64_t along = divide_up(to.size(1), columns);
+  steps.run({"copy.cl", "copy_tiles", 256, kTileBytes + kTileBytes / kLeastSide},
+            down * along * product(to.shape().subspan(2)), {.bytes = 2.0 * static_cast<double>(to.bytes())},
+            {to, arranged(source), to.size(0), to.size(1), last > 1 ? to.size(2) : 1, Hint{rows}, Hint{columns}});
+  return true;
 }
 
 }  // namespace
@@ -89,6 +120,7 @@ void Steps::copy(const Operand& target, const Operand& source) {
   if (target.count() == 0) return;
   std::array pair{target, source};
   merge_axes(pair);
+  if (copy_in_tiles(*this, pair[0], pair[1])) return;
   const int64_t element = dtype_size(target.dtype());
   Integers axes;
   for (int32_t axis = pair[0].rank() - 1; axis >= 0; --axis) {
