@@ -1,0 +1,20 @@
+// Finds a linear layer whose result goes only to an activation, with the layer for its factor if there is one.
+#pragma once
+
+#include "drivers/gpu/makers.h"
+
+namespace keel::gpu {
+
+// How many nodes that is from `first` on: 2, 3 or else 0.
+size_t match_gate(const Wiring& wiring, size_t first);
+
+struct Gate {
+  // Of the nodes that were matched.
+  explicit Gate(std::span<const Node> nodes);
+
+  const Node* gate;
+  const Node* up = nullptr;
+  const Node* activation;
+};
+
+}  // namespace keel::gpu
