@@ -1,15 +1,27 @@
 #include "drivers/gpu/device.h"
 
+#include "base/settings.h"
 #include "drivers/gpu/kernel_cache.h"
 #include "drivers/gpu/sources.h"
 
 namespace keel::gpu {
+namespace {
 
-// Other libraries in the process need the device's memory too, so only a part of it is kept.
+// Other libraries in the process need the device's memory too, so only a part of it is kept. A memory checker sees most
+// when none is.
+int64_t most_kept_bytes(const Traits& traits) {
+  const std::string choice = choice_setting("KEEL_GPU_POOL");
+  if (choice == "off") return 0;
+  if (!choice.empty() && choice != "on") refuse("KEEL_GPU_POOL: expected on or off, got '{}'", choice);
+  return traits.is_cpu ? 128 << 20 : traits.memory_bytes / 32;
+}
+
+}  // namespace
+
 Device::Device(const Traits& traits)
     : traits_(traits),
       memory_({[this](int64_t bytes) { return allocate(bytes); }, [this](void* memory) { free(memory); },
-               traits.is_cpu ? 128 << 20 : traits.memory_bytes / 32}) {
+               most_kept_bytes(traits)}) {
   (void)kernel_cache_folder();  // Refuses a bad setting now.
 }
 

@@ -7,15 +7,13 @@
 #include "base/layout.h"
 
 namespace keel::gpu {
-namespace {
 
 // Eight sizes to each doubling, but a large block wastes at most 2 MiB.
-int64_t block_bytes(int64_t bytes) noexcept {
+int64_t Pool::block_bytes(int64_t bytes) const noexcept {
+  if (source_.most_kept == 0) return std::max<int64_t>(bytes, 1);
   const auto eighth = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);
   return round_up(std::max<int64_t>(bytes, 1), std::clamp<int64_t>(eighth, 256, 2 << 20));
 }
-
-}  // namespace
 
 void* Pool::take(int64_t bytes) {
   const int64_t size = block_bytes(bytes);

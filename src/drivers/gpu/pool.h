@@ -14,7 +14,7 @@ class Pool {
   struct Source {
     std::function<void*(int64_t bytes)> allocate;  // Throws KEEL_OUT_OF_MEMORY.
     std::function<void(void* memory)> free;        // Never throws.
-    int64_t most_kept;                             // Bytes.
+    int64_t most_kept;                             // Bytes. With 0, sizes are not rounded up either.
   };
 
   explicit Pool(Source source) : source_(std::move(source)) {}
@@ -33,6 +33,8 @@ class Pool {
     void* memory;
     uint64_t age;
   };
+
+  [[nodiscard]] int64_t block_bytes(int64_t bytes) const noexcept;
 
   Source source_;
   mutable std::mutex mutex_;

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 import keel
 
+from . import oclgrind
 from .harness import Host, as_arrays
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -36,12 +37,19 @@ def aclnn_calls():
     return set(re.findall(r"aclnn(\w+)GetWorkspaceSize", " ".join(symbols)))
 
 
+def pass_over(why):
+    if hypothesis.currently_in_test_context():
+        hypothesis.reject()
+    pytest.skip(why)
+
+
 class Mirror:
     """Copies the buffers behind some arrays to a device, whole, so that strides, gaps and aliases are there too."""
 
     def __init__(self, device):
         self._device = device
         self._buffers = {}
+        self.elements = 0
 
     def of(self, value):
         if isinstance(value, dict):
@@ -50,6 +58,7 @@ class Mirror:
             return [self.of(item) for item in value]
         if not isinstance(value, np.ndarray) or value.size == 0:
             return value
+        self.elements += value.size
         root = value
         while isinstance(root.base, np.ndarray):
             root = root.base
@@ -88,6 +97,8 @@ class Accelerator(Host):
     def call(self, device, name, attrs, inputs, out, outputs=None):
         mirror = Mirror(device)
         attrs, inputs, out = mirror.of([attrs, inputs, out])
+        if oclgrind.MODE and mirror.elements > oclgrind.MOST_ELEMENTS:
+            pass_over("it is too large for Oclgrind")
         keel.reset_statistics()
         try:
             results = keel.Op(name, device=device, **attrs)(**inputs, out=out, outputs=outputs)
@@ -95,9 +106,7 @@ class Accelerator(Host):
             expected = any(reason in str(error) for reason in self._refusals)
             if error.status != keel.Status.UNSUPPORTED or not expected:
                 raise
-            if hypothesis.currently_in_test_context():
-                hypothesis.reject()
-            pytest.skip(str(error))
+            pass_over(str(error))
         if self._is_ascend:
             row = name if name in self._calls or "group" not in attrs else "collectives"
             assert not aclnn_calls() - self._calls[row] - self._calls["any"], f"{ASCEND_PAGE.name} lacks calls of {row}"

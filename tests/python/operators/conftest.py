@@ -4,12 +4,18 @@ import pytest
 import keel
 from under_test import DEVICE
 
+from . import oclgrind
 from .accelerator import Accelerator
 from .harness import Host
 
 collect_ignore = [] if DEVICE.startswith("ascend") else ["test_aclnn.py"]
 # These start a process that runs the others on a device.
 collect_ignore_glob = [] if DEVICE == "host" else ["test_on_*.py"]
+
+
+def pytest_configure(config):
+    if oclgrind.MODE:
+        config.pluginmanager.register(oclgrind.Findings(DEVICE))
 
 
 def instruction_sets():
