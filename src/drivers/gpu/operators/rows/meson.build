@@ -1,2 +1,7 @@
-gpu_families += {'rows': files('makers.cpp')}
-gpu_kernels += files('activations.cl', 'exponential.cl')
+gpu_families += {
+  'rows': files('lines.cpp', 'makers.cpp', 'maps.cpp', 'norms.cpp', 'positions.cpp', 'quantization.cpp', 'softmax.cpp'),
+}
+gpu_kernels += files(
+  'activations.cl', 'casts.cl', 'coding.cl', 'dynamic_ntk.cl', 'exponential.cl', 'held_rows.cl', 'lines.cl', 'maps.cl',
+  'norms.cl', 'octets.cl', 'quantization.cl', 'rope.cl', 'softmax.cl', 'wide.cl',
+)

@@ -1,0 +1,48 @@
+// Eight neighbouring floats, which is what a lane works on at once.
+
+// For a short loop with a long body. CUDA keeps arrays in registers only if it is unrolled, and PoCL would take
+// seconds.
+#ifdef __OPENCL_VERSION__
+#define EACH
+#else
+#define EACH UNROLL
+#endif
+
+// As they are stored. Unlike load8(), fetching does not use them, so that a lane's fetches all wait together.
+typedef struct {
+  u32 word[8];
+} Octet;
+
+// f32, f16 or bf16. Those from `count` on are 0, as are all of an absent tensor.
+DEVICE Octet fetch8(Tensor t, i64 at, i64 step, i64 count) {
+  Octet octet = {{0, 0, 0, 0, 0, 0, 0, 0}};
+  if (!present(t) || count <= 0) return octet;
+  GLOBAL const u8* const first = t.data + at * (t.dtype == F32 ? 4 : 2);
+  if (step == 1 && count >= 8 && is_chunk(first)) {
+    const Chunk low = *(GLOBAL const Chunk*)first;
+    UNROLL for (int i = 0; i < 4; ++i) octet.word[i] = low.word[i];
+    if (t.dtype == F32) {
+      const Chunk high = ((GLOBAL const Chunk*)first)[1];
+      UNROLL for (int i = 0; i < 4; ++i) octet.word[i + 4] = high.word[i];
+    }
+    return octet;
+  }
+  EACH for (int i = 0; i < 8; ++i) {
+    if (i >= count) break;
+    if (t.dtype == F32) {
+      octet.word[i] = ((GLOBAL const u32*)first)[i * step];
+    } else {
+      octet.word[i / 2] |= (u32)((GLOBAL const u16*)first)[i * step] << (i % 2 * 16);
+    }
+  }
+  return octet;
+}
+
+DEVICE float value_in(const Octet* octet, int dtype, int i) {
+  return dtype == F32 ? as_float(octet->word[i]) : half_of(dtype, octet->word[i / 2], i % 2);
+}
+
+DEVICE float sum_of_eight(const float* v) { return ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7])); }
+
+// NaN if either is.
+DEVICE float larger(float a, float b) { return a != a || a > b ? a : b; }
