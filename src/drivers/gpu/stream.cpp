@@ -58,6 +58,10 @@ void Stream::drain() noexcept {
   host_state.reset();
 }
 
+void Stream::forget_timing() {
+  if (Batch& batch = open_batch(); std::exchange(batch.teaches, false)) batch.start.reset();
+}
+
 Batch& Stream::open_batch() {
   if (!batches_.empty() && batches_.back()->open) return *batches_.back();
   if (spare_batches_.empty()) spare_batches_.push_back(std::make_unique<Batch>());

@@ -57,6 +57,8 @@ class Stream {
  protected:
   // Waits for all its work, and lets go of what that kept.
   void drain() noexcept;
+  // The launch under way is held up on the host, so its time would teach the plan nothing.
+  void forget_timing();
 
   // Puts each piece in with dispatch() or its step's call. A driver may replay a recording instead.
   virtual void issue(const Plan& plan, const Slice& slice, const Frame& frame);

@@ -1,0 +1,66 @@
+#include "drivers/cuda/function.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/settings.h"
+
+namespace keel::cuda {
+namespace {
+
+// The percentage of a multiprocessor's fast memory that is shared memory; the rest is cache, which streaming loads
+// need. Kernels that differ in it cannot be resident together, so only one that would lose groups by the usual half
+// differs.
+int carveout_for(const gpu::Kernel& kernel, const gpu::Traits& traits) {
+  constexpr int64_t kReservedBytes = 1280;  // The system's and the entry point's, for each group.
+  const int64_t wanted = (kernel.shared_bytes + kReservedBytes) * (kernel.resident > 0 ? kernel.resident : 2);
+  const auto usual = static_cast<int>(parse_integer(setting("KEEL_CUDA_CARVEOUT")).value_or(50));
+  return wanted * 2 > traits.most_shared_bytes ? 100 : usual;
+}
+
+}  // namespace
+
+void Function::Unload::operator()(CUmodule module) const noexcept {
+  const BesideCaptures beside;
+  cu().cuModuleUnload.unchecked(module);
+}
+
+Function::Function(const std::string& cubin, const gpu::Kernel& kernel, const gpu::Traits& traits)
+    : lanes_(kernel.lanes), shared_bytes_(static_cast<unsigned>(kernel.shared_bytes)) {
+  if (kernel.shared_bytes > traits.most_shared_bytes) {
+    fail(KEEL_UNSUPPORTED, "it needs {} bytes of shared memory, and this GPU has {}", kernel.shared_bytes,
+         traits.most_shared_bytes);
+  }
+  const BesideCaptures beside;
+  CUmodule module = nullptr;
+  cu().cuModuleLoadData(&module, cubin.data());
+  module_.reset(module);
+  cu().cuModuleGetFunction(&entry_, module, kEntry);
+  cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(shared_bytes_));
+  cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_for(kernel, traits));
+}
+
+void Function::launch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups,
+                      CUstream stream, bool overlaps) const {
+  std::array<int64_t, gpu::Dispatch::kMostWords> words;
+  std::ranges::copy(dispatch.words, words.begin());
+  words[0] = first_group;
+  for (const auto& [word, place] : dispatch.places) words[word] += static_cast<int64_t>(address_of(place.in(frame)));
+
+  CUlaunchAttribute overlap{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+  overlap.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(groups),
+                              .gridDimY = 1,
+                              .gridDimZ = 1,
+                              .blockDimX = lanes_,
+                              .blockDimY = 1,
+                              .blockDimZ = 1,
+                              .sharedMemBytes = shared_bytes_,
+                              .hStream = stream,
+                              .attrs = &overlap,
+                              .numAttrs = overlaps ? 1U : 0U};
+  void* parameter = words.data();
+  cu().cuLaunchKernelEx(&config, entry_, &parameter, nullptr);
+}
+
+}  // namespace keel::cuda

@@ -1,0 +1,56 @@
+// Keel's marks and ranges, passed on to NVIDIA's profilers.
+#include "drivers/cuda/tables.h"
+#include "vendor/cuda/nvtx.h"
+
+namespace keel::cuda {
+namespace {
+
+struct Nvtx : Library {
+  Nvtx()
+      : Library({.name = "nvtx",
+                 .files = "libnvtx3interop.so.1:libnvToolsExt.so.1",
+                 .package = "nvtx",
+                 .feature = "nvtx"}) {}
+
+  // Its calls give no status.
+  [[nodiscard]] Error translate(int /*status*/) const override { return {KEEL_DEVICE_ERROR, ""}; }
+  [[nodiscard]] bool counts_as_failure(int /*status*/) const noexcept override { return false; }
+
+  CUDA_NVTX_CALLS(KEEL_VENDOR_CALL)
+};
+
+Nvtx& nvtx() {
+  static auto* const library = new Nvtx;
+  return *library;
+}
+
+// NVTX knows only threads. Its ranges nest in each, and those of a queue may end on another, so these are instants.
+void pass_mark(void* /*device*/, void* stream, int32_t kind, const char* text) noexcept {
+  if (!nvtx().loaded()) return;
+  if (kind == KEEL_MARK_END) {
+    if (!stream) nvtx().nvtxRangePop.unchecked();
+  } else if (kind == KEEL_MARK_BEGIN && !stream) {
+    nvtx().nvtxRangePushA.unchecked(text);
+  } else {
+    nvtx().nvtxMarkA.unchecked(text);
+  }
+}
+
+}  // namespace
+
+void load_profiler() { nvtx().load(); }
+
+const keel_driver_profiler& profiler() noexcept {
+  static const keel_driver_profiler table = [] {
+    keel_driver_profiler common = gpu::common_profiler();
+    common.features = [](void* /*device*/, keel_fact_fn add, void* sink) noexcept -> keel_status {
+      Reporter{add, sink}.integer("nvtx", nvtx().loaded() ? 1 : 0);
+      return KEEL_OK;
+    };
+    common.mark = pass_mark;
+    return common;
+  }();
+  return table;
+}
+
+}  // namespace keel::cuda

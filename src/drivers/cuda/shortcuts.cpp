@@ -1,0 +1,25 @@
+// What this driver does better than the kernels that it shares with OpenCL.
+#include "drivers/cuda/device.h"
+
+namespace keel::cuda {
+
+std::span<const gpu::Shortcut> Device::shortcuts() const {
+  static const auto* const all = [] {
+    // The earlier is tried first.
+    const std::initializer_list<std::span<const gpu::Shortcut>> families = {
+        // decode/
+
+        // attention/
+
+        // products/
+
+        // groups/
+    };
+    auto* const joined = new std::vector<gpu::Shortcut>;
+    for (const auto family : families) joined->insert(joined->end(), family.begin(), family.end());
+    return joined;
+  }();
+  return *all;
+}
+
+}  // namespace keel::cuda
