@@ -4,7 +4,7 @@
 
 // One lane does a team's whole tree, since a barrier for each level costs more on every kind of device.
 #define DEFINE_TEAM_FOLD(name, Type, combine)                                      \
-  DEVICE Type team_##name(Work work, Type value) {                                 \
+  DEVICE Type name(Work work, Type value) {                                        \
     LOCAL Type* const team = (LOCAL Type*)work.exchange + work.lane / TEAM * TEAM; \
     team[work.lane % TEAM] = value;                                                \
     sync();                                                                        \
@@ -22,7 +22,7 @@
 #else
 
 #define DEFINE_TEAM_FOLD(name, Type, combine)                                                                        \
-  DEVICE Type team_##name(Work, Type value) {                                                                        \
+  DEVICE Type name(Work, Type value) {                                                                               \
     UNROLL for (int gap = TEAM / 2; gap > 0; gap /= 2) { value = combine(value, __shfl_xor_sync(~0u, value, gap)); } \
     return value;                                                                                                    \
   }
@@ -31,7 +31,7 @@
 
 // Defines team_NAME() and group_NAME(). `combine` is commutative, and the type is a number of 4 or 8 bytes.
 #define DEFINE_FOLD(name, Type, combine)                                                 \
-  DEFINE_TEAM_FOLD(name, Type, combine)                                                  \
+  DEFINE_TEAM_FOLD(team_##name, Type, combine)                                           \
   DEVICE Type group_##name(Work work, Type value) {                                      \
     value = team_##name(work, value);                                                    \
     if (LANES == TEAM) return value;                                                     \
