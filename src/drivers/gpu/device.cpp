@@ -55,7 +55,11 @@ const Function& Device::function(const Kernel& kernel, const std::string& entry)
 std::unique_ptr<Function> Device::build(const Kernel& kernel, const std::string& entry) {
   const std::string source = whole_source(traits_, kernel, entry);
   const std::string key = format("{}\n{}", compiler_identity(), source);
-  std::unique_ptr<Function> function;
+  std::unique_ptr<Function> function = load_source(source, kernel);
+  if (function) {
+    ++compiled_;
+    return function;
+  }
   if (const std::optional<std::string> cached = find_binary(key)) guard([&] { function = load(*cached, kernel); });
   if (function) {
     ++loaded_from_cache_;

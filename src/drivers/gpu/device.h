@@ -76,6 +76,10 @@ class Device {
   [[nodiscard]] virtual std::string compile(const std::string& source) = 0;
   // If it throws for a binary from the cache, the source is compiled again.
   [[nodiscard]] virtual std::unique_ptr<Function> load(const std::string& binary, const Kernel& kernel) = 0;
+  // For a runtime whose own cache is the better one. If it gives a function, no binary is made or looked for.
+  [[nodiscard]] virtual std::unique_ptr<Function> load_source(const std::string& /*source*/, const Kernel& /*kernel*/) {
+    return nullptr;
+  }
 
  private:
   struct Slot {

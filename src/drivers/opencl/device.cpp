@@ -148,10 +148,21 @@ void Device::build_program(cl_program program) const {
   }
 }
 
-std::string Device::compile(const std::string& source) {
+Owned<cl_program> Device::program_from(const std::string& source) const {
   const char* text = source.c_str();
-  const Owned<cl_program> program = create(cl().clCreateProgramWithSource, context(), 1, &text, nullptr);
+  Owned<cl_program> program = create(cl().clCreateProgramWithSource, context(), 1, &text, nullptr);
   build_program(program.get());
+  return program;
+}
+
+// Asked for a binary, PoCL compiles each kernel once more, into a form that it never runs. It has its own cache.
+std::unique_ptr<gpu::Function> Device::load_source(const std::string& source, const gpu::Kernel& kernel) {
+  if (text_info(cl().clGetPlatformInfo, platform_, CL_PLATFORM_NAME) != "Portable Computing Language") return nullptr;
+  return function_in(program_from(source).get(), kernel);
+}
+
+std::string Device::compile(const std::string& source) {
+  const Owned<cl_program> program = program_from(source);
   std::string binary(info<size_t>(cl().clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES), '\0');
   char* place = binary.data();
   cl().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place), nullptr);
@@ -163,8 +174,12 @@ std::unique_ptr<gpu::Function> Device::load(const std::string& binary, const gpu
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const Owned<cl_program> program = create(cl().clCreateProgramWithBinary, context(), 1, &id_, &size, &bytes, nullptr);
   build_program(program.get());
+  return function_in(program.get(), kernel);
+}
+
+std::unique_ptr<gpu::Function> Device::function_in(cl_program program, const gpu::Kernel& kernel) const {
   auto function = std::make_unique<Function>();
-  function->kernel = create(cl().clCreateKernel, program.get(), Function::kEntry);
+  function->kernel = create(cl().clCreateKernel, program, Function::kEntry);
   function->lanes = kernel.lanes;
   const auto most = info<size_t>(cl().clGetKernelWorkGroupInfo, function->kernel.get(), id_, CL_KERNEL_WORK_GROUP_SIZE);
   if (most < function->lanes) {

@@ -29,8 +29,12 @@ class Device final : public gpu::Device {
   [[nodiscard]] std::string compiler_identity() const override { return identity_; }
   [[nodiscard]] std::string compile(const std::string& source) override;
   [[nodiscard]] std::unique_ptr<gpu::Function> load(const std::string& binary, const gpu::Kernel& kernel) override;
+  [[nodiscard]] std::unique_ptr<gpu::Function> load_source(const std::string& source,
+                                                           const gpu::Kernel& kernel) override;
 
   void build_program(cl_program program) const;
+  [[nodiscard]] Owned<cl_program> program_from(const std::string& source) const;
+  [[nodiscard]] std::unique_ptr<gpu::Function> function_in(cl_program program, const gpu::Kernel& kernel) const;
 
   cl_device_id id_;
   cl_platform_id platform_;
