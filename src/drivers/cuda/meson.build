@@ -7,6 +7,7 @@ cuda_sources = files(
 # Each folder adds to cuda_kernels, and gives cuda_families its name and sources, which are compiled as one unit.
 cuda_families = {}
 # decode/
+subdir('decode')
 
 # attention/
 

@@ -1,4 +1,5 @@
 // What this driver does better than the kernels that it shares with OpenCL.
+#include "drivers/cuda/decode/decode.h"
 #include "drivers/cuda/device.h"
 
 namespace keel::cuda {
@@ -8,6 +9,7 @@ std::span<const gpu::Shortcut> Device::shortcuts() const {
     // The earlier is tried first.
     const std::initializer_list<std::span<const gpu::Shortcut>> families = {
         // decode/
+        decode_shortcuts(),
 
         // attention/
 
