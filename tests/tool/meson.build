@@ -13,6 +13,7 @@ environments = {
     'LIBDIR': get_option('prefix') / get_option('libdir'),
   },
   'cann_headers': {},
+  'cuda_headers': {},
   'scripts': {},
 }
 programs = [examples['custom_op'], examples['softmax'], examples['graph'], examples['halo']]
