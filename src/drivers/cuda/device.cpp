@@ -60,6 +60,14 @@ void free_pinned(void* memory) noexcept {
   cu().cuMemFreeHost.unchecked(memory);
 }
 
+// Making a context takes tenths of a second, so it stays for the life of the process, as with CUDA's runtime.
+void pin_context(CUdevice device) {
+  static constinit std::atomic<uint64_t> pinned{0};
+  const uint64_t bit = uint64_t{1} << (device % 64);
+  CUcontext context = nullptr;
+  if ((pinned.fetch_or(bit) & bit) == 0) cu().cuDevicePrimaryCtxRetain.unchecked(&context, device);
+}
+
 // As nvidia-smi and CUDA_VISIBLE_DEVICES write it.
 std::string uuid_of(CUdevice device) {
   CUuuid uuid{};
@@ -82,6 +90,7 @@ Device::Device(CUdevice native)
       overlaps_kernels_(is_switched_on("KEEL_CUDA_OVERLAP") && traits().architecture >= 90 && cu().version >= 12030),
       pinned_memory_({allocate_pinned, free_pinned, kMostKeptPinnedBytes}) {
   cu().cuDevicePrimaryCtxRetain(&context_, native_);
+  pin_context(native_);
 }
 
 Device::~Device() {
