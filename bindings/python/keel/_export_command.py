@@ -22,12 +22,15 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     source("--model", dest="named_model", metavar="MODEL", help="the same, spelt as for generate")
     add("-o", "--output", type=Path, metavar="FILE", help=f"replaced if it exists (the model's name, with {SUFFIX})")
     add("--weights", default="stored", choices=models.WEIGHT_FORMATS, help="their type (%(default)s)")
-    add("--cache-dtype", default="f32", choices=models.CACHE_TYPES, help="of keys and values (%(default)s)")
+    add("--compute", choices=models.COMPUTE_TYPES, help="what products and attention may round to (f32)")
+    add("--cache-dtype", choices=models.CACHE_TYPES, help="of keys and values (as --compute)")
 
 
 def run(arguments: argparse.Namespace) -> None:
     model = arguments.named_model if arguments.model is None else arguments.model
     name = Path(os.path.abspath(model)).name  # noqa: PTH100 (Path.resolve would follow a link to another name)
     output = arguments.output or Path(name + SUFFIX)
-    models.export(model, output, weights=arguments.weights, cache_dtype=arguments.cache_dtype)
+    models.export(
+        model, output, weights=arguments.weights, cache_dtype=arguments.cache_dtype, compute=arguments.compute
+    )
     _log.info("Wrote %s, %.1f MB", output, output.stat().st_size / 1e6)

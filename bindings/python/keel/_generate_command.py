@@ -32,6 +32,7 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("--model", default=DEFAULT_MODEL, help="a Hugging Face name, a folder or a .keel file (%(default)s)")
     add("--device", default="auto", help="host, DRIVER:INDEX or auto (%(default)s)")
     add("--weights", default="stored", choices=models.WEIGHT_FORMATS, help="their type (%(default)s)")
+    add("--compute", choices=models.COMPUTE_TYPES, help="bf16 is faster on a GPU, and less exact (a file's, or f32)")
     add("--threads", type=_at_least(1), metavar="N", help="for each rank (KEEL_THREADS, or its share of the cores)")
     add("--ranks", type=_at_least(1), metavar="N", help="processes that share the model (those of a launcher, or 1)")
     add(_ranks.FOLLOW, nargs=2, help=argparse.SUPPRESS)
@@ -61,7 +62,7 @@ class _Answer:
     prompt_seconds: float = 0.0
     """Until the first token."""
     generation_seconds: float = 0.0
-    """For the others. Neither counts printing, which a slow reader can hold up."""
+    """For the others. On the host they leave out printing, which a slow reader can hold up."""
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -98,7 +99,7 @@ def _start_ranks(arguments: argparse.Namespace, device: keel.Device) -> contextl
         device.close()
         device = _open("host", threads)
     passed = {"model": arguments.model, "device": arguments.device, "weights": arguments.weights}
-    passed |= {"ranks": ranks, "threads": threads}
+    passed |= {"compute": arguments.compute, "ranks": ranks, "threads": threads}
     options = [f"--{name}={value}" for name, value in passed.items() if value is not None]
     return _ranks.started(device, ranks, ["generate", *options])
 
@@ -109,7 +110,7 @@ def _follow(arguments: argparse.Namespace, group: keel.Group) -> None:
     with _ranks.following(group, was_started=arguments.follow is not None):
         prompt, max_tokens, stop_tokens = _ranks.announce(group)
         try:
-            model = models.load(arguments.model, weights=arguments.weights, group=group)
+            model = models.load(arguments.model, weights=arguments.weights, compute=arguments.compute, group=group)
         except keel.Error:
             group.barrier()  # This fails if rank 0 has met the same error, and then one report is enough.
             raise
@@ -136,14 +137,14 @@ def _answer(arguments: argparse.Namespace, device: keel.Device, group: keel.Grou
         if isinstance(source, models.Source):
             source.weight_files()  # So that the other ranks find them in the cache.
         _ranks.announce(group, [prompt, max_tokens, config.stop_tokens])
-    model = models.load(source, device=device, weights=arguments.weights, group=group)
+    model = models.load(source, device=device, weights=arguments.weights, compute=arguments.compute, group=group)
     tokens = models.generate(model, prompt, max_tokens, sampling, config.stop_tokens)
     if group is not None:
         group.barrier()
     load_seconds = time.perf_counter() - started
 
     try:
-        answer = _collect(tokens, stream, config.stop_tokens, (lambda _: None) if arguments.json else _show)
+        answer = _collect(tokens, stream, config.stop_tokens, (lambda _: None) if arguments.json else _show, device)
     finally:
         if not arguments.json:
             _show("\n")
@@ -204,20 +205,25 @@ def _choose_sampling(arguments: argparse.Namespace, config: models.GenerationCon
 
 
 def _collect(
-    tokens: Iterator[int], stream: models.TextStream, stop_tokens: Collection[int], show: Callable[[str], None]
+    tokens: Iterator[int],
+    stream: models.TextStream,
+    stop_tokens: Collection[int],
+    show: Callable[[str], None],
+    device: keel.Device,
 ) -> _Answer:
     answer = _Answer()
     asked = time.perf_counter()
     for token in tokens:
+        came = time.perf_counter()
         if answer.tokens:
-            answer.generation_seconds += time.perf_counter() - asked
+            answer.generation_seconds += came - asked
         else:
-            answer.prompt_seconds = time.perf_counter() - asked
+            answer.prompt_seconds = came - asked
         answer.tokens.append(token)
         piece = "" if token in stop_tokens else stream.add(token)
         answer.text += piece
         show(piece)
-        asked = time.perf_counter()
+        asked = time.perf_counter() if device.host_memory else came  # Another device works on meanwhile.
     piece = stream.finish()
     answer.text += piece
     show(piece)

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import safetensors
 
 import keel
 from keel import Status, models
@@ -30,7 +31,7 @@ def refusal(status, call, *arguments, **options):
         ("llama_sharded", {"cache_dtype": "bf16"}),
         ("rope_yarn", {"weights": "f16"}),
         ("rope_dynamic_long", {}),
-        ("qwen2_window", {}),
+        ("qwen2_window", {"compute": "bf16"}),
         ("gpt2", {}),
         ("llama_groups", {"weights": "q4"}),
         ("qwen2_groups", {"weights": "q8"}),
@@ -52,6 +53,28 @@ def test_the_file_gives_the_same_bits(recipe, options, checkpoint, path):
     assert path.stat().st_size < original.weight_bytes + 60_000  # So a tied embedding is there once.
 
 
+@pytest.mark.parametrize("weights", ["stored", "q8"])
+@pytest.mark.parametrize("exported", models.COMPUTE_TYPES)
+def test_compute_is_the_files_unless_another_is_asked_for(exported, weights, checkpoint, path, monkeypatch):
+    models.export(checkpoint("llama_groups"), path, weights=weights, compute=exported)
+    compile_graph, wired = keel.Graph.compile, path.with_stem("wired")
+
+    def save_and_compile(graph, *arguments, **options):
+        graph.save(wired)
+        return compile_graph(graph, *arguments, **options)
+
+    monkeypatch.setattr(keel.Graph, "compile", save_and_compile)
+    for asked in (None, *models.COMPUTE_TYPES):
+        assert models.load(path, compute=asked).cache_dtype == exported
+        with safetensors.safe_open(wired, "np") as file:
+            nodes = [step for step in json.loads(file.metadata()["keel.graph"]) if step["kind"] == "node"]
+        narrow = {"text": "bf16"} if (asked or exported) == "bf16" else None
+        for op, expected in ("paged_attention", narrow), ("linear", {"text": "i8"} if weights == "q8" else narrow):
+            given = [node["attrs"].get("compute") for node in nodes if node["op"] == op]
+            assert given == [expected] * (3 if op == "paged_attention" else 22)
+    assert "compute: expected one of f32, bf16" in refusal(Status.INVALID_ARGUMENT, models.load, path, compute="i8")
+
+
 def test_the_metadata_is_as_documented(checkpoint, path):
     generation = {"eos_token_id": [END, 7], "top_k": 5, "transformers_version": "4"}
     folder = checkpoint(generation=generation)
@@ -62,6 +85,7 @@ def test_the_metadata_is_as_documented(checkpoint, path):
     assert metadata == {
         "kind": "language_model",
         "weights": "bf16",
+        "compute": "f32",
         "weight_bytes": 2 * sum(array.size for array in checkpoints.tensors(checkpoints.RECIPES["llama"]).values()),
         "vocab_size": VOCAB,
         "hidden": 48,

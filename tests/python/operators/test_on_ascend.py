@@ -26,6 +26,7 @@ SHORT_CAMPAIGN = [
     "(every_pair_of_edges or the_whole_range) and f32",
     "test_aclnn.py and not too_many",
     "greedy_tokens and (groups or tied)",
+    "test_generation.py and steps",
 ]
 
 pytestmark = pytest.mark.skipif(
@@ -45,7 +46,8 @@ def on_double(python):
 
 def test_a_short_campaign_against_the_oracles(on_double):
     chosen = " or ".join(f"({words})" for words in SHORT_CAMPAIGN)
-    options = ["-q", "-x", "-p", "no:cacheprovider", "-k", chosen, HERE, HERE.parent / "models/test_tiny.py"]
+    of_models = [HERE.parent / f"models/test_{name}.py" for name in ("tiny", "generation")]
+    options = ["-q", "-x", "-p", "no:cacheprovider", "-k", chosen, HERE, *of_models]
     report = on_double("-m", "pytest", *options, KEEL_TEST_DEVICE="ascend:0", KEEL_TEST_EXAMPLES=3)
     assert int(re.search(r"(\d+) passed", report)[1]) > 150
 

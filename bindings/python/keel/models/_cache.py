@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import operator
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import SupportsIndex
-
-import numpy as np
 
 import keel
 from keel import DType, Error, Op, Status, Tensor
 from keel._error import invalid
 from keel.models._blocks import BlockPool
 from keel.models._cache_memory import CacheMemory, blocks_for, token_pages
+from keel.models._inputs import Chunk, Inputs
 from keel.models._signature import BLOCK_TOKENS, Dimensions
 
 CHUNK_TOKENS = 512  # Bounds the workspace that a long prompt takes.
@@ -81,7 +79,7 @@ class Cache:
         """All of a shareable cache as one tensor, to export. Otherwise None."""
         # The same for every step, however long the sequences are, so that one plan serves all of generation.
         self._table_width = min(self._block_count, blocks_for(dimensions.context_length))
-        self._inputs = functools.lru_cache(maxsize=4)(functools.partial(_Inputs, op.device, self._table_width))
+        self._inputs = functools.lru_cache(maxsize=4)(functools.partial(Inputs, op.device, self._table_width))
 
     @property
     def capacity(self) -> int:
@@ -130,16 +128,21 @@ class Cache:
         if out is not None and (out.dtype, out.shape) != (DType.F32, shape):
             raise invalid(f"out: expected f32{list(shape)}, got {out.dtype}{list(out.shape)}")
         logits = keel.empty(shape, "f32", self._op.device) if out is None else out
+        counts = {sequence: len(tokens) for sequence, tokens in feeds.items()}
+        self._grow(counts, lambda: self._run_in_chunks(feeds, all_rows, logits))
+        return logits
+
+    def _grow(self, counts: Mapping[Sequence, int], run: Callable[[], None]) -> None:
+        """Gives each sequence room for so many tokens, which `run` then writes. If that fails, none has grown."""
         try:
-            self._take_blocks(feeds)
-            self._run_in_chunks(feeds, all_rows, logits)
-            for sequence, tokens in feeds.items():
-                sequence._length += len(tokens)
+            self._take_blocks(counts)
+            run()
+            for sequence, count in counts.items():
+                sequence._length += count
         except BaseException:
-            for sequence in feeds:
+            for sequence in counts:
                 sequence.truncate(sequence.length)
             raise
-        return logits
 
     def _checked(self, sequence: Sequence, tokens: Iterable[SupportsIndex]) -> list[int]:
         size = self._dimensions
@@ -158,12 +161,14 @@ class Cache:
             )
         return ids
 
-    def _take_blocks(self, feeds: Mapping[Sequence, list[int]]) -> None:
-        needs = {s: blocks_for(s.length + len(tokens)) - len(s._blocks) for s, tokens in feeds.items()}
-        continuing = [s for s in feeds if s.length % BLOCK_TOKENS and self._pool.is_shared(s._blocks[-1])]
+    def _take_blocks(self, counts: Mapping[Sequence, int]) -> None:
+        needs = {s: blocks_for(s._length + count) - len(s._blocks) for s, count in counts.items()}
+        continuing = [s for s in counts if s._length % BLOCK_TOKENS and self._pool.is_shared(s._blocks[-1])]
         needed = sum(needs.values()) + (
             self._pool.copies_needed(s._blocks[-1] for s in continuing) if continuing else 0
         )
+        if needed == 0:
+            return
         self._require_free(needed)
         for sequence in continuing:
             self._unshare_last_block(sequence)
@@ -200,63 +205,18 @@ class Cache:
             self._op.launch(inputs.tensors, [place, *self._state])
             first_row += rows
 
-    def _chunks(self, feeds: Mapping[Sequence, list[int]], all_rows: bool) -> Iterable[_Chunk]:
-        chunk = _Chunk()
+    def _chunks(self, feeds: Mapping[Sequence, list[int]], all_rows: bool) -> Iterable[Chunk]:
+        chunk = Chunk()
         for sequence, tokens in feeds.items():
             whole = sequence.length + len(tokens) > self._dimensions.chunkable_length
             done = 0
             while done < len(tokens):
                 if len(chunk.tokens) >= CHUNK_TOKENS:
                     yield chunk
-                    chunk = _Chunk()
+                    chunk = Chunk()
                 part = tokens if whole else tokens[done : done + CHUNK_TOKENS - len(chunk.tokens)]
                 wanted = len(part) if all_rows else int(done + len(part) == len(tokens))
                 chunk.add(part, sequence.length + done, sequence._blocks, wanted)
                 done += len(part)
         if chunk.tokens:
             yield chunk
-
-
-class _Chunk:
-    """The inputs of one run, as lists."""
-
-    def __init__(self) -> None:
-        self.tokens: list[int] = []
-        self.positions: list[int] = []
-        self.slots: list[int] = []
-        self.block_table: list[list[int]] = []
-        self.kv_lens: list[int] = []
-        self.q_lens: list[int] = []
-        self.rows: list[int] = []
-
-    def add(self, tokens: list[int], start: int, blocks: list[int], wanted_rows: int) -> None:
-        """Packs a run of one sequence's tokens, and asks for the logits of its last `wanted_rows`."""
-        positions = range(start, start + len(tokens))
-        self.tokens += tokens
-        self.positions += positions
-        self.slots += [blocks[p // BLOCK_TOKENS] * BLOCK_TOKENS + p % BLOCK_TOKENS for p in positions]
-        self.block_table.append(blocks)
-        self.kv_lens.append(positions.stop)
-        self.q_lens.append(len(tokens))
-        self.rows += range(len(self.tokens) - wanted_rows, len(self.tokens))
-
-
-class _Inputs:
-    """The inputs of runs of one shape. They are views of one buffer, so another device needs a single upload."""
-
-    def __init__(self, device: keel.Device, table_width: int, tokens: int, batch: int, rows: int) -> None:
-        bounds = list(itertools.accumulate([0, tokens, tokens, tokens, batch, batch, rows, batch * table_width]))
-        self._array = np.zeros(bounds[-1], np.int32)
-        self._lists, self._table = self._array[: bounds[-2]], self._array[bounds[-2] :].reshape(batch, table_width)
-        self._buffer = keel.from_dlpack(self._array) if device.host_memory else keel.empty(bounds[-1], "i32", device)
-        ids, positions, slots, kv_lens, q_lens, wanted, table = (
-            self._buffer[start:end] for start, end in itertools.pairwise(bounds)
-        )
-        self.tensors = [ids, positions, slots, table.reshape(batch, table_width), kv_lens, q_lens, wanted]
-
-    def write(self, chunk: _Chunk) -> None:
-        self._lists[:] = chunk.tokens + chunk.positions + chunk.slots + chunk.kv_lens + chunk.q_lens + chunk.rows
-        for row, blocks in enumerate(chunk.block_table):
-            self._table[row, : len(blocks)] = blocks
-        if not self._buffer.device.host_memory:
-            self._buffer.copy_from(self._array)

@@ -14,7 +14,7 @@ from keel._error import invalid
 from keel.models._architecture import read_architecture
 from keel.models._files import read_text
 from keel.models._generation_config import GenerationConfig
-from keel.models._model import check_types, wire
+from keel.models._model import choose_types, wire
 from keel.models._model_file import KIND, SUFFIX, ModelFile
 from keel.models._shares import Shares
 from keel.models._source import CONFIG, TOKENIZER, Source, locate
@@ -29,10 +29,11 @@ def export(
     path: str | os.PathLike[str],
     *,
     weights: str = "stored",
-    cache_dtype: str = "f32",
+    cache_dtype: str | None = None,
+    compute: str | None = None,
 ) -> None:
     """Saves a folder or a hub name with all that generation needs. `path` is replaced whole or not at all."""
-    check_types(weights, cache_dtype)
+    cache_dtype, compute = choose_types(weights, cache_dtype, compute)
     _check_target(Path(path))
     source = model if isinstance(model, Source) else locate(model)
     if isinstance(source, ModelFile):
@@ -45,10 +46,10 @@ def export(
     if tokenizer is None:
         _log.warning("%s has no %s, so the file will take and give only token ids", source.name, TOKENIZER)
 
-    wiring = wire(source, as_device("host"), weights, cache_dtype, Shares())
+    wiring = wire(source, as_device("host"), weights, cache_dtype, compute, Shares())
     graph, sizes = wiring.graph, dataclasses.asdict(wiring.dimensions)
     graph.set_metadata(kind=KIND, weights=weights, weight_bytes=wiring.weight_bytes, **sizes, **config.as_metadata())
-    graph.set_metadata(config=read_text(source.require(CONFIG)))
+    graph.set_metadata(compute=compute, config=read_text(source.require(CONFIG)))
     if tokenizer is not None:
         _add_tokenizer(graph, tokenizer, wiring.dimensions.vocab_size)
     graph.save(path)

@@ -19,6 +19,7 @@ from keel.models._weights import FLOAT_TYPES, QUANTISED_BITS, ExportedWeights, W
 from keel.models._wiring import Wiring
 
 CACHE_TYPES = tuple(dtype.value for dtype in FLOAT_TYPES.values())
+COMPUTE_TYPES = ("f32", "bf16")
 WEIGHT_FORMATS = ("stored", *CACHE_TYPES, *QUANTISED_BITS)
 
 _log = logging.getLogger("keel.models")
@@ -75,50 +76,61 @@ def load(
     device: Device | str | None = None,
     weights: str = "stored",
     cache_dtype: str | None = None,
+    compute: str | None = None,
     group: Group | None = None,
 ) -> Model:
-    """Loads a folder, a hub name or a `.keel` file. The cache is by default f32, or of the type that the file has.
+    """Loads a folder, a hub name or a `.keel` file.
 
-    Arithmetic is f32 whatever the types, except that "q8" and "q4" weights multiply 8-bit activations. With a
-    `group`, each of its ranks loads a share, and all get the logits that one process would.
+    Arithmetic is f32 whatever the types, except that "q8" and "q4" weights multiply 8-bit activations. `compute="bf16"`
+    lets a device round what the other products and attention multiply, which a GPU's tensor cores need. The cache is by
+    default of the type of `compute`. A file's defaults are those of its export. With a `group`, each of its ranks loads
+    a share, and all get the logits that one process would.
     """
-    chosen_cache = "f32" if cache_dtype is None else cache_dtype
-    check_types(weights, chosen_cache)
+    chosen_cache, chosen_compute = choose_types(weights, cache_dtype, compute)
     context, shares = device_for(group, device), _shares(group)
     source = model if isinstance(model, Source | ModelFile) else locate(model, need_tokenizer=False)
     wired: Wiring | ModelFile
     if isinstance(source, Source):
-        wired = wire(source, host_for(context), weights, chosen_cache, shares)
+        wired = wire(source, host_for(context), weights, chosen_cache, chosen_compute, shares)
     else:
         _require_as_exported(source, "weights", None if weights == "stored" else weights, source.weights)
         _require_as_exported(source, "cache_dtype", cache_dtype, source.cache_dtype)
-        wired = source if shares.ranks == 1 else _wire_again(source, shares)
+        as_exported = shares.ranks == 1 and compute in (None, source.compute)
+        wired = source if as_exported else _wire_again(source, compute or source.compute, shares)
     op = wired.graph.compile(context, group=group if shares.ranks > 1 else None)
     return Model(op, wired.dimensions, wired.cache_dtype, wired.weight_bytes, group)
 
 
-def check_types(weights: str, cache_dtype: str) -> None:
-    for name, value, choices in (("weights", weights, WEIGHT_FORMATS), ("cache_dtype", cache_dtype, CACHE_TYPES)):
+def choose_types(weights: str, cache_dtype: str | None, compute: str | None) -> tuple[str, str]:
+    """Checks all three, and gives the last two with their defaults filled in."""
+    compute = "f32" if compute is None else compute
+    cache_dtype = compute if cache_dtype is None else cache_dtype
+    for name, value, choices in (
+        ("weights", weights, WEIGHT_FORMATS),
+        ("compute", compute, COMPUTE_TYPES),
+        ("cache_dtype", cache_dtype, CACHE_TYPES),
+    ):
         if value not in choices:
             raise invalid(f"{name}: expected one of {', '.join(choices)}, got {value!r}")
+    return cache_dtype, compute
 
 
-def wire(source: Source, host: Device, weights: str, cache_dtype: str, shares: Shares) -> Wiring:
+def wire(source: Source, host: Device, weights: str, cache_dtype: str, compute: str, shares: Shares) -> Wiring:
     """A checkpoint's graph. `host` converts its weights."""
     architecture, remarks = read_architecture(source)
     for remark in remarks:
         _log.warning("%s", remark)
     tensors = Weights(source.name, source.weight_files(), weights, host)
-    wiring = Wiring(architecture.dimensions, tensors, DType(cache_dtype), shares)
+    wiring = Wiring(architecture.dimensions, tensors, DType(cache_dtype), compute, shares)
     wiring.graph.output("logits", architecture.logits(wiring))
     tensors.finish()
     return wiring
 
 
-def _wire_again(file: ModelFile, shares: Shares) -> Wiring:
-    """The file's own graph is for one process."""
+def _wire_again(file: ModelFile, compute: str, shares: Shares) -> Wiring:
+    """The file's own graph is for one process, and one type of arithmetic."""
     architecture, _ = read_architecture(file)
-    wiring = Wiring(architecture.dimensions, ExportedWeights(file.name, file.graph), file.cache_dtype, shares)
+    wiring = Wiring(architecture.dimensions, ExportedWeights(file.name, file.graph), file.cache_dtype, compute, shares)
     wiring.graph.output("logits", architecture.logits(wiring))
     return wiring
 

@@ -27,13 +27,15 @@ class ModelFile:
         sizes = {field.name: self.settings.count(field.name) for field in dataclasses.fields(Dimensions)}
         self.dimensions = Dimensions(**sizes)
         self.weights = self.settings.text("weights", "stored")
+        self.compute = self.settings.text("compute", "f32")
         self.weight_bytes = self.settings.count("weight_bytes", 0, minimum=0, maximum=2**63 - 1)
         self.cache_dtype = self._check_signature()
 
     def config(self) -> dict[str, Any]:
-        """The checkpoint's config.json, from which a graph for several ranks can be wired."""
+        """The checkpoint's config.json, from which a graph for several ranks or other arithmetic can be wired."""
         if "config" not in self.metadata:
-            raise Error(Status.UNSUPPORTED, f"{self.name} cannot be divided among ranks: its metadata lacks config")
+            problem = "cannot be divided among ranks, or given another compute"
+            raise Error(Status.UNSUPPORTED, f"{self.name} {problem}: its metadata lacks config")
         return parse_json(f"{self.name}: config", self.settings.text("config"))
 
     def _check_signature(self) -> DType:

@@ -47,7 +47,12 @@ class Wiring:
     """One rank's graph of a language model, under construction. docs/models.md documents its signature."""
 
     def __init__(
-        self, dimensions: Dimensions, weights: Weights | ExportedWeights, cache_dtype: DType, shares: Shares
+        self,
+        dimensions: Dimensions,
+        weights: Weights | ExportedWeights,
+        cache_dtype: DType,
+        compute: str,
+        shares: Shares,
     ) -> None:
         self.dimensions = dimensions
         self.cache_dtype = cache_dtype
@@ -56,6 +61,7 @@ class Wiring:
         self.kv_rows = self._rows_of_heads(shares.kv_heads(dimensions))
         self.weight_bytes = 0
         self._weights = weights
+        self._arithmetic: dict[str, Any] = {} if compute == "f32" else {"compute": compute}
         self.graph = graph = Graph()
         self.tokens, self.positions, self._slots, self._block_table, self._kv_lens, self.q_lens, self._rows = (
             graph.input(name, "i32", shape) for name, shape in INPUTS.items()
@@ -142,7 +148,7 @@ class Wiring:
 
         def attention(*operands: Value) -> Value:
             sequences = self._block_table, self._kv_lens, self.q_lens
-            y: Value = node("paged_attention", *operands, *sequences, scale=scale, window=window)
+            y: Value = node("paged_attention", *operands, *sequences, scale=scale, window=window, **self._arithmetic)
             return y
 
         runs = self.shares.attention_runs(size)
@@ -169,7 +175,7 @@ class Wiring:
         return Table(shape[0], rows, values, scales, taken.bits)
 
     def _linear(self, x: Value, weight: Table, bias: Value | None = None, residual: Value | None = None) -> Value:
-        attrs: dict[str, Any] = {} if weight.scales is None else {"bits": weight.bits, "compute": "i8"}
+        attrs = self._arithmetic if weight.scales is None else {"bits": weight.bits, "compute": "i8"}
         y: Value = self.graph.node("linear", x, weight.values, bias, residual, weight.scales, **attrs)
         return y
 
