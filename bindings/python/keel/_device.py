@@ -22,6 +22,7 @@ class Device:
         self.name: str = facts["name"]
         self.host_memory = bool(facts["host_memory"])
         """Whether the host can address this device's tensors."""
+        self._cuda_index: int = facts["index"] if self.name.startswith("cuda:") else -1
 
     @property
     def facts(self) -> dict[str, Any]:

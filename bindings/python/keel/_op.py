@@ -10,11 +10,12 @@ from keel._arguments import named_values, sizes
 from keel._device import Device
 from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
-from keel._event import Event, as_event
+from keel._event import Event
 from keel._group import device_for, group_option
 from keel._queue import Queue, queue_handle
 from keel._schema import Port, Schema, parse_schema, schema
-from keel._tensor import Tensor, as_tensor, empty
+from keel._streams import cuda_device_of
+from keel._tensor import Tensor, as_tensor, empty, writing
 
 # A Tensor or a tuple of them, by the operator and its arguments. A union would make every caller narrow it.
 Results: TypeAlias = Any
@@ -72,8 +73,8 @@ class Op:
             raise invalid(f"{self.schema.name}: no input is called {min(unknown)}, and attributes are already fixed")
         call = _variadic.spell_out(_variadic.Call(self.schema, inputs, named, out), outputs, self._output_count)
         spelt = call.schema
-        sources = self._tensors(spelt.inputs, _ports.bind_inputs(spelt, call.inputs, call.named))
-        places = self._tensors(spelt.outputs, _ports.bind_outputs(spelt, call.out, call.named))
+        sources = self._tensors(spelt.inputs, _ports.bind_inputs(spelt, call.inputs, call.named), queue)
+        places = self._tensors(spelt.outputs, _ports.bind_outputs(spelt, call.out, call.named), queue)
         chosen = _ports.choose_outputs(spelt, sources, places, outputs)
         results = self._allocate_missing(spelt.outputs, sources, places, chosen)
         if self.device.host_memory:
@@ -89,7 +90,7 @@ class Op:
         if queue is None:  # Two Python calls fewer are a good part of a small operator's time.
             self._handle.run(inputs, outputs, None)
             return None
-        return as_event(self._handle.run(inputs, outputs, queue_handle(queue)))
+        return writing(outputs, queue, self._handle.run(inputs, outputs, queue_handle(queue)))
 
     def reserve(
         self, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor | None], queue: Queue | None = None
@@ -106,9 +107,9 @@ class Op:
         inferred = self._handle.infer([_c_type(x) for x in inputs], [_c_type(y) for y in outputs])
         return [TensorType(BY_CODE[code], shape) if code else None for code, shape in inferred]
 
-    def _tensors(self, ports: Sequence[Port], arrays: Sequence[object]) -> list[Tensor | None]:
+    def _tensors(self, ports: Sequence[Port], arrays: Sequence[object], queue: Queue | None) -> list[Tensor | None]:
         return [
-            None if array is None else as_tensor(f"{self.schema.name}: {port.name}", array, self.device)
+            None if array is None else as_tensor(f"{self.schema.name}: {port.name}", array, self.device, queue)
             for port, array in zip(ports, arrays, strict=True)
         ]
 
@@ -180,9 +181,16 @@ def run(
         device = queue.device
     elif device is None and group is None:
         lists = (x if isinstance(x, list | tuple) else [x] for x in (*inputs, *named.values(), out))
-        owners = (x.device for given in lists for x in given if isinstance(x, Tensor))
-        device = min(owners, key=lambda owner: owner.host_memory, default=None)
+        device = _where([x for given in lists for x in given])
     return Op(name, device=device, group=group, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
+
+
+def _where(arrays: Sequence[object]) -> Device | str | None:
+    """The first of their devices that is not the host, if there is one."""
+    owner = min((x.device for x in arrays if isinstance(x, Tensor)), key=lambda one: one.host_memory, default=None)
+    if owner is not None and not owner.host_memory:
+        return owner
+    return next(filter(None, map(cuda_device_of, arrays)), owner)
 
 
 def _c_type(typed: Typed) -> tuple[int, tuple[int, ...]]:

@@ -13,19 +13,25 @@ from keel._event import Event
 class Queue:
     """Runs commands in order. The options are those of `configure`, and `name`, `depth` and `submit_timeout_ns`."""
 
+    stream: int | None = None
+    """The other library's stream, if it was adopted."""
+
     def __init__(self, device: Device | str | None = None, **options: object) -> None:
         self.device = as_device(device)
         self._handle = _core.Queue.create(self.device._handle, scheduling_options(options))
 
     @classmethod
-    def adopt(cls, device: Device | str, stream: int, **options: object) -> Self:
-        """A queue whose work goes into another library's stream, such as `torch.npu.current_stream().npu_stream`.
+    def adopt(cls, device: Device | str, stream: Any, **options: object) -> Self:
+        """A queue whose work goes into another library's stream, such as `torch.cuda.current_stream()`.
 
+        `stream` is the vendor's handle, such as `npu_stream` of torch_npu, or has `cuda_stream` or `__cuda_stream__`.
         The stream must outlast the queue and its commands. Call `flush` before that library uses their results.
         """
         queue = cls.__new__(cls)
         queue.device = as_device(device)
-        queue._handle = _core.adopt_stream(queue.device._handle, address("stream", stream), scheduling_options(options))
+        handle = stream.__cuda_stream__()[1] if hasattr(stream, "__cuda_stream__") else stream
+        queue.stream = address("stream", getattr(handle, "cuda_stream", handle))
+        queue._handle = _core.adopt_stream(queue.device._handle, queue.stream, scheduling_options(options))
         return queue
 
     @property

@@ -17,6 +17,7 @@ from keel._dtype import BY_CODE, DType, code_of
 from keel._error import Error, invalid
 from keel._event import Event, as_event
 from keel._queue import Queue, queue_handle
+from keel._streams import DLPACK_CUDA, PER_THREAD, LastWrite, cuda_device_of, ready_capsule
 
 _DLPACK_CPU = (1, 0)
 _DLPACK_EXTENSION_DEVICE = 12
@@ -28,10 +29,13 @@ class Tensor:
     `empty`, `from_dlpack`, `map_file` and operators make tensors. Reading one waits for no queue.
     """
 
-    __slots__ = ("__weakref__", "_handle", "device", "dtype", "read_only", "shape", "strides")
+    __slots__ = ("__weakref__", "_handle", "_last_write", "device", "dtype", "read_only", "shape", "strides")
 
-    def __init__(self, handle: _core.Tensor, device: Device) -> None:
+    def __init__(self, handle: _core.Tensor, device: Device, base: Tensor | None = None) -> None:
         self._handle = handle
+        self._last_write: LastWrite | None = None
+        if device._cuda_index >= 0:
+            self._last_write = LastWrite() if base is None else base._last_write
         self.device = device
         code, self.shape, self.strides, self.read_only = handle.describe()
         self.dtype = BY_CODE[code]
@@ -52,30 +56,31 @@ class Tensor:
 
     def reshape(self, *shape: int) -> Tensor:
         """A view with another shape, in which one size may be -1. It never copies."""
-        return Tensor(self._handle.reshape(sizes("shape", shape)), self.device)
+        return Tensor(self._handle.reshape(sizes("shape", shape)), self.device, self)
 
     def permute(self, *axes: int) -> Tensor:
         """A view whose axis `i` is axis `axes[i]` of this tensor."""
-        return Tensor(self._handle.permute(sizes("axes", axes)), self.device)
+        return Tensor(self._handle.permute(sizes("axes", axes)), self.device, self)
 
     def view(self, shape: Iterable[SupportsIndex], strides: Iterable[SupportsIndex], offset: int = 0) -> Tensor:
         """Any view of the same storage, starting `offset` elements after this tensor does."""
         handle = self._handle.view(sizes("shape", shape), sizes("strides", strides), int64("offset", offset))
-        return Tensor(handle, self.device)
+        return Tensor(handle, self.device, self)
 
     def __getitem__(self, key: slice | tuple[slice, ...]) -> Tensor:
         handle = self._handle
         for bounds in slice_bounds(key):
             handle = handle.slice(*bounds)
-        return Tensor(handle, self.device)
+        return Tensor(handle, self.device, self)
 
     def copy_from(self, source: object, queue: Queue | None = None) -> Event | None:
         """Sets the elements to those of an array of the same type and shape. With a queue, it gives the event."""
-        return as_event(self._handle.copy(as_tensor("source", source, self.device)._handle, queue_handle(queue)))
+        command = self._handle.copy(as_tensor("source", source, self.device, queue)._handle, queue_handle(queue))
+        return writing([self], queue, command)
 
     def fill(self, value: float, queue: Queue | None = None) -> Event | None:
         """Sets every element to `value`. With a queue, it gives the event."""
-        return as_event(self._handle.fill(float(value), queue_handle(queue)))
+        return writing([self], queue, self._handle.fill(float(value), queue_handle(queue)))
 
     def copy(self, device: Device | str | None = None, *, shareable: bool = False) -> Tensor:
         """A dense copy, by default on the same device."""
@@ -84,6 +89,8 @@ class Tensor:
         return target
 
     def __dlpack_device__(self) -> tuple[int, int]:
+        if self.device._cuda_index >= 0:
+            return DLPACK_CUDA, self.device._cuda_index
         return _DLPACK_CPU if self.device.host_memory else (_DLPACK_EXTENSION_DEVICE, self.device.facts["index"])
 
     def __dlpack__(
@@ -94,24 +101,31 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if (dl_device or self.__dlpack_device__()) != _DLPACK_CPU or (copy is False and not self.device.host_memory):
+        own = self.__dlpack_device__()
+        wanted = dl_device or own
+        stays = wanted == own and own[0] != _DLPACK_EXTENSION_DEVICE
+        if not stays and (wanted != _DLPACK_CPU or copy is False):
             raise BufferError(
-                f"DLPack can give only host memory, and this tensor is on {self.device.name}; numpy.asarray() copies it"
+                f"this tensor is on {self.device.name}, and DLPack cannot share it as one on device {wanted}; "
+                "numpy.asarray() copies it"
             )
-        exported = self._in_host_memory(copy)
+        is_shared = stays and not copy
+        if self._last_write is not None:
+            self._last_write.precede(stream if is_shared else PER_THREAD)  # No queue is in order with that one.
+        exported = self if is_shared else self.copy(self.device if stays else host_for(self.device))
         if exported.read_only and (max_version is None or max_version[0] < 1):
             raise BufferError("this tensor is read-only, which DLPack cannot say before version 1.0")
-        return exported._handle.export_array(False).__dlpack__(max_version=max_version)
+        return exported._handle.export_array(False, exported.device._cuda_index).__dlpack__(max_version=max_version)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False and not self.device.host_memory:
             raise ValueError(f"this tensor is on {self.device.name}, so NumPy needs a copy of it")
         is_bf16 = self.dtype is DType.BF16
-        array = np.from_dlpack(self._in_host_memory(copy=False)._handle.export_array(is_bf16))
+        array = np.from_dlpack(self._in_host_memory()._handle.export_array(is_bf16, -1))
         return np.asarray(array.view(_numpy_bfloat16()) if is_bf16 else array, dtype, copy=copy)
 
-    def _in_host_memory(self, copy: bool | None) -> Tensor:
-        return self.copy(host_for(self.device)) if copy or not self.device.host_memory else self
+    def _in_host_memory(self) -> Tensor:
+        return self if self.device.host_memory else self.copy("host")
 
     def __repr__(self) -> str:
         return f"<keel.Tensor {self.dtype}{list(self.shape)} on {self.device.name}>"
@@ -167,26 +181,45 @@ def from_address(
 
 
 def from_dlpack(array: object) -> Tensor:
-    """A tensor that shares the memory of a host array, and keeps it alive. A read-only array stays read-only."""
+    """A tensor that shares the memory of a host or CUDA array, and keeps it alive. A read-only array stays read-only.
+
+    It waits for the work in the CUDA library's current stream.
+    """
     return as_tensor("array", array)
 
 
-def as_tensor(name: str, array: object, user: Device | None = None) -> Tensor:
-    """Does `from_dlpack` for the argument `name`, which the device `user` will use."""
+def as_tensor(name: str, array: object, user: Device | None = None, queue: Queue | None = None) -> Tensor:
+    """Does `from_dlpack` for the argument `name`, which the device `user` will use, perhaps in `queue`."""
     if isinstance(array, Tensor):
         return array
-    host = host_for(user)
+    gpu = cuda_device_of(array)
+    owner = host_for(user) if gpu is None else user if user is not None and user.name == gpu else as_device(gpu)
     # NumPy cannot export the bfloat16 of ml_dtypes, but it can export the same bits as integers.
     is_bf16 = isinstance(array, np.ndarray) and array.dtype.type.__name__ == "bfloat16"
     shared = array.view(np.uint16) if isinstance(array, np.ndarray) and is_bf16 else array
     try:
-        handle = None if shared is None else _core.Tensor.import_array(host._handle, shared, is_bf16)
+        shared = shared if gpu is None else ready_capsule(array, owner, queue)
+        handle = (
+            None if shared is None else _core.Tensor.import_array(owner._handle, shared, is_bf16, owner._cuda_index)
+        )
+    except BufferError as error:
+        raise invalid(f"{name}: {error}") from None
     except Error as error:
         raise Error(error.status, f"{name}: {error}") from None
     if handle is None:
         given = type(array).__name__ + (f" of {array.dtype}" if hasattr(array, "dtype") else "")
         raise invalid(f"{name}: expected a DLPack array of {', '.join(DType)}, strided in whole elements; got {given}")
-    return Tensor(handle, host)
+    return Tensor(handle, owner)
+
+
+def writing(tensors: Iterable[Tensor | None], queue: Queue | None, command: _core.Event | None) -> Event | None:
+    """The event of a command that writes `tensors`, if it was queued. Exporting them through DLPack heeds it."""
+    event = as_event(command)
+    if queue is not None and event is not None and queue.device._cuda_index >= 0:
+        for tensor in tensors:
+            if tensor is not None and tensor._last_write is not None:
+                tensor._last_write.note(queue, event)
+    return event
 
 
 def _numpy_bfloat16() -> Any:

@@ -47,7 +47,7 @@ keel_tensor_desc describe(const Tensor& tensor) {
   return desc;
 }
 
-nb::object import_array(const Device& host, nb::handle array, bool bf16_bits) {
+nb::object import_array(const Device& device, nb::handle array, bool bf16_bits, int32_t cuda_index) {
   auto loan = std::make_unique<Loan>();
   nb::ndarray<nb::ro>& lent = loan->array;
   keel_tensor_desc desc{};
@@ -58,9 +58,11 @@ nb::object import_array(const Device& host, nb::handle array, bool bf16_bits) {
   } else {
     return nb::none();
   }
-  if (lent.device_type() != nb::device::cpu::value && lent.device_type() != nb::device::cuda_host::value) {
+  const int place = lent.device_type();
+  if (cuda_index < 0 ? place != nb::device::cpu::value && place != nb::device::cuda_host::value
+                     : place != nb::device::cuda::value || lent.device_id() != cuda_index) {
     throw Failure(KEEL_UNSUPPORTED,
-                  "only arrays in host memory can be shared, got DLPack device " + std::to_string(lent.device_type()));
+                  "only arrays in host or CUDA memory can be shared, got DLPack device " + std::to_string(place));
   }
   const auto* type = std::ranges::find(kTypes, lent.dtype(), &TypePair::dlpack);
   if (bf16_bits ? lent.dtype() != kBf16Bits : type == kTypes.end()) return nb::none();
@@ -71,12 +73,12 @@ nb::object import_array(const Device& host, nb::handle array, bool bf16_bits) {
   desc.shape = lent.shape_ptr();
   desc.strides = lent.stride_ptr();
   desc.memory = const_cast<void*>(lent.data());
-  Tensor tensor = Tensor::from(keel_tensor_wrap, host.get(), &desc, end_loan, loan.get());
+  Tensor tensor = Tensor::from(keel_tensor_wrap, device.get(), &desc, end_loan, loan.get());
   std::ignore = loan.release();  // Keel has it now.
   return nb::cast(std::move(tensor));
 }
 
-nb::object export_array(nb::handle_t<Tensor> tensor, bool bf16_bits) {
+nb::object export_array(nb::handle_t<Tensor> tensor, bool bf16_bits, int32_t cuda_index) {
   const keel_tensor_desc desc = describe(nb::cast<const Tensor&>(tensor));
   const auto* type = std::ranges::find(kTypes, desc.dtype, &TypePair::keel);
   if (type == kTypes.end()) {
@@ -86,10 +88,12 @@ nb::object export_array(nb::handle_t<Tensor> tensor, bool bf16_bits) {
   std::array<size_t, KEEL_MAX_RANK> shape{};
   std::copy_n(desc.shape, desc.rank, shape.begin());
   void* first = static_cast<char*>(desc.memory) + desc.offset;
-  if ((desc.flags & KEEL_TENSOR_READ_ONLY) != 0) {
-    return nb::ndarray<nb::array_api, nb::ro>(first, desc.rank, shape.data(), tensor, desc.strides, dtype).cast();
-  }
-  return nb::ndarray<nb::array_api>(first, desc.rank, shape.data(), tensor, desc.strides, dtype).cast();
+  const auto as = [&]<class Array>() {
+    const int place = cuda_index < 0 ? nb::device::cpu::value : nb::device::cuda::value;
+    return Array(first, desc.rank, shape.data(), tensor, desc.strides, dtype, place, std::max(cuda_index, 0)).cast();
+  };
+  if ((desc.flags & KEEL_TENSOR_READ_ONLY) != 0) return as.operator()<nb::ndarray<nb::array_api, nb::ro>>();
+  return as.operator()<nb::ndarray<nb::array_api>>();
 }
 
 }  // namespace keel::python

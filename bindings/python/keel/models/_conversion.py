@@ -32,7 +32,7 @@ def pieces(stored: StoredTensor, dtype: DType, multiple: int = 1) -> Iterator[Te
 
 
 def bytes_of(piece: Tensor) -> npt.NDArray[np.uint8]:
-    return np.from_dlpack(piece._handle.export_array(piece.dtype is DType.BF16)).view(np.uint8)
+    return np.from_dlpack(piece._handle.export_array(piece.dtype is DType.BF16, -1)).view(np.uint8)
 
 
 class Converter:
