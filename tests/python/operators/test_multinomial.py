@@ -48,6 +48,11 @@ def test_a_real_vocabulary(host, rng, dtype, draws, replacement):
     check(host, rng, np.exp(4 * rng.standard_normal((2, 49_153))).astype(dtype), draws, replacement)
 
 
+@pytest.mark.parametrize("vocabulary", [16, 17, 256, 257])
+def test_drawing_more_than_a_row_has(host, rng, vocabulary):
+    check(host, rng, rng.exponential(5, (2, vocabulary)).astype(F32), vocabulary + 20, 0)
+
+
 def draw_at(host, row, uniforms, **options):
     probs, uniform = np.array([row], F32), np.array([uniforms], F32)
     return host.run("multinomial", probs=probs, uniform=uniform, num_samples=len(uniforms), **options)[0].tolist()
@@ -76,6 +81,11 @@ def test_infinite_weights_go_first(host):
 
 def test_weights_whose_sum_is_beyond_f32(host):
     assert draw_at(host, [2.0**127] * 4096, [0, 0.5, LAST_UNIFORM], replacement=1) == [0, 2048, 4095]
+
+
+def test_subnormal_weights(host):
+    uniforms = [0, 0.33, 0.34, 0.66, 0.67, LAST_UNIFORM]
+    assert draw_at(host, [2.0**-149] * 3, uniforms, replacement=1) == [0, 0, 1, 1, 2, 2]
 
 
 @pytest.mark.parametrize("row", [[], [0, -1, np.nan, -np.inf]], ids=str)

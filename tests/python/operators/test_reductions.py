@@ -176,6 +176,18 @@ def test_top_k(host, data, rng, before, length, after, dtype, make):
     check_top_k(host, make(rng, (*before, length, *after), dtype), k, len(before), int(rng.integers(2)))
 
 
+@pytest.mark.parametrize("k", [1, 127, 128, 129])
+@pytest.mark.parametrize("length", [257, 4097, 140_001])
+def test_top_k_of_a_row_that_repeats(host, rng, length, k):
+    """Its best elements are 256 apart, so they crowd into the same few lanes of a vector or a GPU."""
+    check_top_k(host, np.resize(normal(rng, 256), length) + normal(rng, length, scale=1e-4), k)
+
+
+@pytest.mark.parametrize(("shape", "k", "axis"), [((3001, 5), 2, 1), ((300, 64), 8, 1), ((6200, 2, 3), 2500, 0)])
+def test_top_k_of_many_short_lines_and_of_columns(host, rng, shape, k, axis):
+    check_top_k(host, awkward(rng, shape, F16), k, axis)
+
+
 LONG_ROWS = {
     "normal": lambda rng, shape: normal(rng, shape),
     "ties": lambda rng, shape: awkward(rng, shape, F16, rate=0.0002),

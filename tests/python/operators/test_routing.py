@@ -46,6 +46,11 @@ def test_gating_over_many_tiles(host, rng, count, local):
     check_gating(host, rng.integers(-1, count, (10_001, 7)), count, local)
 
 
+def test_gating_with_thousands_of_local_experts(host, rng):
+    local = sorted({0, 31, 32, 1023, 1024, 4999, *rng.choice(5000, 2500).tolist()})
+    check_gating(host, rng.permutation(5000).reshape(1250, 4), 5000, local)
+
+
 def test_gating_gives_no_inverse_unless_asked(host):
     results = host.run("gating", expert_ids=np.array([[2, 0], [0, 1]], I32), num_experts=3)
     assert [result.tolist() for result in results] == [[0, 1, 1, 0], [0, 2, 3, 4], [1, 2, 3, 0]]

@@ -107,6 +107,71 @@ def test_a_real_vocabulary(host, rng, options, dtype):
     assert run_and_check(host, rng, normal(rng, (3, 49_153), dtype, 3), input="logits", **options) > 0
 
 
+def test_long_rows_with_their_own_settings(host, rng):
+    per_row = {
+        "top_k": np.array([0, 1, 129, 9000, 9000, 0, 40]),
+        "top_p": np.array([0.3, 1, 0.9, 1, 0.6, 0.9, 0], F32),
+        "temperature": np.array([0.7, 1, 1, 0.25, 1, 0, 2], F32),
+    }
+    x = normal(rng, (7, 20_011), F32, 3)
+    assert run_and_check(host, rng, x, per_row, num_logprobs=150, input="logits") > 4
+
+
+@pytest.mark.parametrize("options", [{}, {"top_k": 300, "top_p": 0.8}], ids=str)
+def test_many_rows_give_what_each_gives_alone(host, rng, options):
+    x, uniform = normal(rng, (260, 701), F32, 2), rng.random((260, 1), F32)
+    assert run_and_check(host, rng, x, input="logits", **options) > 200
+    if host.own_kernels:
+        arguments = {"input": "logits", "num_logprobs": 3, "outputs": ALL_OUTPUTS, **options}
+        together = host.run_once(SAMPLE, x=x, uniform=uniform, **arguments)
+        apart = host.run_once(SAMPLE, x=x[:9], uniform=uniform[:9], **arguments)
+        for many, few in zip(together, apart, strict=True):
+            assert_same_bits(few, many[:9])
+
+
+@pytest.mark.parametrize("length", [4097, 128_256, 4_300_001])
+def test_temperature_zero_finds_the_first_best_anywhere(host, rng, length):
+    x = normal(rng, (1, length))
+    x[0, ::999] = np.nan
+    for place in (length - 1, length // 2, 1):
+        x[0, place] = 9
+        assert host.run_once(SAMPLE, x=x, input="logits", temperature=0.0).tolist() == [place]
+
+
+@pytest.mark.parametrize("options", [{}, {"top_k": 4500}], ids=str)
+def test_weights_that_differ_only_in_their_last_bits(host, rng, options):
+    """One weight far below the others stretches the range that a search must narrow."""
+    steps = rng.integers(0, 40, 5000)
+    row = np.append(1 + steps * 2.0**-23, 2.0**-30)
+    ranks = np.array([0, 1, 700, 2222, 4499])
+    uniforms = (ranks + 0.5) / options.get("top_k", 5000)
+    assert draw_at(host, row, uniforms, **options) == np.argsort(-steps, kind="stable")[ranks].tolist()
+
+
+@pytest.mark.parametrize("count", [10, 1000])
+@pytest.mark.parametrize("tenths", [1, 3, 9])
+def test_a_decimal_top_p_keeps_just_that_share_of_equal_weights(host, count, tenths):
+    assert draw_at(host, [1] * count, [LAST_UNIFORM], top_p=tenths / 10) == [count * tenths // 10 - 1]
+
+
+@pytest.mark.parametrize("zeros", [0, 3000])
+def test_weights_far_apart_are_all_listed(host, zeros):
+    x = np.array([[1e-30, 1e30, 1, *[0] * zeros]], F32)
+    _, _, top_index, logs = host.run(SAMPLE, x=x, num_logprobs=4, outputs=ALL_OUTPUTS)
+    assert top_index.tolist() == [[1, 2, 0, -1]]
+    expected = np.log(wide(x[0, [1, 2, 0]]) / wide(x).sum())
+    assert_close(logs[0, :3], expected, F32, EPS * (32 - 4 * expected))
+
+
+@pytest.mark.parametrize("kind", ["probs", "logits"])
+def test_long_rows_with_nothing_finite_to_pick(host, kind):
+    row = np.full(5000, -np.inf)
+    row[::3] = np.nan
+    assert draw_at(host, row, [0, 0.5], input=kind, top_p=0.5) == [-1, -1]
+    row[[7, 8, 2500, 4999]] = 5, np.inf, np.inf, np.inf
+    assert draw_at(host, row, [0, 0.5, LAST_UNIFORM], input=kind) == [8, 2500, 4999]
+
+
 @pytest.mark.parametrize("options", [{}, {"top_p": 0.75}, {"top_k": 20_000, "top_p": 0.5}, {"top_k": 7}], ids=str)
 @pytest.mark.parametrize("order", ["shuffled", "ascending", "descending", "rising then falling"])
 def test_whole_weights_give_the_exact_draw_among_many_ties(host, rng, order, options):

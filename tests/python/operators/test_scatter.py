@@ -82,6 +82,14 @@ def test_duplicates_over_many_tiles(host, rng, before, length, after, count, dty
     check(host, rng, before, length, after, rng.integers(0, length, count), dtype, op)
 
 
+@pytest.mark.own_kernels("the order of a sum")
+@pytest.mark.parametrize("dtype", [F32, F64], ids=NAMES.get)
+def test_duplicates_are_added_in_the_order_of_the_index(host, rng, dtype):
+    x, index, updates = normal(rng, (7, 5), dtype), rng.integers(0, 7, 6500), normal(rng, (6500, 5), dtype)
+    y = host.run("scatter", index=index, updates=updates, state=[x], op="add")
+    assert_same_bytes(y, added(x, index, updates, 0))
+
+
 @pytest.mark.parametrize("dtype", [F16, BF16], ids=NAMES.get)
 def test_a_sum_of_duplicates_is_rounded_once(host, dtype):
     """Each 1 alone would be lost beside 4096."""

@@ -6,9 +6,10 @@
 namespace keel::gpu::indexing {
 namespace {
 
+constexpr int64_t kFan = 16;
+
 // The nodes of each stored level of the tree of multinomial.cl.
 std::vector<int64_t> tree_levels(int64_t weights) {
-  constexpr int64_t kFan = 16;
   std::vector<int64_t> levels{divide_up(std::max<int64_t>(weights, 1), kFan)};
   while (levels.back() > kFan) levels.push_back(divide_up(levels.back(), kFan));
   return levels;
@@ -17,7 +18,7 @@ std::vector<int64_t> tree_levels(int64_t weights) {
 }  // namespace
 
 void plan_multinomial(Steps& steps, const Node& node) {
-  constexpr int64_t kPlanes = 4;
+  constexpr int64_t kPlanes = 3;
   constexpr int64_t kBytesOfNode = 64;
   constexpr int64_t kDrawsInTurn = 8;
   constexpr int64_t kMostTurns = 16384;
@@ -30,18 +31,19 @@ void plan_multinomial(Steps& steps, const Node& node) {
   const int64_t count = probs.size(1);
 
   const std::vector<int64_t> levels = tree_levels(count);
+  const Operand weights = steps.scratch(KEEL_F32, {rows, levels[0] * kFan});
   const Operand sums = steps.scratch(KEEL_F32, {rows, kPlanes, std::reduce(levels.begin(), levels.end())});
   for (int64_t level = 1; const int64_t nodes : levels) {
     run_items(steps, {"multinomial.cl", "sum_level"}, rows * nodes, moving(2 * kBytesOfNode * rows * nodes),
-              {sums, probs, rows, count, nodes, level++});
+              {sums, weights, probs, rows, count, nodes, level++});
   }
 
   const Check check = check_uniform(steps);
   const auto draw = [&](int64_t first, int64_t parts, int64_t in_lane, bool removes) {
     run_items(steps, {"multinomial.cl", "draw_indices", 64}, rows * parts,
               moving(rows * parts * in_lane * kBytesOfNode * (std::ssize(levels) + 1)),
-              {index, sums, probs, given, rng, node.integer("seed"), rows, count, levels.size(), first, parts, in_lane,
-               Hint{removes}, check});
+              {index, sums, weights, given, rng, node.integer("seed"), rows, count, levels.size(), first, parts,
+               in_lane, Hint{removes}, check});
   };
   // Without replacement, each draw waits for the one before, until nothing can be left.
   const int64_t removing = node.integer("replacement") != 0 ? 0 : std::min(draws - 1, count);
