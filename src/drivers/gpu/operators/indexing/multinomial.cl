@@ -1,5 +1,6 @@
 // Each row's weights lie under a tree of their sums, so that drawing or removing one does not visit the others.
 // Level 0 is a copy of the weights, and a node has 16 children. The sums are [row, plane, node], from level 1 up.
+#include "octets.cl"
 #include "uniforms.cl"
 
 #define FAN 16
@@ -31,7 +32,7 @@ DEVICE float in_plane(int plane, float weight) {
 DEVICE void read_children(Tree tree, int plane, int level, i64 node, float* children) {
   GLOBAL const float* const below = level_of(tree, plane, level - 1) + node * FAN;
   const int last = (int)lesser(nodes_at(tree, level - 1) - node * FAN, FAN) - 1;
-  UNROLL for (int i = 0; i < FAN; ++i) {
+  EACH for (int i = 0; i < FAN; ++i) {
     const float child = below[i < last ? i : last];
     children[i] = i > last ? 0.0f : level == 1 ? in_plane(plane, child) : child;
   }
@@ -39,7 +40,7 @@ DEVICE void read_children(Tree tree, int plane, int level, i64 node, float* chil
 
 DEVICE float sum_of_children(const float* children) {
   float sum = 0.0f;
-  UNROLL for (int i = 0; i < FAN; ++i) sum += children[i];
+  EACH for (int i = 0; i < FAN; ++i) sum += children[i];
   return sum;
 }
 
@@ -57,9 +58,8 @@ DEVICE void sum_level(Work work, Tensor sums, Tensor weights, Tensor probs, i64 
   const i64 node = item_of(work) % nodes;
   if (tree.row >= rows) return;
   for (i64 first = node * FAN; level == 1 && first < (node + 1) * FAN; first += 8) {
-    float values[8];
-    load8(probs, at2(probs, tree.row, first), probs.stride[1], count - first, values);
-    UNROLL for (int i = 0; i < 8; ++i) level_of(tree, 0, 0)[first + i] = values[i];
+    const Octet octet = fetch8(probs, at2(probs, tree.row, first), probs.stride[1], count - first);
+    EACH for (int i = 0; i < 8; ++i) level_of(tree, 0, 0)[first + i] = value_in(&octet, probs.dtype, i);
   }
   sum_node(tree, level, node);
 }
@@ -81,7 +81,7 @@ DEVICE i64 draw_one(Tree tree, int levels, float u) {
     // Rounding may leave the target just out of reach, so it never turns to a child that weighs nothing.
     float running = 0.0f, before = 0.0f;
     int chosen = 0;
-    UNROLL for (int i = 0; i < FAN; ++i) {
+    EACH for (int i = 0; i < FAN; ++i) {
       if (children[i] > 0.0f && running <= target) {
         chosen = i;
         before = running;

@@ -1,4 +1,5 @@
 // Sorting lines of keys, or finding their first few. A source is [line, position], of floats or of keys.
+#include "octets.cl"
 #include "rank_keys.cl"
 
 DEVICE u64 key_at(Tensor source, i64 line, i64 position, i64 count, int order) {
@@ -70,7 +71,7 @@ DEVICE void sift_tiles(Work work, Tensor best, Tensor source, i64 count, i64 til
   const i64 line = work.group / tiles, first = work.group % tiles * (SIFTED_BY_LANE * LANES) + work.lane;
   u64 own[SIFTED_BY_LANE];
   u64 own_best = 0;
-  UNROLL for (int i = 0; i < SIFTED_BY_LANE; ++i) {
+  EACH for (int i = 0; i < SIFTED_BY_LANE; ++i) {
     own[i] = key_at(source, line, first + i * LANES, count, order);
     own_best = own[i] > own_best ? own[i] : own_best;
   }
@@ -79,7 +80,7 @@ DEVICE void sift_tiles(Work work, Tensor best, Tensor source, i64 count, i64 til
   sort_segments(work, keys, LANES, LANES);
   const u64 bound = keys[kept - 1] != 0 ? keys[kept - 1] : 1;
   sync();
-  UNROLL for (int i = 0; i < SIFTED_BY_LANE; ++i) {
+  EACH for (int i = 0; i < SIFTED_BY_LANE; ++i) {
     if (own[i] >= bound) keys[atomic_add(passed, 1u)] = own[i];
   }
   sync();

@@ -9,13 +9,15 @@ DEVICE void survey_rows(Work work, Tensor found, Tensor bins, Tensor x, i64 coun
   u64 best = 0;
   float least = INFINITY;
   for (i64 first = (part * LANES + work.lane) * 16; first < count; first += parts * LANES * 16) {
-    float values[16];
-    UNROLL for (int i = 0; i < 16; i += 8)
-        load8(x, at2(x, line, first + i), x.stride[1], count - first - i, values + i);
-    UNROLL for (int i = 0; i < 16; ++i) {
-      const u64 key = first + i < count ? key_of_float(values[i], first + i, NAN_LAST) : 0;
+    Octet octets[2];
+    EACH for (int i = 0; i < 2; ++i) {
+      octets[i] = fetch8(x, at2(x, line, first + 8 * i), x.stride[1], count - first - 8 * i);
+    }
+    EACH for (int i = 0; i < 16; ++i) {
+      const float value = value_in(octets + i / 8, x.dtype, i % 8);
+      const u64 key = first + i < count ? key_of_float(value, first + i, NAN_LAST) : 0;
       best = LARGER_KEY(key, best);
-      if (first + i < count && values[i] > weightless) least = fmin(least, values[i]);
+      if (first + i < count && value > weightless) least = fmin(least, value);
     }
   }
   best = group_best(work, best);
@@ -34,11 +36,11 @@ DEVICE u64 walk_sorted(Row row, GLOBAL const u64* sorted, i64 count, u64 target,
   for (i64 first = 1; first < count && running <= target; first += 4) {
     // Weighing does not wait for the running mass.
     u64 keys[4], masses[4];
-    UNROLL for (int i = 0; i < 4; ++i) {
+    EACH for (int i = 0; i < 4; ++i) {
       keys[i] = first + i < count ? sorted[first + i] : 0;
       masses[i] = mass_of(row, keys[i]);
     }
-    UNROLL for (int i = 0; i < 4; ++i) {
+    EACH for (int i = 0; i < 4; ++i) {
       if (running <= target && keys[i] != 0) *key = keys[i];
       if (running <= target) running += masses[i];
     }
@@ -67,7 +69,7 @@ DEVICE void settle_rows(Work work, Tensor index, Tensor prob, Tensor rows, Tenso
   u64 best = count > 0 ? keys[0] : 0;
   float least = INFINITY;
   for (int first = 0; first < parts; first += 16) {
-    UNROLL for (int i = 0; i < 16; ++i) {
+    EACH for (int i = 0; i < 16; ++i) {
       const int part = first + i < parts ? first + i : 0;
       best = LARGER_KEY(keys[part], best);
       if (!present(index)) least = fmin(least, as_float((u32)keys[parts + part]));

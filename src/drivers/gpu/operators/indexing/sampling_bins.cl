@@ -20,11 +20,10 @@ DEVICE GLOBAL u32* bins_of(Tensor bins, i64 line) { return (GLOBAL u32*)bins.dat
 // Reads a lane's eight elements of a tile. One that cannot be drawn gets the bin -1.
 DEVICE void read_candidates(Work work, Tensor x, Row row, i64 count, i64 tiles, u64* keys, int* bins) {
   const i64 first = (work.group % tiles * LANES + work.lane) * 8;
-  float values[8];
-  load8(x, at2(x, work.group / tiles, first), x.stride[1], count - first, values);
-  UNROLL for (int i = 0; i < 8; ++i) {
-    const float depth = depth_of(row, values[i]);
-    keys[i] = key_of_float(values[i], first + i, NAN_LAST);
+  const Octet octet = fetch8(x, at2(x, work.group / tiles, first), x.stride[1], count - first);
+  EACH for (int i = 0; i < 8; ++i) {
+    const float value = value_in(&octet, x.dtype, i), depth = depth_of(row, value);
+    keys[i] = key_of_float(value, first + i, NAN_LAST);
     const bool may_be_drawn = first + i < count && depth <= row.deepest && (row.top_k > 1 || keys[i] == row.best);
     bins[i] = may_be_drawn ? (int)fmin(depth * row.bins_in_depth, (float)(BINS - 1)) : -1;
   }
@@ -38,13 +37,13 @@ DEVICE void tally_bins(Work work, Tensor all_bins, Tensor rows, Tensor x, i64 co
   read_candidates(work, x, row, count, tiles, keys, bins);
   for (int i = work.lane; i < DEALT * BINS; i += LANES) own[i] = 0;
   sync();
-  UNROLL for (int i = 0; i < 8; ++i) {
+  EACH for (int i = 0; i < 8; ++i) {
     const u64 mass = mass_of(row, keys[i]);
     if (bins[i] >= 0) ADD_TO_BIN(own, bins[i], 1, mass);
   }
   sync();
   GLOBAL u32* const whole = bins_of(all_bins, work.group / tiles);
-  UNROLL for (int i = 0; i < BINS_IN_LANE; ++i) {
+  EACH for (int i = 0; i < BINS_IN_LANE; ++i) {
     const int bin = i * LANES + work.lane;
     if (own[bin] > 0) ADD_TO_BIN(whole, bin, own[bin], MASS_OF_BIN(own, bin));
   }
@@ -103,22 +102,22 @@ DEVICE void deal_candidates(Work work, Tensor dealt, Tensor all_bins, Tensor row
   int bins[8];
   read_candidates(work, x, *row_of(rows, work.group / tiles), count, tiles, keys, bins);
   u32 counts[BINS_IN_LANE], in_lane = 0;
-  UNROLL for (int i = 0; i < BINS_IN_LANE; ++i) {
+  EACH for (int i = 0; i < BINS_IN_LANE; ++i) {
     own[first_bin + i] = 0;
     in_lane += counts[i] = whole[first_bin + i];
   }
   Tally all;
   u32 start = (u32)tally_before(work, tally_of(in_lane, 0), &all).count;
   u32 places[8];
-  UNROLL for (int i = 0; i < 8; ++i) places[i] = bins[i] >= 0 ? atomic_add(own + bins[i], 1u) : 0;
+  EACH for (int i = 0; i < 8; ++i) places[i] = bins[i] >= 0 ? atomic_add(own + bins[i], 1u) : 0;
   sync();
-  UNROLL for (int i = 0; i < BINS_IN_LANE; ++i) {
+  EACH for (int i = 0; i < BINS_IN_LANE; ++i) {
     const int bin = first_bin + i;
     if (own[bin] > 0) own[bin] = start + atomic_add(whole + DEALT * BINS + bin, own[bin]);
     start += counts[i];
   }
   sync();
-  UNROLL for (int i = 0; i < 8; ++i) {
+  EACH for (int i = 0; i < 8; ++i) {
     if (bins[i] >= 0) keys_of(dealt, work.group / tiles)[own[bins[i]] + places[i]] = keys[i];
   }
 }
@@ -178,7 +177,7 @@ DEVICE void draw_from_bins(Work work, Tensor index, Tensor prob, Tensor rows, Te
   GLOBAL const u32* const whole = bins_of(all_bins, work.group);
   Row row = *row_of(rows, work.group);
   Tally bins[BINS_IN_LANE], in_lane = {0, 0}, all;
-  UNROLL for (int i = 0; i < BINS_IN_LANE; ++i) {
+  EACH for (int i = 0; i < BINS_IN_LANE; ++i) {
     const int bin = work.lane * BINS_IN_LANE + i;
     bins[i] = tally_of(whole[bin], MASS_OF_BIN(whole, bin));
     in_lane = both(in_lane, bins[i]);
@@ -194,7 +193,7 @@ DEVICE void draw_from_bins(Work work, Tensor index, Tensor prob, Tensor rows, Te
     Target target = {(u64)row.top_k - 1, stage == CUT_TOP_K};
     if (stage != CUT_TOP_K) target.value = stage == DRAW ? part_of(row.total, row.u) : top_p_target(row, row.total);
     Tally before = before_lane;
-    UNROLL for (int i = 0; i < BINS_IN_LANE; ++i) {
+    EACH for (int i = 0; i < BINS_IN_LANE; ++i) {
       land_if_within(work, target, 0, before, bins[i]);
       before = both(before, bins[i]);
     }

@@ -1,5 +1,6 @@
 // How the sampler weighs a row. Weights are summed as integers, called masses, whose sums do not depend on their order.
 #include "exponential.cl"
+#include "octets.cl"
 #include "rank_keys.cl"
 #include "teams.cl"
 
