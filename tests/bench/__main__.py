@@ -33,7 +33,9 @@ def common_options(rounds: int = 5) -> list[argparse.ArgumentParser]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Keel beside its peers.")
     suites = parser.add_subparsers(dest="suite", metavar="SUITE", required=True)
-    model_suite.declare(suites.add_parser("model", parents=common_options(), help="language models, beside llama.cpp"))
+    model_suite.declare(
+        suites.add_parser("model", parents=common_options(), help="language models, beside llama.cpp or PyTorch")
+    )
     ops_suite.declare(
         suites.add_parser("ops", parents=common_options(rounds=9), help="operators, beside PyTorch and ONNX Runtime")
     )

@@ -5,24 +5,27 @@ Speed does not depend on what the weights are, so nothing is downloaded. They ar
 
 import itertools
 import json
+import math
+import os
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import gguf
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 import safetensors.numpy
 
-from measure import ROOT, progress
+from measure import ROOT, MeasurementError, progress
 from shapes import Shape
 
 Array = npt.NDArray[Any]
 
 DTYPES = {"bf16": np.dtype(ml_dtypes.bfloat16), "f16": np.dtype(np.float16)}
 QUANTISED = {"q8": "Q8_0", "q4": "Q4_0"}  # Keel's formats, and llama.cpp's of the same size.
+_PIECE_ELEMENTS = 1 << 20
 
 
 def gguf_type(weights: str) -> str:
@@ -58,17 +61,41 @@ def _cached(name: str, write: Callable[[Path], None]) -> Path:
     return path
 
 
-def _seeded_tensor(name: str, dims: tuple[int, ...]) -> Array:
-    noise = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(dims, np.float32)
+def _seeded_piece(name: str, dims: tuple[int, ...], start: int) -> Array:
+    count = min(_PIECE_ELEMENTS, math.prod(dims) - start)
+    noise = np.random.default_rng([zlib.crc32(name.encode()), start]).standard_normal(count, np.float32)
     if len(dims) == 2:
         return noise * dims[1] ** -0.5  # Activations keep their size, so attention has a say in the logits.
     return 0.1 * noise + ("norm" in name)
 
 
+def _write_weights(path: Path, tensors: dict[str, tuple[int, ...]], dtype: str) -> None:
+    """In pieces, on every core: a billion weights would take one core half a minute."""
+    size = DTYPES[dtype].itemsize
+    bounds = itertools.pairwise(itertools.accumulate((size * math.prod(dims) for dims in tensors.values()), initial=0))
+    entries = {
+        name: {"dtype": dtype.upper(), "shape": dims, "data_offsets": span}
+        for (name, dims), span in zip(tensors.items(), bounds, strict=True)
+    }
+    header = json.dumps(entries).encode()
+    header += b" " * (-(8 + len(header)) % 64)
+    with path.open("wb", buffering=0) as file, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        data = file.write(len(header).to_bytes(8, "little") + header)
+
+        def write(name: str, start: int) -> None:
+            piece = _seeded_piece(name, tensors[name], start).astype(DTYPES[dtype]).view(np.uint8)
+            if os.pwrite(file.fileno(), piece, data + entries[name]["data_offsets"][0] + size * start) < len(piece):
+                raise MeasurementError(f"the disk has no room for {path}")
+
+        pieces = [
+            (name, start) for name, dims in tensors.items() for start in range(0, math.prod(dims), _PIECE_ELEMENTS)
+        ]
+        list(threads.map(write, *zip(*pieces, strict=True)))
+
+
 def _write_folder(folder: Path, shape: Shape, dtype: str) -> None:
     folder.mkdir(exist_ok=True)
-    tensors = {name: _seeded_tensor(name, dims).astype(DTYPES[dtype]) for name, dims in shape.tensors().items()}
-    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    _write_weights(folder / "model.safetensors", shape.tensors(), dtype)
     config = {
         "model_type": shape.model_type,
         "architectures": [f"{shape.model_type.capitalize()}ForCausalLM"],
@@ -114,6 +141,8 @@ def _interleave_halves(rows: Array, heads: int) -> Array:
 
 
 def write_gguf(path: Path, shape: Shape, dtype: str, weights: Path) -> None:
+    import gguf  # A run on a device does without it.
+
     writer = gguf.GGUFWriter(path, shape.model_type)
     writer.add_block_count(shape.layers)
     writer.add_embedding_length(shape.hidden)

@@ -10,6 +10,10 @@ from keel import models
 
 Logits = npt.NDArray[np.float32]
 
+# How far logits may be from those of unquantised weights in f32, as a share of their size. Peers round activations
+# to the weights' type. Those of another model would be at about 1.4.
+LOGITS_TOLERANCE = {"bf16": 0.05, "f16": 0.05, "q8": 0.1, "q4": 0.7}
+
 
 class Engine(Protocol):
     """One sequence of one model."""

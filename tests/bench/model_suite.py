@@ -15,7 +15,8 @@ import numpy as np
 from keel import models
 
 import checkpoints
-from engines import Engine, KeelEngine
+import device_suite
+from engines import LOGITS_TOLERANCE, Engine, KeelEngine
 from measure import MeasurementError, interleaved_medians, machine_limits, progress, run_native
 from report import Row
 from shapes import SHAPES, Shape
@@ -30,21 +31,30 @@ SUBMIT_BUDGET_NS = 300
 # Formats of about the same bits per weight, which are held against one another.
 WIDTHS = [list(checkpoints.DTYPES), *([weights] for weights in checkpoints.QUANTISED)]
 FORMATS = [weights for width in WIDTHS for weights in width]
-# How far logits may be from those of unquantised weights in f32, as a share of their size. llama.cpp rounds activations
-# to the weights' type. Those of another model would be at about 1.4.
-LOGITS_TOLERANCE = {"bf16": 0.05, "f16": 0.05, "q8": 0.1, "q4": 0.7}
+DEFAULTS = {"cases": CASES, "shapes": ["smol", "qwen"], "weights": FORMATS, "cache": "f32"}
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    for name, choices in {"--cases": CASES, "--shapes": list(SHAPES), "--weights": FORMATS}.items():
-        parser.add_argument(name, nargs="+", choices=choices, default=choices, help="(default: all)")
+    for name, choices in {"cases": [*CASES, "batch"], "shapes": list(SHAPES), "weights": FORMATS}.items():
+        parser.add_argument(f"--{name}", nargs="+", choices=choices, help=f"(default: {' '.join(DEFAULTS[name])})")
     parser.add_argument(
-        "--cache", choices=["f32", "f16", "bf16"], default="f32", help="of Keel's keys and values (default: f32)"
+        "--cache", choices=models.CACHE_TYPES, help="of Keel's keys and values (default: f32, or as --compute)"
     )
+    device_suite.declare(parser)
     parser.set_defaults(measure=measure)
 
 
 def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
+    for name, default in (DEFAULTS if options.device is None else device_suite.DEFAULTS).items():
+        setattr(options, name, getattr(options, name) or default)
+    if options.device is not None:
+        return device_suite.measure(options)
+    if "batch" in options.cases:
+        raise MeasurementError("--cases: batch needs --device")
+    return host_rows(device, options)
+
+
+def host_rows(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     threads = device.facts["threads"]
     shapes = [SHAPES[name] for name in options.shapes]
     progress(f"Keel {keel.__version__}, {device.facts['isa']}, {threads} threads")

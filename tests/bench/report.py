@@ -21,7 +21,7 @@ class Row:
     target: float = 1.0
 
     @classmethod
-    def speed(cls, case: str, unit: str, keel: float, peers: Mapping[str, float], limit: float) -> Self:
+    def speed(cls, case: str, unit: str, keel: float, peers: Mapping[str, float], limit: float | None) -> Self:
         """Keel against its fastest peer. `limit` is the most that the hardware could do."""
         return cls(case, unit, keel, peers, limit, keel / max(peers.values()) if peers else None)
 

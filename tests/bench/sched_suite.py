@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 import keel
 import numpy as np
 
-from measure import REAL_MODEL, ROOT, positive, progress, run_native
+import checkpoints
+from measure import REAL_MODEL, ROOT, MeasurementError, positive, progress, run_native
 from report import Row
-from sched_plot import draw
 from sched_worker import SYSTEM_SETTINGS, Arrival, Remote, worker
+from shapes import SHAPES
 
 CASES = ["latency", "first-tile", "alone", "share", "queues"]
 PLACES = ["one process", "two processes"]
@@ -40,15 +41,27 @@ class Round(NamedTuple):
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES, help="(default: all)")
+    parser.add_argument("--cases", nargs="+", choices=CASES, help="(default: all that the device has)")
+    parser.add_argument("--device", default="host", help="another, such as cuda:0, has latency and share")
+    parser.add_argument("--shape", choices=SHAPES, default="llama", help="of its seeded model (default: llama)")
     parser.add_argument("--steps", type=positive, default=120, help="urgent steps in a round (default: 120)")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the latencies, as SVG or PNG")
     parser.set_defaults(measure=measure)
 
 
 def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
-    threads = device.facts["threads"]
-    progress(f"Keel {keel.__version__}, {device.facts['isa']}, {threads} threads")
+    threads, on_host = device.facts["threads"], options.device == "host"
+    possible = CASES if on_host else ["latency", "share"]
+    options.cases = options.cases or possible
+    if unknown := set(options.cases) - set(possible):
+        raise MeasurementError(f"--cases: {min(unknown)} is only for the host")
+    if on_host:
+        progress(f"Keel {keel.__version__}, {device.facts['isa']}, {threads} threads")
+        model, context = REAL_MODEL, {"threads": threads}
+    else:
+        with keel.Device(options.device) as other:
+            progress(f"Keel {keel.__version__} on {other.name}, {other.facts.get('model', 'of an unknown model')}")
+        model, context = str(checkpoints.hugging_face_folder(SHAPES[options.shape], "bf16")), {"device": options.device}
     if "queues" in options.cases:
         for pattern, costs in run_native("queues", threads).items():
             yield Row.cost(f"a command with 1,000 queues over 10, {pattern}", "x", costs["1000"] / costs["10"], 2)
@@ -57,14 +70,17 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
         os.environ.update(XDG_RUNTIME_DIR=runtime, KEEL_PLUGIN_PATH=str(ROOT / "build/tests/bench"), KEEL_DOMAIN="")
 
         def start(*jobs: dict[str, Any], **setting: str) -> list[Remote]:
-            return workers.enter_context(worker(REAL_MODEL, *({"threads": threads} | job for job in jobs), **setting))
+            return workers.enter_context(worker(model, *(context | job for job in jobs), **setting))
 
         if {"latency", "first-tile"} & set(options.cases):
             pairs = start_pairs(start, {"priority": 1}, {}, "priority")
             if "first-tile" in options.cases:
                 yield from first_tile_rows(pairs, options)
             if "latency" in options.cases:
-                yield from latency_rows(pairs if options.keel_only else pairs | start_peers(start), options)
+                settings = list(SYSTEM_SETTINGS) if on_host else ["no scheduling"]  # The others are for cores.
+                pairs |= {} if options.keel_only else start_peers(start, settings)
+                for urgent in ["step"] if on_host else ["reply", "step"]:
+                    yield from latency_rows(pairs, urgent, options)
             workers.close()
         if "share" in options.cases:
             yield from share_rows(start_pairs(start, {"share": 75}, {"share": 25}, "share"), options)
@@ -79,9 +95,9 @@ def start_pairs(start: Start, chat: dict[str, Any], batch: dict[str, Any], polic
     return dict(zip(PLACES, (Pair(*together), Pair(*apart)), strict=True))
 
 
-def start_peers(start: Start) -> dict[str, Pair]:
+def start_peers(start: Start, settings: list[str]) -> dict[str, Pair]:
     (chat,) = start({})
-    return {setting: Pair(chat, *start({}, setting=setting)) for setting in SYSTEM_SETTINGS}
+    return {setting: Pair(chat, *start({}, setting=setting)) for setting in settings}
 
 
 def in_turn(names: list[str], rounds: int) -> Iterator[tuple[int, str]]:
@@ -96,16 +112,16 @@ def done_between(ends: list[float], start: float, end: float) -> float:
     return float(np.diff(np.interp([start, end], ends, range(len(ends))))[0])
 
 
-def latency_round(pair: Pair, steps: int, seed: int) -> Round:
+def latency_round(pair: Pair, urgent: str, steps: int, seed: int) -> Round:
     """What is measured alone comes half before and half after, so that a drift of the machine's speed cancels."""
 
     def alone(half: int) -> tuple[list[Arrival], float, float]:
-        arrivals = pair.chat.arrivals("step", steps // 2, 2 * seed + half)
-        return arrivals, pair.chat.timed("step", 20), pair.batch.timed("prompt", 1)
+        arrivals = pair.chat.arrivals(urgent, steps // 2, 2 * seed + half)
+        return arrivals, pair.chat.timed(urgent, 20), pair.batch.timed("prompt", 1)
 
     before = alone(0)
     pair.batch.start("prompt")
-    beside = pair.chat.arrivals("step", steps, seed)
+    beside = pair.chat.arrivals(urgent, steps, seed)
     ends = pair.batch.stop()
     after = alone(1)
     step, prompt = (before[1] + after[1]) / 2, (before[2] + after[2]) / 2
@@ -116,10 +132,10 @@ def latency_round(pair: Pair, steps: int, seed: int) -> Round:
     )
 
 
-def latency_rows(pairs: dict[str, Pair], options: argparse.Namespace) -> Iterator[Row]:
+def latency_rows(pairs: dict[str, Pair], urgent: str, options: argparse.Namespace) -> Iterator[Row]:
     rounds: dict[str, list[Round]] = defaultdict(list)
     for number, name in in_turn(list(pairs), options.rounds):
-        rounds[name].append(latency_round(pairs[name], options.steps, number))
+        rounds[name].append(latency_round(pairs[name], urgent, options.steps, number))
 
     def slowdown(name: str, percentile: int) -> float:
         at = functools.partial(np.percentile, q=percentile)
@@ -132,18 +148,21 @@ def latency_rows(pairs: dict[str, Pair], options: argparse.Namespace) -> Iterato
     for name, measured in rounds.items():
         alone, beside = (1e3 * np.concatenate([one[index] for one in measured]) for index in (0, 1))
         progress(
-            f"{name}: over alone, median {slowdown(name, 50):.2f}, p99 {slowdown(name, 99):.2f}; "
-            f"work {work(name):.3f}; all steps {np.median(beside):.1f}, {np.percentile(beside, 99):.1f} ms; "
-            f"alone {np.median(alone):.1f}, {np.percentile(alone, 99):.1f} ms"
+            f"{urgent}, {name}: over alone, median {slowdown(name, 50):.2f}, p99 {slowdown(name, 99):.2f}; "
+            f"work {work(name):.3f}; all steps {np.median(beside):.2f}, {np.percentile(beside, 99):.2f} ms; "
+            f"alone {np.median(alone):.2f}, {np.percentile(alone, 99):.2f} ms"
         )
     for place in PLACES:
-        yield Row.cost(f"urgent latency over alone, median, {place}", "x", slowdown(place, 50), 1.05)
-        yield Row.cost(f"urgent latency over alone, p99, {place}", "x", slowdown(place, 99), 1.2)
+        where = place if options.device == "host" else f"a {urgent}, {place}"
+        yield Row.cost(f"urgent latency over alone, median, {where}", "x", slowdown(place, 50), 1.05)
+        yield Row.cost(f"urgent latency over alone, p99, {where}", "x", slowdown(place, 99), 1.2)
         if theirs := {peer: slowdown(peer, 99) for peer in peers}:
             ours = slowdown(place, 99)
-            yield Row(f"that p99 against the system's, {place}", "x", ours, theirs, 1.0, min(theirs.values()) / ours)
-        yield Row(f"work done over the two in turn, {place}", "x", work(place), {}, 1.0, work(place), 0.95)
+            yield Row(f"that p99 against the system's, {where}", "x", ours, theirs, 1.0, min(theirs.values()) / ours)
+        yield Row(f"work done over the two in turn, {where}", "x", work(place), {}, 1.0, work(place), 0.95)
     if options.plot:
+        from sched_plot import draw  # Only this needs Matplotlib.
+
         curves = {"alone": [one.alone for place in PLACES for one in rounds[place]]}
         curves |= {f"Keel, {name}" if name in PLACES else name: [one.beside for one in rounds[name]] for name in rounds}
         draw({name: np.concatenate(parts) for name, parts in curves.items()}, options.plot)

@@ -19,6 +19,10 @@ CONTEXT_TOKENS = 64
 PROMPT_TOKENS = 256
 # Between the end of one urgent step and when the next is due.
 GAPS = (0.005, 0.025)
+REPLY = 32, 4  # The tokens of a short prompt, and of the answer.
+# An accelerator is some ten times as fast.
+DEVICE_PROMPT_TOKENS = 2048
+DEVICE_GAPS = (0.001, 0.005)
 
 
 class Arrival(NamedTuple):
@@ -28,18 +32,20 @@ class Arrival(NamedTuple):
 
 
 class Job:
-    """The real model, in a context of its own."""
+    """The model, in a context of its own. The options are that context's, and `device`."""
 
     def __init__(self, model: str, options: dict[str, Any]) -> None:
-        self.device = keel.Device("host", **options)
-        loaded = models.load(model, device=self.device)
-        self._tokens = np.random.default_rng(0).integers(0, loaded.vocab_size, PROMPT_TOKENS).tolist()
-        self._prompt, self._chat = loaded.sequence(PROMPT_TOKENS), loaded.sequence(CONTEXT_TOKENS + 1)
+        self.device = keel.Device(options.pop("device", "host"), **options)
+        on_host = self.device.name == "host"
+        self.gaps, length = (GAPS, PROMPT_TOKENS) if on_host else (DEVICE_GAPS, DEVICE_PROMPT_TOKENS)
+        self._model = loaded = models.load(model, device=self.device, compute="f32" if on_host else "bf16")
+        self._tokens = np.random.default_rng(0).integers(0, loaded.vocab_size, length).tolist()
+        self._prompt, self._chat = loaded.sequence(length), loaded.sequence(CONTEXT_TOKENS + 1)
         self._logits = self._chat.feed(self._tokens[:CONTEXT_TOKENS])
-        self._clock = keel.Op("bench.clock", device=self.device)
+        self._clock = keel.Op("bench.clock", device=self.device) if on_host else None
         self._time = np.zeros(1, np.int64)
         self._time_tensor = keel.from_dlpack(self._time)
-        for work in (self.step, self.prompt, self.first_tile):
+        for work in (self.step, self.prompt, self.first_tile) if on_host else (self.step, self.prompt, self.reply) * 4:
             work()
 
     def step(self) -> float:
@@ -50,6 +56,10 @@ class Job:
     def prompt(self) -> float:
         self._prompt.truncate(0)
         self._prompt.feed(self._tokens, out=self._logits)
+        return time.monotonic()
+
+    def reply(self) -> float:
+        list(models.generate(self._model, self._tokens[: REPLY[0]], REPLY[1]))
         return time.monotonic()
 
     def first_tile(self) -> float:
@@ -76,7 +86,7 @@ class Jobs:
     def arrivals(self, job: str, work: str, count: int, seed: int) -> list[Arrival]:
         do, gaps, arrivals = getattr(self._jobs[job], work), random.Random(seed), []
         for _ in range(count):
-            due = time.monotonic() + gaps.uniform(*GAPS)
+            due = time.monotonic() + gaps.uniform(*self._jobs[job].gaps)
             time.sleep(max(0.0, due - time.monotonic()))
             arrivals.append(Arrival(due, time.monotonic(), do()))
         return arrivals

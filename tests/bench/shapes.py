@@ -100,4 +100,17 @@ SHAPES = {
         rope_theta=1e6,
         epsilon=1e-6,
     ),
+    "llama": Shape(
+        name="Llama-3.2-1B",
+        model_type="llama",
+        layers=16,
+        hidden=2048,
+        intermediate=8192,
+        heads=32,
+        kv_heads=8,
+        vocabulary=128256,
+        context=131072,
+        rope_theta=5e5,
+        epsilon=1e-5,
+    ),
 }
