@@ -130,7 +130,8 @@ std::string write_entry(const Traits& traits, const Kernel& kernel, std::span<co
 }
 
 std::string whole_source(const Traits& traits, const Kernel& kernel, const std::string& entry) {
-  std::string source = format("#define LANES {}\n#define HAS_F64 {:d}\n", kernel.lanes, traits.has_f64);
+  std::string source = format("#define LANES {}\n#define HAS_F64 {:d}\n#define IS_CPU {:d}\n", kernel.lanes,
+                              traits.has_f64, traits.is_cpu);
   for (const std::string_view definition : split(kernel.defines)) {
     const size_t equals = definition.find('=');
     source += format("#define {} {}\n", definition.substr(0, equals),

@@ -1,9 +1,9 @@
 // Eight neighbouring floats, which is what a lane works on at once.
 
-// For a short loop with a long body. CUDA keeps arrays in registers only if it is unrolled, and PoCL would take
+// For a short loop with a long body. A GPU keeps arrays in registers only if it is unrolled, and PoCL would take
 // seconds.
-#ifdef __OPENCL_VERSION__
-#define EACH
+#if IS_CPU
+#define EACH _Pragma("nounroll")
 #else
 #define EACH UNROLL
 #endif
