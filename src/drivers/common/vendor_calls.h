@@ -107,6 +107,14 @@ class VendorCalls {
   // Statuses that only mean "not yet" do not count as failures.
   [[nodiscard]] virtual bool counts_as_failure(int status) const noexcept { return status != 0; }
 
+ protected:
+  // Replaces these parts of its source, for the next load().
+  void look_for(const char* files, const char* folders, const char* setting) noexcept {
+    source_.files = files;
+    source_.folders = folders;
+    source_.setting = setting;
+  }
+
  private:
   friend class Symbol;
   Source source_;

@@ -11,12 +11,7 @@ namespace keel::cuda {
 namespace {
 
 struct Nvrtc : Library {
-  // A driver loads the code of its own major release, and of earlier ones.
-  Nvrtc()
-      : Library({.name = "nvrtc",
-                 .files = cu().version >= 13000 ? "libnvrtc.so.13:libnvrtc.so.12" : "libnvrtc.so.12",
-                 .package = "cuda_nvrtc",
-                 .setting = "KEEL_NVRTC_PATH"}) {}
+  Nvrtc() : Library({.name = "nvrtc", .package = "cuda_nvrtc", .setting = "KEEL_NVRTC_PATH"}) {}
 
   [[nodiscard]] Error translate(int status) const override {
     return {status == NVRTC_ERROR_OUT_OF_MEMORY ? KEEL_OUT_OF_MEMORY : KEEL_DEVICE_ERROR,
@@ -58,7 +53,8 @@ std::string log_of(nvrtcProgram program) {
 }  // namespace
 
 void load_compiler() {
-  nvrtc().load();
+  // A driver loads the code of its own major release, and of earlier ones.
+  nvrtc().load(cu().version >= 13000 ? "libnvrtc.so.13:libnvrtc.so.12" : "libnvrtc.so.12");
   load_builtins();
 }
 

@@ -104,7 +104,7 @@ Device::~Device() {
 
 void Device::enter() {
   CUcontext current = nullptr;
-  cu().cuCtxGetCurrent(&current);
+  cu().cuCtxGetCurrent.unchecked(&current);
   if (current != context_) cu().cuCtxPushCurrent_v2(context_);
   pushes = pushes << 1 | (current != context_ ? 1 : 0);
 }

@@ -73,9 +73,19 @@ std::vector<fs::path> folders_of_loaded(std::string_view prefix) {
   return folders;
 }
 
-Library::Library(const Whereabouts& where)
-    : Search{where.files, folders_for(where)},
-      VendorCalls({"CUDA", where.name, files.c_str(), folders.c_str(), setting_for(where), KEEL_LIBRARY_SYSTEM,
-                   where.feature}) {}
+Library::Library(Whereabouts where)
+    : VendorCalls({.vendor = "CUDA", .name = where.name, .flags = KEEL_LIBRARY_SYSTEM, .feature = where.feature}),
+      where_(std::move(where)) {}
+
+void Library::load() {
+  folders_ = folders_for(where_);
+  look_for(where_.files.c_str(), folders_.c_str(), setting_for(where_));
+  VendorCalls::load();
+}
+
+void Library::load(std::string files) {
+  where_.files = std::move(files);
+  load();
+}
 
 }  // namespace keel::cuda

@@ -18,16 +18,18 @@ struct Whereabouts {
 // The folders of the libraries in this process whose file names start so.
 std::vector<std::filesystem::path> folders_of_loaded(std::string_view prefix);
 
-// It outlives the VendorCalls that points into it.
-struct Search {
-  std::string files;
-  std::string folders;
-};
-
 // A copy that the process has already comes first, then Python's packages, the toolkit and the system's folders.
-class Library : private Search, public VendorCalls {
+class Library : public VendorCalls {
  public:
-  explicit Library(const Whereabouts& where);
+  explicit Library(Whereabouts where);
+
+  // What is to be found depends on the process as it is now.
+  void load();
+  void load(std::string files);
+
+ private:
+  Whereabouts where_;
+  std::string folders_;
 };
 
 }  // namespace keel::cuda

@@ -18,6 +18,12 @@ struct Key {
 };
 static_assert(sizeof(Key) <= KEEL_SHARING_KEY_BYTES);
 
+// Processes in different containers may have the same id.
+int64_t this_process() {
+  static const int64_t token = now_ns() << 22 ^ getpid();
+  return token;
+}
+
 keel_status allocate_shared(void* native, int64_t bytes, void** out_block, void** out_memory) noexcept {
   Device& device = as_device(native);
   return gpu::on_device(device, [&] {
@@ -36,7 +42,7 @@ void deallocate_shared(void* device, void* block) noexcept {
 keel_status grant(void* device, void* block, int64_t /*importer*/, int32_t /*access*/,
                   keel_sharing_key* out_key) noexcept {
   return gpu::on_device(as_device(device), [&] {
-    Key key{.exporter = getpid()};
+    Key key{.exporter = this_process()};
     cu().cuIpcGetMemHandle(&key.handle, address_of({block, 0}));
     std::memcpy(out_key->bytes, &key, sizeof key);
   });
@@ -58,12 +64,10 @@ keel_status open_shared(void* device, const keel_sharing_key* given, int64_t byt
     std::memcpy(&key, given->bytes, sizeof key);
     const BesideCaptures beside;
     CUdeviceptr memory = 0;
-    const CUresult status =
-        cu().cuIpcOpenMemHandle_v2.unchecked(&memory, key.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-    if (status != CUDA_SUCCESS && key.exporter == getpid()) {
+    if (key.exporter == this_process()) {
       fail(KEEL_UNSUPPORTED, "CUDA cannot import this process's own memory on another GPU: enable peer access instead");
     }
-    cu().cuIpcOpenMemHandle_v2.check(status);
+    cu().cuIpcOpenMemHandle_v2(&memory, key.handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
     try {
       check_length(memory, bytes);
     } catch (...) {
