@@ -102,6 +102,7 @@ foreach name, sources : suite_sources
   endforeach
 endforeach
 subdir('ascend')
+subdir('cuda')
 
 # For scripts/test --device, which sets KEEL_TEST_DEVICE.
 test('conformance-device', suite_programs['conformance'], protocol: 'tap', suite: 'device', timeout: 1800)

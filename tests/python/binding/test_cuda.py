@@ -50,7 +50,8 @@ def expected_sums(x):
 
 def test_its_facts_are_those_that_pytorch_sees(gpu):
     theirs, ours = torch.cuda.get_device_properties(gpu.name), gpu.facts
-    assert ours["model"] == theirs.name and ours["uuid"] == f"GPU-{theirs.uuid}"
+    assert ours["model"] == theirs.name
+    assert ours["uuid"] == f"GPU-{theirs.uuid}"
     assert ours["compute_capability"] == f"{theirs.major}.{theirs.minor}"
     assert (ours["compute_units"], ours["memory_bytes"]) == (theirs.multi_processor_count, theirs.total_memory)
 
@@ -115,7 +116,8 @@ def test_an_upload_sees_the_download_queued_before_it(gpu, count, pinned):
     host.copy_from(shared(values, gpu), queue)
     shared(back, gpu).copy_from(host, queue)
     queue.synchronize()
-    assert torch.equal(back, values) and torch.equal(through, values.cpu())
+    assert torch.equal(back, values)
+    assert torch.equal(through, values.cpu())
 
 
 def test_pytorchs_capture_is_refused_work_and_is_not_spoilt(gpu):
@@ -128,7 +130,8 @@ def test_pytorchs_capture_is_refused_work_and_is_not_spoilt(gpu):
             own.fill(1, queue).wait()
         elsewhere = keel.run("elementwise", np.ones(777_777, "f"), op="neg", device=gpu).copy("host")
     graph.replay()
-    assert x.tolist() == [1] * 4 and (np.asarray(elsewhere) == -1).all()
+    assert x.tolist() == [1] * 4
+    assert (np.asarray(elsewhere) == -1).all()
 
 
 def test_pytorch_can_wait_for_the_device_while_keel_records(gpu):
@@ -153,7 +156,8 @@ def test_pytorch_can_wait_for_the_device_while_keel_records(gpu):
     finally:
         stop.set()
         thread.join()
-    assert not failures and (results == expected_sums(x)).all()
+    assert not failures
+    assert (results == expected_sums(x)).all()
 
 
 IMPORTER = """
@@ -186,7 +190,7 @@ for attempt in lambda: nowhere.fill(1), lambda: keel.empty(1 << 20, device=sys.a
 def test_a_stray_access_loses_the_device_with_a_clear_error(python):
     finished = python("-c", STRAY_ACCESS, DEVICE)
     lines = finished.stdout.splitlines()
-    assert finished.returncode == 0 and len(lines) == 2, finished.stderr
+    assert (finished.returncode, len(lines)) == (0, 2), finished.stderr
     assert all(line.startswith("DEVICE_ERROR") and "the GPU is lost to this process" in line for line in lines)
 
 

@@ -1,0 +1,25 @@
+# All of this runs against the double for CUDA, whatever else is installed.
+cuda_suite = executable(
+  'cuda-suite',
+  'main.c', 'copies.c', 'devices.c', 'failures.c', 'graphs.c', 'sharing.c',
+  c_args: '-DDOUBLE_FOLDER="@0@"'.format(cuda_double_folder),
+  include_directories: include_directories('../../../src'),
+  link_with: [support, cuda_double_library],
+  dependencies: suite_dep,
+)
+on_the_double = ['KEEL_CUDA_PATH=' + cuda_double_folder, 'KEEL_KERNEL_CACHE=' + cuda_double_folder / 'kernels']
+foreach name, command : {
+  'cuda': [cuda_suite],
+  'conformance-cuda': ['CUDA_DOUBLE_ABORT=1', suite_programs['conformance'], 'cuda:0'],
+}
+  test(
+    name,
+    find_program('env'),
+    args: on_the_double + command,
+    depends: [libkeel, built_plugins, test_plugins, cuda_double, sharing_peer],
+    env: sanitizer_env,
+    protocol: 'tap',
+    suite: 'c',
+    timeout: 300,
+  )
+endforeach
