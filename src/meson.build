@@ -42,6 +42,7 @@ library_sources = files(
   'base/attrs.cpp',
   'base/callback.cpp',
   'base/cgroups.cpp',
+  'base/collective.cpp',
   'base/error.cpp',
   'base/layout.cpp',
   'base/log.cpp',

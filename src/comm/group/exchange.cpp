@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/collective.h"
 #include "base/layout.h"
 
 namespace keel::comm {
@@ -11,9 +12,6 @@ namespace {
 // saves only arithmetic.
 constexpr int64_t kTwoPassBytes = 8 << 10;
 constexpr int64_t kPairsTwoPassBytes = 1 << 20;
-
-constexpr std::array kPatterns = {"barrier", "broadcast", "all_gather", "all_reduce", "reduce_scatter", "all_to_all"};
-constexpr std::array kReductions = {"sum", "prod", "min", "max"};
 
 class Planner {
  public:
@@ -40,28 +38,14 @@ class Planner {
     }
   }
 
-  [[nodiscard]] std::string text() const {
-    std::string items = call_.description && *call_.description ? call_.description : kPatterns[call_.pattern];
-    if (call_.pattern == KEEL_PATTERN_BARRIER) return items;
-    if (!items.starts_with(kPatterns[call_.pattern])) append_item(items, kPatterns[call_.pattern]);
-    append_item(items, format("type={}", dtype_name(call_.dtype)));
-    if (combines()) append_item(items, format("op={}", kReductions[call_.reduction]));
-    if (call_.pattern == KEEL_PATTERN_BROADCAST) append_item(items, format("root={}", call_.root));
-    if (!has_parts()) return format("{}, count={}", items, call_.count);
-    if (call_.pattern == KEEL_PATTERN_ALL_TO_ALL) return items + ", unequal parts";
-    for (int32_t rank = 0; rank < ranks_; ++rank) {
-      append_item(items, format("part {}={} from {}", rank, call_.part_counts[rank], call_.part_offsets[rank]));
-    }
-    return items;
-  }
-
   void check() const {
-    if (call_.pattern < 0 || call_.pattern >= std::ssize(kPatterns)) refuse("no pattern is numbered {}", call_.pattern);
+    if (call_.pattern < 0 || call_.pattern > KEEL_PATTERN_ALL_TO_ALL)
+      refuse("no pattern is numbered {}", call_.pattern);
     if (call_.pattern == KEEL_PATTERN_BARRIER) return;
     if (!is_dtype(call_.dtype) || (combines() && call_.dtype == KEEL_BOOL)) {
       refuse("a collective cannot take the type {}", call_.dtype);
     }
-    if (combines() && (call_.reduction < 0 || call_.reduction >= std::ssize(kReductions))) {
+    if (combines() && (call_.reduction < 0 || call_.reduction > KEEL_REDUCE_MAX)) {
       refuse("no reduction is numbered {}", call_.reduction);
     }
     if (call_.pattern == KEEL_PATTERN_BROADCAST && (call_.root < 0 || call_.root >= ranks_)) {
@@ -148,7 +132,7 @@ Exchange::Exchange(const Post& post, const keel_collective& collective)
       target_bytes = std::max(target_bytes, pass.in[rank].offset + pass.in[rank].bytes);
     }
   }
-  text = planner.text();
+  text = whole_description(collective, post.size());
   signature = stable_hash(text);
   text.resize(std::min(text.size(), kTextBytes - 1));
 }

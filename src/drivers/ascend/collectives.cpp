@@ -48,16 +48,6 @@ std::string shape_text(const Type& type) {
   return sizes;
 }
 
-// It is the same in every process.
-uint64_t fingerprint(uint64_t sender, uint64_t receiver, uint64_t bytes, uint64_t rows) {
-  uint64_t word = 0;
-  for (const uint64_t part : {sender, receiver, bytes, bytes > 0 ? rows : 0}) {
-    word = (word + part + 1) * 0x9E37'79B9'7F4A'7C15;
-    word ^= word >> 29;
-  }
-  return word;
-}
-
 // One collective: what its ranks must agree on, and how it goes into a stream. What is only moved travels as bytes.
 class Collective {
  public:
@@ -250,10 +240,11 @@ int32_t launch_collective(Stream& stream, const keel_launch_args& args, const ke
                           const keel_program_node& node, const DenseTensor& x, const DenseTensor& y) {
   Communicator& communicator = Communicator::of(stream.device(), group);
   if (is_barrier(node))
-    return stream.settle(kBarrierWaitNs) ? communicator.agree(args, "barrier") : KEEL_LAUNCH_YIELDED;
+    return stream.settle(kBarrierWaitNs) ? communicator.meeting().agree(args, "barrier") : KEEL_LAUNCH_YIELDED;
   const Collective collective(stream, group, node, x, y);
   int32_t progress = communicator.connect(args);
-  if (progress == KEEL_LAUNCH_DONE) progress = communicator.agree(args, collective.description, collective.balance);
+  if (progress == KEEL_LAUNCH_DONE)
+    progress = communicator.meeting().agree(args, collective.description, collective.balance);
   if (progress != KEEL_LAUNCH_DONE || !collective.issue) return progress;
   stream.watch([&communicator] { communicator.check(); });
   collective.issue(communicator.native());

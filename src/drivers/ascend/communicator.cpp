@@ -17,36 +17,24 @@ Communicator& Communicator::of(Device& device, const keel_driver_group& group) {
 }
 
 Communicator::Communicator(Device& device, const keel_driver_group& group)
-    : device_(device), group_(group), exchange_(nullptr, group.plan_destroy) {}
+    : device_(device), group_(group), meeting_(group) {}
 
 Communicator::~Communicator() {
   if (connector_.joinable()) connector_.join();
   if (native_) device_.run_quietly([&] { hccl().HcclCommDestroy(native_); });
 }
 
-int32_t Communicator::exchange(const keel_launch_args& args, keel_collective collective, void* elements) {
-  if (!exchange_) {
-    collective.size = sizeof collective;
-    void* planned = nullptr;
-    check_keel(group_.plan(&group_, &collective, &planned));
-    exchange_.reset(planned);
-  }
-  int32_t progress = KEEL_LAUNCH_DONE;
-  check_keel(group_.advance(exchange_.get(), elements, elements, &args, &progress));
-  if (progress == KEEL_LAUNCH_DONE) exchange_.reset();
-  return progress;
-}
-
 int32_t Communicator::connect(const keel_launch_args& args) {
   if (connected_) return KEEL_LAUNCH_DONE;
   if (!connecting_.valid()) {
-    if (!exchange_ && group_.rank == 0) hccl().HcclGetRootInfo(&root_);
+    if (!meeting_.is_under_way() && group_.rank == 0) hccl().HcclGetRootInfo(&root_);
     // The other ranks have zeros. Unlike a broadcast, this also shows each that all have come.
     const keel_collective sharing{.description = "a first collective through HCCL",
                                   .pattern = KEEL_PATTERN_ALL_REDUCE,
                                   .dtype = KEEL_U8,
                                   .count = sizeof root_};
-    if (const int32_t progress = exchange(args, sharing, &root_); progress != KEEL_LAUNCH_DONE) return progress;
+    const int32_t progress = meeting_.exchange(args, sharing, &root_, &root_);
+    if (progress != KEEL_LAUNCH_DONE) return progress;
     // It takes seconds and cannot be interrupted, so it keeps neither the device nor a caller with a timeout.
     const auto task = std::make_shared<std::packaged_task<void()>>(
         [this] { device_.run([&] { hccl().HcclCommInitRootInfo(group_.ranks, &root_, group_.rank, &native_); }); });
@@ -63,18 +51,6 @@ int32_t Communicator::connect(const keel_launch_args& args) {
           [&] { connecting_.get(); });
   connected_ = true;
   return KEEL_LAUNCH_DONE;
-}
-
-int32_t Communicator::agree(const keel_launch_args& args, const std::string& description,
-                            std::optional<uint64_t> balance) {
-  if (!exchange_) balance_ = balance.value_or(0);
-  const keel_collective meeting{.description = description.c_str(),
-                                .pattern = balance ? KEEL_PATTERN_ALL_REDUCE : KEEL_PATTERN_BARRIER,
-                                .dtype = KEEL_I64,
-                                .count = balance ? 1 : 0};
-  const int32_t progress = exchange(args, meeting, &balance_);
-  if (progress == KEEL_LAUNCH_DONE && balance_ != 0) refuse("ranks disagree on the counts of all_to_all");
-  return progress;
 }
 
 void Communicator::check() const {

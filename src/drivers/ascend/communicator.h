@@ -7,10 +7,10 @@
 #include <keel/driver_group.h>
 
 #include <future>
-#include <optional>
 #include <thread>
 
 #include "device.h"
+#include "drivers/common/meeting.h"
 #include "vendor/cann/hccl.h"
 
 namespace keel::ascend {
@@ -30,11 +30,9 @@ class Communicator {
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
 
-  // These two give a KEEL_LAUNCH_ value, and are called again until it is KEEL_LAUNCH_DONE.
+  // Gives a KEEL_LAUNCH_ value, and is called again until that is KEEL_LAUNCH_DONE.
   [[nodiscard]] int32_t connect(const keel_launch_args& args);
-  // Ranks must have the same `description`, and if they have a `balance`, those must add up to 0.
-  [[nodiscard]] int32_t agree(const keel_launch_args& args, const std::string& description,
-                              std::optional<uint64_t> balance = {});
+  [[nodiscard]] Meeting& meeting() noexcept { return meeting_; }
 
   [[nodiscard]] HcclComm native() const noexcept { return native_; }
   // Throws if a collective in a stream may never end.
@@ -42,13 +40,11 @@ class Communicator {
 
  private:
   Communicator(Device& device, const keel_driver_group& group);
-  int32_t exchange(const keel_launch_args& args, keel_collective collective, void* elements);
 
   Device& device_;
   const keel_driver_group& group_;
-  std::unique_ptr<void, void (*)(void*)> exchange_;  // The one under way.
+  Meeting meeting_;
   HcclRootInfo root_{};
-  uint64_t balance_ = 0;
   std::thread connector_;
   std::future<void> connecting_;
   bool connected_ = false;

@@ -6,4 +6,4 @@ plugin_part = {
   'gnu_symbol_visibility': 'inlineshidden',
   'override_options': as_one_unit,
 }
-plugin_common = static_library('plugin-common', files('plugin.cpp', 'vendor_calls.cpp'), kwargs: plugin_part)
+plugin_common = static_library('plugin-common', files('meeting.cpp', 'plugin.cpp', 'vendor_calls.cpp'), kwargs: plugin_part)

@@ -8,7 +8,8 @@ TEST(a_new_tensor_is_dense_and_aligned) {
   assert_int_equal(desc.flags, 0);
   assert_shape(tensor, SHAPE(2, 3, 5));
   assert_memory_equal(desc.strides, ((int64_t[]){15, 5, 1}), 3 * sizeof(int64_t));
-  assert_int_equal(((uintptr_t)desc.memory + desc.offset) % 64, 0);
+  /* Elsewhere, the memory may be a handle and not an address. */
+  assert_int_equal(((is_host(device) ? (uintptr_t)desc.memory : 0) + desc.offset) % 64, 0);
 }
 
 TEST(a_tensor_gives_the_context_that_made_it) {

@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 
 import keel
+from operators.accelerator import Mirror
 from operators.floats import BF16, F16, F32, assert_same_bits, assert_same_bytes
 from operators.layouts import Scattered, poisoned
 
@@ -84,7 +85,10 @@ def check(ranks, name, xs, *, place=None, in_place=False, **attrs):
 
     def run(group):
         op, x = keel.Op(name, group=group, **attrs_of(name, group.rank, attrs)), sources[group.rank].array
-        op(x, out=targets[group.rank].array)
+        mirror, y = Mirror(group.device), targets[group.rank].array
+        source, target = (x, y) if group.device.host_memory else mirror.of([x, y])
+        op(source, out=target)
+        mirror.copy_back()
         return op.infer([keel.from_dlpack(x)])[0].shape
 
     assert ranks.each(run) == [y.shape for y in expected]

@@ -5,6 +5,7 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import keel
+from under_test import DEVICE
 
 PATIENCE = 60
 
@@ -22,7 +23,8 @@ class Ranks:
         name, options = unique_name(), {"timeout_ns": PATIENCE * 10**9} | options
 
         def join(rank):
-            return keel.Group.join(name, rank, size, PATIENCE, device=keel.Device(threads=1 + rank % 2), **options)
+            device = keel.Device(threads=1 + rank % 2) if DEVICE == "host" else keel.Device(DEVICE)
+            return keel.Group.join(name, rank, size, PATIENCE, device=device, **options)
 
         self.groups = list(self._threads.map(join, range(size)))
 

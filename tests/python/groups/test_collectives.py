@@ -227,3 +227,20 @@ def test_random_calls(ranks_of, seed):
         return (dense if rng.random() < 0.6 else Scattered)(values, rng)
 
     check(ranks, str(name), numbers(rng, ranks, shape, dtype), place=either, **attrs)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_more_than_a_device_stages_at_once(ranks_of, rng, size):
+    ranks = ranks_of(size)
+    check_all_at(ranks, rng, 1_300_003, F32, dense)
+    xs = patterns(rng, ranks, (size * 400_001,))
+    check(ranks, "all_to_all", xs, place=dense, in_place=True)
+    check(ranks, "reduce_scatter_v", xs, place=dense, op="max", counts=[700_000] * size, offsets=[9, 0, 77][:size])
+    counts = np.full((size, size), 5)
+    counts[0, 1] = 1_100_000  # A third rank does not know of it.
+    check(ranks, "all_to_all", [any_bits(rng, (row.sum(),), F32) for row in counts], place=dense, counts=counts)
+    counts = np.array(
+        [[5, 600_000, 3], [3, 5, 600_000], [600_000, 3, 5]] if size == 3 else [[5, 600_000], [600_000, 7]]
+    )
+    xs = [any_bits(rng, (row.sum(),), F32) for row in counts]
+    check(ranks, "all_to_all", xs, place=dense, counts=counts, in_place=True)

@@ -11,6 +11,7 @@ from operators.floats import BF16, F16, F32, NAMES, assert_same_bytes, normal
 from operators.harness import as_arrays
 from operators.layouts import Scattered
 from operators.products import check
+from under_test import DEVICE
 
 from .ranks import PATIENCE
 
@@ -137,7 +138,10 @@ def test_quantised_weights(ranks, rng, mode, bits, has_zero):
     slack = np.repeat(blocks / 254, 32, -1) @ np.abs(values).T
     narrow = run(ranks, mode, arguments | codes | {"compute": "i8"}, constant=True)
     check(narrow, F32, **arguments | {"weight": values}, slack=1.01 * slack)
-    assert not np.array_equal(narrow, y)
+    assert not np.array_equal(narrow, y) or DEVICE != "host"  # `compute` only permits it.
+
+
+overlaps = pytest.mark.skipif(DEVICE != "host", reason="only the host multiplies while rows travel")
 
 
 def mapped_twice(folder, shape):
@@ -145,6 +149,7 @@ def mapped_twice(folder, shape):
     return [np.memmap(folder / "twice", F32, mode, shape=shape) for mode in ("w+", "r+")]
 
 
+@overlaps
 def test_the_others_rows_keep_coming_while_a_rank_multiplies_its_own(ranks_of, tmp_path):
     ranks = ranks_of(2)
     first, second = ranks.groups
@@ -176,6 +181,7 @@ def test_the_others_rows_keep_coming_while_a_rank_multiplies_its_own(ranks_of, t
     assert (np.asarray(y)[rows - 1] == depth + 7).all()
 
 
+@overlaps
 @pytest.mark.parametrize("mode", ["all_reduce", "reduce_scatter"])
 def test_the_first_rows_have_been_summed_before_the_last_are_multiplied(ranks_of, tmp_path, mode):
     rows, width = 2000, 16

@@ -1,5 +1,6 @@
 // The rows are cut into bands. While one band travels the next is multiplied, so a rank waits only for a peer that is
 // more than a band behind.
+#include "base/collective.h"
 #include "drivers/host/kernels/collectives/collectives.h"
 #include "drivers/host/kernels/collectives/stages.h"
 #include "drivers/host/kernels/products/products.h"
@@ -61,9 +62,7 @@ class Builder {
 
   std::unique_ptr<Kernel> build() && {
     const std::string_view mode = node_.attrs().text("mode");
-    const Type& agreed = node_[mode == "all_gather" ? "x" : "y"].layout.type;
-    description_ = format("linear_parallel, mode={}, {}, dtype={}, compute={}", mode, shape_item(agreed),
-                          dtype_name(y_.layout.type.dtype), node_.attrs().text("compute"));
+    description_ = describe_linear_parallel(node_.attrs(), node_["x"].layout.type, y_.layout.type);
     mode == "all_gather" ? gather() : reduce(mode == "reduce_scatter" ? ranks_ : 1);
     stages_->seal();
     return std::move(stages_);
