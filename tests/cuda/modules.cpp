@@ -119,25 +119,28 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   });
 }
 
+Task cuda_double::kernel_task(const CUlaunchConfig &config, CUfunction function, void **parameters, void **extra) {
+  const auto found = find<Function>(function);
+  require_within_limits(config, *found);
+  require(parameters && !extra, CUDA_ERROR_INVALID_VALUE, "the double takes parameters only as a list");
+  const size_t bytes = found->image ? found->image->parameter_bytes : 0;
+  require(bytes <= 4096, CUDA_ERROR_INVALID_VALUE, "the parameters are larger than CUDA 12.0 allows");
+  const char *const parameter = static_cast<const char *>(parameters[0]);
+  Launch launch = {found->image,
+                   found->module->file,
+                   {config.gridDimX, config.gridDimY, config.gridDimZ},
+                   {config.blockDimX, 1, 1},
+                   config.sharedMemBytes,
+                   {parameter, parameter + bytes}};
+  const auto run = [module = std::weak_ptr(found->module), launch = std::move(launch)] {
+    const auto kept = module.lock();
+    require(kept != nullptr, CUDA_ERROR_INVALID_PC, "its module has been unloaded");
+    if (launch.image) run_kernel(launch);
+  };
+  return {run, true, starts_early(config)};
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra) {
-  return call(__func__, Needs::context, [&] {
-    const auto found = find<Function>(function);
-    require_within_limits(*config, *found);
-    require(parameters && !extra, CUDA_ERROR_INVALID_VALUE, "the double takes parameters only as a list");
-    const size_t bytes = found->image ? found->image->parameter_bytes : 0;
-    require(bytes <= 4096, CUDA_ERROR_INVALID_VALUE, "the parameters are larger than CUDA 12.0 allows");
-    const char *const parameter = static_cast<const char *>(parameters[0]);
-    Launch launch = {found->image,
-                     found->module->file,
-                     {config->gridDimX, config->gridDimY, config->gridDimZ},
-                     {config->blockDimX, 1, 1},
-                     config->sharedMemBytes,
-                     {parameter, parameter + bytes}};
-    const auto run = [module = std::weak_ptr(found->module), launch = std::move(launch)] {
-      const auto kept = module.lock();
-      require(kept != nullptr, CUDA_ERROR_INVALID_PC, "its module has been unloaded");
-      if (launch.image) run_kernel(launch);
-    };
-    enqueue(config->hStream, {run, true, starts_early(*config)});
-  });
+  return call(__func__, Needs::context,
+              [&] { enqueue(config->hStream, kernel_task(*config, function, parameters, extra)); });
 }

@@ -144,6 +144,7 @@ struct Task {
   bool is_kernel = false;
   bool starts_early = false;
 };
+Task kernel_task(const CUlaunchConfig &config, CUfunction function, void **parameters, void **extra);
 void enqueue(CUstream handle, Task task);
 bool is_capturing(CUstream handle);
 void synchronize(CUstream handle);

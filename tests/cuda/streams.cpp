@@ -1,6 +1,7 @@
 // Streams, events and graphs. Work starts only when something asks after it, or after a while, so a missing wait shows.
 #include <algorithm>
 #include <cfenv>
+#include <set>
 #include <thread>
 
 #include "state.h"
@@ -13,7 +14,9 @@ constexpr auto kDelay = std::chrono::milliseconds(2);
 constexpr int kMostUrgent = -5;
 constexpr CUstreamCaptureMode kGlobalMode = 0;
 
+// Only a chain, in the order of its nodes. A node's handle is its number, from 1.
 struct Graph : Object {
+  std::set<uintptr_t> unchained;  // Nodes that should follow the one before, and do not yet.
   std::vector<Task> tasks;
 };
 struct ReadyGraph : Object {
@@ -341,9 +344,48 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   });
 }
 
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
+  return call(__func__, Needs::context, [&] {
+    require(flags == 0, CUDA_ERROR_INVALID_VALUE, "the flags are not 0");
+    publish(graph, make_object<Graph>("graph", &current()));
+  });
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode * /*after*/, size_t count,
+                                 const CUDA_KERNEL_NODE_PARAMS *kernel) {
+  return call(__func__, Needs::context, [&] {
+    require(count == 0, CUDA_ERROR_INVALID_VALUE, "the double takes edges only by themselves");
+    const auto found = find<Graph>(graph);
+    const CUlaunchConfig config{kernel->gridDimX,  kernel->gridDimY,  kernel->gridDimZ,      kernel->blockDimX,
+                                kernel->blockDimY, kernel->blockDimZ, kernel->sharedMemBytes};
+    found->tasks.push_back(kernel_task(config, kernel->func, kernel->kernelParams, kernel->extra));
+    if (found->tasks.size() > 1) found->unchained.insert(found->tasks.size());
+    *node = reinterpret_cast<CUgraphNode>(found->tasks.size());
+  });
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *kinds, size_t count) {
+  return call(__func__, Needs::context, [&] {
+    const auto found = find<Graph>(graph);
+    for (size_t i = 0; i < count; ++i) {
+      const auto later = reinterpret_cast<uintptr_t>(to[i]);
+      require(reinterpret_cast<uintptr_t>(from[i]) + 1 == later && found->unchained.erase(later),
+              CUDA_ERROR_INVALID_VALUE, "the edge is not a new one from a node to the next");
+      const CUgraphEdgeData kind = kinds ? kinds[i] : CUgraphEdgeData{};
+      const bool early = kind.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+      require(kind.to_port == 0 && kind.from_port == (early ? CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC : 0),
+              CUDA_ERROR_INVALID_VALUE, "the edge's ports do not suit its type");
+      require(!early || architecture() >= 90, CUDA_ERROR_NOT_SUPPORTED, "kernels overlap only from sm_90 on");
+      found->tasks[later - 1].starts_early = early;
+    }
+  });
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph graph, unsigned long long flags) {
   return call(__func__, Needs::context, [&] {
     require(flags < 16, CUDA_ERROR_INVALID_VALUE, "there is no such flag");
+    require(find<Graph>(graph)->unchained.empty(), CUDA_ERROR_INVALID_VALUE, "some of its kernels could run at once");
     const auto made = make_object<ReadyGraph>("ready graph", &current());
     made->tasks = find<Graph>(graph)->tasks;
     publish(ready, made);

@@ -86,8 +86,7 @@ Device::Device(CUdevice native)
     : gpu::Device(traits_of(native)),
       native_(native),
       records_graphs_(is_switched_on("KEEL_CUDA_GRAPHS") && has_feature("graphs")),
-      // Before CUDA 12.3 a graph cannot hold such launches.
-      overlaps_kernels_(is_switched_on("KEEL_CUDA_OVERLAP") && traits().architecture >= 90 && cu().version >= 12030),
+      overlaps_kernels_(is_switched_on("KEEL_CUDA_OVERLAP") && traits().architecture >= 90),
       pinned_memory_({allocate_pinned, free_pinned, kMostKeptPinnedBytes}) {
   cu().cuDevicePrimaryCtxRetain(&context_, native_);
   pin_context(native_);

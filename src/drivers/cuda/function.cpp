@@ -18,6 +18,14 @@ int carveout_for(const gpu::Kernel& kernel, const gpu::Traits& traits) {
   return wanted * 2 > traits.most_shared_bytes ? 100 : usual;
 }
 
+auto words_of(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group) noexcept {
+  std::array<int64_t, gpu::Dispatch::kMostWords> words;
+  std::ranges::copy(dispatch.words, words.begin());
+  words[0] = first_group;
+  for (const auto& [word, place] : dispatch.places) words[word] += static_cast<int64_t>(address_of(place.in(frame)));
+  return words;
+}
+
 }  // namespace
 
 void Function::Unload::operator()(CUmodule module) const noexcept {
@@ -42,11 +50,7 @@ Function::Function(const std::string& cubin, const gpu::Kernel& kernel, const gp
 
 void Function::launch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups,
                       CUstream stream, bool overlaps) const {
-  std::array<int64_t, gpu::Dispatch::kMostWords> words;
-  std::ranges::copy(dispatch.words, words.begin());
-  words[0] = first_group;
-  for (const auto& [word, place] : dispatch.places) words[word] += static_cast<int64_t>(address_of(place.in(frame)));
-
+  auto words = words_of(dispatch, frame, first_group);
   CUlaunchAttribute overlap{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
   overlap.value.programmaticStreamSerializationAllowed = 1;
   const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(groups),
@@ -61,6 +65,24 @@ void Function::launch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, in
                               .numAttrs = overlaps ? 1U : 0U};
   void* parameter = words.data();
   cu().cuLaunchKernelEx(&config, entry_, &parameter, nullptr);
+}
+
+CUgraphNode Function::add_to(CUgraph graph, const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group,
+                             int64_t groups) const {
+  auto words = words_of(dispatch, frame, first_group);
+  void* parameter = words.data();
+  const CUDA_KERNEL_NODE_PARAMS kernel{.func = entry_,
+                                       .gridDimX = static_cast<unsigned>(groups),
+                                       .gridDimY = 1,
+                                       .gridDimZ = 1,
+                                       .blockDimX = lanes_,
+                                       .blockDimY = 1,
+                                       .blockDimZ = 1,
+                                       .sharedMemBytes = shared_bytes_,
+                                       .kernelParams = &parameter};
+  CUgraphNode node = nullptr;
+  cu().cuGraphAddKernelNode_v2(&node, graph, nullptr, 0, &kernel);
+  return node;
 }
 
 }  // namespace keel::cuda

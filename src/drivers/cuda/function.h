@@ -14,6 +14,9 @@ class Function final : public gpu::Function {
   // With `overlaps`, it may start before the stream's previous kernel has ended: see await_earlier() in ptx.cu.
   void launch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups,
               CUstream stream, bool overlaps) const;
+  // The node follows no other.
+  CUgraphNode add_to(CUgraph graph, const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group,
+                     int64_t groups) const;
 
  private:
   struct Unload {
@@ -25,5 +28,9 @@ class Function final : public gpu::Function {
   unsigned lanes_;
   unsigned shared_bytes_;
 };
+
+inline const Function& function_of(const gpu::Dispatch& dispatch) noexcept {
+  return static_cast<const Function&>(*dispatch.function);
+}
 
 }  // namespace keel::cuda

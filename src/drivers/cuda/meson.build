@@ -1,7 +1,7 @@
 # It needs no toolkit to build: vendor/cuda declares what it calls.
 cuda_sources = files(
-  'compiler.cpp', 'copier.cpp', 'device.cpp', 'driver.cpp', 'events.cpp', 'function.cpp', 'library.cpp', 'pacer.cpp',
-  'profiler.cpp', 'recordings.cpp', 'sharing.cpp', 'shortcuts.cpp', 'stream.cpp', 'table.cpp',
+  'compiler.cpp', 'copier.cpp', 'device.cpp', 'driver.cpp', 'events.cpp', 'function.cpp', 'graph.cpp', 'library.cpp',
+  'pacer.cpp', 'profiler.cpp', 'recordings.cpp', 'sharing.cpp', 'shortcuts.cpp', 'stream.cpp', 'table.cpp',
 )
 
 # Each folder adds to cuda_kernels, and gives cuda_families its name and sources, which are compiled as one unit.

@@ -3,12 +3,9 @@
 
 #include <array>
 
-#include "drivers/cuda/driver.h"
-#include "drivers/gpu/plan.h"
+#include "drivers/cuda/graph.h"
 
 namespace keel::cuda {
-
-using Graph = std::shared_ptr<std::remove_pointer_t<CUgraphExec>>;
 
 // A slice as one stream launches it. Streams share no graph, since CUDA runs the launches of one in turn.
 struct Occasion {

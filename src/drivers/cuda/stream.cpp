@@ -60,6 +60,13 @@ bool is_worth_recording(const gpu::Slice& slice) {
   return slice.end.step - slice.begin.step >= kFewestSteps;
 }
 
+bool has_library_calls(const gpu::Plan& plan, const gpu::Slice& slice) {
+  bool found = false;
+  plan.for_each_piece(
+      slice, [&](const gpu::Step& step, int64_t /*first*/, int64_t /*groups*/) { found = found || step.call; });
+  return found;
+}
+
 }  // namespace
 
 OwnedStream create_stream(int priority) {
@@ -137,8 +144,15 @@ Graph Stream::graph_for(const gpu::Plan& plan, const gpu::Slice& slice, const gp
   Recordings::Found found = Recordings::of(plan).find(occasion);
   if (!found.is_due) return std::move(found.graph);
   lock.unlock();
+  // A capture would fail the program's wait for the device, so it is left until the program's own thread launches.
+  const bool needs_capture = has_library_calls(plan, slice);
+  if (needs_capture && services->on_own_thread()) return nullptr;
   forget_timing();
-  if (guard([&] { found.graph = record(plan, slice, frame); }) != KEEL_OK) {
+  const auto record = [&] {
+    found.graph =
+        needs_capture ? capture(plan, slice, frame) : build_graph(plan, slice, frame, device().overlaps_kernels());
+  };
+  if (guard(record) != KEEL_OK) {
     services->log(KEEL_LOG_WARNING, format("kernels are launched one by one: {}", last_error()).c_str());
   }
   lock.lock();
@@ -146,38 +160,21 @@ Graph Stream::graph_for(const gpu::Plan& plan, const gpu::Slice& slice, const gp
   return std::move(found.graph);
 }
 
-// A graph runs at the priority of the stream that it is launched into.
-Graph Stream::record(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame) {
+Graph Stream::capture(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame) {
   if (!own_) {
     int priority = 0;
     cu().cuStreamGetPriority(current_, &priority);
     own_ = create_stream(priority);
   }
-  cu().cuStreamBeginCapture_v2(own_.get(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  CUstream outer = std::exchange(current_, own_.get());
-  const keel_status issued = guard([&] { gpu::Stream::issue(plan, slice, frame); });
-  current_ = outer;
-  CUgraph captured = nullptr;
-  const CUresult ended = cu().cuStreamEndCapture.unchecked(own_.get(), &captured);
-  const auto destroy = [](CUgraph graph) { cu().cuGraphDestroy.unchecked(graph); };
-  const std::unique_ptr<std::remove_pointer_t<CUgraph>, decltype(destroy)> owner(captured);
-  if (issued != KEEL_OK) throw Error(issued, last_error());
-  cu().cuStreamEndCapture.check(ended);
-
-  const BesideCaptures beside;
-  CUgraphExec ready = nullptr;
-  cu().cuGraphInstantiateWithFlags(&ready, captured, 0);
-  return {ready, [](CUgraphExec graph) {
-            const BesideCaptures beside_others;
-            cu().cuGraphExecDestroy.unchecked(graph);
-          }};
+  const auto restore = [outer = std::exchange(current_, own_.get())](CUstream* current) { *current = outer; };
+  const std::unique_ptr<CUstream, decltype(restore)> restorer(&current_, restore);
+  return capture_graph(current_, [&] { gpu::Stream::issue(plan, slice, frame); });
 }
 
 // Overlapping is right whatever came before, since every kernel awaits that before it touches more than constants.
 void Stream::dispatch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups) {
   refuse_owners_capture();
-  static_cast<const Function*>(dispatch.function)
-      ->launch(dispatch, frame, first_group, groups, current_, device().overlaps_kernels());
+  function_of(dispatch).launch(dispatch, frame, first_group, groups, current_, device().overlaps_kernels());
 }
 
 keel_buffer Stream::fault_record(size_t slot) {

@@ -24,7 +24,7 @@ class Stream final : public gpu::Stream {
   ~Stream() override;
 
   [[nodiscard]] Device& device() const noexcept { return as_cuda(gpu::Stream::device()); }
-  // Where work goes now. While a slice is being recorded that is another stream, so ask in each step.
+  // Where work goes now. While a slice is being captured that is another stream, so ask in each step.
   [[nodiscard]] CUstream native() const noexcept { return current_; }
 
   void write(const keel_buffer& target, const void* source, int64_t bytes) override;
@@ -47,11 +47,11 @@ class Stream final : public gpu::Stream {
   [[nodiscard]] bool owner_is_capturing() const noexcept;
   void refuse_owners_capture() const;
   [[nodiscard]] Graph graph_for(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame);
-  [[nodiscard]] Graph record(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame);
+  [[nodiscard]] Graph capture(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame);
 
   uint64_t serial_ = next_serial();
   bool adopted_;
-  OwnedStream own_;  // If it is adopted, this is made to record in.
+  OwnedStream own_;  // If it is adopted, this is made to capture in.
   CUstream current_;
   Copier copier_{*this};
   Pacer pacer_;

@@ -22,6 +22,7 @@ TEST(a_launch_is_replayed_from_its_second_time_with_the_same_memory_and_queue) {
   keel_op *op = chain(device);
   keel_queue *const queues[] = {new_queue(device, NONE), adopt(device, vendor_stream(-1)), adopt(device, NULL)};
   keel_tensor *x = zeros(device, SHAPE(1)), *y = zeros(device, SHAPE(1)), *other = zeros(device, SHAPE(1));
+  const int64_t captures = cuda_double_calls("cuStreamBeginCapture_v2");
   for (size_t i = 0; i < COUNT(queues); ++i) {
     assert_false(run_and_check(op, queues[i], x, y));
     assert_true(run_and_check(op, queues[i], x, y));
@@ -29,6 +30,7 @@ TEST(a_launch_is_replayed_from_its_second_time_with_the_same_memory_and_queue) {
     assert_true(run_and_check(op, queues[i], x, y));
   }
   assert_int_equal(cuda_double_live("ready graph"), COUNT(queues));
+  assert_int_equal(cuda_double_calls("cuStreamBeginCapture_v2"), captures); /* One would fail others' waits. */
 }
 
 TEST(a_plan_keeps_few_recordings_and_does_not_churn_them) {
