@@ -33,7 +33,7 @@ DEVICE int count_of(Share share, int octet) { return share.left - 8 * share.widt
 DEVICE bool leads(Share share) { return share.has_row && share.lane == 0; }
 
 // `start` is where the row is in `t`, and `step` the stride along it.
-DEVICE void fetch_share(Share share, int octets, Tensor t, i64 start, i64 step, Octet* fetched) {
+APART void fetch_share(Share share, int octets, Tensor t, i64 start, i64 step, Octet* fetched) {
   EACH for (int k = 0; k < MOST_OCTETS; ++k) {
     if (k < octets) fetched[k] = fetch8(t, start + column_of(share, k) * step, step, count_of(share, k));
   }
@@ -42,6 +42,19 @@ DEVICE void fetch_share(Share share, int octets, Tensor t, i64 start, i64 step, 
 enum { ROW_SUM, ROW_MAX };
 
 DEVICE float joined(int fold, float a, float b) { return fold == ROW_SUM ? a + b : larger(a, b); }
+
+// In the order of a warp's shuffles.
+APART void fold_in_place(int fold, LOCAL float* values, int count) {
+  for (int gap = count / 2; gap > 0; gap /= 2) {
+    for (int i = 0; i < gap; ++i) values[i] = joined(fold, values[i], values[i + gap]);
+  }
+}
+
+APART float fold_in_order(int fold, LOCAL const float* values, int count, int step) {
+  float value = values[0];
+  for (int i = 1; i < count; ++i) value = joined(fold, value, values[i * step]);
+  return value;
+}
 
 // Gives each of `width` lanes the fold of their values. The whole group calls it, so one that is not needed gets a
 // width of 1: PoCL copies all the code after a barrier that is under a condition.
@@ -52,14 +65,9 @@ DEVICE float over_row(Work work, int fold, int width, float value) {
   const int team = width < TEAM ? width : TEAM;
   all[work.lane] = value;
   sync();
-  if ((work.lane & (team - 1)) == 0) {
-    for (int gap = team / 2; gap > 0; gap /= 2) {
-      for (int i = work.lane; i < work.lane + gap; ++i) all[i] = joined(fold, all[i], all[i + gap]);
-    }
-  }
+  fold_in_place(fold, all + work.lane, (work.lane & (team - 1)) == 0 ? team : 0);
   sync();
-  value = all[first];
-  for (int other = TEAM; other < width; other += TEAM) value = joined(fold, value, all[first + other]);
+  value = fold_in_order(fold, all + first, width / TEAM, TEAM);
 #else
   UNROLL for (int gap = TEAM / 2; gap > 0; gap /= 2) {
     if (gap < width) value = joined(fold, value, __shfl_xor_sync(~0u, value, gap));
@@ -67,8 +75,7 @@ DEVICE float over_row(Work work, int fold, int width, float value) {
   if (width <= TEAM) return value;
   if (work.lane % TEAM == 0) all[work.lane / TEAM] = value;
   sync();
-  value = all[first / TEAM];
-  for (int other = 1; other < width / TEAM; ++other) value = joined(fold, value, all[first / TEAM + other]);
+  value = fold_in_order(fold, all + first / TEAM, width / TEAM, 1);
 #endif
   sync();
   return value;

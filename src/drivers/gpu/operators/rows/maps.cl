@@ -71,7 +71,7 @@ DEVICE void map_floats(Work work, i64 items, i64 length, int rank, const i64* si
     const float second = present(b) ? value_in(&seconds, b.dtype, i) : scalar;
     results[i] = of_floats(op, value_in(&firsts, a.dtype, i), second, kind, beta);
   }
-  store8(y, at_spot(y, spot), y.stride[3], count, results);
+  put8(y, at_spot(y, spot), y.stride[3], count, results);
 }
 
 DEVICE u64 integer_power(i64 base, i64 exponent) {

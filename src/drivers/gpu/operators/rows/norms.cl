@@ -14,18 +14,18 @@ typedef struct {
   float squares;  // About the mean.
 } Summary;
 
-// `others` summarises `other_count` elements, and stands in for the values if `joins`.
-DEVICE Summary summary_of(Work work, Share share, int octets, float values[][8], bool joins, Summary others,
-                          float other_count, float count, bool centred) {
-  const int mean_width = centred ? share.width : 1;
+APART float total_of(int octets, float values[][8]) {
   float total = 0.0f;
   EACH for (int k = 0; k < MOST_OCTETS; ++k) {
     if (k < octets) total += sum_of_eight(values[k]);
   }
-  total = over_row(work, ROW_SUM, mean_width, joins ? others.shift * other_count : total);
-  const float shift = centred ? total / count : 0.0f;
+  return total;
+}
 
-  float gaps = 0.0f, squares = 0.0f;
+// Sums the values' distances from `shift` into `gaps`, and gives the sum of their squares.
+APART float spread_of(Share share, int octets, float values[][8], bool centred, float shift, float* gaps) {
+  float squares = 0.0f;
+  *gaps = 0.0f;
   EACH for (int k = 0; k < MOST_OCTETS; ++k) {
     if (k >= octets) break;
     float gap[8], square[8];
@@ -33,9 +33,22 @@ DEVICE Summary summary_of(Work work, Share share, int octets, float values[][8],
       gap[i] = !centred || i < count_of(share, k) ? values[k][i] - shift : 0.0f;
       square[i] = gap[i] * gap[i];
     }
-    gaps += sum_of_eight(gap);
+    *gaps += sum_of_eight(gap);
     squares += sum_of_eight(square);
   }
+  return squares;
+}
+
+// `others` summarises `other_count` elements, and stands in for the values if `joins`.
+DEVICE Summary summary_of(Work work, Share share, int octets, float values[][8], bool joins, Summary others,
+                          float other_count, float count, bool centred) {
+  const int mean_width = centred ? share.width : 1;
+  const float total =
+      over_row(work, ROW_SUM, mean_width, joins ? others.shift * other_count : total_of(octets, values));
+  const float shift = centred ? total / count : 0.0f;
+
+  float gaps;
+  float squares = spread_of(share, octets, values, centred, shift, &gaps);
   if (joins) {
     const float gap = other_count > 0.0f ? others.shift - shift + others.correction : 0.0f;
     gaps = gap * other_count;
@@ -51,19 +64,74 @@ DEVICE Summary summary_of(Work work, Share share, int octets, float values[][8],
 // How many of a row's elements the `index`th summary covers.
 DEVICE i64 covered(i64 length, i64 span, i64 index) { return greater(lesser(span, length - index * span), 0); }
 
+// x + residual_scale·residual, rounded to the type of x, which also goes to `sum`.
+APART void read_rows(Share share, int octets, Tensor x, Tensor residual, float residual_scale, Tensor sum,
+                     float values[][8]) {
+  Octet fetched[MOST_OCTETS], residuals[MOST_OCTETS];
+  fetch_share(share, octets, x, at1(x, share.row), x.stride[1], fetched);
+  fetch_share(share, octets, residual, at1(residual, share.row), residual.stride[1], residuals);
+  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
+    if (k >= octets) break;
+    EACH for (int i = 0; i < 8; ++i) {
+      values[k][i] = value_in(&fetched[k], x.dtype, i);
+      if (!present(residual)) continue;
+      values[k][i] = rounded_to(x.dtype, fma(value_in(&residuals[k], x.dtype, i), residual_scale, values[k][i]));
+    }
+    if (!present(sum) || count_of(share, k) <= 0) continue;
+    put8(sum, at2(sum, share.row, column_of(share, k)), sum.stride[1], count_of(share, k), values[k]);
+  }
+}
+
+// Turns the values into results, and gives the largest magnitude among those.
+APART float apply_terms(Share share, int octets, Summary row, float gain, const Octet* weights, int weight_dtype,
+                        float weight_offset, const Octet* biases, int bias_dtype, float values[][8]) {
+  float peak = 0.0f;
+  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
+    if (k >= octets) break;
+    EACH for (int i = 0; i < 8; ++i) {
+      float value = (values[k][i] - row.shift - row.correction) * gain;
+      if (weight_dtype != ABSENT) value *= value_in(&weights[k], weight_dtype, i) + weight_offset;
+      if (bias_dtype != ABSENT) value += value_in(&biases[k], bias_dtype, i);
+      if (i < count_of(share, k)) peak = larger(peak, fabs(value));
+      values[k][i] = value;
+    }
+  }
+  return peak;
+}
+
+APART void write_rows(Share share, int octets, Tensor y, Tensor out_scale, Tensor out_zero, float row_scale,
+                      float values[][8]) {
+  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
+    const i64 column = column_of(share, k);
+    const int left = count_of(share, k);
+    if (k >= octets || left <= 0) break;
+    if (y.dtype != I8) {
+      put8(y, at2(y, share.row, column), y.stride[1], left, values[k]);
+      continue;
+    }
+    const Octet scales = fetch8(out_scale, at2(out_scale, share.row, column), out_scale.stride[1], left);
+    const u64 zeros =
+        present(out_zero) ? load_codes(out_zero, at2(out_zero, share.row, column), out_zero.stride[1], left, 8) : 0;
+    u64 codes = 0;
+    EACH for (int i = 0; i < 8; ++i) {
+      const float step = present(out_scale) ? value_in(&scales, out_scale.dtype, i) : row_scale;
+      codes |= packed_code(values[k][i], step, code_in(zeros, 8, i), 8, i);
+    }
+    store_codes(y, at2(y, share.row, column), y.stride[1], left, 8, codes);
+  }
+}
+
 DEVICE void norm_rows(Work work, i64 rows, i64 length, i64 parts, int width, int octets, Tensor y, Tensor sum,
                       Tensor scale, Tensor x, Tensor residual, Tensor weight, Tensor bias, Tensor out_scale,
                       Tensor out_zero, Tensor found, Tensor given, i64 span, i64 given_span, Tensor found_peaks,
                       Tensor given_peak, bool centred, bool dynamic, bool terms_are_constant, float epsilon,
                       float residual_scale, float weight_offset) {
   const Share share = share_of(work, rows, length, parts, width);
-  Octet weights[MOST_OCTETS], biases[MOST_OCTETS], fetched[MOST_OCTETS], residuals[MOST_OCTETS];
+  Octet weights[MOST_OCTETS], biases[MOST_OCTETS];
   if (!terms_are_constant) await_earlier();
   fetch_share(share, octets, weight, 0, weight.stride[0], weights);
   fetch_share(share, octets, bias, 0, bias.stride[0], biases);
   if (terms_are_constant) await_earlier();
-  fetch_share(share, octets, x, at1(x, share.row), x.stride[1], fetched);
-  fetch_share(share, octets, residual, at1(residual, share.row), residual.stride[1], residuals);
 
   const i64 own = present(found) ? share.part : 0, other = own * LANES + share.lane;
   const i64 other_count = present(given) ? covered(length, given_span, other) : 0;
@@ -75,16 +143,7 @@ DEVICE void norm_rows(Work work, i64 rows, i64 length, i64 parts, int width, int
   }
 
   float values[MOST_OCTETS][8];
-  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
-    if (k >= octets) break;
-    EACH for (int i = 0; i < 8; ++i) {
-      values[k][i] = value_in(&fetched[k], x.dtype, i);
-      if (!present(residual)) continue;
-      values[k][i] = rounded_to(x.dtype, fma(value_in(&residuals[k], x.dtype, i), residual_scale, values[k][i]));
-    }
-    if (!present(sum) || count_of(share, k) <= 0) continue;
-    store8(sum, at2(sum, share.row, column_of(share, k)), sum.stride[1], count_of(share, k), values[k]);
-  }
+  read_rows(share, octets, x, residual, residual_scale, sum, values);
   const float count = (float)covered(length, span, own);
   const Summary row =
       summary_of(work, share, octets, values, present(given), others, (float)other_count, count, centred);
@@ -95,39 +154,12 @@ DEVICE void norm_rows(Work work, i64 rows, i64 length, i64 parts, int width, int
   }
 
   const float gain = 1.0f / sqrt(row.squares / count + epsilon);
-  float peak = 0.0f;
-  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
-    if (k >= octets) break;
-    EACH for (int i = 0; i < 8; ++i) {
-      float value = (values[k][i] - row.shift - row.correction) * gain;
-      if (present(weight)) value *= value_in(&weights[k], weight.dtype, i) + weight_offset;
-      if (present(bias)) value += value_in(&biases[k], bias.dtype, i);
-      if (dynamic && i < count_of(share, k)) peak = larger(peak, fabs(value));
-      values[k][i] = value;
-    }
-  }
+  float peak = apply_terms(share, octets, row, gain, weights, weight.dtype, weight_offset, biases, bias.dtype, values);
   peak = over_row(work, ROW_MAX, dynamic ? width : 1, peak);
   if (present(found_peaks) && leads(share)) store(found_peaks, at3(found_peaks, share.row, 0, share.part), peak);
   if (!present(y) || !share.has_row) return;
 
   const float row_scale = scale_for(load_or(given_peak, at1(given_peak, share.row), peak), top_code(8));
   if (present(scale) && leads(share) && share.part == 0) store(scale, at1(scale, share.row), row_scale);
-  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
-    const i64 column = column_of(share, k);
-    const int left = count_of(share, k);
-    if (k >= octets || left <= 0) break;
-    if (y.dtype != I8) {
-      store8(y, at2(y, share.row, column), y.stride[1], left, values[k]);
-      continue;
-    }
-    const Octet scales = fetch8(out_scale, at2(out_scale, share.row, column), out_scale.stride[1], left);
-    const u64 zeros =
-        present(out_zero) ? load_codes(out_zero, at2(out_zero, share.row, column), out_zero.stride[1], left, 8) : 0;
-    u64 codes = 0;
-    EACH for (int i = 0; i < 8; ++i) {
-      const float step = dynamic ? row_scale : value_in(&scales, out_scale.dtype, i);
-      codes |= packed_code(values[k][i], step, code_in(zeros, 8, i), 8, i);
-    }
-    store_codes(y, at2(y, share.row, column), y.stride[1], left, 8, codes);
-  }
+  write_rows(share, octets, y, out_scale, out_zero, row_scale, values);
 }

@@ -1,11 +1,13 @@
 // Eight neighbouring floats, which is what a lane works on at once.
 
-// For a short loop with a long body. A GPU keeps arrays in registers only if it is unrolled, and PoCL would take
-// seconds.
+// EACH is for a short loop with a long body, and APART for a long function with no sync(). A GPU keeps arrays in
+// registers only if those are unrolled and inlined, which would make PoCL take a minute to build one kernel.
 #if IS_CPU
 #define EACH _Pragma("nounroll")
+#define APART static __attribute__((noinline))
 #else
 #define EACH UNROLL
+#define APART DEVICE
 #endif
 
 // As they are stored. Unlike load8(), fetching does not use them, so that a lane's fetches all wait together.
@@ -14,7 +16,7 @@ typedef struct {
 } Octet;
 
 // f32, f16 or bf16. Those from `count` on are 0, as are all of an absent tensor.
-DEVICE Octet fetch8(Tensor t, i64 at, i64 step, i64 count) {
+APART Octet fetch8(Tensor t, i64 at, i64 step, i64 count) {
   Octet octet = {{0, 0, 0, 0, 0, 0, 0, 0}};
   if (!present(t) || count <= 0) return octet;
   GLOBAL const u8* const first = t.data + at * (t.dtype == F32 ? 4 : 2);
@@ -46,3 +48,6 @@ DEVICE float sum_of_eight(const float* v) { return ((v[0] + v[1]) + (v[2] + v[3]
 
 // NaN if either is.
 DEVICE float larger(float a, float b) { return a != a || a > b ? a : b; }
+
+// store8(), as a function APART.
+APART void put8(Tensor t, i64 at, i64 step, i64 count, const float* values) { store8(t, at, step, count, values); }

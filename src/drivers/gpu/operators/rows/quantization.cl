@@ -3,8 +3,8 @@
 #include "held_rows.cl"
 
 // The scales and zeros of an octet. Both tensors are [rows, blocks].
-DEVICE void load_coding(Tensor scale, Tensor zero, i64 row, i64 column, int count, i64 block, float* scales,
-                        float* zeros) {
+APART void load_coding(Tensor scale, Tensor zero, i64 row, i64 column, int count, i64 block, float* scales,
+                       float* zeros) {
   const i64 first = column / block;
   if (block % 8 == 0) {
     const float same_scale = load(scale, at2(scale, row, first)),
@@ -40,7 +40,7 @@ DEVICE void apply_scales(Work work, i64 items, i64 length, Tensor floats, Tensor
   if (decodes) {
     float values[8];
     EACH for (int i = 0; i < 8; ++i) values[i] = (code_in(codes, bits, i) - zeros[i]) * scales[i];
-    store8(floats, floats_at, floats.stride[1], count, values);
+    put8(floats, floats_at, floats.stride[1], count, values);
   } else {
     EACH for (int i = 0; i < 8; ++i) codes |=
         packed_code(value_in(&fetched, floats.dtype, i), scales[i], zeros[i], bits, i);
@@ -99,6 +99,28 @@ DEVICE float scale_of_range(float below, float above, int bits, bool symmetric) 
   return scale_for(above / 2.0f + below / 2.0f, top + 0.5f);
 }
 
+// A symmetric range is all `above`, which is also what keeps NaN.
+APART void widen_range(int octets, const Octet* fetched, int dtype, bool symmetric, float* below, float* above) {
+  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
+    if (k >= octets) break;
+    EACH for (int i = 0; i < 8; ++i) {
+      const float value = value_in(&fetched[k], dtype, i);
+      *below = fmax(*below, -value);
+      *above = larger(*above, symmetric ? fabs(value) : value);
+    }
+  }
+}
+
+APART void write_block(Share share, int octets, const Octet* fetched, int dtype, float scale, float zero, int bits,
+                       Tensor q, i64 start) {
+  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
+    if (k >= octets || count_of(share, k) <= 0) break;
+    u64 codes = 0;
+    EACH for (int i = 0; i < 8; ++i) codes |= packed_code(value_in(&fetched[k], dtype, i), scale, zero, bits, i);
+    store_codes(q, start + column_of(share, k) / 8 * bits * q.stride[2], q.stride[2], count_of(share, k), bits, codes);
+  }
+}
+
 // Each block gets its own scale, and is one of the rows that lanes hold. x and q are [rows, blocks, length]. A block
 // that is cut into parts comes with its `least` and `most`, which like `searched` are dense.
 DEVICE void quantize_blocks(Work work, i64 count, i64 length, i64 parts, int width, int octets, Tensor q,
@@ -109,14 +131,7 @@ DEVICE void quantize_blocks(Work work, i64 count, i64 length, i64 parts, int wid
   Octet fetched[MOST_OCTETS];
   fetch_share(share, octets, x, at2(x, row, block), x.stride[2], fetched);
   float below = 0.0f, above = 0.0f;
-  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
-    if (k >= octets) break;
-    EACH for (int i = 0; i < 8; ++i) {
-      const float value = value_in(&fetched[k], x.dtype, i);
-      below = fmax(below, -value);
-      above = larger(above, symmetric ? fabs(value) : value);
-    }
-  }
+  widen_range(octets, fetched, x.dtype, symmetric, &below, &above);
   below = over_row(work, ROW_MAX, symmetric ? 1 : width, symmetric ? 0.0f : below);
   above = over_row(work, ROW_MAX, width, above);
   if (!share.has_row) return;
@@ -136,11 +151,5 @@ DEVICE void quantize_blocks(Work work, i64 count, i64 length, i64 parts, int wid
     if (present(scale_out)) store(scale_out, at2(scale_out, row, block), scale);
     if (present(zero_out)) store_integer(zero_out, at2(zero_out, row, block), (int)zero);
   }
-
-  EACH for (int k = 0; k < MOST_OCTETS; ++k) {
-    if (k >= octets || count_of(share, k) <= 0) break;
-    u64 codes = 0;
-    EACH for (int i = 0; i < 8; ++i) codes |= packed_code(value_in(&fetched[k], x.dtype, i), scale, zero, bits, i);
-    store_codes(q, at3(q, row, block, column_of(share, k) / 8 * bits), q.stride[2], count_of(share, k), bits, codes);
-  }
+  write_block(share, octets, fetched, x.dtype, scale, zero, bits, q, at2(q, row, block));
 }

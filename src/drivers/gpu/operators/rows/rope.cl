@@ -62,6 +62,6 @@ DEVICE void rope(Work work, i64 items, Tensor q_out, Tensor k_out, Tensor q, Ten
       values[i + 8] = new_b;
     }
   }
-  store8(y, at4(y, batch, place, own_head, first), y.stride[3], first_count, values);
-  store8(y, at4(y, batch, place, own_head, second), y.stride[3], second_count, values + 8);
+  put8(y, at4(y, batch, place, own_head, first), y.stride[3], first_count, values);
+  put8(y, at4(y, batch, place, own_head, second), y.stride[3], second_count, values + 8);
 }
