@@ -12,6 +12,7 @@ subdir('decode')
 # attention/
 
 # products/
+subdir('products')
 
 # groups/
 

@@ -1,6 +1,7 @@
 // What this driver does better than the kernels that it shares with OpenCL.
 #include "drivers/cuda/decode/decode.h"
 #include "drivers/cuda/device.h"
+#include "drivers/cuda/products/products.h"
 
 namespace keel::cuda {
 
@@ -14,6 +15,7 @@ std::span<const gpu::Shortcut> Device::shortcuts() const {
         // attention/
 
         // products/
+        library_shortcuts(),
 
         // groups/
     };

@@ -5,11 +5,6 @@
 namespace keel::gpu {
 namespace {
 
-bool reads(const Wiring& wiring, size_t linear, int32_t root) {
-  return std::ranges::any_of(std::array{"x", "weight", "bias", "residual", "weight_scale", "x_scale"},
-                             [&](const char* port) { return wiring.root(linear, port) == root; });
-}
-
 bool activates(const Wiring& wiring, size_t node, size_t linear) {
   const int32_t result = wiring.value(linear, "y");
   return wiring.is(node, "activation") && wiring.attrs(node).integer("gated") == 0 &&
@@ -19,11 +14,18 @@ bool activates(const Wiring& wiring, size_t node, size_t linear) {
 
 }  // namespace
 
+bool reads_besides_x(const Wiring& wiring, size_t linear, int32_t root) {
+  return std::ranges::any_of(std::array{"weight", "bias", "residual", "weight_scale", "weight_zero", "x_scale"},
+                             [&](const char* port) { return wiring.root(linear, port) == root; });
+}
+
 size_t match_gate(const Wiring& wiring, size_t first) {
   if (!wiring.is(first, "linear")) return 0;
   const size_t second = first + 1;
   if (activates(wiring, second, first)) return 2;
-  if (!wiring.is(second, "linear") || reads(wiring, second, wiring.root(first, "y"))) return 0;
+  const int32_t result = wiring.root(first, "y");
+  if (!wiring.is(second, "linear") || wiring.root(second, "x") == result || reads_besides_x(wiring, second, result))
+    return 0;
   const auto is_gated = [&](size_t gate, size_t up) {
     return activates(wiring, second + 1, gate) && wiring.value(second + 1, "up") == wiring.value(up, "y") &&
            wiring.dies_by(up, "y", second + 1);

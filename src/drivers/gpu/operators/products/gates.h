@@ -5,6 +5,9 @@
 
 namespace keel::gpu {
 
+// Whether a node of `linear` reads a value, or a view of it, at a port other than "x".
+bool reads_besides_x(const Wiring& wiring, size_t linear, int32_t root);
+
 // How many nodes that is from `first` on: 2, 3 or else 0.
 size_t match_gate(const Wiring& wiring, size_t first);
 
