@@ -24,4 +24,14 @@ foreach name : ['libnvrtc.so.13', 'libnvtx3interop.so.1']
     build_by_default: true,
   )
 endforeach
+cuda_double += shared_library(
+  'cublasLt',
+  'cublaslt.cpp',
+  soversion: 13,
+  include_directories: include_directories('../../src'),
+  cpp_args: ['-O3', '-g1', '-Wno-missing-field-initializers'],
+  link_with: cuda_double_library,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none'],
+)
 alias_target('cuda-double', cuda_double, built_plugins)

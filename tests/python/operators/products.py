@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import keel
+
 from .floats import EPS, assert_close, assert_same_bits, wide
 from .layouts import Scattered
 
@@ -28,3 +30,9 @@ def run_plain_and_packed(host, rng, name, **arguments):
         others = {port: value for port, value in arguments.items() if port not in constants}
         assert_same_bits(host.run_once(name, constants=constants, **others), y, f"packed {list(constants)}")
     return y
+
+
+def vendor_calls(*names):
+    """How often these functions of any vendor have been called since the statistics were reset."""
+    libraries = keel.statistics().get("vendors", {}).values()
+    return sum(library[name]["count"] for library in libraries for name in names if name in library)

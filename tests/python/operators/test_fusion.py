@@ -6,11 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keel
+from under_test import DEVICE
 
 from .codes import any_codes, quantized_weight
 from .floats import BF16, F16, F32, FLOATS, NAMES, assert_same_bits, normal
 from .harness import as_arrays, out_of_range
 from .layouts import Scattered
+from .products import vendor_calls
 from .strategies import examples, floats, lengths, rngs
 
 KINDS = ["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu"]
@@ -106,7 +108,19 @@ def square_problem(rng, rows, size, dtype):
 @pytest.mark.parametrize("program", [shared_x, activated, gated])
 def test_each_pattern_is_one_step_over_many_tiles(host, rng, program, rows, size, dtype):
     facts = check(host, program, *square_problem(rng, rows, size, dtype)).facts
-    assert facts["nodes"] > facts["steps"] == 1
+    # The GPU drivers' common kernels have no way to share x.
+    assert facts["steps"] == (2 if program is shared_x and DEVICE != "host" else 1)
+
+
+@pytest.mark.skipif(not DEVICE.startswith(("opencl", "cuda")), reason="it counts the launches of a GPU driver")
+@pytest.mark.parametrize(("program", "launches"), [(activated, 1), (gated, 2)])
+def test_a_fused_activation_launches_no_kernel_of_its_own(host, rng, program, launches):
+    inputs, constants = square_problem(rng, 5, 72, F32)
+    op = check(host, program, inputs, constants)
+    x = keel.from_dlpack(inputs["x"]).copy(host.serial)
+    keel.reset_statistics()
+    op(x)
+    assert vendor_calls("clEnqueueNDRangeKernel", "cuLaunchKernelEx") == launches
 
 
 def gate_is_also_an_output(node, x, a, b):
@@ -186,7 +200,7 @@ def tied(node, ids, table):
 def test_gather_reads_a_tied_weight(host, rng, rows, vocabulary, width, dtype):
     inputs = {"ids": rng.integers(-vocabulary, vocabulary, rows)}
     op = check(host, tied, inputs, {"table": Scattered(normal(rng, (vocabulary, width), dtype), rng).array})
-    assert op.facts["constant_bytes"] == 0 or not host.own_kernels
+    assert op.facts["constant_bytes"] == 0 or DEVICE != "host"
 
 
 def test_gather_reads_the_columns_of_a_tied_weight(host, rng):

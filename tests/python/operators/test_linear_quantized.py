@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from under_test import DEVICE
+
 from .codes import any_codes, code_range, quantized_weight, stored
 from .floats import EPS, F16, F32, I8, NAMES, assert_same_bits, normal, wide
 from .products import check, run_plain_and_packed
@@ -66,7 +68,7 @@ def test_many_tiles(host, rng, m, n, k, bits):
     check(y, F32, x, exact, slack=rounding_slack(x, exact))
     # Plain 8-bit blocks leave 0.55% of error in normal data, and 7-bit ones twice that.
     error = np.linalg.norm(y - x @ exact.T) / np.linalg.norm(x @ exact.T)
-    assert (0.003 if host.own_kernels else 0) < error < 0.008
+    assert (0.003 if DEVICE == "host" else 0) < error < 0.008
 
 
 @both_widths
@@ -122,7 +124,7 @@ def test_a_row_has_the_same_bits_in_a_batch_of_any_size(host, rng, bits, compute
         assert_same_bits(y, whole[-rows:], f"{rows} rows")
 
 
-@pytest.mark.own_kernels("to round x")
+@pytest.mark.skipif(DEVICE != "host", reason="only the host promises to round x")
 @both_widths
 def test_rounding_x_keeps_nan_to_its_row_and_zeros_as_zeros(host, rng, bits):
     weights, exact = quantized_weight(rng, (20, 64), bits, 2)
