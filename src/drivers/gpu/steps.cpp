@@ -90,6 +90,15 @@ Operand Steps::scratch(keel_dtype dtype, std::span<const int64_t> shape) {
   return room;
 }
 
+Operand Steps::counters(int64_t count) {
+  if (count <= counters_.count()) return counters_;
+  const Kernel kernel{"copy.cl", "clear"};
+  counters_ = scratch(KEEL_I32, {round_up(count, kernel.lanes)});
+  lasting_bytes_ = scratch_bytes_;
+  run(kernel, counters_.count() / kernel.lanes, {.bytes = static_cast<double>(counters_.bytes())}, {counters_});
+  return counters_;
+}
+
 Operand Steps::ready(const Operand& operand, std::span<const int64_t> shape, bool dense, bool reads, bool writes) {
   const std::optional<Operand> viewed = operand.reshaped(shape);
   if (!operand || (viewed && !viewed->misaligned && (!dense || is_dense(viewed->layout)))) return viewed.value();
@@ -189,7 +198,7 @@ void Steps::begin_node(int32_t index, std::string_view name) {
 
 void Steps::end_node() {
   for (const auto& [target, staged] : std::exchange(copies_back_, {})) copy(target, staged);
-  scratch_bytes_ = 0;
+  scratch_bytes_ = lasting_bytes_;
 }
 
 std::unique_ptr<Plan> Steps::finish() { return std::move(plan_); }

@@ -27,6 +27,9 @@ class Steps {
   // Dense, aligned to 256 bytes and not cleared. It lasts until the node, or the shortcut, ends.
   Operand scratch(keel_dtype dtype, std::span<const int64_t> shape);
   Operand scratch(keel_dtype dtype, std::initializer_list<int64_t> shape) { return scratch(dtype, std::span(shape)); }
+  // At least `count` i32 that are 0, and that the kernel leaves 0. A command clears them once for all its nodes, so
+  // they keep the scratch that was taken before them: ask for them first.
+  Operand counters(int64_t count);
 
   // These ready an operand for kernels, with one axis for each run of its own: the cuts {2, 3} make [a, b, c, d, e]
   // into [a·b, c, d·e], and {} makes it flat. A negative cut counts from the end, and a run may be empty. If the
@@ -79,6 +82,8 @@ class Steps {
   int32_t node_ = 0;
   std::string_view node_name_;
   int64_t scratch_bytes_ = 0;
+  Operand counters_;
+  int64_t lasting_bytes_ = 0;
   std::vector<std::pair<Operand, Operand>> copies_back_;
 };
 

@@ -58,3 +58,5 @@ DEVICE void copy_tiles(Work work, Tensor target, Tensor source, i64 rows, i64 co
       store_bits(target, to + at2(target, row, column), is_wide ? wide[at] : narrow[at]);
   }
 }
+
+DEVICE void clear(Work work, Tensor counters) { ((GLOBAL i32*)counters.data)[item_of(work)] = 0; }
