@@ -10,6 +10,7 @@ cuda_families = {}
 subdir('decode')
 
 # attention/
+subdir('attention')
 
 # products/
 subdir('products')

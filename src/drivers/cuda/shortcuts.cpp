@@ -1,4 +1,5 @@
 // What this driver does better than the kernels that it shares with OpenCL.
+#include "drivers/cuda/attention/flash.h"
 #include "drivers/cuda/decode/decode.h"
 #include "drivers/cuda/device.h"
 #include "drivers/cuda/products/products.h"
@@ -13,6 +14,7 @@ std::span<const gpu::Shortcut> Device::shortcuts() const {
         decode_shortcuts(),
 
         // attention/
+        flash_shortcuts(),
 
         // products/
         library_shortcuts(),

@@ -27,8 +27,9 @@ def attend(
     clamp_min=-np.inf,
     clamp_max=np.inf,
     alibi="linear",
+    compute="",
 ):
-    """y and lse for one sequence, each with the error that f32 arithmetic may add. `mask` broadcasts to [Sq, Hq, Sk].
+    """y and lse for one sequence, each with the error that its arithmetic may add. `mask` broadcasts to [Sq, Hq, Sk].
 
     One query at a time, over the keys that it sees.
     """
@@ -38,6 +39,8 @@ def attend(
     if mask is not None:
         mask = np.where(mask, 0, -np.inf) if mask.dtype == BOOL else wide(mask)
         mask = np.broadcast_to(mask, (tokens, heads, keys))
+    rounding = 2.0**-8 if compute == "bf16" else 0
+    q_rounding, k_rounding, v_rounding = (0 if x.dtype == BF16 else rounding for x in (q, k, v))
     k, k_size = _numbers(k, k_scale, k_zero, heads)
     v, v_size = _numbers(v, v_scale, v_zero, heads)
 
@@ -59,10 +62,13 @@ def attend(
         y[t], lse[t] = np.einsum("hj,jhd->hd", weights, v[j]), (top + np.log(total))[:, 0]
 
         # An error in a score is that error, in proportion, in its weight.
-        size = np.einsum("hd,jhd->hj", np.abs(scaled), k_size[j]) + np.nan_to_num(np.abs(s), posinf=0)
-        weight_error = weights * EPS * (8 + 3 * size)
+        terms = np.einsum("hd,jhd->hj", np.abs(scaled), k_size[j])
+        size = terms + np.nan_to_num(np.abs(s), posinf=0)
+        weight_error = weights * (EPS * (8 + 3 * size) + np.expm1((q_rounding + k_rounding) * terms + rounding))
         lse_error[t] = weight_error.sum(axis=1) + 2 * EPS * np.abs(lse[t])
         y_error[t] = np.einsum("hj,jhd->hd", weight_error, v_size[j]) + weight_error.sum(axis=1)[:, None] * np.abs(y[t])
+        if v_rounding:
+            y_error[t] += v_rounding * np.einsum("hj,jhd->hd", weights, v_size[j])
     return y, y_error, lse, lse_error
 
 
