@@ -14,6 +14,20 @@ as_one_unit = ['unity=on', 'unity_size=100']
 # GCC takes the files of such a unit for headers.
 add_project_arguments(meson.get_compiler('cpp').get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
+# Such a machine may lack pkg-config too.
+header_args = []
+if get_option('offline')
+  offline = meson.project_source_root() / '.offline'
+  header_args = ['-isystem' + offline / 'include']
+  add_project_arguments(header_args, language: ['c', 'cpp'])
+  foreach line : import('fs').read(offline / 'versions.txt').strip().split('\n')
+    name = line.split()[0]
+    linked = {'cmocka': 'cmocka', 'libffi': 'ffi'}
+    library = name in linked ? meson.get_compiler('c').find_library(linked[name], dirs: offline / 'lib') : []
+    meson.override_dependency(name, declare_dependency(dependencies: library, version: line.split()[1]))
+  endforeach
+endif
+
 install_subdir('include/keel', install_dir: get_option('includedir'))
 
 subdir('src')

@@ -4,7 +4,7 @@ cpp = meson.get_compiler('cpp')
 highway = dependency('libhwy', version: '>=1.0.3').partial_dependency(includes: true, compile_args: true)
 fmt = dependency('fmt', version: '>=9').partial_dependency(includes: true)
 json = dependency('nlohmann_json', version: '>=3.10').partial_dependency(includes: true)
-cpp.has_header('Random123/philox.h', required: true)
+cpp.has_header('Random123/philox.h', args: header_args, required: true)
 
 library_args = cpp.get_supported_arguments(
   '-fno-semantic-interposition',

@@ -1,6 +1,7 @@
 """The scripts' own logic, in a copy of scripts/. What they call is a stand-in, so nothing is installed or built."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -29,8 +30,9 @@ class Scripts(unittest.TestCase):
         path.write_text(f"#!/bin/sh\n{body}\n")
         path.chmod(0o755)
 
-    def run_script(self, name, *arguments):
-        return run(self.checkout / "scripts" / name, *arguments, PATH=f"{self.checkout}/bin:{os.environ['PATH']}")
+    def run_script(self, name, *arguments, **variables):
+        path = f"{self.checkout}/bin:{os.environ['PATH']}"
+        return run(self.checkout / "scripts" / name, *arguments, PATH=path, **variables)
 
     def test_setup_that_cannot_install_stops_with_one_line_to_run(self):
         self.write_program("bin/dpkg-query", LACKS_TWO_PACKAGES)
@@ -42,6 +44,22 @@ class Scripts(unittest.TestCase):
         self.assertEqual((finished.returncode, finished.stdout), (1, ""))
         self.assertIn("  sudo apt-get update && sudo apt-get install -y meson libhwy-dev\n", finished.stderr)
         self.assertFalse((self.checkout / ".venv").exists())
+
+    def test_offline_setup_installs_nothing_and_names_all_that_is_missing(self):
+        self.write_program("bin/dpkg-query", LACKS_TWO_PACKAGES)
+        self.write_program("bin/apt-get", f'touch "{self.checkout}/installed"')
+        self.write_program(".offline/versions.txt", "")
+        self.write_program(".offline/python/nanobind.py", "")
+        bare = self.checkout / "bare"
+        output_of(sys.executable, "-m", "venv", "--without-pip", bare)
+
+        finished = self.run_script("bench", "model", "--device", "cuda:0", PYTHON=f"{bare}/bin/python")
+
+        self.assertEqual((finished.returncode, finished.stdout), (1, ""))
+        missing = re.findall(r"^  the Python package (\w+)$", finished.stderr, re.MULTILINE)
+        self.assertEqual(missing, ["numpy", "tokenizers", "ml_dtypes", "safetensors", "torch"])
+        self.assertIn("need --device", self.run_script("test").stderr)
+        self.assertFalse((self.checkout / "installed").exists())
 
     def test_run_passes_arguments_on_and_keeps_json_alone_on_stdout(self):
         self.write_program("scripts/setup", "")
@@ -79,8 +97,8 @@ class Scripts(unittest.TestCase):
         pytest = f'echo "ran on $KEEL_TEST_DEVICE"; {report} build/stage-report.xml'
         self.write_program(".venv/bin/python", f'[ "$1" = -m ] || exec "{sys.executable}" "$@"\n{pytest}')
         finished = self.run_script("test", "--device", "ascend:1")
-        self.assertEqual(finished.stdout.count("ran on ascend:1"), 3)
-        self.assertEqual((finished.returncode, finished.stdout.splitlines()[-1]), (0, "3 passed, 0 failed, 0 skipped"))
+        self.assertEqual(finished.stdout.count("ran on ascend:1"), 4)
+        self.assertEqual((finished.returncode, finished.stdout.splitlines()[-1]), (0, "4 passed, 0 failed, 0 skipped"))
         self.assertEqual(self.run_script("test", "--device").returncode, 2)
 
     def test_an_unknown_stage_is_refused_before_any_work(self):
