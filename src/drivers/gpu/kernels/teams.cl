@@ -21,10 +21,13 @@
 
 #else
 
-#define DEFINE_TEAM_FOLD(name, Type, combine)                                                                        \
-  DEVICE Type name(Work, Type value) {                                                                               \
-    UNROLL for (int gap = TEAM / 2; gap > 0; gap /= 2) { value = combine(value, __shfl_xor_sync(~0u, value, gap)); } \
-    return value;                                                                                                    \
+#define DEFINE_TEAM_FOLD(name, Type, combine)                                                   \
+  DEVICE Type name(Work, Type value) {                                                          \
+    UNROLL for (int gap = TEAM / 2; gap > 0; gap /= 2) {                                        \
+      const Type other = __shfl_xor_sync(~0u, value, gap); /* A macro may evaluate it twice. */ \
+      value = combine(value, other);                                                            \
+    }                                                                                           \
+    return value;                                                                               \
   }
 
 #endif
