@@ -42,7 +42,7 @@ void run_product(Steps& steps, const Product& product) {
   for (int64_t index = 0; index < dispatches; ++index) {
     const Product end = index + 1 == dispatches ? product : Product{.y = carried};
     const Activation activation = end.activation.value_or(Activation{.kind = -1});
-    steps.run(Tiling::kernel("product.cl", "product"), count * row_tiles * column_tiles, cost,
+    steps.run(Tiling::kernel(steps.traits(), "product.cl", "product"), count * row_tiles * column_tiles, cost,
               {as_stack(product.x),
                as_stack(product.weight),
                as_stack(product.weight_scale),

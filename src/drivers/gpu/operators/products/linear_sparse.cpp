@@ -31,7 +31,8 @@ void plan_linear_sparse(Steps& steps, const Node& node) {
   const int64_t column_tiles = divide_up(height, tiling.columns());
   const Cost cost{.bytes = static_cast<double>(x.bytes() + values.bytes() + y.bytes()),
                   .flops = 2 * static_cast<double>(rows) * static_cast<double>(values.count())};
-  steps.run(Tiling::kernel("sparse_product.cl", "sparse_product"), block_rows * row_tiles * column_tiles, cost,
+  steps.run(Tiling::kernel(steps.traits(), "sparse_product.cl", "sparse_product"),
+            block_rows * row_tiles * column_tiles, cost,
             {as_stack(x),
              as_stack(values),
              steps.read(node["block_cols"]),

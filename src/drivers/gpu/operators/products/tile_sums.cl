@@ -29,7 +29,14 @@ typedef struct {
 } Run;
 
 DEVICE int runs_in_round(Tile tile) { return LANES >> tile.place_shift; }
+// A GPU's neighbouring lanes should read the same x at once. A CPU's take turns, and should go along the weights' rows.
+#ifdef LANES_TAKE_TURNS
+DEVICE int slot_of(Work work, Tile tile) { return work.lane & (runs_in_round(tile) - 1); }
+DEVICE int place_of(Work work, Tile tile) { return (work.lane << tile.place_shift) / LANES; }
+#else
 DEVICE int slot_of(Work work, Tile tile) { return work.lane >> tile.place_shift; }
+DEVICE int place_of(Work work, Tile tile) { return work.lane & ((1 << tile.place_shift) - 1); }
+#endif
 DEVICE int sum_count(Tile tile) { return SIDE << (tile.lane_shift + tile.place_shift); }
 DEVICE i64 tile_rows(Tile tile) { return 1 << (tile.lane_shift + tile.place_shift - tile.across_shift); }
 DEVICE i64 tile_columns(Tile tile) { return SIDE << tile.across_shift; }
@@ -69,7 +76,7 @@ DEVICE float plus(float value, Tensor t, Element at) {
 // Sums one run for each cell of the lane's place. Cells beyond the tile repeat its last row or column.
 DEVICE void sum_run(Work work, Tile tile, Factors factors, Run run) {
   const Tensor x = factors.x, weight = factors.weight;
-  const int place = work.lane & ((1 << tile.place_shift) - 1), rows = 1 << tile.lane_shift;
+  const int place = place_of(work, tile), rows = 1 << tile.lane_shift;
   const i64 row = tile.row + (place >> tile.across_shift << tile.lane_shift), column = column_of_place(tile, place);
   float sums[SIDE][SIDE];
   UNROLL for (int cell = 0; cell < CELLS; ++cell) sums[cell / SIDE][cell % SIDE] = 0.0f;
@@ -115,8 +122,9 @@ DEVICE void sum_run(Work work, Tile tile, Factors factors, Run run) {
       UNROLL for (int cell = 0; cell < CELLS; ++cell) sums[cell / SIDE][cell % SIDE] *= scales[cell % SIDE];
     }
   }
+  LOCAL float* const own = run_sums(work) + (slot_of(work, tile) << tile.place_shift) + place;
   UNROLL for (int cell = 0; cell < CELLS; ++cell) {
-    if (cell / SIDE < rows) run_sums(work)[cell * PITCH + work.lane] = sums[cell / SIDE][cell % SIDE];
+    if (cell / SIDE < rows) own[cell * PITCH] = sums[cell / SIDE][cell % SIDE];
   }
 }
 

@@ -10,7 +10,8 @@ constexpr int32_t kTileLanes = 1 << kLaneShift;
 
 Tiling Tiling::of(const Traits& traits, const Problem& problem) {
   constexpr int64_t kMostRounds = 16;
-  constexpr int32_t kFewPlaces = 2;
+  // A few rows stream the weights, which a GPU does fastest along their rows. On a CPU each group costs more.
+  const int32_t streaming_shift = traits.is_cpu ? 5 : 2;
   const int64_t enough_groups = int64_t{traits.units} * 3;
   const auto groups = [&](const Tiling& tiling) {
     return problem.count * divide_up(problem.rows, tiling.rows()) * divide_up(problem.columns, tiling.columns());
@@ -28,8 +29,7 @@ Tiling Tiling::of(const Traits& traits, const Problem& problem) {
 
     const int64_t round = kTileLanes >> larger.place_shift;
     const bool fills_lanes = round >= problem.runs;
-    // A few rows stream the weights, which is fastest along their rows.
-    const bool shares_more = problem.rows > kSide || tiling.place_shift < kFewPlaces;
+    const bool shares_more = problem.rows > kSide || tiling.place_shift < streaming_shift;
     const bool stays_brief = divide_up(problem.runs, round) <= kMostRounds;
     if (!fills_lanes && !(shares_more && stays_brief && groups(larger) >= enough_groups)) break;
     tiling = larger;
@@ -37,9 +37,13 @@ Tiling Tiling::of(const Traits& traits, const Problem& problem) {
   return tiling;
 }
 
-Kernel Tiling::kernel(std::string_view file, std::string name) {
+Kernel Tiling::kernel(const Traits& traits, std::string_view file, std::string name) {
   constexpr int64_t kFloats = kSide * kSide * (2 * kTileLanes + 8);
-  return {.file = file, .name = std::move(name), .lanes = kTileLanes, .shared_bytes = kFloats * int64_t{sizeof(float)}};
+  return {.file = file,
+          .name = std::move(name),
+          .lanes = kTileLanes,
+          .shared_bytes = kFloats * int64_t{sizeof(float)},
+          .defines = traits.is_cpu ? "LANES_TAKE_TURNS" : ""};
 }
 
 }  // namespace keel::gpu

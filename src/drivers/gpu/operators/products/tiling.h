@@ -20,7 +20,7 @@ struct Tiling {
 
   static Tiling of(const Traits& traits, const Problem& problem);
   // A kernel that is made of tile_sums.cl.
-  static Kernel kernel(std::string_view file, std::string name);
+  static Kernel kernel(const Traits& traits, std::string_view file, std::string name);
 
   [[nodiscard]] int64_t rows() const { return int64_t{1} << (lane_shift + place_shift - across_shift); }
   [[nodiscard]] int64_t columns() const { return kSide << across_shift; }
