@@ -159,6 +159,11 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
   return call(__func__, Needs::init, [&] { *context = reinterpret_cast<CUcontext>(current_or_null()); });
 }
 
+// For the double of NCCL.
+extern "C" [[gnu::visibility("default")]] CUresult cuCtxGetDevice(CUdevice *device) {
+  return call(__func__, Needs::context, [&] { *device = current().device; });
+}
+
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
   return call(__func__, Needs::init, [&] {
     require(pushed_count < kMostPushed, CUDA_ERROR_OUT_OF_MEMORY, "contexts are pushed and not popped");

@@ -34,4 +34,14 @@ cuda_double += shared_library(
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none'],
 )
+cuda_double += shared_library(
+  'nccl',
+  'nccl.cpp',
+  soversion: 2,
+  include_directories: include_directories('../../src'),
+  cpp_args: '-Wno-missing-field-initializers',
+  link_with: cuda_double_library,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none'],
+)
 alias_target('cuda-double', cuda_double, built_plugins)

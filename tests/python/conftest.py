@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from groups.ranks import pool
+from keel import _core
 from models import checkpoints
 
 
@@ -40,3 +42,11 @@ def python():
         return subprocess.run(command, input=stdin, env=environment, capture_output=True, encoding="utf-8", timeout=120)
 
     return run
+
+
+@pytest.fixture
+def opencl():
+    """For a test that starts a process which uses opencl:0. This process never starts OpenCL."""
+    driver = Path(_core.__file__).parents[3] / "src/keel/keel-driver-opencl.so"
+    if not driver.exists() or not Path("/etc/OpenCL/vendors/pocl.icd").exists():
+        pytest.skip("it needs the OpenCL driver and PoCL")

@@ -16,6 +16,7 @@ subdir('attention')
 subdir('products')
 
 # groups/
+subdir('groups')
 
 cuda_parts = []
 foreach name, sources : cuda_families

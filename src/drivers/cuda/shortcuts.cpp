@@ -2,6 +2,7 @@
 #include "drivers/cuda/attention/flash.h"
 #include "drivers/cuda/decode/decode.h"
 #include "drivers/cuda/device.h"
+#include "drivers/cuda/groups/groups.h"
 #include "drivers/cuda/products/products.h"
 
 namespace keel::cuda {
@@ -20,6 +21,7 @@ std::span<const gpu::Shortcut> Device::shortcuts() const {
         library_shortcuts(),
 
         // groups/
+        group_shortcuts(),
     };
     auto* const joined = new std::vector<gpu::Shortcut>;
     for (const auto family : families) joined->insert(joined->end(), family.begin(), family.end());

@@ -31,6 +31,7 @@ struct Batch {
   std::optional<Error> failure;
   std::vector<std::shared_ptr<const void>> kept;
   std::vector<std::function<void()>> steps;
+  std::function<void()> watch;
 };
 
 namespace {
@@ -44,6 +45,21 @@ constexpr int32_t kGroupBits = 40;
 
 Position position_of(uint64_t cursor) {
   return {cursor >> kGroupBits, static_cast<int64_t>(cursor & ((uint64_t{1} << kGroupBits) - 1))};
+}
+
+bool await_end(Batch& batch, Deadline deadline) {
+  constexpr int64_t kWatchEveryNs = 20'000'000;
+  while (batch.watch) {
+    if (batch.end->wait(Deadline::at(std::min(deadline.ns(), now_ns() + kWatchEveryNs)))) return true;
+    try {
+      batch.watch();
+    } catch (...) {
+      batch.failure = current_error();
+      batch.watch = nullptr;
+    }
+    if (deadline.passed()) return false;
+  }
+  return batch.end->wait(deadline);
 }
 
 }  // namespace
@@ -74,6 +90,8 @@ Batch& Stream::open_batch() {
 void Stream::keep(std::shared_ptr<const void> object) { open_batch().kept.push_back(std::move(object)); }
 
 void Stream::then(std::function<void()> step) { open_batch().steps.push_back(std::move(step)); }
+
+void Stream::watch(std::function<void()> check) { open_batch().watch = std::move(check); }
 
 // A command has one slot, which no other that is still in the device has. The lowest makes recordings repeat.
 void Stream::choose_fault_slot() {
@@ -207,7 +225,7 @@ void Stream::finish(Batch& batch) noexcept {
 bool Stream::wait(Batch& batch, int64_t timeout_ns) {
   if (!batch.reached) {
     try {
-      if (!batch.end->wait(Deadline::after(timeout_ns))) return false;
+      if (!await_end(batch, Deadline::after(timeout_ns))) return false;
     } catch (...) {
       batch.failure = current_error();
     }

@@ -43,6 +43,12 @@ class Stream {
   void keep(std::shared_ptr<const void> object);
   // Calls `step` once that work has ended well. It may throw, which fails the command.
   void then(std::function<void()> step);
+  // For work that waits for other ranks: `check` is called now and then while it is awaited. If that throws, which
+  // fails the command, it must have seen to it that the work ends.
+  void watch(std::function<void()> check);
+  // Between two tensors on the device that do not overlap.
+  void copy_within(const keel_buffer& target, const Layout& target_layout, const keel_buffer& source,
+                   const Layout& source_layout);
 
   // Copies of bytes, in the stream's order. The host's memory is not pinned, and lasts until the next fence is reached.
   // A driver with KEEL_DRIVER_UPLOADS_AT_ONCE may read it at once.
@@ -75,8 +81,6 @@ class Stream {
   Batch& open_batch();
   void choose_fault_slot();
   void issue_node_by_node(const Plan& plan, const Slice& slice, const Frame& frame);
-  void copy_within(const keel_buffer& target, const Layout& target_layout, const keel_buffer& source,
-                   const Layout& source_layout);
   void finish(Batch& batch) noexcept;
 
   Device& device_;

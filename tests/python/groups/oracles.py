@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 
 import keel
-from operators.accelerator import Mirror
 from operators.floats import BF16, F16, F32, assert_same_bits, assert_same_bytes
 from operators.layouts import Scattered, poisoned
+from operators.mirror import Mirror
 
 REDUCTIONS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 

@@ -1,18 +1,16 @@
 """The harness on a device with memory of its own."""
 
-import ctypes
 import re
 from pathlib import Path
 
 import hypothesis
-import numpy as np
 import pytest
-from numpy.lib.array_utils import byte_bounds
 
 import keel
 
 from . import oclgrind
 from .harness import Host, as_arrays
+from .mirror import Mirror
 
 DOCS = Path(__file__).parents[3] / "docs"
 ASCEND_PAGE = DOCS / "ascend-operators.md"
@@ -41,40 +39,6 @@ def pass_over(why):
     if hypothesis.currently_in_test_context():
         hypothesis.reject()
     pytest.skip(why)
-
-
-class Mirror:
-    """Copies the buffers behind some arrays to a device, whole, so that strides, gaps and aliases are there too."""
-
-    def __init__(self, device):
-        self._device = device
-        self._buffers = {}
-        self.elements = 0
-
-    def of(self, value):
-        if isinstance(value, dict):
-            return {name: self.of(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.of(item) for item in value]
-        if not isinstance(value, np.ndarray) or value.size == 0:
-            return value
-        self.elements += value.size
-        root = value
-        while isinstance(root.base, np.ndarray):
-            root = root.base
-        low, high = byte_bounds(root)
-        skipped, odd = divmod(value.ctypes.data - low, value.itemsize)
-        key = low + odd, high, value.dtype
-        if key not in self._buffers:
-            memory = (ctypes.c_char * (high - low - odd)).from_address(low + odd)
-            elements = np.frombuffer(memory, value.dtype, len(memory) // value.itemsize)
-            self._buffers[key] = root, elements, keel.from_dlpack(elements).copy(self._device)
-        return self._buffers[key][2].view(value.shape, [stride // value.itemsize for stride in value.strides], skipped)
-
-    def copy_back(self):
-        for root, elements, tensor in self._buffers.values():
-            if root.flags.writeable:
-                keel.from_dlpack(elements).copy_from(tensor)
 
 
 class Accelerator(Host):

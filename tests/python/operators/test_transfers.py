@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import keel
 
-from .accelerator import Mirror
 from .floats import assert_same_bytes
 from .layouts import Scattered
+from .mirror import Mirror
 from .strategies import examples, rngs
 
 shapes = st.lists(st.integers(1, 4), max_size=6) | st.lists(st.sampled_from([1, 3, 16, 40]), max_size=2)

@@ -1,0 +1,1 @@
+cuda_families += {'groups': files('communicator.cpp', 'route.cpp')}
