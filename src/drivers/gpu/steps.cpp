@@ -163,7 +163,9 @@ void Steps::run(const Kernel& kernel, int64_t groups, Cost cost, const std::vect
   const bool in_graph = program_ && program_->is_graph() && !traits().is_cpu;
   const bool specialised = kernel.file.ends_with(".cu") || is_worth_specialising(in_graph, cost);
   Dispatch dispatch;
-  dispatch.function = &device_.function(kernel, write_entry(traits(), kernel, arguments, specialised, dispatch));
+  Kernel variant = kernel;
+  if (!specialised) variant.defines += " UNSPECIALISED";
+  dispatch.function = &device_.function(variant, write_entry(traits(), kernel, arguments, specialised, dispatch));
   Step& step = add(cost);
   step.groups = groups;
   step.pace = dispatch.function->pace.load();

@@ -16,6 +16,14 @@ DEVICE i64 integer_in(u64 bits, int dtype) {
   return dtype == BOOL ? (i64)(bits != 0) : (i64)bits;
 }
 
+DEVICE u64 without_sign(i64 integer) {
+#ifdef __OPENCL_VERSION__
+  return abs(integer);  // Clang turns the other form into an instruction that Oclgrind lacks.
+#else
+  return integer < 0 ? 0 - (u64)integer : (u64)integer;
+#endif
+}
+
 // ±digits·2^exponent. Infinity has an exponent that no type reaches.
 typedef struct {
   u64 digits;
@@ -27,7 +35,7 @@ typedef struct {
 DEVICE Number number_in(u64 bits, int dtype) {
   if (!is_float(dtype)) {
     const i64 integer = integer_in(bits, dtype);
-    const Number whole = {integer < 0 ? 0 - (u64)integer : (u64)integer, 0, integer < 0, false};
+    const Number whole = {without_sign(integer), 0, integer < 0, false};
     return whole;
   }
   const int fraction = fraction_bits(dtype), top = top_exponent(dtype), biased = (int)(bits >> fraction) & top;

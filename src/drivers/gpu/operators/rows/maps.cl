@@ -85,7 +85,8 @@ DEVICE u64 integer_power(i64 base, i64 exponent) {
 }
 
 DEVICE u64 of_integers(int op, i64 a, i64 b) {
-  if (op == NEG || (op == ABS && a < 0)) return 0 - (u64)a;
+  if (op == NEG) return 0 - (u64)a;
+  if (op == ABS) return without_sign(a);
   if (op == ADD) return (u64)a + (u64)b;
   if (op == SUB) return (u64)a - (u64)b;
   if (op == MUL) return (u64)a * (u64)b;
@@ -97,7 +98,7 @@ DEVICE u64 of_integers(int op, i64 a, i64 b) {
   if (op == GREATER) return a > b;
   if (op == AND) return a != 0 && b != 0;
   if (op == OR) return a != 0 || b != 0;
-  return op == NOT ? (u64)(a == 0) : (u64)a;
+  return a == 0;
 }
 
 // The functions of floats that map_floats() lacks.

@@ -40,8 +40,8 @@ APART float spread_of(Share share, int octets, float values[][8], bool centred, 
 }
 
 // `others` summarises `other_count` elements, and stands in for the values if `joins`.
-DEVICE Summary summary_of(Work work, Share share, int octets, float values[][8], bool joins, Summary others,
-                          float other_count, float count, bool centred) {
+DEVICE void summarise(Work work, Share share, int octets, float values[][8], bool joins, Summary others,
+                      float other_count, float count, bool centred, Summary* summary) {
   const int mean_width = centred ? share.width : 1;
   const float total =
       over_row(work, ROW_SUM, mean_width, joins ? others.shift * other_count : total_of(octets, values));
@@ -56,9 +56,9 @@ DEVICE Summary summary_of(Work work, Share share, int octets, float values[][8],
   }
   gaps = over_row(work, ROW_SUM, mean_width, gaps);
   squares = over_row(work, ROW_SUM, share.width, squares);
-  const float correction = centred ? gaps / count : 0.0f;
-  const Summary summary = {shift, correction, centred ? larger(squares - gaps * correction, 0.0f) : squares};
-  return summary;
+  summary->shift = shift;
+  summary->correction = centred ? gaps / count : 0.0f;
+  summary->squares = centred ? larger(squares - gaps * summary->correction, 0.0f) : squares;
 }
 
 // How many of a row's elements the `index`th summary covers.
@@ -99,6 +99,19 @@ APART float apply_terms(Share share, int octets, Summary row, float gain, const 
   return peak;
 }
 
+BULKY void write_codes(Tensor y, Tensor out_scale, Tensor out_zero, float row_scale, i64 row, i64 column, int left,
+                       Floats floats) {
+  const Octet scales = fetch8(out_scale, at2(out_scale, row, column), out_scale.stride[1], left);
+  const u64 zeros =
+      present(out_zero) ? load_codes(out_zero, at2(out_zero, row, column), out_zero.stride[1], left, 8) : 0;
+  u64 codes = 0;
+  EACH for (int i = 0; i < 8; ++i) {
+    const float step = present(out_scale) ? value_in(&scales, out_scale.dtype, i) : row_scale;
+    codes |= packed_code(floats.at[i], step, code_in(zeros, 8, i), 8, i);
+  }
+  store_codes(y, at2(y, row, column), y.stride[1], left, 8, codes);
+}
+
 APART void write_rows(Share share, int octets, Tensor y, Tensor out_scale, Tensor out_zero, float row_scale,
                       float values[][8]) {
   EACH for (int k = 0; k < MOST_OCTETS; ++k) {
@@ -109,15 +122,9 @@ APART void write_rows(Share share, int octets, Tensor y, Tensor out_scale, Tenso
       put8(y, at2(y, share.row, column), y.stride[1], left, values[k]);
       continue;
     }
-    const Octet scales = fetch8(out_scale, at2(out_scale, share.row, column), out_scale.stride[1], left);
-    const u64 zeros =
-        present(out_zero) ? load_codes(out_zero, at2(out_zero, share.row, column), out_zero.stride[1], left, 8) : 0;
-    u64 codes = 0;
-    EACH for (int i = 0; i < 8; ++i) {
-      const float step = present(out_scale) ? value_in(&scales, out_scale.dtype, i) : row_scale;
-      codes |= packed_code(values[k][i], step, code_in(zeros, 8, i), 8, i);
-    }
-    store_codes(y, at2(y, share.row, column), y.stride[1], left, 8, codes);
+    Floats floats;
+    UNROLL for (int i = 0; i < 8; ++i) floats.at[i] = values[k][i];
+    write_codes(y, out_scale, out_zero, row_scale, share.row, column, left, floats);
   }
 }
 
@@ -145,8 +152,8 @@ DEVICE void norm_rows(Work work, i64 rows, i64 length, i64 parts, int width, int
   float values[MOST_OCTETS][8];
   read_rows(share, octets, x, residual, residual_scale, sum, values);
   const float count = (float)covered(length, span, own);
-  const Summary row =
-      summary_of(work, share, octets, values, present(given), others, (float)other_count, count, centred);
+  Summary row;
+  summarise(work, share, octets, values, present(given), others, (float)other_count, count, centred, &row);
   if (present(found) && leads(share)) {
     store(found, at3(found, share.row, own, 0), row.shift);
     store(found, at3(found, share.row, own, 1), row.correction);

@@ -10,10 +10,32 @@
 #define APART DEVICE
 #endif
 
+// For a function that is long until types are known, and that a kernel calls in many places. It takes no arrays.
+#if IS_CPU || !defined(UNSPECIALISED)
+#define BULKY APART
+#elif defined(__OPENCL_VERSION__)
+#define BULKY static __attribute__((noinline))
+#else
+#define BULKY static __device__ __attribute__((noinline))
+#endif
+
 // As they are stored. Unlike load8(), fetching does not use them, so that a lane's fetches all wait together.
 typedef struct {
   u32 word[8];
 } Octet;
+
+BULKY Octet gather8(GLOBAL const u8* first, int dtype, i64 step, int count) {
+  Octet octet = {{0, 0, 0, 0, 0, 0, 0, 0}};
+  EACH for (int i = 0; i < 8; ++i) {
+    if (i >= count) break;
+    if (dtype == F32) {
+      octet.word[i] = ((GLOBAL const u32*)first)[i * step];
+    } else {
+      octet.word[i / 2] |= (u32)((GLOBAL const u16*)first)[i * step] << (i % 2 * 16);
+    }
+  }
+  return octet;
+}
 
 // f32, f16 or bf16. Those from `count` on are 0, as are all of an absent tensor.
 APART Octet fetch8(Tensor t, i64 at, i64 step, i64 count) {
@@ -29,15 +51,7 @@ APART Octet fetch8(Tensor t, i64 at, i64 step, i64 count) {
     }
     return octet;
   }
-  EACH for (int i = 0; i < 8; ++i) {
-    if (i >= count) break;
-    if (t.dtype == F32) {
-      octet.word[i] = ((GLOBAL const u32*)first)[i * step];
-    } else {
-      octet.word[i / 2] |= (u32)((GLOBAL const u16*)first)[i * step] << (i % 2 * 16);
-    }
-  }
-  return octet;
+  return gather8(first, t.dtype, step, (int)lesser(count, 8));
 }
 
 DEVICE float value_in(const Octet* octet, int dtype, int i) {
@@ -49,5 +63,18 @@ DEVICE float sum_of_eight(const float* v) { return ((v[0] + v[1]) + (v[2] + v[3]
 // NaN if either is.
 DEVICE float larger(float a, float b) { return a != a || a > b ? a : b; }
 
-// store8(), as a function APART.
-APART void put8(Tensor t, i64 at, i64 step, i64 count, const float* values) { store8(t, at, step, count, values); }
+typedef struct {
+  float at[8];
+} Floats;
+
+BULKY void store_floats(GLOBAL u8* data, int dtype, i64 at, i64 step, int count, Floats floats) {
+  const Tensor t = {data, dtype, {0, 0, 0, 0}};
+  store8(t, at, step, count, floats.at);
+}
+
+// store8(), but quicker to build.
+DEVICE void put8(Tensor t, i64 at, i64 step, int count, const float* values) {
+  Floats floats;
+  UNROLL for (int i = 0; i < 8; ++i) floats.at[i] = values[i];
+  store_floats(t.data, t.dtype, at, step, count, floats);
+}
