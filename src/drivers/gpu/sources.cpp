@@ -120,7 +120,7 @@ std::string write_entry(const Traits& traits, const Kernel& kernel, std::span<co
   } else {
     entry += format(
         "__kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void {}(const Words words{}) {{\n"
-        "  LOCAL Chunk memory[{}];\n"
+        "  LOCAL u32 memory[4 * {}] __attribute__((aligned(16)));\n"
         "  LOCAL u64 exchange[LANES];\n"
         "  const Work work = {{words.at[0] + (i64)get_group_id(0), (int)get_local_id(0), (LOCAL u8*)memory, "
         "exchange}};\n",
