@@ -100,7 +100,8 @@ void run_task(Stream &stream, const Task &task) {
   Running &now = streams().running;
   if (context.lost || stream.was_reset()) return;
   if (task.is_kernel) {
-    if ((context.lost = injected_status("kernel"))) return;
+    context.lost = injected_status("kernel");
+    if (context.lost) return;
     ++now.kernel;
     if (!task.starts_early || stream.first_unfinished == 0) stream.first_unfinished = now.kernel;
   } else {
@@ -162,6 +163,7 @@ bool has_reached(Stream &stream, uint64_t number) {
 }
 
 bool has_reached(const Event &event) {
+  if (event.captured && event.stream->capture) event.stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   require(!event.captured, kCapturedEvent, "the event was last recorded in a capture");
   return !event.stream || has_reached(*event.stream, event.number);
 }
@@ -274,10 +276,11 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
     const auto found = find<Event>(event);
     const auto its_stream = stream_of(stream);
     require(found->context == its_stream->context, CUDA_ERROR_INVALID_HANDLE, "the stream is another context's");
-    if ((found->captured = is_capturing(stream))) return;
+    found->stream = its_stream;
+    found->captured = is_capturing(stream);
+    if (found->captured) return;
     found->time = std::make_shared<Clock::time_point>();
     enqueue(its_stream, {[time = found->time] { *time = Clock::now(); }});
-    found->stream = its_stream;
     found->number = its_stream->last;
   });
 }

@@ -1,0 +1,75 @@
+"""CUDA's kernels, with no GPU: run on the CPU by the double for CUDA, and compiled by the real NVRTC."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from keel import _core
+
+from .compile_kernels import sources_in
+from .nvrtc import TOOLKIT, kernel_files
+
+DOUBLE = Path(_core.__file__).parents[3] / "tests/cuda"
+HERE = Path(__file__).parent
+
+# As expressions for `pytest -k`.
+SHORT_CAMPAIGN = [
+    "test_few_rows.py and (test_one_layer and f32-3-136 or more_tiles or share and 9-1032 or True-2-8328)",
+]
+
+pytestmark = pytest.mark.skipif(
+    not (DOUBLE / "libcuda.so.1").exists(), reason="the package was not built beside the double for CUDA"
+)
+needs_toolkit = pytest.mark.skipif(not any(TOOLKIT.glob("libnvrtc.so.1[23]")), reason=f"{TOOLKIT} has no NVRTC")
+
+
+@pytest.fixture
+def run(python, monkeypatch):
+    monkeypatch.chdir(HERE.parent)
+
+    def run(*arguments, **variables):
+        double = {"KEEL_CUDA_PATH": DOUBLE, "KEEL_TEST_DEVICE": "cuda:0", "CUDA_DOUBLE_ABORT": 1}
+        process = python("-m", *arguments, **double | variables)
+        assert process.returncode == 0, process.stdout + process.stderr
+        return process.stdout
+
+    return run
+
+
+def test_the_double_keeps_cudas_rules(run):
+    run("operators.cuda_rules", DOUBLE, CUDA_DOUBLE_ABORT=0)
+
+
+def test_a_short_campaign_of_the_kernels_that_only_cuda_has(run):
+    chosen = " or ".join(f"({words})" for words in SHORT_CAMPAIGN)
+    report = run(
+        "pytest", "-q", "-x", "--capture=sys", "-p", "no:cacheprovider", "-k", chosen, HERE, KEEL_TEST_EXAMPLES=3
+    )
+    assert int(re.search(r"(\d+) passed", report)[1]) >= 4
+
+
+def unreached(sources):
+    """The files that no source has, and the functions of a Work that neither a file nor an entry point calls."""
+    files = kernel_files()
+    compiled = "".join(sources)
+    written = "".join(files.values())
+    functions = set(re.findall(r"^DEVICE void (\w+)\(\s*Work\b", written, re.MULTILINE))
+    called = set(re.findall(r"(\w+)(?:<[^()]*>)?\(\s*work\b", compiled))
+    return (files.keys() - set(re.findall(r'#line 1 "(.+)"', compiled))) | (functions - called)
+
+
+@needs_toolkit
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_every_kernel_compiles(run, tmp_path, architecture):
+    settings = {"KEEL_KERNEL_CACHE": "off", "KEEL_GPU_SPECIALISE": "always" if architecture == 90 else "never"}
+    run("operators.every_kernel", CUDA_DOUBLE_SOURCES=tmp_path, CUDA_DOUBLE_ARCH=architecture, **settings)
+    assert not unreached(sources_in(tmp_path).values()), "every_kernel.py needs a call that reaches these"
+    run("operators.compile_kernels", tmp_path)
+
+
+@needs_toolkit
+def test_a_kernel_that_does_not_compile_is_named(run, tmp_path):
+    (tmp_path / "wrong.cu").write_text("// -arch=sm_80\n#line 1\n__global__ void entry() {\n  missing(work);\n}\n")
+    with pytest.raises(AssertionError, match=r'(?s)missing with -arch=sm_80.*"missing" is undefined'):
+        run("operators.compile_kernels", tmp_path)
