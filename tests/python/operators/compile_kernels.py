@@ -11,12 +11,12 @@ from .nvrtc import CompileError, Nvrtc
 
 
 def sources_in(folder):
-    """Each source, by its kernel's name with any template arguments, and the definitions before it."""
+    """Each source, by its kernel's name with any template arguments, and the text before its entry point."""
     sources = {}
     for path in sorted(folder.glob("*.cu"), key=lambda path: path.stat().st_mtime_ns):
         source = path.read_text()
         kernel = re.match(r"  (.+?)\(work\b", source.splitlines()[-2])[1]
-        sources.setdefault((kernel, source.partition("#line")[0]), source)
+        sources.setdefault((kernel, source.partition('#line 1 "entry"')[0]), source)
     return sources
 
 

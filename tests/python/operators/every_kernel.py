@@ -1,11 +1,16 @@
 """Has a GPU driver build each of its kernels. It is run where kernels do nothing, so it checks no result."""
 
+from types import SimpleNamespace
+
+import numpy as np
+
 import keel
 from under_test import DEVICE
 
 from .calls import valid_call
 from .calls.arrays import zeros
-from .floats import BF16, I64
+from .floats import BF16, I8, I64, U8
+from .test_narrow_attention import layers, new_tokens
 
 gpu = keel.Device(DEVICE)
 
@@ -35,14 +40,22 @@ def portable_kernels():
         num_logprobs=3,
         outputs=["index", "top_index", "top_logprobs"],
     )
+    run("fill", shape=[6, 70], value=1.0)
+    run("self_attention", q=zeros(1, 1, 1, 8), k=zeros(1, 5000, 1, 8), v=zeros(1, 5000, 1, 8))
+    codes, scale = zeros(2, 9, 2, 8, dtype=I8), zeros(2, 8)
+    vary("self_attention", k=codes, v=codes, k_scale=scale, v_scale=scale)
 
 
 def kernels_of_cuda_alone():
     for rows, depth in (1, 64), (16, 2048):
         keel.Op("linear", device=gpu, compute="bf16", weight=zeros(32, depth, dtype=BF16))(zeros(rows, depth))
-    for tokens, width in (1, 64), (40, 128):
-        q, k = zeros(1, tokens, 4, width), zeros(1, 50, 2, width, dtype=BF16)
-        run("self_attention", q=q, k=k, v=k, compute="bf16")
+    for width in 64, 128:
+        for tokens in 1, 40:
+            inputs, caches = new_tokens(np.random.default_rng(0), [tokens], [600], width)
+            layers(SimpleNamespace(parallel=gpu), inputs, caches, fuse=True)
+    codes = {"weight": zeros(264, 240, dtype=U8), "weight_scale": zeros(264, 15), "bits": 4}
+    run("linear", x=zeros(136, 480), **codes, bias=zeros(264, dtype=BF16), dtype="f16")
+    run("linear", x=zeros(136, 480), weight=zeros(264, 480, dtype=BF16))
 
 
 portable_kernels()

@@ -15,7 +15,9 @@ HERE = Path(__file__).parent
 
 # As expressions for `pytest -k`.
 SHORT_CAMPAIGN = [
-    "test_few_rows.py and (test_one_layer and f32-3-136 or more_tiles or share and 9-1032 or True-2-8328)",
+    "test_few_rows.py and (test_one_layer and f32-3-136 or share and 9-1032 or True-2-8328)",
+    "test_narrow_attention.py and (any_chunk and 300 or fused_layer_fails or test_dense_sequences and padded)",
+    "test_large_products.py and (gate and first or split_x or test_quantized_weights and i8 and 8-15)",
 ]
 
 pytestmark = pytest.mark.skipif(
@@ -51,12 +53,13 @@ def test_a_short_campaign_of_the_kernels_that_only_cuda_has(run):
 
 def unreached(sources):
     """The files that no source has, and the functions of a Work that neither a file nor an entry point calls."""
-    files = kernel_files()
-    compiled = "".join(sources)
-    written = "".join(files.values())
-    functions = set(re.findall(r"^DEVICE void (\w+)\(\s*Work\b", written, re.MULTILINE))
-    called = set(re.findall(r"(\w+)(?:<[^()]*>)?\(\s*work\b", compiled))
-    return (files.keys() - set(re.findall(r'#line 1 "(.+)"', compiled))) | (functions - called)
+    missed = []
+    for name, text in kernel_files().items():
+        compiled = "".join(source for source in sources if f'#line 1 "{name}"' in source)
+        called = re.findall(r"(\w+)(?:<[^()]*>)?\(\s*work\b", compiled)
+        functions = re.findall(r"^DEVICE void (\w+)\(\s*Work\b", text, re.MULTILINE)
+        missed += [f"{function} of {name}" for function in functions if function not in called] if compiled else [name]
+    return missed
 
 
 @needs_toolkit
@@ -64,7 +67,8 @@ def unreached(sources):
 def test_every_kernel_compiles(run, tmp_path, architecture):
     settings = {"KEEL_KERNEL_CACHE": "off", "KEEL_GPU_SPECIALISE": "always" if architecture == 90 else "never"}
     run("operators.every_kernel", CUDA_DOUBLE_SOURCES=tmp_path, CUDA_DOUBLE_ARCH=architecture, **settings)
-    assert not unreached(sources_in(tmp_path).values()), "every_kernel.py needs a call that reaches these"
+    missed = unreached(sources_in(tmp_path).values())
+    assert not missed, f"every_kernel.py needs calls that reach {', '.join(missed)}"
     run("operators.compile_kernels", tmp_path)
 
 
