@@ -46,11 +46,10 @@ size_t match_turned_attention(const Wiring& wiring, size_t rope) {
   const auto takes = [&](const char* port, size_t node, const char* output) {
     return wiring.value(attention, port) == wiring.value(node, output);
   };
-  const auto is_own = [&](const char* port) { return wiring.root(attention, port) == wiring.value(attention, port); };
   const bool chained = wiring.is(attention, "paged_attention") && takes("q", rope, "q_out") &&
                        takes("k_cache", cache, "k_cache") && takes("v_cache", cache, "v_cache");
   const bool unseen = wiring.dies_by(rope, "q_out", attention) && wiring.dies_by(rope, "k_out", cache);
-  return chained && unseen && is_own("y") && is_own("lse") ? 3 : 0;
+  return chained && unseen ? 3 : 0;
 }
 
 // Layouts play no part, since they must not change a bit.
@@ -64,7 +63,8 @@ bool suits(const gpu::Traits& traits, const Node& node) {
   if ((width != 64 && width != 128) || node["y"].size(-1) != width) return false;
   const int64_t sequences = node[is_given("kv_lens") ? "kv_lens" : "q"].size(0);
   const int64_t keys = table ? table.size(1) * node["k_cache"].size(1) : node["k"].size(-3);
-  return sequences > 0 && keys > 0 && keys <= kMostCount && q.count() / width + sequences * q.size(-2) <= kMostCount;
+  return sequences > 0 && keys > 0 && keys <= kMostCount && node[table ? "k_cache" : "k"].size(0) <= kMostCount &&
+         q.count() / width + sequences * q.size(-2) <= kMostCount;
 }
 
 class Flash {

@@ -17,11 +17,12 @@ constexpr int kParts = WIDTH / 32;  // Of a head. Four lanes each have eight cha
 constexpr float kLowest = -3.40282347e38f;
 
 // Whether every eighth element of its last axis starts a chunk.
-DEVICE bool is_chunked(Tensor t, int rank) {
+template <int kRank>
+DEVICE bool is_chunked(Tensor t) {
   if (!present(t)) return true;
   size_t odd = (size_t)t.data;
-  UNROLL for (int axis = 0; axis < rank - 1; ++axis) odd |= t.stride[axis] * size_of(t.dtype);
-  return odd % 16 == 0 && t.stride[rank - 1] == 1;
+  UNROLL for (int axis = 0; axis < kRank - 1; ++axis) odd |= t.stride[axis] * size_of(t.dtype);
+  return odd % 16 == 0 && t.stride[kRank - 1] == 1;
 }
 
 static __device__ __noinline__ Octet gather(u8* first, int dtype, i64 step) {
@@ -126,8 +127,8 @@ struct Problem {
       blocks, block_size, table_width, causal, windowed, window, scale, known_block, q_sum, kv_length
 
 DEVICE bool is_chunked(const Problem& p) {
-  return is_chunked(p.q, 3) && is_chunked(p.k, 4) && is_chunked(p.v, 4) && is_chunked(p.y, 3) &&
-         is_chunked(p.angles.cosines, 2) && is_chunked(p.angles.sines, 2) && p.block_size % kRun == 0;
+  return is_chunked<3>(p.q) && is_chunked<4>(p.k) && is_chunked<4>(p.v) && is_chunked<3>(p.y) &&
+         is_chunked<2>(p.angles.cosines) && is_chunked<2>(p.angles.sines) && p.block_size % kRun == 0;
 }
 
 struct Sequence {
@@ -166,38 +167,40 @@ DEVICE i64 fetch_block(const Problem& p, const Sequence& sequence, int key) {
   return entry < p.table_width ? load_integer(p.table, at2(p.table, sequence.index, entry)) : 0;
 }
 
+// -1 if it is bad, which fails the command if any of `count` keys from `key` on is seen.
+DEVICE int checked_block(const Problem& p, const Sequence& sequence, Range seen, i64 block, int key, int count) {
+  if (!present(p.table) || (u64)block < (u64)p.blocks) return block;
+  if (max(seen.first, key) < min(seen.end, key + count)) {
+    fault(p.known_block, block, (i64)sequence.index * p.table_width + (u32)key / p.block_size);
+  }
+  return -1;
+}
+
 // Up to kRun keys of one head that are evenly spaced in memory. Those to read are `wanted`, counted from the first.
 struct Run {
   i64 k_at, v_at;
   Range wanted;
 };
 
-DEVICE Run run_at(const Problem& p, const Sequence& sequence, Range seen, i64 block, int key, int count, int kv_head) {
-  Range wanted = {seen.first - key, seen.end - key};
-  i64 place = sequence.origin + key;
-  if (present(p.table)) {
-    place = (u32)key % p.block_size;
-    if ((u64)block >= (u64)p.blocks) {
-      if (max(wanted.first, 0) < min(wanted.end, count)) {
-        fault(p.known_block, block, (i64)sequence.index * p.table_width + (u32)key / p.block_size);
-      }
-      wanted.end = 0;
-    }
-  }
-  return {at3(p.k, block, place, kv_head), at3(p.v, block, place, kv_head), wanted};
+DEVICE Run run_at(const Problem& p, const Sequence& sequence, Range seen, int block, int key, int kv_head) {
+  const u32 place = present(p.table) ? (u32)key % p.block_size : sequence.origin + key;
+  return {at3(p.k, (u32)block, place, (u32)kv_head),
+          at3(p.v, (u32)block, place, (u32)kv_head),
+          {p.windowed ? seen.first - key : 0, block < 0 ? 0 : seen.end - key}};
 }
 
 // Eight channels of a key or its value, wherever it is. Zeros if it is not seen.
 static __device__ __noinline__ Chunk gather_key(const Problem& p, const Sequence& sequence, Range seen, int key,
                                                 int kv_head, int channel, bool is_value) {
-  const Run run = run_at(p, sequence, seen, fetch_block(p, sequence, key), key, 1, kv_head);
+  const int block = checked_block(p, sequence, seen, fetch_block(p, sequence, key), key, 1);
+  const Run run = run_at(p, sequence, seen, block, key, kv_head);
   const Tensor x = is_value ? p.v : p.k;
   const i64 at = (is_value ? run.v_at : run.k_at) + channel * x.stride[3];
   return narrowed(fetch<false>(x, at, x.stride[3], run.wanted.has(0)), x.dtype);
 }
 
 DEVICE Chunk load_key(Tensor x, i64 run_at, Range wanted, int key, int channel) {
-  return narrowed(fetch<true>(x, run_at + key * x.stride[1] + channel, 1, wanted.has(key)), x.dtype);
+  return narrowed(fetch<true>(x, run_at + (u32)key * x.stride[1] + channel, 1, wanted.has(key)), x.dtype);
 }
 
 // The largest q·k, and the sum of e^(scale·(q·k - top)).

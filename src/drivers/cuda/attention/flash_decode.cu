@@ -109,12 +109,13 @@ DEVICE Sequence sequence_of(const Problem& p, int token) {
 // A lane has two keys of each run for the scores, and eight channels of four values of each for the other product.
 template <bool kChunked>
 DEVICE void attend_step(const Problem& p, const Sequence& sequence, Range seen, int kv_head, int lane, int step,
-                        const i64* blocks, const Queries& queries, Partial* partials) {
+                        i64 block, const Queries& queries, Partial* partials) {
   const Problem copied = p;  // Only the copies need an address.
   const Sequence same = sequence;
+  const int known = checked_block(p, sequence, seen, block, step + lane % 4 * kRun, kRun);
   Run runs[4];
-  UNROLL for (int i = 0; kChunked && i < 4; ++i) {
-    runs[i] = run_at(p, sequence, seen, blocks[i], step + kRun * i, kRun, kv_head);
+  UNROLL for (int i = 0; i < 4; ++i) {
+    runs[i] = run_at(p, sequence, seen, __shfl_sync(~0u, known, i), step + kRun * i, kv_head);
   }
   const auto load = [&](int run, int key, int channel, bool is_value) {
     if (!kChunked) return gather_key(copied, same, seen, step + kRun * run + key, kv_head, channel, is_value);
@@ -132,10 +133,11 @@ DEVICE void attend_step(const Problem& p, const Sequence& sequence, Range seen, 
     }
   }
   load_values(0);
+  sync();  // Or the compiler puts off the loads of values until they are needed.
 
   float scores[8][4] = {};
-  UNROLL for (int part = 0; part < kParts; ++part) {
-    UNROLL for (int i = 0; i < 8; ++i) queries.score(scores[i], part, keys[i][part]);
+  UNROLL for (int i = 0; i < 8; ++i) {
+    UNROLL for (int part = 0; part < kParts; ++part) queries.score(scores[i], part, keys[i][part]);
   }
   const Range here = {seen.first - step, seen.end - step};
   Partial& partial = partials[lane / 4];
@@ -205,12 +207,8 @@ DEVICE void attend_token(Work work, const Problem& p, const Fresh& fresh, const 
                                         lane / 4 < rows);
   }
   Sequence sequence = sequence_of(p, place.token);
-  i64 blocks[4];
-  const auto fetch_blocks = [&](int stretch) {
-    UNROLL for (int i = 0; i < 4; ++i) blocks[i] =
-        fetch_block(p, sequence, stretch * kStretch + team * kStep + i * kRun);
-  };
-  if (!p.windowed) fetch_blocks(place.way);
+  const int own_run = team * kStep + lane % 4 * kRun;
+  i64 block = p.windowed ? 0 : fetch_block(p, sequence, place.way * kStretch + own_run);
   if (present(fresh.k)) write_fresh<kChunked>(p, fresh, place.kv_head, work.lane);
 
   check(p, sequence);
@@ -218,7 +216,7 @@ DEVICE void attend_token(Work work, const Problem& p, const Fresh& fresh, const 
   const Range stretches = {(int)((u32)seen.first / kStretch), (int)((u32)(seen.end + kStretch - 1) / kStretch)};
   const int sharers = min(stretches.end - stretches.first, ways);
   if (place.way > 0 && place.way >= sharers) return;
-  if (p.windowed) fetch_blocks(stretches.first + place.way);
+  if (p.windowed) block = fetch_block(p, sequence, (stretches.first + place.way) * kStretch + own_run);
   Queries queries = {};
   UNROLL for (int part = 0; part < kParts / 2; ++part) queries.put(0, part, pairs[part], p.q.dtype, p.angles);
 
@@ -228,9 +226,9 @@ DEVICE void attend_token(Work work, const Problem& p, const Fresh& fresh, const 
   Share total;
   for (int stretch = stretches.first + place.way; stretch < stretches.end; stretch += ways) {
     sync();
-    attend_step<kChunked>(p, sequence, seen, place.kv_head, lane, stretch * kStretch + team * kStep, blocks, queries,
+    attend_step<kChunked>(p, sequence, seen, place.kv_head, lane, stretch * kStretch + team * kStep, block, queries,
                           steps + team * kRows);
-    if (stretch + ways < stretches.end) fetch_blocks(stretch + ways);
+    if (stretch + ways < stretches.end) block = fetch_block(p, sequence, (stretch + ways) * kStretch + own_run);
     sync();
     Share share;
     UNROLL for (int i = 0; i < kStretch / kStep; ++i) share.add(p, share_of(steps[i * kRows + row], lane));
@@ -265,7 +263,7 @@ DEVICE void flash_decode(Work work, PROBLEM_PARAMETERS, Tensor fresh_k, Tensor f
   const u32 index = (u32)work.group % places;
   const Place place = {(int)((u32)work.group / places), (int)(index / tiles / kv_heads),
                        (int)(index / tiles % kv_heads), (int)(index % tiles * kRows), index};
-  const bool chunked = is_chunked(p) && is_chunked(fresh_k, 3) && is_chunked(fresh_v, 3);
+  const bool chunked = is_chunked(p) && is_chunked<3>(fresh_k) && is_chunked<3>(fresh_v);
   prefetch_stretch(p, place, work.lane);
   await_earlier();
   chunked ? attend_token<true>(work, p, fresh, place, ways, kept, counters)

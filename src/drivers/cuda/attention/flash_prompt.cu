@@ -30,7 +30,8 @@ DEVICE void bring_step(const Problem& p, const Sequence& sequence, Range seen, i
                        i64 block, Stage& stage) {
   const int first = lane / TEAM * kTeamKeys, chunk = (u32)lane % kRowChunks, own = (u32)lane % TEAM / kRowChunks;
   if (kChunked) {
-    const Run run = run_at(p, sequence, seen, block, step + first, kTeamKeys, kv_head);
+    const int known = checked_block(p, sequence, seen, block, step + first, kTeamKeys);
+    const Run run = run_at(p, sequence, seen, known, step + first, kv_head);
     UNROLL for (int i = 0; i < kTeamKeys; i += TEAM / kRowChunks) {
       bring(stage.key(first + own + i, chunk), p.k, run.k_at, run.wanted, own + i, 8 * chunk);
       bring(stage.value(first + own + i, chunk), p.v, run.v_at, run.wanted, own + i, 8 * chunk);
