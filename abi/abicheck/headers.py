@@ -13,6 +13,11 @@ from .tools import CheckError
 # Macros that shape declarations and have no value.
 DECORATIONS = frozenset({"KEEL_API", "KEEL_NOEXCEPT", "KEEL_BEGIN_DECLS", "KEEL_END_DECLS"})
 
+# The name in a macro, a struct, a pointer to a function, or any other declaration.
+DECLARED_NAME = re.compile(
+    r"#\s*define (\w+)|struct (\w+) \{|\w+ *\(\*(\w+)\)|\b(?!__|visibility)(\w+)(?:\((?!\*)|[;[])"
+)
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -48,17 +53,27 @@ class Headers:
     opaque_types: list[str] = field(default_factory=list)
     typedefs: dict[str, str] = field(default_factory=dict)
     structs: dict[str, list[Variable]] = field(default_factory=dict)
-    constants: list[str] = field(default_factory=list)
+    constants: dict[str, str] = field(default_factory=dict)
+    """How each is spelt. Only the compiler knows its value: see `probe`."""
     spelt_macros: dict[str, str] = field(default_factory=dict)  # With parameters, or text.
+    docs: dict[str, str] = field(default_factory=dict)
+    """The doc comments, by the name that each describes: "keel_op_run", "keel_attr.kind" or "op.h"."""
 
 
 def read_headers(include: Path) -> Headers:
     """Reads every header in `include`/keel."""
-    headers = Headers(sorted((include / "keel").glob("*.h")))
+    return read_header_files(include, sorted((include / "keel").glob("*.h")))
+
+
+def read_header_files(include: Path, files: list[Path]) -> Headers:
+    """Reads these headers of `include`/keel, and not those that they include."""
+    headers = Headers(files)
     if not headers.files:
         raise CheckError(f"there are no headers in {include / 'keel'}")
     for path in headers.files:
-        text = re.sub(r"/\*.*?\*/|//[^\n]*", " ", path.read_text(encoding="utf-8").replace("\\\n", ""), flags=re.DOTALL)
+        source = path.read_text(encoding="utf-8").replace("\\\n", "")
+        headers.docs.update(_docs(source, path.name))
+        text = re.sub(r"/\*.*?\*/|//[^\n]*", " ", source, flags=re.DOTALL)
         _read_macros(text, headers)
         for statement in _statements(text):
             try:
@@ -81,12 +96,26 @@ def read_symbol_map(path: Path) -> dict[str, str]:
     return versions
 
 
+def _docs(source: str, file_name: str) -> Iterator[tuple[str, str]]:
+    code = re.sub(r"/\*.*?\*/", lambda comment: " " * len(comment[0]), source, flags=re.DOTALL)
+    structs = list(re.finditer(r"typedef struct (\w+) \{[^}]*\}", code))
+    for comment in re.finditer(r"/\*\*(<?)(.*?)\*/", source, flags=re.DOTALL):
+        text = re.sub(r"^ *\* ?", "", comment[2], flags=re.MULTILINE).strip()
+        if text.startswith("@file"):
+            yield file_name, text.removeprefix("@file").strip()
+            continue
+        start = code.rfind("\n", 0, comment.start()) if comment[1] else comment.end()
+        if declared := DECLARED_NAME.search(code, start):
+            owners = [struct[1] for struct in structs if struct.start() < comment.start() < struct.end()]
+            yield ".".join([*owners, next(filter(None, declared.groups()))]), text
+
+
 def _read_macros(text: str, headers: Headers) -> None:
     for name, parameters, body in re.findall(r"^#\s*define (\w+)(\([^)]*\))?(.*)$", text, flags=re.MULTILINE):
         if parameters or body.lstrip().startswith('"'):
             headers.spelt_macros[name] = " ".join((parameters + body).split())
         elif body.strip() and name not in DECORATIONS:
-            headers.constants.append(name)
+            headers.constants[name] = body.strip()
 
 
 def _statements(text: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_double, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 
 from .record import Record
@@ -10,7 +11,66 @@ from .tools import CheckError
 # These and the structs below are fixed for all of 1.x: the other baselines see to that.
 KINDS = {1: "int", 2: "real", 3: "text", 4: "ints", 5: "reals", 6: "handle"}
 PORT_OPTIONAL = 1
+PORT_IN_PLACE = 2
+PORT_VARIADIC = 4
 ATTR_REQUIRED = 1
+
+Value = int | float | str | list[int] | list[float] | None
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output, as keel_port describes it. `dtypes` holds names, such as "bf16"."""
+
+    name: str
+    doc: str
+    shape: str
+    dtypes: list[str]
+    type_of: str
+    may_alias: list[str]
+    flags: int
+
+    @property
+    def optional(self) -> bool:
+        return bool(self.flags & PORT_OPTIONAL)
+
+    @property
+    def in_place(self) -> bool:
+        return bool(self.flags & PORT_IN_PLACE)
+
+    @property
+    def variadic(self) -> bool:
+        return bool(self.flags & PORT_VARIADIC)
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """An attribute, as keel_attr_spec describes it. `kind` is one of KINDS. A required one's default is None."""
+
+    name: str
+    doc: str
+    kind: str
+    default: Value
+    choices: list[str]
+    minimum: float
+    maximum: float
+    flags: int
+
+    @property
+    def required(self) -> bool:
+        return bool(self.flags & ATTR_REQUIRED)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator's schema. `doc` is Markdown, whose first line is a summary."""
+
+    name: str
+    doc: str
+    since: int
+    inputs: list[Port]
+    outputs: list[Port]
+    attrs: list[Attribute]
 
 
 class _Attr(ctypes.Structure):
@@ -65,8 +125,8 @@ class _Schema(ctypes.Structure):
     )
 
 
-def read_schemas(path: Path) -> Record:
-    """Records all of each schema but its documentation. Reals are text, since JSON has no infinity or NaN."""
+def read_operators(path: Path) -> list[Operator]:
+    """Gives the schemas in the library at `path`, sorted by name."""
     try:
         library = ctypes.CDLL(str(path.resolve()))
         list_schemas, dtype_name = library.keel_schema_list, library.keel_dtype_name
@@ -78,54 +138,99 @@ def read_schemas(path: Path) -> Record:
     schemas, count = POINTER(POINTER(_Schema))(), c_size_t()
     if status := list_schemas(ctypes.byref(schemas), ctypes.byref(count)):
         raise CheckError(f"keel_schema_list failed with status {status}")
-    return {
-        schema.name.decode(): {
-            "since": schema.since,
-            "inputs": [_port(port, dtypes) for port in schema.inputs[: schema.input_count]],
-            "outputs": [_port(port, dtypes) for port in schema.outputs[: schema.output_count]],
-            "attrs": [_attribute(spec) for spec in schema.attrs[: schema.attr_count]],
-        }
+    return [
+        Operator(
+            name=schema.name.decode(),
+            doc=schema.doc.decode(),
+            since=schema.since,
+            inputs=[_port(port, dtypes) for port in schema.inputs[: schema.input_count]],
+            outputs=[_port(port, dtypes) for port in schema.outputs[: schema.output_count]],
+            attrs=[_attribute(spec) for spec in schema.attrs[: schema.attr_count]],
+        )
         for schema in (schemas[index].contents for index in range(count.value))
-    }
+    ]
 
 
-def _port(port: _Port, dtypes: list[str]) -> Record:
+def read_schemas(path: Path) -> Record:
+    """Records all of each schema but its documentation. Reals are text, since JSON has no infinity or NaN."""
     return {
-        "name": port.name.decode(),
-        "required": not port.flags & PORT_OPTIONAL,
-        "other_flags": port.flags & ~PORT_OPTIONAL,
-        "shape": port.shape.decode(),
-        "dtypes": [name for bit, name in enumerate(dtypes) if port.dtypes >> bit & 1],
-        "type_of": port.type_of.decode(),
-        "may_alias": port.may_alias.decode().split(),
+        operator.name: {
+            "since": operator.since,
+            "inputs": [_port_record(port) for port in operator.inputs],
+            "outputs": [_port_record(port) for port in operator.outputs],
+            "attrs": [_attribute_record(attribute) for attribute in operator.attrs],
+        }
+        for operator in read_operators(path)
     }
 
 
-def _attribute(spec: _AttrSpec) -> Record:
-    required = bool(spec.flags & ATTR_REQUIRED)
-    return {
-        "name": spec.value.name.decode(),
-        "required": required,
-        "other_flags": spec.flags & ~ATTR_REQUIRED,
-        "kind": KINDS[spec.value.kind],
-        "default": None if required else _value(spec.value),
-        "choices": spec.choices.decode().split(),
-        "minimum": repr(spec.minimum),
-        "maximum": repr(spec.maximum),
-    }
+def _port(port: _Port, dtypes: list[str]) -> Port:
+    return Port(
+        name=port.name.decode(),
+        doc=port.doc.decode(),
+        shape=port.shape.decode(),
+        dtypes=[name for bit, name in enumerate(dtypes) if port.dtypes >> bit & 1],
+        type_of=port.type_of.decode(),
+        may_alias=port.may_alias.decode().split(),
+        flags=port.flags,
+    )
 
 
-def _value(attr: _Attr) -> object:
+def _attribute(spec: _AttrSpec) -> Attribute:
+    return Attribute(
+        name=spec.value.name.decode(),
+        doc=spec.doc.decode(),
+        kind=KINDS[spec.value.kind],
+        default=None if spec.flags & ATTR_REQUIRED else _value(spec.value),
+        choices=spec.choices.decode().split(),
+        minimum=spec.minimum,
+        maximum=spec.maximum,
+        flags=spec.flags,
+    )
+
+
+def _value(attr: _Attr) -> Value:
     match KINDS[attr.kind]:
         case "int":
-            return attr.integer
+            return int(attr.integer)
         case "real":
-            return repr(attr.real)
+            return float(attr.real)
         case "text":
-            return attr.text.decode()
+            return str(attr.text.decode())
         case "ints":
-            return attr.ints[: attr.count]
+            return list(attr.ints[: attr.count])
         case "reals":
-            return [repr(real) for real in attr.reals[: attr.count]]
+            return list(attr.reals[: attr.count])
         case _:
             return None
+
+
+def _port_record(port: Port) -> Record:
+    return {
+        "name": port.name,
+        "required": not port.optional,
+        "other_flags": port.flags & ~PORT_OPTIONAL,
+        "shape": port.shape,
+        "dtypes": port.dtypes,
+        "type_of": port.type_of,
+        "may_alias": port.may_alias,
+    }
+
+
+def _attribute_record(attribute: Attribute) -> Record:
+    return {
+        "name": attribute.name,
+        "required": attribute.required,
+        "other_flags": attribute.flags & ~ATTR_REQUIRED,
+        "kind": attribute.kind,
+        "default": _reals_as_text(attribute.default),
+        "choices": attribute.choices,
+        "minimum": repr(attribute.minimum),
+        "maximum": repr(attribute.maximum),
+    }
+
+
+def _reals_as_text(value: Value) -> object:
+    if isinstance(value, list):
+        return [_reals_as_text(item) for item in value]
+    return repr(value) if isinstance(value, float) else value

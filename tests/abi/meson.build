@@ -1,4 +1,5 @@
 test('check', python, args: [files('../../abi/check'), '--library', libkeel], suite: 'abi', timeout: 120)
+test('bindings-are-current', python, args: [files('../../bindings/generate'), '--check', '--library', libkeel], suite: 'abi')
 test(
   'mutations',
   python,

@@ -1,0 +1,1 @@
+"""One module or package for each language. Each has `emit(api: Api) -> dict[str, str]`."""
