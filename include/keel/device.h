@@ -32,6 +32,9 @@ KEEL_API keel_status keel_driver_list(keel_facts **out_facts) KEEL_NOEXCEPT;
  *  - `domain` (text; default KEEL_DOMAIN): schedules this process's work on the processor together with that of the
  *    user's other processes which name the same domain, until its last context there closes. That takes one thread;
  *    otherwise opening starts none.
+ *  - `callers` (int, 1 to 1024; default 1): how many runs without a queue keel_op_reserve() prepares for at once.
+ *  - `realtime` (int; default 0): its operators' runs without a queue bypass the scheduler. They start at once on the
+ *    caller's thread, are never interrupted or traced, and displace nothing. It needs the host, with `threads` of 1.
  *
  * Other options belong to the driver. The host takes:
  *  - `threads` (int, 1 to 1024; 0 is the default): the most threads that work on one of this context's commands;

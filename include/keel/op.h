@@ -50,7 +50,11 @@ KEEL_API keel_status keel_op_infer(keel_op *op, const keel_tensor_type *inputs, 
 /**
  * Plans a run with tensors laid out like these and sets its workspace aside, without running it. `queue` may be NULL.
  *
- * It is never required. It moves the cost of a first run, and any lack of memory, to a moment of your choice.
+ * It is never required. It moves the cost of a first run, and any lack of memory, to a moment of your choice. With a
+ * NULL `queue` it serves keel_op_call() too: the plan lasts as long as `op`, and there is workspace for as many calls
+ * at once as the context's option `callers` says.
+ *
+ * @retval KEEL_LIMIT_EXCEEDED  `op` already keeps the plans of 4,096 layouts.
  * @since 1.0
  */
 KEEL_API keel_status keel_op_reserve(keel_op *op, keel_tensor *const *inputs, size_t input_count,
@@ -76,6 +80,19 @@ KEEL_API keel_status keel_op_reserve(keel_op *op, keel_tensor *const *inputs, si
 KEEL_API keel_status keel_op_run(keel_op *op, keel_tensor *const *inputs, size_t input_count,
                                  keel_tensor *const *outputs, size_t output_count, keel_queue *queue,
                                  keel_event **out_event) KEEL_NOEXCEPT;
+
+/**
+ * As keel_op_run() with no queue, on memory of the operator's device that is only borrowed until the call returns.
+ * Each entry is as keel_tensor_wrap() takes it, or NULL if absent.
+ *
+ * On a host context of one thread, a call whose layouts have been reserved allocates nothing, whichever thread makes
+ * it, and calls from many threads run side by side. It takes no lock and makes no system call while the scheduler has
+ * nothing else to decide, or ever if the context is `realtime`. That holds for up to 32 ports, and not for a call
+ * that fails, a collective, or a lone variadic operator.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_op_call(keel_op *op, const keel_tensor_desc *const *inputs, size_t input_count,
+                                  const keel_tensor_desc *const *outputs, size_t output_count) KEEL_NOEXCEPT;
 
 /** Adds a reference. @since 1.0 */
 KEEL_API keel_status keel_op_retain(keel_op *op) KEEL_NOEXCEPT;

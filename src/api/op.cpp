@@ -4,6 +4,7 @@
 
 #include "api/port_array.h"
 #include "api/submission.h"
+#include "api/tensor_desc.h"
 #include "base/small_array.h"
 #include "ops/registry.h"
 
@@ -124,6 +125,27 @@ keel_status keel_op_run(keel_op* op, keel_tensor* const* inputs, size_t input_co
       if (!ordered && used.run_if_brief(ports)) return;
       submission.send(self.context(), used.command(ports, ordered ? ordered->id : comm::Group::Turn::kDirectCall));
     });
+  });
+}
+
+keel_status keel_op_call(keel_op* op, const keel_tensor_desc* const* inputs, size_t input_count,
+                         const keel_tensor_desc* const* outputs, size_t output_count) noexcept {
+  return guard([&] {
+    Op& self = from_handle<Op>(op, "op");
+    const auto [ins, outs, spelt, used] = Use(self, inputs, input_count, outputs, output_count);
+    std::vector<Ref<Tensor>> wrapped;
+    std::vector<const Tensor*> ports(used.schema().input_count + used.schema().output_count);
+    const auto borrow = [&](std::span<const keel_tensor_desc* const> descs, size_t first, const char* argument) {
+      for (size_t i = 0; i < descs.size(); ++i) {
+        if (!descs[i]) continue;
+        wrapped.push_back(explain([&] { return format("{}[{}]", argument, i); },
+                                  [&] { return wrap_described(self.context(), *descs[i]); }));
+        ports[first + i] = wrapped.back().get();
+      }
+    };
+    borrow(ins, 0, "inputs");
+    borrow(outs, used.schema().input_count, "outputs");
+    if (!used.run_if_brief(ports)) self.context().run(used.command(ports, comm::Group::Turn::kDirectCall));
   });
 }
 

@@ -4,30 +4,13 @@
 #include <cstring>
 
 #include "api/submission.h"
-#include "base/descriptor.h"
+#include "api/tensor_desc.h"
 #include "ops/copy.h"
 #include "share/block.h"
 
 using namespace keel;
 
 namespace {
-
-constexpr size_t kFirstDescriptor = KEEL_SIZE_THROUGH(keel_tensor_desc, offset);
-
-Layout layout_of(keel_dtype dtype, const int64_t* shape, const int64_t* strides, size_t rank) {
-  Layout layout{make_type(dtype, per_axis(shape, rank, "shape"))};
-  check_type(layout.type);
-  if (!strides) return dense_layout(layout.type);
-  std::copy_n(strides, rank, layout.strides);
-  return layout;
-}
-
-Ref<Tensor> wrap(Device& device, const keel_tensor_desc& given) {
-  const keel_tensor_desc desc = read_descriptor(given, kFirstDescriptor, "keel_tensor_desc");
-  if (desc.flags & ~KEEL_TENSOR_READ_ONLY) refuse("flags: expected KEEL_TENSOR_ flags, got {:#x}", desc.flags);
-  return Tensor::wrap(device, layout_of(desc.dtype, desc.shape, desc.strides, desc.rank), {desc.memory, desc.offset},
-                      (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
-}
 
 bool wants_shareable(std::span<const keel_attr> options) {
   static constexpr keel_attr_spec kOptions[] = {spec::flag("shareable", false, "")};
@@ -74,7 +57,7 @@ keel_status keel_tensor_wrap(keel_device* device, const keel_tensor_desc* desc, 
     keel_tensor*& result = cleared(out_tensor, "out_tensor");
     auto& context = from_handle<Context>(device, "device");
     const keel_tensor_desc& given = required(desc, "desc");
-    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap(context, given); });
+    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap_described(context, given); });
     tensor->storage().on_release(release, user);
     result = to_handle<keel_tensor>(std::move(tensor));
   });
@@ -94,7 +77,7 @@ keel_status keel_tensor_describe(keel_tensor* tensor, keel_tensor_desc* out_desc
   return guard([&] {
     const auto& self = from_handle<Tensor>(tensor, "tensor");
     const size_t size = required(out_desc, "out_desc").size;
-    explain([] { return "out_desc"; }, [&] { check_descriptor_size(size, kFirstDescriptor, "keel_tensor_desc"); });
+    explain([] { return "out_desc"; }, [&] { check_descriptor_size(size, kFirstTensorDesc, "keel_tensor_desc"); });
     const keel_tensor_desc desc{.size = size,
                                 .dtype = self.type().dtype,
                                 .flags = self.read_only() ? KEEL_TENSOR_READ_ONLY : 0,

@@ -262,6 +262,16 @@ SWEEP_TEST(keel_op_run) {
   SWEEP_SUBMITTING(keel_op_run(live.op, TENSORS(live.tensor), TENSORS(y), live.queue, &made), "out_event");
 }
 
+SWEEP_TEST(keel_op_call) {
+  float x[6] = {0}, y[6];
+  keel_tensor_desc input = {
+      .size = sizeof input, .dtype = KEEL_F32, .rank = 2, .shape = (int64_t[]){2, 3}, .memory = x};
+  keel_tensor_desc output = input;
+  output.memory = y;
+  const keel_tensor_desc *inputs[] = {&input}, *outputs[] = {&output};
+  SWEEP(keel_op_call(live.op, inputs, 1, outputs, 1), "");
+}
+
 SWEEP_TEST(keel_graph_create) { SWEEP_MAKING(graph, keel_graph_create(&made), ""); }
 
 /* For a call that adds the value `made`. The refused calls must have added none, so a twin graph gives the same. */

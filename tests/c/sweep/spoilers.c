@@ -153,6 +153,14 @@ static void spoil_contents(struct spoilers *spoilers, const struct parameter *pa
     ADD_CHANGED(spoilers, (keel_tensor_type *)data, count, first->shape[0] = INT64_MAX);
   } else if (same(type, "const keel_attr *") && count > 0) {
     spoil_attrs(spoilers, data, count);
+  } else if (same(type, "const keel_tensor_desc *const *")) {
+    const size_t before = spoilers->count;
+    spoil_desc(spoilers, *(keel_tensor_desc **)data, false);
+    for (struct spoiler *spoiler = spoilers->items + before; spoiler < spoilers->items + spoilers->count; ++spoiler) {
+      void **array = memcpy(case_memory(count * sizeof *array), data, count * sizeof *array);
+      array[0] = spoiler->value.pointer;
+      spoiler->value.pointer = array;
+    }
   } else if (strstr(type, "keel_tensor_desc")) {
     spoil_desc(spoilers, data, same(parameter->name, "out_desc"));
   } else if (same(type, "const char *") && same(parameter->name, "shape")) {
