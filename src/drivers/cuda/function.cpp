@@ -43,7 +43,7 @@ Function::Function(const std::string& cubin, const gpu::Kernel& kernel, const gp
   CUmodule module = nullptr;
   cu().cuModuleLoadData(&module, cubin.data());
   module_.reset(module);
-  cu().cuModuleGetFunction(&entry_, module, kEntry);
+  cu().cuModuleGetFunction(&entry_, module, kernel.entry().c_str());
   cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(shared_bytes_));
   cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_for(kernel, traits));
 }

@@ -28,10 +28,9 @@ struct Traits {
   double flops_per_ns;
 };
 
-// A kernel that is ready to launch. Its entry point is called kEntry.
+// A kernel that is ready to launch.
 class Function {
  public:
-  static constexpr const char* kEntry = "keel_entry";
   virtual ~Function() = default;
   mutable std::atomic<float> pace{1};  // What a new step starts from.
 };

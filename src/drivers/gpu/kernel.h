@@ -14,6 +14,9 @@
 namespace keel::gpu {
 
 struct Kernel {
+  // The name of its entry point, which vendors' profilers show.
+  [[nodiscard]] std::string entry() const { return "keel_" + name.substr(0, name.find('<')); }
+
   std::string_view file;      // Its base name, such as "softmax.cl".
   std::string name;           // In a .cu file it may have template arguments.
   int32_t lanes = 256;        // In each group: a multiple of 32, and at most 256 in a .cl file.

@@ -115,7 +115,7 @@ std::string write_entry(const Traits& traits, const Kernel& kernel, std::span<co
         "  admit_later();\n{}"
         "  __shared__ u64 exchange[LANES / TEAM];\n"
         "  const Work work = {{words.at[0] + blockIdx.x, (int)threadIdx.x, dynamic_shared(), exchange}};\n",
-        kernel.resident > 0 ? format(", {}", kernel.resident) : "", Function::kEntry,
+        kernel.resident > 0 ? format(", {}", kernel.resident) : "", kernel.entry(),
         kernel.starts_early ? "" : "  await_earlier();\n");
   } else {
     entry += format(
@@ -124,7 +124,7 @@ std::string write_entry(const Traits& traits, const Kernel& kernel, std::span<co
         "  LOCAL u64 exchange[LANES];\n"
         "  const Work work = {{words.at[0] + (i64)get_group_id(0), (int)get_local_id(0), (LOCAL u8*)memory, "
         "exchange}};\n",
-        Function::kEntry, writer.memory_parameters, std::max<int64_t>(divide_up(kernel.shared_bytes, 16), 1));
+        kernel.entry(), writer.memory_parameters, std::max<int64_t>(divide_up(kernel.shared_bytes, 16), 1));
   }
   return format("{}{}  {});\n}}\n", entry, writer.declarations, call);
 }

@@ -179,7 +179,7 @@ std::unique_ptr<gpu::Function> Device::load(const std::string& binary, const gpu
 
 std::unique_ptr<gpu::Function> Device::function_in(cl_program program, const gpu::Kernel& kernel) const {
   auto function = std::make_unique<Function>();
-  function->kernel = create(cl().clCreateKernel, program, Function::kEntry);
+  function->kernel = create(cl().clCreateKernel, program, kernel.entry().c_str());
   function->lanes = kernel.lanes;
   const auto most = info<size_t>(cl().clGetKernelWorkGroupInfo, function->kernel.get(), id_, CL_KERNEL_WORK_GROUP_SIZE);
   if (most < function->lanes) {
