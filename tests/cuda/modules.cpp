@@ -125,6 +125,7 @@ Task cuda_double::kernel_task(const CUlaunchConfig &config, CUfunction function,
   require(parameters && !extra, CUDA_ERROR_INVALID_VALUE, "the double takes parameters only as a list");
   const size_t bytes = found->image ? found->image->parameter_bytes : 0;
   require(bytes <= 4096, CUDA_ERROR_INVALID_VALUE, "the parameters are larger than CUDA 12.0 allows");
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): require() has thrown.
   const char *const parameter = static_cast<const char *>(parameters[0]);
   Launch launch = {found->image,
                    found->module->file,

@@ -36,10 +36,13 @@ struct ncclComm {
 
 namespace {
 
-void demand(bool holds, const char *rule) {
-  if (holds) return;
+[[noreturn]] void broken(const char *rule) {
   fprintf(stderr, "NCCL double: %s\n", rule);
   abort();
+}
+
+void demand(bool holds, const char *rule) {
+  if (!holds) broken(rule);
 }
 
 bool has_fault(std::string_view name) {
@@ -165,7 +168,7 @@ class Request {
           cudaStream_t stream)
       : bytes(count * size_of(type)), type_(type), op_(op) {
     CUdevice device = -1;
-    demand(comm && !comm->ended, "the communicator is gone");
+    if (!comm || comm->ended) broken("the communicator is gone");
     demand(cuCtxGetDevice(&device) == 0 && device == comm->device, "the thread is not on the communicator's device");
     demand(op >= ncclSum && op <= ncclMin && root >= 0 && root < comm->ranks, "there is no such operation or rank");
     demand(!pending.comm || (pending.comm == comm && pending.stream == stream), "a group has several streams");
@@ -217,7 +220,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
   const char *const folder = getenv("NCCL_DOUBLE_FOLDER");
   CUdevice device = -1;
-  demand(folder, "NCCL_DOUBLE_FOLDER is not set");
+  if (!folder) broken("NCCL_DOUBLE_FOLDER is not set");
   demand(id.internal[sizeof id - 1] == static_cast<char>(0xA5), "the id is not from ncclGetUniqueId");
   demand(cuCtxGetDevice(&device) == 0, "the thread is on no device");
   if (has_fault("refuse")) return ncclSystemError;
@@ -242,7 +245,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
-  demand(comm && !comm->ended, "the communicator is gone");
+  if (!comm || comm->ended) broken("the communicator is gone");
   *error = has_fault("network") ? ncclRemoteError : ncclSuccess;
   return ncclSuccess;
 }

@@ -54,7 +54,7 @@ std::string log_of(nvrtcProgram program) {
 
 void load_compiler() {
   // A driver loads the code of its own major release, and of earlier ones.
-  nvrtc().load(cu().version >= 13000 ? "libnvrtc.so.13:libnvrtc.so.12" : "libnvrtc.so.12");
+  nvrtc().find_and_load(cu().version >= 13000 ? "libnvrtc.so.13:libnvrtc.so.12" : "libnvrtc.so.12");
   load_builtins();
 }
 

@@ -46,7 +46,7 @@ std::vector<std::shared_ptr<const Copier::Read>> Copier::unfinished_reads(const 
 
 void Copier::write(CUdeviceptr target, const std::byte* source, int64_t bytes) {
   if (needs_staging(source, bytes)) {
-    const std::shared_ptr<void> staging = stream_.device().pinned_memory().lend(bytes);
+    const std::shared_ptr<void> staging = stream_.cuda().pinned_memory().lend(bytes);
     stream_.keep(staging);
     for (int64_t done = 0; done < bytes; done += kPieceBytes) {
       std::byte* const piece = static_cast<std::byte*>(staging.get()) + done;
@@ -71,7 +71,7 @@ void Copier::read(std::byte* target, CUdeviceptr source, int64_t bytes) {
   const auto read = std::make_shared<Read>(target, bytes);
   // An earlier read that is delivered later would overwrite it.
   if (!unfinished_reads(target, bytes).empty() || needs_staging(target, bytes)) {
-    read->staging = stream_.device().pinned_memory().lend(bytes);
+    read->staging = stream_.cuda().pinned_memory().lend(bytes);
   }
   stream_.keep(read);
   cu().cuMemcpyDtoHAsync_v2(read->staging ? read->staging.get() : target, source, bytes, stream_.native());

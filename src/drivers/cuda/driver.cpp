@@ -86,7 +86,7 @@ int32_t architecture_of(CUdevice device) {
 int32_t start_driver() {
   static pid_t started_in = 0;
   if (started_in != 0 && started_in != getpid()) fail(KEEL_UNAVAILABLE, "{}", kForked);
-  cu().load();
+  cu().find_and_load();
   const CUresult started = cu().cuInit.unchecked(0);
   if (started == CUDA_ERROR_NO_DEVICE) return 0;
   if (started == CUDA_ERROR_NOT_INITIALIZED) fail(KEEL_UNAVAILABLE, "cuInit gave {}; perhaps {}", started, kForked);

@@ -77,15 +77,15 @@ Library::Library(Whereabouts where)
     : VendorCalls({.vendor = "CUDA", .name = where.name, .flags = KEEL_LIBRARY_SYSTEM, .feature = where.feature}),
       where_(std::move(where)) {}
 
-void Library::load() {
+void Library::find_and_load() {
   folders_ = folders_for(where_);
   look_for(where_.files.c_str(), folders_.c_str(), setting_for(where_));
-  VendorCalls::load();
+  load();
 }
 
-void Library::load(std::string files) {
+void Library::find_and_load(std::string files) {
   where_.files = std::move(files);
-  load();
+  find_and_load();
 }
 
 }  // namespace keel::cuda

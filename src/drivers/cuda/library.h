@@ -24,8 +24,8 @@ class Library : public VendorCalls {
   explicit Library(Whereabouts where);
 
   // What is to be found depends on the process as it is now.
-  void load();
-  void load(std::string files);
+  void find_and_load();
+  void find_and_load(std::string files);
 
  private:
   Whereabouts where_;

@@ -38,7 +38,7 @@ void pass_mark(void* /*device*/, void* stream, int32_t kind, const char* text) n
 
 }  // namespace
 
-void load_profiler() { nvtx().load(); }
+void load_profiler() { nvtx().find_and_load(); }
 
 const keel_driver_profiler& profiler() noexcept {
   static const keel_driver_profiler table = [] {

@@ -119,7 +119,7 @@ void Stream::read(void* target, const keel_buffer& source, int64_t bytes) {
 std::unique_ptr<gpu::Marker> Stream::mark(bool timed) {
   if (owner_is_capturing()) return std::make_unique<ReachedMarker>(std::nullopt);
   try {
-    Events::Loan event = device().events().lend(timed);
+    Events::Loan event = cuda().events().lend(timed);
     cu().cuEventRecord(event.get(), current_);
     return std::make_unique<EventMarker>(std::move(event), current_, pacer_);
   } catch (const Error& error) {
@@ -133,7 +133,7 @@ std::unique_ptr<gpu::Marker> Stream::mark(bool timed) {
 
 void Stream::issue(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame) {
   pacer_.add_work(slice.expected_ns);
-  const Graph graph = device().records_graphs() && is_worth_recording(slice) ? graph_for(plan, slice, frame) : nullptr;
+  const Graph graph = cuda().records_graphs() && is_worth_recording(slice) ? graph_for(plan, slice, frame) : nullptr;
   refuse_owners_capture();
   graph ? cu().cuGraphLaunch(graph.get(), current_) : gpu::Stream::issue(plan, slice, frame);
 }
@@ -150,7 +150,7 @@ Graph Stream::graph_for(const gpu::Plan& plan, const gpu::Slice& slice, const gp
   forget_timing();
   const auto record = [&] {
     found.graph =
-        needs_capture ? capture(plan, slice, frame) : build_graph(plan, slice, frame, device().overlaps_kernels());
+        needs_capture ? capture(plan, slice, frame) : build_graph(plan, slice, frame, cuda().overlaps_kernels());
   };
   if (guard(record) != KEEL_OK) {
     services->log(KEEL_LOG_WARNING, format("kernels are launched one by one: {}", last_error()).c_str());
@@ -174,12 +174,12 @@ Graph Stream::capture(const gpu::Plan& plan, const gpu::Slice& slice, const gpu:
 // Overlapping is right whatever came before, since every kernel awaits that before it touches more than constants.
 void Stream::dispatch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups) {
   refuse_owners_capture();
-  function_of(dispatch).launch(dispatch, frame, first_group, groups, current_, device().overlaps_kernels());
+  function_of(dispatch).launch(dispatch, frame, first_group, groups, current_, cuda().overlaps_kernels());
 }
 
 keel_buffer Stream::fault_record(size_t slot) {
   while (fault_records_.size() <= slot) {
-    FaultRecord record{device().pinned_memory().lend(sizeof(gpu::Fault)), 0};
+    FaultRecord record{cuda().pinned_memory().lend(sizeof(gpu::Fault)), 0};
     *static_cast<gpu::Fault*>(record.memory.get()) = {};
     cu().cuMemHostGetDevicePointer_v2(&record.address, record.memory.get(), 0);
     fault_records_.push_back(std::move(record));

@@ -23,7 +23,7 @@ class Stream final : public gpu::Stream {
   Stream(Device& device, CUstream adopted);
   ~Stream() override;
 
-  [[nodiscard]] Device& device() const noexcept { return as_cuda(gpu::Stream::device()); }
+  [[nodiscard]] Device& cuda() const noexcept { return as_cuda(device()); }
   // Where work goes now. While a slice is being captured that is another stream, so ask in each step.
   [[nodiscard]] CUstream native() const noexcept { return current_; }
 

@@ -28,7 +28,7 @@ Error Nccl::translate(int status) const {
 Nccl& nccl() {
   static Nccl* const library = [] {
     auto made = std::make_unique<Nccl>();
-    made->load();
+    made->find_and_load();
     return made.release();
   }();
   return *library;

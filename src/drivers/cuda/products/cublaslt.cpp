@@ -26,7 +26,7 @@ CublasLt& cublaslt() {
   static auto* const library = [] {
     const BesideCaptures beside;
     auto* const made = new CublasLt;
-    made->load();
+    made->find_and_load();
     if (!made->loaded()) services->log(KEEL_LOG_WARNING, "cuBLASLt did not load, so large products are slow");
     return made;
   }();
