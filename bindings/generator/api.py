@@ -8,8 +8,6 @@ from abicheck.headers import Headers, read_header_files, read_symbol_map
 from abicheck.probe import evaluate
 from abicheck.schema_reader import Operator, read_operators
 
-ROOT = Path(__file__).resolve().parents[2]
-
 # For each generated file to start with, as a comment.
 NOTICE = "Written by bindings/generate from Keel's headers and schemas. Do not edit."
 
@@ -33,15 +31,14 @@ class Api:
         return text + "\n".join(f"- `{status}`: {meaning}" for status, meaning in items)
 
 
-def read_api(library: Path) -> Api:
-    """Reads the checkout's headers, and the schemas in a build of it."""
-    include = ROOT / "include"
+def read_api(library: Path, include: Path, symbol_map: Path) -> Api:
+    """Reads the headers in `include`/keel, and the schemas in a build of them."""
     names = re.findall(r"#include <(.*)>", (include / "keel/keel.h").read_text(encoding="utf-8"))
     headers = read_header_files(include, [include / name for name in names])
     return Api(
         headers=headers,
         values=evaluate(headers, list(headers.constants)),
-        versions=read_symbol_map(ROOT / "abi/keel.map"),
+        versions=read_symbol_map(symbol_map),
         # Only a plugin's operators have a dot in their names, and which plugins are found depends on the machine.
         operators=[operator for operator in read_operators(library) if "." not in operator.name],
     )

@@ -9,8 +9,9 @@ from pathlib import Path
 from abicheck.tools import CheckError
 
 from . import languages
-from .api import ROOT, read_api
+from .api import read_api
 
+ROOT = Path(__file__).resolve().parents[2]
 LANGUAGES = [module.name for module in pkgutil.iter_modules(languages.__path__)]
 
 
@@ -18,7 +19,7 @@ def main() -> int:
     """Writes the files that are stale, or with --check names them and fails."""
     arguments = _parse_arguments()
     try:
-        api = read_api(arguments.library)
+        api = read_api(arguments.library, arguments.include, arguments.map)
     except CheckError as error:
         print(f"generate: {error}", file=sys.stderr)
         return 2
@@ -27,13 +28,13 @@ def main() -> int:
     for language in arguments.language or LANGUAGES:
         files |= importlib.import_module(f"{languages.__name__}.{language}").emit(api)
 
-    stale = [name for name, text in files.items() if not _holds(ROOT / name, text)]
+    stale = [name for name, text in files.items() if not _holds(arguments.output / name, text)]
     for name in stale:
         if arguments.check:
             print(f"{name} is behind the headers or the schemas: run bindings/generate", file=sys.stderr)
         else:
-            (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
-            (ROOT / name).write_text(files[name], encoding="utf-8")
+            (arguments.output / name).parent.mkdir(parents=True, exist_ok=True)
+            (arguments.output / name).write_text(files[name], encoding="utf-8")
             print(f"wrote {name}")
     return int(arguments.check and bool(stale))
 
@@ -46,11 +47,11 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Writes the generated parts of the bindings.")
     parser.add_argument("--language", action="append", choices=LANGUAGES, help="only this one; may be repeated")
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file is stale")
-    parser.add_argument(
-        "--library",
-        type=Path,
-        default=ROOT / "build/src/libkeel.so.1",
-        metavar="PATH",
-        help="the build to take the schemas from (build/src/libkeel.so.1)",
-    )
+    for name, default, meaning in (
+        ("--library", "build/src/libkeel.so.1", "the build to take the schemas from"),
+        ("--include", "include", "the folder that holds keel/keel.h"),
+        ("--map", "abi/keel.map", "the symbol map"),
+        ("--output", ".", "the folder that holds bindings/"),
+    ):
+        parser.add_argument(name, type=Path, default=ROOT / default, metavar="PATH", help=f"{meaning} ({default})")
     return parser.parse_args()
