@@ -31,7 +31,7 @@ void Device::release() noexcept {
 }
 
 void Device::describe(const Reporter& facts) {
-  facts.integer("memory_bytes", traits_.memory_bytes);
+  facts.integer("total_memory_bytes", traits_.memory_bytes);
   facts.integer("cached_bytes", memory_.kept_bytes());
   facts.integer("compute_units", traits_.units);
   facts.text("kernel_cache", kernel_cache_folder());

@@ -53,7 +53,7 @@ def test_its_facts_are_those_that_pytorch_sees(gpu):
     assert ours["model"] == theirs.name
     assert ours["uuid"] == f"GPU-{theirs.uuid}"
     assert ours["compute_capability"] == f"{theirs.major}.{theirs.minor}"
-    assert (ours["compute_units"], ours["memory_bytes"]) == (theirs.multi_processor_count, theirs.total_memory)
+    assert (ours["compute_units"], ours["total_memory_bytes"]) == (theirs.multi_processor_count, theirs.total_memory)
 
 
 @pytest.mark.parametrize("default", [True, False])
@@ -196,7 +196,7 @@ def test_a_stray_access_loses_the_device_with_a_clear_error(python):
 
 def test_too_much_memory_is_refused_and_the_device_goes_on(gpu):
     with pytest.raises(keel.Error) as caught:
-        keel.empty(2 * gpu.facts["memory_bytes"], "u8", gpu)
+        keel.empty(2 * gpu.facts["total_memory_bytes"], "u8", gpu)
     assert caught.value.status == keel.Status.OUT_OF_MEMORY
     assert np.asarray(keel.run("elementwise", np.ones(2, "f"), op="neg", device=gpu).copy("host")).tolist() == [-1, -1]
 
