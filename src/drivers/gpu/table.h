@@ -3,6 +3,7 @@
 
 #include <keel/driver_profiler.h>
 
+#include "base/float_mode.h"
 #include "drivers/gpu/stream.h"
 
 namespace keel::gpu {
@@ -10,10 +11,12 @@ namespace keel::gpu {
 inline Device& as_device(void* device) noexcept { return *static_cast<Device*>(device); }
 inline Stream& as_stream(void* stream) noexcept { return *static_cast<Stream*>(stream); }
 
-// For a slot that calls the vendor.
+// For a slot that calls the vendor. Plans work out kernels' arguments, which the caller's rounding mode must not
+// change.
 template <class Body>
 keel_status on_device(Device& device, const Body& body) noexcept {
   return report([&] {
+    const DefaultFloatMode mode;
     const OnDevice here(device);
     body();
   });

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <vector>
 
+#include "base/float_mode.h"
+
 namespace keel::opencl {
 namespace {
 
@@ -67,6 +69,7 @@ int32_t count_devices() {
          "OpenCL was started before this process forked, and does not survive that: spawn it instead");
   }
   const SignalsKept signals;
+  const DefaultFloatMode mode;  // The runtime's threads inherit it.
   cl().load();
   started_in = getpid();
   all_devices().clear();
