@@ -179,8 +179,9 @@ DEVICE void attend(Work work, Tensor segments, Tensor members, Tensor q, Tensor 
     } else if (phase == BRING_KEYS) {
       const int depth = (int)lesser(width - slab * STEP, STEP);
       float numbers[8];
-      for (int item = lane; item < real_rows * 8; item += LANES) {
-        LOCAL const Row* const row = &tile->rows[item / 8];
+      // A block's spare rows repeat the last, so that nothing unwritten is read.
+      for (int item = lane; item < (real_rows + 3) / 4 * 4 * 8; item += LANES) {
+        LOCAL const Row* const row = &tile->rows[lesser(item / 8, real_rows - 1)];
         const int first = item % 8 * 8;
         const Octet octet = fetch8(q, at3(q, row->token, row->head, slab * STEP + first), q.stride[2], depth - first);
         UNROLL for (int i = 0; i < 8; ++i) {
@@ -258,7 +259,9 @@ DEVICE void attend(Work work, Tensor segments, Tensor members, Tensor q, Tensor 
         UNROLL for (int i = 0; i < 16; ++i) sums[i] = 0.0f;
         multiply(tile, lane, (int)lesser(end_key - step, STEP), true, sums);
         float* const own = weighed[slabs > 1 ? slab : 0];
-        UNROLL for (int i = 0; i < 16; ++i) own[i] = fma(own[i], tile->fades[block_row + i / 4], sums[i]);
+        UNROLL for (int i = 0; i < 16; ++i) {
+          own[i] = fma(own[i], tile->fades[lesser(block_row + i / 4, real_rows - 1)], sums[i]);
+        }
       }
       phase = BRING_VALUES;
       if (++slab == slabs) {
