@@ -45,7 +45,9 @@ Context::Context(std::string_view name, const ContextOptions& options, bool coun
   options.terms.apply_to(terms_);
   budget().set_limit(options.memory_budget.value_or(Budget::kUnlimited));
   if (!counted) return;
-  engine().context_opened(options);
+  const Ref<Facts> known = options.domain.empty() ? make<Facts>() : facts();
+  const keel_attr* const other = known->entries().view().find("takes_turns_on");
+  engine().context_opened(options, other && other->kind == KEEL_ATTR_TEXT ? other->text : processor().name().c_str());
   try {
     notice_.emplace(processor().name());
   } catch (...) {

@@ -70,7 +70,8 @@ class Engine {
 
   // In membership.cpp: contexts, the policy and the domain.
 
-  void context_opened(const ContextOptions& options);
+  // `contended` is the device whose turns it takes in a domain.
+  void context_opened(const ContextOptions& options, std::string_view contended);
   // The last one joins the threads and leaves the domain, unless it is on one of those threads.
   void context_closed(bool asked_for_policy) noexcept;
   // It lasts until all who asked for it have closed. Another is refused meanwhile.
@@ -133,7 +134,7 @@ class Engine {
   void note_what_is_owed(Queue& queue) noexcept;
   void pay_what_is_owed(std::unique_lock<std::mutex>& lock) noexcept;
 
-  void join(const std::string& domain, const Policy* policy);
+  void join(const std::string& domain, std::string_view contended, const Policy* policy);
   void check_policy(const Policy* policy, bool asked_before) const;
   [[nodiscard]] const Policy* own_policy() const noexcept {
     return policy_askers_ > 0 ? asked_policy_ : default_policy_;

@@ -43,7 +43,7 @@ void Engine::check_policy(const Policy* policy, bool asked_before) const {
   }
 }
 
-void Engine::context_opened(const ContextOptions& options) {
+void Engine::context_opened(const ContextOptions& options, std::string_view contended) {
   Turn turn(*this);
   if (member_ && open_contexts_ == 0 && active_count_ == 0) {  // Its keeper has yet to notice.
     std::unique_ptr<Member> left_over = take_member();
@@ -60,7 +60,7 @@ void Engine::context_opened(const ContextOptions& options) {
   if (first) default_policy_ = options.first_policy;
   const Policy* const policy = options.policy ? options.policy : own_policy();
   if (!member_ && !options.domain.empty()) {
-    join(options.domain, policy);
+    join(options.domain, contended, policy);
   } else if (member_ && (options.policy || first)) {
     member_->ask_for(policy);
   }
@@ -93,8 +93,8 @@ bool Engine::idle() noexcept {
   return active_count_ == 0;
 }
 
-void Engine::join(const std::string& domain, const Policy* policy) {
-  auto member = std::make_unique<Member>(domain, processor_->name(), policy);
+void Engine::join(const std::string& domain, std::string_view contended, const Policy* policy) {
+  auto member = std::make_unique<Member>(domain, processor_->name(), contended, policy);
   member->start([this, own = member.get()](bool rung) { tend(*own, rung); });
   member_ = std::move(member);
   log(KEEL_LOG_INFO, "{} joined the domain '{}'", processor_->name(), domain);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "stream.h"
+#include "vendor/opencl/own_context.h"
 
 namespace keel::opencl {
 namespace {
@@ -74,10 +75,25 @@ Device::Device(cl_device_id id)
   const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
                                                         reinterpret_cast<cl_context_properties>(platform_), 0};
   context_ = create(cl().clCreateContext, properties.data(), 1, &id_, nullptr, nullptr);
-  allocating_ = create(cl().clCreateCommandQueue, context(), id_, 0);
+  tell_shim(CL_TRUE);
+  try {
+    allocating_ = create(cl().clCreateCommandQueue, context(), id_, 0);
+  } catch (...) {
+    tell_shim(CL_FALSE);
+    throw;
+  }
 }
 
-Device::~Device() { release(); }
+Device::~Device() {
+  release();
+  tell_shim(CL_FALSE);
+}
+
+// Under `keel run`, the shim would otherwise hold work that already has its turn. Nothing else has this call.
+void Device::tell_shim(cl_bool is_keels) const noexcept {
+  void* const call = cl().clGetExtensionFunctionAddressForPlatform.unchecked(platform_, kOpenclOwnContextCall);
+  if (call) reinterpret_cast<OpenclOwnContext>(call)(context(), is_keels);
+}
 
 void Device::describe(const Reporter& facts) {
   gpu::Device::describe(facts);
@@ -87,6 +103,7 @@ void Device::describe(const Reporter& facts) {
   facts.text("opencl_version", text_fact(id_, CL_DEVICE_VERSION));
   facts.text("driver_version", text_fact(id_, CL_DRIVER_VERSION));
   facts.integer("is_cpu", traits().is_cpu);
+  if (traits().is_cpu) facts.text("takes_turns_on", "host");
   facts.integer("f64", traits().has_f64);
   facts.integer("subnormals", floats_have(id_, CL_FP_DENORM));
   facts.integer("exact_division", floats_have(id_, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT));

@@ -32,6 +32,7 @@ class Device final : public gpu::Device {
   [[nodiscard]] std::unique_ptr<gpu::Function> load_source(const std::string& source,
                                                            const gpu::Kernel& kernel) override;
 
+  void tell_shim(cl_bool is_keels) const noexcept;
   void build_program(cl_program program) const;
   [[nodiscard]] Owned<cl_program> program_from(const std::string& source) const;
   [[nodiscard]] std::unique_ptr<gpu::Function> function_in(cl_program program, const gpu::Kernel& kernel) const;

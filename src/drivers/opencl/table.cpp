@@ -3,6 +3,7 @@
 
 #include <keel/driver_interop.h>
 
+#include "base/attrs.h"
 #include "platforms.h"
 #include "stream.h"
 
@@ -27,6 +28,17 @@ const void* find_table(const char* given) noexcept {
   return nullptr;
 }
 
+// One command runs at a time. On a CPU it is as wide as the cores, so that the host's work in a domain makes room.
+keel_status open_context(void* device, const keel_attr* options, size_t option_count, void** out_context,
+                         int32_t* out_width, int32_t* out_capacity) noexcept {
+  return report([&] {
+    bind_attrs({}, {options, option_count}, "options", "an OpenCL device");
+    const gpu::Traits& traits = gpu::as_device(device).traits();
+    *out_width = *out_capacity = traits.is_cpu ? traits.units : 1;
+    *out_context = device;
+  });
+}
+
 // Counting the devices starts every platform. So it lacks KEEL_DRIVER_RUN_ON_HARDWARE, and "auto" passes it by.
 keel_driver make_table() noexcept {
   keel_driver table = gpu::common_table();
@@ -41,6 +53,8 @@ keel_driver make_table() noexcept {
     return report(
         [&] { *out_device = static_cast<gpu::Device*>(std::make_unique<Device>(device_at(index)).release()); });
   };
+  table.context_open = open_context;
+  table.context_close = [](void* /*context*/) noexcept {};
   table.find_table = find_table;
   return table;
 }

@@ -60,11 +60,11 @@ std::optional<Presence> read_presence(const Seat& seat, int64_t now) noexcept {
   return presence && is_current(presence->until) && is_sane(presence->claim, now) ? presence : std::nullopt;
 }
 
-Member::Member(std::string_view domain, const std::string& processor, const Policy* policy)
+Member::Member(std::string_view domain, const std::string& processor, std::string_view contended, const Policy* policy)
     : board_(domain, Board::Use::member), processor_(processor) {
   rivals_.reserve(kSeats);
   rival_seats_.reserve(kSeats);
-  published_.processor = hash_of(processor);
+  published_.processor = hash_of(contended);
   published_.pid = getpid();
   own().report.write({});
   own().presence.write({});

@@ -14,7 +14,8 @@ namespace keel {
 class Member {
  public:
   // Refuses a `policy` other than the one that members have asked for. It may be null.
-  Member(std::string_view domain, const std::string& processor, const Policy* policy);
+  // It takes turns with the members whose `contended` is the same.
+  Member(std::string_view domain, const std::string& processor, std::string_view contended, const Policy* policy);
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
   // Without the lock.

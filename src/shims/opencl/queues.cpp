@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "vendor/opencl/own_context.h"
+
 namespace keel::shim::opencl {
 namespace {
 
@@ -11,6 +13,7 @@ constexpr int64_t kMostThreads = 1024;
 struct Queues {
   std::mutex mutex;
   std::unordered_map<cl_command_queue, std::shared_ptr<Queue>> by_handle;
+  std::vector<cl_context> keels_own;
 };
 
 // It is never destroyed, since the program's own destructors release queues.
@@ -27,23 +30,27 @@ Value device_fact(cl_device_id device, cl_device_info name) {
 }
 
 template <class Item, class List>
-size_t position_of(Item item, const List& list) {
+std::vector<Item> listed(const List& list) {
   cl_uint count = 0;
   list(0, nullptr, &count);
   std::vector<Item> items(count);
   if (count > 0) list(count, items.data(), nullptr);
-  return std::ranges::find(items, item) - items.begin();
+  return items;
 }
 
-// Numbering devices across platforms would start every platform's runtime, so a name has the platform's number too.
+// As Keel's driver numbers it. Platforms after the device's own are not started.
 std::string accelerator_name(cl_device_id device) {
   while (auto* const parent = device_fact<cl_device_id>(device, CL_DEVICE_PARENT_DEVICE)) device = parent;
-  auto* const platform = device_fact<cl_platform_id>(device, CL_DEVICE_PLATFORM);
-  const auto list_devices = [&](cl_uint room, cl_device_id* devices, cl_uint* count) {
-    return next.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, count);
-  };
-  return "foreign:opencl-" + std::to_string(position_of(platform, next.clGetPlatformIDs)) + ":" +
-         std::to_string(position_of(device, list_devices));
+  size_t index = 0;
+  for (cl_platform_id platform : listed<cl_platform_id>(next.clGetPlatformIDs)) {
+    const auto devices = listed<cl_device_id>([&](cl_uint room, cl_device_id* into, cl_uint* count) {
+      return next.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, into, count);
+    });
+    const auto found = std::ranges::find(devices, device);
+    index += found - devices.begin();
+    if (found != devices.end()) break;
+  }
+  return "foreign:opencl:" + std::to_string(index);
 }
 
 // A CPU device is the cores that Keel's own host queues use.
@@ -56,6 +63,7 @@ Lane* lane_of(cl_device_id device) {
 }
 
 void add(cl_command_queue queue, cl_context context, cl_device_id device) {
+  if (const std::lock_guard lock(queues().mutex); std::ranges::count(queues().keels_own, context) > 0) return;
   cl_command_queue_properties properties = 0;
   next.clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, nullptr);
   Lane* const lane = properties & CL_QUEUE_ON_DEVICE ? nullptr : lane_of(device);
@@ -98,6 +106,19 @@ cl_int release(cl_command_queue queue) noexcept {
   return next.clReleaseCommandQueue(queue);
 }
 
+void note_own_context(cl_context context, cl_bool is_keels) {
+  const std::lock_guard lock(queues().mutex);
+  std::erase(queues().keels_own, context);
+  if (is_keels) queues().keels_own.push_back(context);
+}
+
+void* find_extension(cl_platform_id platform, const char* name) noexcept {
+  if (!name || std::string_view(name) != kOpenclOwnContextCall) {
+    return next.clGetExtensionFunctionAddressForPlatform(platform, name);
+  }
+  return reinterpret_cast<void*>(OpenclOwnContext{note_own_context});
+}
+
 }  // namespace
 
 std::shared_ptr<Queue> find_queue(cl_command_queue queue) noexcept {
@@ -109,6 +130,7 @@ std::shared_ptr<Queue> find_queue(cl_command_queue queue) noexcept {
 void follow_queues(cl_icd_dispatch& table) noexcept {
   table.clCreateCommandQueue = create<&cl_icd_dispatch::clCreateCommandQueue>;
   table.clCreateCommandQueueWithProperties = create<&cl_icd_dispatch::clCreateCommandQueueWithProperties>;
+  table.clGetExtensionFunctionAddressForPlatform = find_extension;
   table.clRetainCommandQueue = retain;
   table.clReleaseCommandQueue = release;
 }
