@@ -42,7 +42,7 @@ suite_sources = {
     'conformance/main.c', 'conformance/tensors.c', 'conformance/views.c', 'conformance/queues.c',
     'conformance/failures.c', 'conformance/lifetimes.c', 'conformance/operators.c', 'conformance/graphs.c',
     'conformance/files.c', 'conformance/scheduling.c', 'conformance/budgets.c', 'conformance/occupying.c',
-    'conformance/sharing.c',
+    'conformance/sharing.c', 'conformance/slicing.c',
   ],
   'custom': 'custom.c',
   'domain': ['domain/members.c', 'domain/joining.c', 'domain/faults.c'],
