@@ -1,0 +1,90 @@
+//! Devices.
+
+use std::time::Duration;
+
+use crate::attr::with_options;
+use crate::ffi::{self, call};
+use crate::handle::Handle;
+use crate::{sys, Facts, Options, Result};
+
+/// Describes every driver, working or not: see [`sys::keel_driver_list`].
+pub fn drivers() -> Result<Facts> {
+    Facts::ask(|out| unsafe { sys::keel_driver_list(out) })
+}
+
+/// Your context on a processor. Contexts on one processor share its threads, and can use each other's tensors.
+#[derive(Clone, Debug)]
+pub struct Device {
+    handle: Handle<sys::keel_device>,
+    is_host: bool,
+}
+as_raw!(Device, keel_device);
+
+impl Device {
+    /// Opens "host", "auto", or a name such as "cuda:0". [`sys::keel_device_open`] lists the options.
+    pub fn open(name: &str, options: Options) -> Result<Self> {
+        let name = ffi::text("name", name)?;
+        Self::new(with_options(options, |options, count| {
+            ffi::create(|out| unsafe { sys::keel_device_open(name.as_ptr(), options, count, out) })
+        })?)
+    }
+
+    /// Adds a reference to a context that other code opened.
+    ///
+    /// # Safety
+    /// `raw` is a live handle, of the copy of Keel that this crate uses.
+    pub unsafe fn from_raw(raw: *mut sys::keel_device) -> Result<Self> {
+        sys::load()?;
+        Self::new(Handle::retain(raw))
+    }
+
+    pub(crate) fn new(handle: Handle<sys::keel_device>) -> Result<Self> {
+        let mut device = Self { handle, is_host: false };
+        device.is_host = device.facts()?.text("driver")? == "host";
+        Ok(device)
+    }
+
+    /// Whether it is the CPU, whose tensors can be borrowed and whose operators take slices.
+    #[inline]
+    pub fn is_host(&self) -> bool {
+        self.is_host
+    }
+
+    /// Changes its priority, budget or policy: see [`sys::keel_device_configure`].
+    pub fn configure(&self, options: Options) -> Result<()> {
+        with_options(options, |options, count| {
+            call(|| unsafe { sys::keel_device_configure(self.as_raw(), options, count) })
+        })
+    }
+
+    /// Describes it: see [`sys::keel_device_facts`].
+    pub fn facts(&self) -> Result<Facts> {
+        Facts::ask(|out| unsafe { sys::keel_device_facts(self.as_raw(), out) })
+    }
+
+    /// Says what its profiler can do: see [`sys::keel_device_profiler_features`].
+    pub fn profiler_features(&self) -> Result<Facts> {
+        Facts::ask(|out| unsafe { sys::keel_device_profiler_features(self.as_raw(), out) })
+    }
+
+    /// Whether it can use the memory of `peer`, at once or after [`enable_peer`](Self::enable_peer).
+    pub fn can_access_peer(&self, peer: &Device) -> Result<bool> {
+        Ok(ffi::get(|out| unsafe { sys::keel_device_can_access_peer(self.as_raw(), peer.as_raw(), out) })? != 0)
+    }
+
+    /// Lets its operators and copies take tensors of `peer`.
+    pub fn enable_peer(&self, peer: &Device) -> Result<()> {
+        call(|| unsafe { sys::keel_device_enable_peer(self.as_raw(), peer.as_raw()) })
+    }
+
+    /// Waits for all that has been submitted to its queues.
+    pub fn synchronize(&self, timeout: impl Into<Option<Duration>>) -> Result<()> {
+        call(|| unsafe { sys::keel_device_synchronize(self.as_raw(), ffi::nanoseconds(timeout)) })
+    }
+
+    /// Cancels its commands, and waits until they and their callbacks have ended. A plugin calls this before it is
+    /// unloaded. Otherwise a context closes by itself, once nothing refers to it.
+    pub fn close(&self, timeout: impl Into<Option<Duration>>) -> Result<()> {
+        call(|| unsafe { sys::keel_device_close(self.as_raw(), ffi::nanoseconds(timeout)) })
+    }
+}
