@@ -91,6 +91,21 @@ KEEL_API keel_status keel_device_can_access_peer(keel_device *device, keel_devic
  */
 KEEL_API keel_status keel_device_enable_peer(keel_device *device, keel_device *peer) KEEL_NOEXCEPT;
 
+/** Gives 0 for the call that this thread is in to go on. It may call Keel, except to close a device. */
+typedef int32_t (*keel_interrupt_fn)(void *user);
+
+/**
+ * Lets Ctrl-C, or whatever else `function` knows of, end this context's calls that cannot be repeated after a timeout:
+ * runs without a queue, submissions to a full queue, and making or waiting in a group. The thread that is in one calls
+ * `function(user)` every quarter of a second, and any answer but 0 ends the call with KEEL_CANCELLED. A run's outputs
+ * are then unspecified, and a collective fails its group. It is not asked while MPI starts, or in a `realtime` run.
+ *
+ * NULL, the default, is none. Calls that are under way may still use the one before.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_device_set_interrupt(keel_device *device, keel_interrupt_fn function,
+                                               void *user) KEEL_NOEXCEPT;
+
 /**
  * Waits for all that was submitted to this context's queues before the call.
  *

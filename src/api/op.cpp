@@ -1,6 +1,7 @@
 #include "ops/op.h"
 
 #include <algorithm>
+#include <memory_resource>
 
 #include "api/port_array.h"
 #include "api/submission.h"
@@ -27,19 +28,23 @@ struct Use {
   Op& op;
 };
 
-// Calls `body(op, ports)`.
-template <class Body>
-void with_ports(Op& any, keel_tensor* const* inputs, size_t input_count, keel_tensor* const* outputs,
-                size_t output_count, Body&& body) {
+// Calls `body(op, ports)`. `elements_of(entry, argument, index)` translates each entry that is present.
+template <class Entry, class Translate, class Body>
+void with_ports(Op& any, Entry* const* inputs, size_t input_count, Entry* const* outputs, size_t output_count,
+                const Translate& elements_of, Body&& body) {
   const auto [ins, outs, spelt, op] = Use(any, inputs, input_count, outputs, output_count);
-  const SmallArray<const Tensor*, 12> ports(op.schema().input_count + op.schema().output_count);
+  const SmallArray<const Elements*, kPortsOnStack> ports(op.schema().input_count + op.schema().output_count);
   for (size_t i = 0; i < ins.size(); ++i) {
-    if (ins[i]) ports[i] = &from_handle<Tensor>(ins[i], "inputs");
+    if (ins[i]) ports[i] = elements_of(ins[i], "inputs", i);
   }
   for (size_t i = 0; i < outs.size(); ++i) {
-    if (outs[i]) ports[op.schema().input_count + i] = &from_handle<Tensor>(outs[i], "outputs");
+    if (outs[i]) ports[op.schema().input_count + i] = elements_of(outs[i], "outputs", i);
   }
   std::forward<Body>(body)(op, ports.items());
+}
+
+const Elements* elements_of_tensor(keel_tensor* tensor, const char* argument, size_t /*index*/) {
+  return &from_handle<Tensor>(tensor, argument);
 }
 
 Type checked(const Type& type, const char* argument) {
@@ -109,7 +114,8 @@ keel_status keel_op_reserve(keel_op* op, keel_tensor* const* inputs, size_t inpu
   return guard([&] {
     const Submission submission(queue, nullptr);
     Op& self = from_handle<Op>(op, "op");
-    with_ports(self, inputs, input_count, outputs, output_count, [&](Op& used, Ports ports) {
+    with_ports(self, inputs, input_count, outputs, output_count, elements_of_tensor, [&](Op& used, Ports ports) {
+      if (!submission.is_queued()) return used.reserve(ports);
       submission.reserve(self.context(), used.command(ports)->workspace_bytes);
     });
   });
@@ -121,9 +127,9 @@ keel_status keel_op_run(keel_op* op, keel_tensor* const* inputs, size_t input_co
     const Submission submission(queue, out_event);
     Op& self = from_handle<Op>(op, "op");
     const Queue* const ordered = submission.queue();
-    with_ports(self, inputs, input_count, outputs, output_count, [&](Op& used, Ports ports) {
-      if (!ordered && used.run_if_brief(ports)) return;
-      submission.send(self.context(), used.command(ports, ordered ? ordered->id : comm::Group::Turn::kDirectCall));
+    with_ports(self, inputs, input_count, outputs, output_count, elements_of_tensor, [&](Op& used, Ports ports) {
+      if (!ordered) return used.call(ports);
+      submission.send(self.context(), used.command(ports, ordered->id));
     });
   });
 }
@@ -132,20 +138,18 @@ keel_status keel_op_call(keel_op* op, const keel_tensor_desc* const* inputs, siz
                          const keel_tensor_desc* const* outputs, size_t output_count) noexcept {
   return guard([&] {
     Op& self = from_handle<Op>(op, "op");
-    const auto [ins, outs, spelt, used] = Use(self, inputs, input_count, outputs, output_count);
-    std::vector<Ref<Tensor>> wrapped;
-    std::vector<const Tensor*> ports(used.schema().input_count + used.schema().output_count);
-    const auto borrow = [&](std::span<const keel_tensor_desc* const> descs, size_t first, const char* argument) {
-      for (size_t i = 0; i < descs.size(); ++i) {
-        if (!descs[i]) continue;
-        wrapped.push_back(explain([&] { return format("{}[{}]", argument, i); },
-                                  [&] { return wrap_described(self.context(), *descs[i]); }));
-        ports[first + i] = wrapped.back().get();
-      }
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing it would take longer than all else here.
+    alignas(Elements) std::array<std::byte, kPortsOnStack * sizeof(Elements)> stack;
+    std::pmr::monotonic_buffer_resource room(stack.data(), stack.size(), std::pmr::new_delete_resource());
+    static_assert(std::is_trivially_destructible_v<Elements>);
+    const auto place = [&](const auto&... described) {
+      return std::pmr::polymorphic_allocator<>(&room).new_object<Elements>(self.context().processor(), described...);
     };
-    borrow(ins, 0, "inputs");
-    borrow(outs, used.schema().input_count, "outputs");
-    if (!used.run_if_brief(ports)) self.context().run(used.command(ports, comm::Group::Turn::kDirectCall));
+    const auto borrow = [&](const keel_tensor_desc* desc, const char* argument, size_t index) {
+      return explain([&] { return format("{}[{}]", argument, index); }, [&] { return with_described(*desc, place); });
+    };
+    with_ports(self, inputs, input_count, outputs, output_count, borrow,
+               [](Op& used, Ports ports) { used.call(ports); });
   });
 }
 

@@ -36,8 +36,8 @@ class Submission {
     if (out_event_) *out_event_ = to_handle<keel_event>(std::move(event));
   }
 
+  // For a call that is queued.
   void reserve(Context& own, int64_t workspace_bytes) const {
-    if (!queue_) return own.reserve(workspace_bytes);
     context(own).engine().reserve(queue_->queue(), workspace_bytes);
   }
 

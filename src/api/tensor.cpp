@@ -57,7 +57,8 @@ keel_status keel_tensor_wrap(keel_device* device, const keel_tensor_desc* desc, 
     keel_tensor*& result = cleared(out_tensor, "out_tensor");
     auto& context = from_handle<Context>(device, "device");
     const keel_tensor_desc& given = required(desc, "desc");
-    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return wrap_described(context, given); });
+    const auto wrap = [&](const auto&... described) { return Tensor::wrap(context, described...); };
+    Ref<Tensor> tensor = explain([] { return "desc"; }, [&] { return with_described(given, wrap); });
     tensor->storage().on_release(release, user);
     result = to_handle<keel_tensor>(std::move(tensor));
   });

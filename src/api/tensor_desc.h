@@ -17,11 +17,13 @@ inline Layout layout_of(keel_dtype dtype, const int64_t* shape, const int64_t* s
   return layout;
 }
 
-inline Ref<Tensor> wrap_described(Device& device, const keel_tensor_desc& given) {
+// Gives `use(layout, first, read_only)`.
+template <class Use>
+decltype(auto) with_described(const keel_tensor_desc& given, Use&& use) {
   const keel_tensor_desc desc = read_descriptor(given, kFirstTensorDesc, "keel_tensor_desc");
   if (desc.flags & ~KEEL_TENSOR_READ_ONLY) refuse("flags: expected KEEL_TENSOR_ flags, got {:#x}", desc.flags);
-  return Tensor::wrap(device, layout_of(desc.dtype, desc.shape, desc.strides, desc.rank), {desc.memory, desc.offset},
-                      (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
+  return std::forward<Use>(use)(layout_of(desc.dtype, desc.shape, desc.strides, desc.rank),
+                                keel_buffer{desc.memory, desc.offset}, (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
 }
 
 }  // namespace keel

@@ -10,6 +10,7 @@
 
 #include "device/budget.h"
 #include "device/drivers.h"
+#include "device/interrupt.h"
 
 namespace keel {
 
@@ -69,6 +70,7 @@ class Device : public Object {
   [[nodiscard]] int32_t width() const noexcept { return width_; }
   [[nodiscard]] int32_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] Budget& budget() const noexcept { return *budget_; }
+  [[nodiscard]] Interrupt& interrupt() const noexcept { return interrupt_; }
   [[nodiscard]] Ref<Facts> facts() const;
 
   // What a context's queues share. They may outlive it, so its address could not stand for it.
@@ -78,8 +80,9 @@ class Device : public Object {
   [[nodiscard]] Ledger& ledger() const noexcept { return *ledger_; }
 
   void mark_closed() noexcept { closed_.store(true, std::memory_order_relaxed); }
+  [[nodiscard]] bool closed() const noexcept { return closed_.load(std::memory_order_relaxed); }
   void check_open() const {
-    if (closed_.load(std::memory_order_relaxed)) fail(KEEL_CLOSED, "the device '{}' is closed", processor_->name());
+    if (closed()) fail(KEEL_CLOSED, "the device '{}' is closed", processor_->name());
   }
 
  protected:
@@ -93,6 +96,7 @@ class Device : public Object {
   int32_t width_ = 1;
   int32_t capacity_ = 1;
   std::atomic<bool> closed_{false};
+  mutable Interrupt interrupt_;
 };
 
 }  // namespace keel

@@ -1,46 +1,12 @@
 #include "device/tensor.h"
 
 namespace keel {
-namespace {
-
-uint64_t hash_of(const Layout& layout) {
-  constexpr uint64_t kOdd = 0x9E37'79B9'7F4A'7C15;
-  uint64_t hash = layout.type.dtype;
-  for (int32_t axis = 0; axis < layout.type.rank; ++axis) {
-    hash = ((hash * kOdd) + layout.type.shape[axis]) * kOdd + layout.strides[axis];
-  }
-  return hash;
-}
-
-void check_offset(int64_t offset) {
-  if (offset < -KEEL_MAX_TENSOR_BYTES || offset > KEEL_MAX_TENSOR_BYTES) {
-    fail(KEEL_LIMIT_EXCEEDED, "offset: expected at most 2^48 bytes, got {}", offset);
-  }
-}
-
-}  // namespace
 
 Tensor::Tensor(Device& device, Ref<Storage> storage, const Layout& layout, int64_t offset, bool read_only)
     : Object(kKind),
+      Elements(device.processor(), layout, *storage, offset, read_only),
       device_(device),
-      processor_(&device.processor()),
-      storage_(std::move(storage)),
-      buffer_{storage_->memory(), offset},
-      read_only_(read_only),
-      layout_hash_(hash_of(layout)),
-      space_(processor_->has_addresses() ? nullptr : buffer_.memory),
-      first_(offset + (processor_->has_addresses() ? reinterpret_cast<intptr_t>(buffer_.memory) : 0)),
-      layout_(layout) {
-  const Extent reach = extent(layout);
-  const Extent bounds = storage_->bounds();
-  if (reach.high == 0) return;  // No elements, and so an empty span.
-  if (offset + reach.low < bounds.low || offset + reach.high > bounds.high) {
-    refuse("expected shape, strides and offset to stay within {} bytes of storage, got bytes {} to {}",
-           bounds.high - bounds.low, offset + reach.low - bounds.low, offset + reach.high - bounds.low);
-  }
-  misaligned_ = first_ % dtype_size(layout.type.dtype) != 0;
-  span_ = {first_ + reach.low, first_ + reach.high};
-}
+      storage_(std::move(storage)) {}
 
 Ref<Tensor> Tensor::allocate(Device& device, const Type& type) {
   check_type(type);
@@ -49,10 +15,9 @@ Ref<Tensor> Tensor::allocate(Device& device, const Type& type) {
 }
 
 Ref<Tensor> Tensor::wrap(Device& device, const Layout& layout, keel_buffer first, bool read_only) {
-  check_offset(first.offset);
   device.check_open();
+  [[maybe_unused]] const Elements checked(device.processor(), layout, first, read_only);
   const Extent reach = extent(layout);
-  if (!first.memory && reach.high != 0) refuse("memory: expected room for {}, got NULL", describe(layout.type));
   const Extent bounds{first.offset + reach.low, first.offset + reach.high};
   return make<Tensor>(device, Storage::borrow(device.processor(), first.memory, bounds), layout, first.offset,
                       read_only);
@@ -71,17 +36,17 @@ Ref<Tensor> Tensor::map(Device& device, const char* path, int64_t offset, const 
 
 Ref<Tensor> Tensor::view(const View& part) const {
   check_offset(part.offset);
-  const int64_t offset = buffer_.offset + (element_count(part.layout.type) > 0 ? part.offset : 0);
-  return make<Tensor>(*device_, storage_, part.layout, offset, read_only_);
+  const int64_t offset = buffer().offset + (element_count(part.layout.type) > 0 ? part.offset : 0);
+  return make<Tensor>(*device_, storage_, part.layout, offset, read_only());
 }
 
 Ref<Tensor> Tensor::reshaped(std::span<const int64_t> shape) const {
   const Type target = reshaped_type(type(), shape);
-  const std::optional<Layout> layout = reshape(layout_, target);
-  if (!layout) {
+  const std::optional<Layout> viewed = reshape(layout(), target);
+  if (!viewed) {
     refuse("shape: the strides of this {} allow no view as {}; copy it first", describe(type()), describe(target));
   }
-  return view({*layout});
+  return view({*viewed});
 }
 
 }  // namespace keel

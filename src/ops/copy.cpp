@@ -25,7 +25,7 @@ Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& 
     if (target.overlaps(source) && !target.is_same_as(source)) {
       refuse("target overlaps source: expected the very same elements, or separate memory");
     }
-    const Tensor* const ports[] = {&source, nullptr, nullptr, &target};
+    const Elements* const ports[] = {&source, nullptr, nullptr, &target};
     return make<Op>(context, lone_operator(find_operator("elementwise"), {&kCast, 1}, {}))->command(ports);
   }
   if (!target.processor().is_host() && !source.processor().is_host()) {
@@ -38,7 +38,7 @@ Ref<Command> copy_command(Context& context, const Tensor& target, const Tensor& 
 Ref<Command> fill_command(Context& context, const Tensor& tensor, double value) {
   if (tensor.read_only()) refuse("tensor: expected one that can be written, got a read-only one");
   const keel_attr attr{.name = "value", .kind = KEEL_ATTR_REAL, .real = value};
-  const Tensor* const ports[] = {&tensor, nullptr, &tensor};
+  const Elements* const ports[] = {&tensor, nullptr, &tensor};
   return make<Op>(context, lone_operator(find_operator("fill"), {&attr, 1}, {}))->command(ports);
 }
 

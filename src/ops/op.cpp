@@ -9,7 +9,6 @@
 namespace keel {
 namespace {
 
-constexpr size_t kMostPlans = 64;
 constexpr size_t kFewOutputs = 8;
 
 bool only_communicates(const Program& program) {
@@ -47,14 +46,14 @@ Ref<Op> Op::lone(Context& context, const SharedOperator& op, std::span<const kee
 
 Ref<Op> Op::for_counts(size_t input_count, size_t output_count) {
   const std::pair counts(input_count, output_count);
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(recipe_mutex_);
   if (const auto known = recipe_->by_counts.find(counts); known != recipe_->by_counts.end()) return known->second;
   lock.unlock();
   const SharedOperator spelt = spell_out(recipe_->op, input_count, output_count);
   const Attrs& attrs = prepared_->program().nodes.front().attrs;
   Ref<Op> made = make<Op>(context_, lone_operator(spelt, attrs.items(), recipe_->constants));
-  const std::lock_guard again(mutex_);
-  if (recipe_->by_counts.size() == kMostPlans) recipe_->by_counts.erase(recipe_->by_counts.begin());
+  const std::lock_guard again(recipe_mutex_);
+  if (recipe_->by_counts.size() == PlanCache::kMostRecent) recipe_->by_counts.erase(recipe_->by_counts.begin());
   return recipe_->by_counts.try_emplace(counts, made).first->second;
 }
 
@@ -68,8 +67,7 @@ Ref<Facts> Op::facts() {
   facts->add_int("nodes", std::ssize(program.nodes));
   facts->add_int("steps", steps);
   facts->add_int("constant_bytes", constant_bytes);
-  const std::lock_guard lock(mutex_);
-  facts->add_int("plans", std::ssize(plans_));
+  facts->add_int("plans", static_cast<int64_t>(plans_.size()));
   return facts;
 }
 
@@ -79,15 +77,35 @@ void Op::infer(std::span<Type> port_types) const {
   for (size_t i = schema_.input_count; i < port_types.size(); ++i) port_types[i] = types[program.ports[i]];
 }
 
-Ref<Command> Op::command(Ports ports, std::optional<int64_t> user) {
+PlanCache::Found Op::checked_plan(Ports ports, PlanCache::Keep keep) {
   context_.check_open();
   return explain([&] { return schema_.name; },
                  [&] {
                    check_tensors(ports);
-                   Ref<const Plan> plan = plan_for(ports);
+                   PlanCache::Found found = plans_.find(*prepared_, ports, keep);
                    check_overlap(ports);
-                   return Plan::command(std::move(plan), ports, user);
+                   return found;
                  });
+}
+
+Ref<Command> Op::command(Ports ports, std::optional<int64_t> user) {
+  PlanCache::Found found = checked_plan(ports, PlanCache::Keep::no);
+  return explain([&] { return schema_.name; },
+                 [&] { return Plan::command(found.held ? std::move(found.held) : Ref(found.plan), ports, user); });
+}
+
+void Op::call(Ports ports) {
+  if (context_.processor().is_host() && !prepared_->program().group) {
+    checked_plan(ports, PlanCache::Keep::if_few).plan.call(ports);
+  } else if (!run_if_brief(ports)) {
+    context_.run(command(ports, comm::Group::Turn::kDirectCall));
+  }
+}
+
+void Op::reserve(Ports ports) {
+  const PlanCache::Found found = checked_plan(ports, PlanCache::Keep::always);
+  // The command's memory goes to a pool, where a call that must be scheduled will find it.
+  context_.reserve(Plan::command(Ref(found.plan), ports, std::nullopt)->workspace_bytes);
 }
 
 bool Op::run_if_brief(Ports ports) {
@@ -99,36 +117,18 @@ bool Op::run_if_brief(Ports ports) {
                    comm::Group& group = *prepared_->program().group;
                    const comm::Group::Turn turn(group);
                    if (!last_plan_ || !last_plan_->fits(ports)) {
-                     last_plan_ = plan_for(ports);
+                     last_plan_ = Ref(plans_.find(*prepared_, ports, PlanCache::Keep::no).plan);
                      brief_exchange_ = last_plan_->brief_exchange();
                    }
                    if (!brief_exchange_) return false;
-                   const Tensor* const x = ports.empty() ? nullptr : ports.front();
-                   const Tensor* const y = ports.empty() ? nullptr : ports.back();
+                   const Elements* const x = ports.empty() ? nullptr : ports.front();
+                   const Elements* const y = ports.empty() ? nullptr : ports.back();
                    if (x && y && x->overlaps(*y)) check_overlap(ports);
                    SampledTimed timed(prepared_->timings().execute);
                    group.run(*brief_exchange_, x ? x->address() : nullptr, y ? y->address() : nullptr);
                    timed.succeed();
                    return true;
                  });
-}
-
-Ref<const Plan> Op::plan_for(Ports ports) {
-  const uint64_t hash = Plan::hash_of(ports);
-  std::unique_lock lock(mutex_);
-  const auto cached = std::ranges::find_if(
-      plans_, [&](const CachedPlan& entry) { return entry.hash == hash && entry.plan->fits(ports); });
-  if (cached != plans_.end()) {
-    std::rotate(plans_.begin(), cached, cached + 1);
-    return plans_.front().plan;
-  }
-
-  lock.unlock();
-  Ref<const Plan> plan = make<Plan>(*prepared_, ports);
-  lock.lock();
-  if (plans_.size() == kMostPlans) plans_.pop_back();
-  plans_.insert(plans_.begin(), {hash, plan});
-  return plan;
 }
 
 void Op::check_tensors(Ports ports) const {
@@ -146,7 +146,7 @@ void Op::check_tensors(Ports ports) const {
 }
 
 // Whether one is a slice of the other, as when a collective gathers or scatters in place.
-bool Op::is_slice(const Tensor& a, const Tensor& b) const {
+bool Op::is_slice(const Elements& a, const Elements& b) const {
   if (!may_be_brief_ || a.type().rank != b.type().rank) return false;
   const auto [whole, part] = element_count(a.type()) > element_count(b.type()) ? std::pair(&a, &b) : std::pair(&b, &a);
   const std::span<const int64_t> shape = dims(a.type());
@@ -174,7 +174,7 @@ void Op::check_overlap(Ports ports) const {
            allowed ? "the very same elements, or separate memory" : "separate memory");
   };
 
-  if (schema_.output_count <= kFewOutputs) {
+  if (schema_.output_count <= kFewOutputs || ports.size() <= kPortsOnStack) {
     for (size_t out = schema_.input_count; out < ports.size(); ++out) {
       for (size_t other = 0; ports[out] && other < count; ++other) {
         if (tensor(other) && !(is_output(other) && other >= out)) check(out, other);

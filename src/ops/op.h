@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "ops/plan.h"
+#include "ops/plan_cache.h"
 
 namespace keel {
 
@@ -29,23 +29,21 @@ class Op final : public Object {
   // Checks everything about a run that can be known before it.
   // If it has collectives, the command takes their group's turn for `user`.
   [[nodiscard]] Ref<Command> command(Ports ports, std::optional<int64_t> user = std::nullopt);
-  // Runs a brief collective on this thread, with no command. False, with nothing done, for any other work.
-  [[nodiscard]] bool run_if_brief(Ports ports);
+  // These two are for runs with no queue.
+  void call(Ports ports);
+  void reserve(Ports ports);
 
  private:
-  struct CachedPlan {
-    uint64_t hash;
-    Ref<const Plan> plan;
-  };
-
   struct Recipe {
     SharedOperator op;
     std::vector<NamedTensor> constants;
     std::map<std::pair<size_t, size_t>, Ref<Op>> by_counts;
   };
 
-  [[nodiscard]] Ref<const Plan> plan_for(Ports ports);
-  [[nodiscard]] bool is_slice(const Tensor& a, const Tensor& b) const;
+  // Runs a brief collective on this thread, with no command. False, with nothing done, for any other work.
+  [[nodiscard]] bool run_if_brief(Ports ports);
+  [[nodiscard]] PlanCache::Found checked_plan(Ports ports, PlanCache::Keep keep);
+  [[nodiscard]] bool is_slice(const Elements& a, const Elements& b) const;
   void check_tensors(Ports ports) const;
   void check_overlap(Ports ports) const;
 
@@ -53,14 +51,14 @@ class Op final : public Object {
   Ref<const Prepared> prepared_;
   const keel_schema& schema_;
   std::vector<std::pair<size_t, size_t>> may_alias_;  // Ports: an output, and an input that may be the same tensor.
-  std::vector<const Tensor*> writable_constants_;     // Those that an output could overlap.
+  std::vector<const Elements*> writable_constants_;   // Those that an output could overlap.
   std::unique_ptr<Recipe> recipe_;
   bool may_be_brief_;
   // Under the group's turn: the plan of the last direct call, and its exchange if that is brief.
   Ref<const Plan> last_plan_;
   const comm::Exchange* brief_exchange_ = nullptr;
-  std::mutex mutex_;
-  std::vector<CachedPlan> plans_;  // Most recently used first.
+  std::mutex recipe_mutex_;
+  PlanCache plans_;
 };
 
 }  // namespace keel

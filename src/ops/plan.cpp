@@ -102,7 +102,7 @@ class Plan::Run final : public Command {
     if (tracing(kCommands | kNodes)) (void)plan.labels();  // Now, so that it is not timed as a part of the work.
     for (size_t i = 0; i < ports.size(); ++i) {
       if (!ports[i]) continue;
-      held_[i] = Ref(ports[i]->storage());
+      if (Storage* const owner = ports[i]->owner()) held_[i] = Ref(*owner);
       buffers_[i + 1] = ports[i]->buffer();
     }
   }
@@ -235,7 +235,7 @@ const Labels* Plan::labels() const noexcept {
 
 uint64_t Plan::hash_of(Ports ports) noexcept {
   uint64_t hash = 0;
-  for (const Tensor* tensor : ports) hash = std::rotl(hash, 7) + (tensor ? tensor->layout_hash() : 0);
+  for (const Elements* tensor : ports) hash = std::rotl(hash, 7) + (tensor ? tensor->layout_hash() : 0);
   return hash;
 }
 

@@ -8,7 +8,9 @@
 namespace keel {
 
 // One tensor per port of a schema, inputs first; null where absent.
-using Ports = std::span<const Tensor* const>;
+using Ports = std::span<const Elements* const>;
+// A call with no more ports than this allocates nothing for them.
+inline constexpr size_t kPortsOnStack = 32;
 
 class Plan final : public Counted {
  public:
@@ -20,6 +22,8 @@ class Plan final : public Counted {
   [[nodiscard]] int64_t workspace_bytes() const noexcept { return scratch_offset_ + scratch_bytes_; }
   // As Op::command.
   [[nodiscard]] static Ref<Command> command(Ref<const Plan> plan, Ports ports, std::optional<int64_t> user);
+  // Runs it with no queue. For the host, and a program that has no collectives.
+  void call(Ports ports) const;
 
   // For a lone collective on the host: its exchange, if that is all its work and less than a tile's, or else null.
   // Scheduling it would cost several times what a small one takes, and it waits without holding anything.
@@ -40,6 +44,8 @@ class Plan final : public Counted {
   std::vector<Layout> layouts_;
   std::vector<uint8_t> misaligned_;
   Ref<const Prepared> prepared_;
+  mutable std::atomic<bool> sampled_{false};  // Its calls are too short to time each one.
+  mutable std::atomic<bool> shared_{false};   // A call has been found to need other threads.
   mutable std::once_flag labelled_;
   mutable std::unique_ptr<const Labels> labels_;
 };

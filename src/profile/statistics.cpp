@@ -55,7 +55,8 @@ void Timing::add(int64_t ns, bool failed, int64_t weight) noexcept {
 void Timing::reset() noexcept {
   longest_.store(-1, kRelaxed);
   shortest_.store(INT64_MAX, kRelaxed);
-  for (std::atomic<int64_t>* sum : {&total_, &failures_, &weighed_singly_, &untimed_}) sum->store(0, kRelaxed);
+  for (std::atomic<int64_t>* sum : {&total_, &failures_, &weighed_singly_}) sum->store(0, kRelaxed);
+  for (Shard& shard : untimed_) shard.calls.store(0, kRelaxed);
   for (std::atomic<int64_t>& bucket : buckets_) bucket.store(0, kRelaxed);
 }
 
@@ -80,7 +81,9 @@ void Timing::describe(const char* name, Facts& parent) const {
     return std::clamp(middle, shortest, longest);
   };
   Facts& facts = parent.add_group(name);
-  facts.add_int("count", std::max<int64_t>(count + untimed_.load(kRelaxed), 1));
+  int64_t untimed = 0;
+  for (const Shard& shard : untimed_) untimed += shard.calls.load(kRelaxed);
+  facts.add_int("count", std::max<int64_t>(count + untimed, 1));
   facts.add_int("failures", failures_.load(kRelaxed));
   facts.add_int("total_ns", total_ns());
   facts.add_int("min_ns", shortest);

@@ -15,13 +15,15 @@ class Timing {
   // A time may stand for `weight` calls. With a weight of 0 only a failure counts.
   void add(int64_t ns, bool failed, int64_t weight = 1) noexcept;
   // For calls that are too brief to time each one: the first thousand are timed, and then one in 17.
-  [[nodiscard]] int64_t next_weight() const noexcept {
+  // Threads that give different `caller` numbers seldom write to the same cache line.
+  [[nodiscard]] int64_t next_weight(size_t caller = 0) const noexcept {
     if (weighed_singly_.load(std::memory_order_relaxed) < kTimedSingly) return 1;
-    return untimed_.load(std::memory_order_relaxed) >= kSampleWeight - 1 ? kSampleWeight : 0;
+    return untimed_[caller % kShards].calls.load(std::memory_order_relaxed) >= kSampleWeight - 1 ? kSampleWeight : 0;
   }
   // Keeps the count exact.
-  void note_weight(int64_t weight) noexcept {
-    (weight == 1 ? weighed_singly_ : untimed_).fetch_add(weight == 1 ? 1 : 1 - weight, std::memory_order_relaxed);
+  void note_weight(int64_t weight, size_t caller = 0) noexcept {
+    (weight == 1 ? weighed_singly_ : untimed_[caller % kShards].calls)
+        .fetch_add(weight == 1 ? 1 : 1 - weight, std::memory_order_relaxed);
   }
   void reset() noexcept;
   [[nodiscard]] bool empty() const noexcept { return longest_.load(std::memory_order_relaxed) < 0; }
@@ -37,9 +39,14 @@ class Timing {
   static constexpr size_t kBuckets = (kLongestBits - kFineBits + 1) << kFineBits;
   static constexpr int64_t kTimedSingly = 1000;
   static constexpr int64_t kSampleWeight = 17;  // A prime, so as not to keep in step with a program's batches.
+  static constexpr size_t kShards = 16;
+
+  struct alignas(64) Shard {
+    std::atomic<int64_t> calls{0};
+  };
 
   std::atomic<int64_t> weighed_singly_{0};
-  std::atomic<int64_t> untimed_{0};
+  std::array<Shard, kShards> untimed_{};
   std::atomic<int64_t> total_{0};
   std::atomic<int64_t> failures_{0};
   std::atomic<int64_t> shortest_{INT64_MAX};

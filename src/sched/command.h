@@ -108,7 +108,8 @@ struct Loan {
 };
 
 // The urgency of the callback that this thread is in, or null.
-const Urgency*& callback_urgency() noexcept;
+const Urgency* callback_urgency() noexcept;
+void set_callback_urgency(const Urgency* urgency) noexcept;
 
 // Holds back its queue alone until an event has ended, and takes that event's result.
 class Errand : public Command, public Completion::Watcher {

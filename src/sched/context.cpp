@@ -4,45 +4,16 @@
 
 namespace keel {
 
-// A queue for one synchronous call. Its stream and workspace are kept for the next.
-class Context::Borrowed {
- public:
-  explicit Borrowed(Context& context) : context_(context) {
-    const std::lock_guard lock(context.mutex_);
-    context.check_open();
-    if (context.spare_queues_.empty()) {
-      const size_t count = context.direct_queues_.size() + 1;
-      context.direct_queues_.reserve(count);
-      context.spare_queues_.reserve(count);  // So that giving it back cannot fail.
-      queue_ = make<Queue>(context, QueueOptions{.terms = context.terms_, .name = "direct calls", .synchronous = true});
-      context.engine().add(*queue_);
-      context.direct_queues_.push_back(queue_);
-    } else {
-      queue_ = std::move(context.spare_queues_.back());
-      context.spare_queues_.pop_back();
-    }
-  }
-  Borrowed(const Borrowed&) = delete;
-  Borrowed& operator=(const Borrowed&) = delete;
-  ~Borrowed() {
-    const std::lock_guard lock(context_.mutex_);
-    context_.spare_queues_.push_back(std::move(queue_));
-  }
-
-  [[nodiscard]] Queue& queue() const noexcept { return *queue_; }
-
- private:
-  Context& context_;
-  Ref<Queue> queue_;
-};
-
 Context::Context(std::string_view name, const ContextOptions& options, bool counted)
     : EngineLease(name),
       Device(engine().processor(), options.for_driver),
+      direct_queues_(std::in_place, *this, engine(), options.terms),
+      callers_(options.callers),
+      realtime_(options.realtime),
       counted_open_(counted),
       asked_for_policy_(options.policy != nullptr) {
+  if (realtime_ && !is_solo()) refuse("options: 'realtime': expected the host, with 'threads' of 1");
   log(KEEL_LOG_INFO, "opened a context on {}", processor().name());
-  options.terms.apply_to(terms_);
   budget().set_limit(options.memory_budget.value_or(Budget::kUnlimited));
   if (!counted) return;
   const Ref<Facts> known = options.domain.empty() ? make<Facts>() : facts();
@@ -62,39 +33,29 @@ void Context::configure(const ContextOptions& options) {
   if (options.policy) engine().choose_policy(*options.policy, asked_for_policy_);
   asked_for_policy_ = asked_for_policy_ || options.policy;
   if (options.memory_budget) budget().set_limit(*options.memory_budget);
-  options.terms.apply_to(terms_);
-  for (const Ref<Queue>& queue : direct_queues_) engine().configure(*queue, options.terms);
-}
-
-Terms Context::terms() {
-  const std::lock_guard lock(mutex_);
-  return terms_;
+  direct_queues_->configure(options.terms);
 }
 
 Ref<Facts> Context::describe() {
   Ref<Facts> described = facts();
   terms().describe(*described);
+  described->add_int("callers", callers_);
+  described->add_int("realtime", realtime_ ? 1 : 0);
   engine().describe(*described);
   return described;
 }
 
-void Context::release_direct_queues() noexcept {
-  for (const Ref<Queue>& queue : direct_queues_) engine().release(*queue);
-  direct_queues_.clear();
-  spare_queues_.clear();
-}
-
 Context::~Context() {
-  release_direct_queues();
+  direct_queues_.reset();
   if (counted_open_) engine().context_closed(asked_for_policy_);
 }
 
 bool Context::close(Deadline deadline) {
   if (on_keel_thread()) fail(KEEL_INVALID_STATE, "a callback cannot close a device, which waits for callbacks");
-  if (!engine().drain(*this, deadline)) return false;
+  if (Interrupt::is_being_asked()) fail(KEEL_INVALID_STATE, "an interrupt function cannot close a device");
+  if (!engine().drain(*this, deadline) || !direct_queues_->close(deadline)) return false;
   std::unique_lock lock(mutex_);
   if (!std::exchange(counted_open_, false)) return true;
-  release_direct_queues();
   lock.unlock();
   engine().context_closed(asked_for_policy_);
   notice_.reset();
@@ -103,14 +64,12 @@ bool Context::close(Deadline deadline) {
 }
 
 void Context::run(Ref<Command> command) {
-  const Borrowed borrowed(*this);
-  engine().run(*this, borrowed.queue(), std::move(command));
+  check_open();
+  const DirectQueues::Lease leased = lease(command->workspace_bytes);
+  engine().run(*this, leased.queue(), std::move(command), is_solo());
 }
 
-void Context::reserve(int64_t workspace_bytes) {
-  const Borrowed borrowed(*this);
-  engine().reserve(borrowed.queue(), workspace_bytes);
-}
+void Context::reserve(int64_t workspace_bytes) { direct_queues_->reserve(callers_, workspace_bytes, realtime_); }
 
 Context& Context::host() {
   if (processor().is_host()) return *this;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "device/profilers.h"
+#include "profile/recorder.h"
+#include "sched/direct_queues.h"
 #include "sched/engines.h"
 
 namespace keel {
@@ -19,25 +21,32 @@ class Context final : private EngineLease, public Device {
   using EngineLease::engine;
   void configure(const ContextOptions& options);
   // Those of its runs without a queue, and the defaults of its queues.
-  [[nodiscard]] Terms terms();
+  [[nodiscard]] Terms terms() { return direct_queues_->terms(); }
   [[nodiscard]] Ref<Facts> describe();
   [[nodiscard]] bool close(Deadline deadline);
 
   // For runs without a queue.
   void run(Ref<Command> command);
   void reserve(int64_t workspace_bytes);
+  [[nodiscard]] DirectQueues::Lease lease(int64_t workspace_bytes) { return {*direct_queues_, workspace_bytes}; }
+  // Whether all of its runs are done by their own threads alone.
+  [[nodiscard]] bool is_solo() const noexcept { return width() == 1 && processor().is_host(); }
+  [[nodiscard]] bool is_realtime() const noexcept { return realtime_; }
+  // For a solo run that holds a lease: null if it must be scheduled, or else the word that says when it must after all.
+  [[nodiscard]] const uint32_t* unscheduled_yield_word() const noexcept {
+    static constexpr uint32_t kNeverSet = 0;
+    if (realtime_) return &kNeverSet;
+    const uint32_t* const word = engine().contest_word();
+    return __atomic_load_n(word, __ATOMIC_RELAXED) != 0 || tracing(kCommands | kNodes) ? nullptr : word;
+  }
   // A context in which to wrap the caller's host memory: this one, if it is on the host.
   Context& host();
 
  private:
-  class Borrowed;
-
-  void release_direct_queues() noexcept;
-
+  std::optional<DirectQueues> direct_queues_;  // It goes before the engine is told that the context has.
+  const int32_t callers_;
+  const bool realtime_;
   std::mutex mutex_;
-  Terms terms_;
-  std::vector<Ref<Queue>> direct_queues_;  // For runs without a queue: one for each that has been under way at once.
-  std::vector<Ref<Queue>> spare_queues_;
   Ref<Context> host_;
   bool counted_open_;
   bool asked_for_policy_;

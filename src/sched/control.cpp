@@ -25,6 +25,7 @@ void add_times(const Queue::Times& now, const Queue::Times& before, Facts& facts
 }  // namespace
 
 void Engine::update_keenest() noexcept {
+  priorities_differ_ = !priorities_.empty() && *priorities_.begin() != *priorities_.rbegin();
   const int64_t deadline_ns = deadlines_.empty() ? kNever : *deadlines_.begin();
   arbiter_.set_keenest(process_.priority + (priorities_.empty() ? 0 : *priorities_.rbegin()),
                        std::min(deadline_key(process_), deadline_ns));

@@ -346,7 +346,7 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   bool gave_up = false;
   std::optional<Error> failure;
   if (command.is_called_at_end()) {
-    callback_urgency() = &urgency;
+    set_callback_urgency(&urgency);
     failure = attempt([&] {
       const keel_status status = command.call(skipped ? set_last_error(skipped->status(), skipped->what()) : KEEL_OK);
       if (status == KEEL_OK || skipped) return;
@@ -354,7 +354,7 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
       if (gave_up) return;
       fail_as_callback_did(status);
     });
-    callback_urgency() = nullptr;
+    set_callback_urgency(nullptr);
     const uint8_t flags = kFirst | kFinished | (failure ? kFailed : 0);
     if (!skipped && tracing(kCommands)) record_launch(queue, command, called_at, now_ns(), flags);
   }
@@ -386,6 +386,7 @@ void Engine::end_head(Turn& turn, Queue& queue) noexcept {
   turn.ended->mark_ended();
   if (queue.head) return;
   --active_count_;
+  if (queue.solo) --active_solo_count_;
   retire_if_done(turn, queue);
 }
 

@@ -38,6 +38,7 @@ class Engine::CallbackLoan {
 
 void Engine::Turn::unlock() noexcept {
   if (engine_.owing_) engine_.pay_what_is_owed(lock);
+  engine_.publish_contest();
   lock.unlock();
   if (ended) ended->tell_watchers();
   ended = {};
@@ -85,10 +86,26 @@ void Engine::reserve(Queue& queue, int64_t bytes) {
 }
 
 void Engine::enqueue(Queue& queue, Ref<Command> command) noexcept {
-  if (!queue.head) ++active_count_;
+  if (!queue.head) {
+    ++active_count_;
+    if (queue.solo) ++active_solo_count_;
+    publish_contest();
+  }
   ++submissions_;
   command->submitted_at = arbiter_.now();
   queue.push(std::move(command));
+}
+
+// Solo calls that are being scheduled do not count, or threads that call all the time would never get out of it.
+void Engine::publish_contest() noexcept {
+  const bool contested = active_count_ > active_solo_count_ || priorities_differ_ || member_ || summons_ > 0 ||
+                         &arbiter_.policy() != kPolicies.data();
+  if (contested != (contested_ != 0)) std::atomic_ref(contested_).store(contested ? 1 : 0, std::memory_order_relaxed);
+}
+
+void Engine::count_summons(int32_t change) noexcept {
+  const Turn turn(*this);
+  summons_ += change;
 }
 
 // A thread that is busy with another queue is not about to return to the one that it left.
@@ -107,10 +124,15 @@ void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
     const bool own_callback = queue.actor == std::this_thread::get_id();
     const Deadline deadline = Deadline::after(own_callback ? 0 : queue.options.submit_timeout_ns);
     tick();
-    while (full()) {
-      if (!wait(turn, queue, queue.completed + 1, deadline)) {
+    for (Interrupt::Clock clock(device.interrupt()); full();) {
+      if (wait(turn, queue, queue.completed + 1, clock.next(deadline))) continue;
+      if (deadline.passed()) {
         fail(KEEL_WOULD_BLOCK, "queue: it is full, with {} unfinished commands", queue.options.depth);
       }
+      turn.unlock();
+      const bool interrupted = clock.fires();
+      turn.relock();
+      if (interrupted) Interrupt::Clock::fail();
     }
   }
   device.check_open();
@@ -128,26 +150,50 @@ void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
   reschedule();
 }
 
-void Engine::run(const Device& device, Queue& queue, Ref<Command> command) {
+void Engine::run(const Device& device, Queue& queue, Ref<Command> command, bool solo) {
   const Submitting submitting(queue, *command);
   reserve(queue, command->workspace_bytes);
+  bool finished = true;
   {
     Turn turn(*this);
+    if (device.closed() && command->cursor != 0) throw Error(cancellation_);  // It had begun unscheduled.
     device.check_open();
+    queue.solo = solo;
     enqueue(queue, command);
+    Interrupt::Clock clock(device.interrupt());
+    ++queue.helpers;
     // Most calls find the device free, and a small one would spend a third of its time on making sure.
     if (is_host_ && !member_ && !callback_urgency() && !queue.held() && arbiter_.is_free_for(queue)) {
-      ++queue.helpers;
-      perform(turn, queue, Task::launch, Deadline::never(), false);
-      --queue.helpers;
+      perform(turn, queue, Task::launch, clock.next(), false);
     }
     if (queue.head) {
-      wait(turn, queue, queue.submitted, Deadline::never());
+      finished = finish_unless_interrupted(turn, queue, clock);
     } else {
       stop_waiting(queue);
     }
+    --queue.helpers;
   }
+  if (!finished) Interrupt::Clock::fail();
   if (command->error) throw Error(*command->error);
+}
+
+// Either way the queue is then empty.
+bool Engine::finish_unless_interrupted(Turn& turn, Queue& queue, Interrupt::Clock& clock) {
+  const auto set_asking = [&](bool asking) {
+    queue.asking = asking;
+    refresh(queue);
+    reschedule();
+  };
+  while (!wait(turn, queue, queue.submitted, clock.next())) {
+    set_asking(true);
+    turn.unlock();
+    const bool interrupted = clock.fires();
+    turn.relock();
+    if (interrupted) cancel_all(queue);
+    set_asking(false);
+    if (interrupted) return !wait(turn, queue, queue.submitted, Deadline::never());
+  }
+  return true;
 }
 
 void Engine::sleep(Turn& turn, Queue& queue, Deadline deadline) {

@@ -34,7 +34,22 @@ class Engine {
   void reserve(Queue& queue, int64_t bytes);
   void submit(const Device& device, Queue& queue, Ref<Command> command);
   // Submits to an idle queue and does the work on this thread, as far as that is possible.
-  void run(const Device& device, Queue& queue, Ref<Command> command);
+  void run(const Device& device, Queue& queue, Ref<Command> command, bool solo);
+
+  // It is 0 while there is nothing to decide for a solo call: no other kind has work, all are equals, and there is no
+  // domain. So it serves as the yield word of a run that the engine is not told of.
+  [[nodiscard]] const uint32_t* contest_word() const noexcept { return &contested_; }
+  // Sets that word for as long as it lives.
+  class Summons {
+   public:
+    explicit Summons(Engine& engine) noexcept : engine_(engine) { engine.count_summons(1); }
+    Summons(const Summons&) = delete;
+    Summons& operator=(const Summons&) = delete;
+    ~Summons() { engine_.count_summons(-1); }
+
+   private:
+    Engine& engine_;
+  };
 
   // These give false if the deadline comes first.
   [[nodiscard]] bool wait(Queue& queue, uint64_t sequence, Deadline deadline);
@@ -115,9 +130,12 @@ class Engine {
   [[nodiscard]] const Arbiter::Decision& decision() const noexcept { return arbiter_.decision(); }
   void stop_waiting(Queue& queue) noexcept;
   void enqueue(Queue& queue, Ref<Command> command) noexcept;
+  void publish_contest() noexcept;
+  void count_summons(int32_t change) noexcept;
   void drop_own_expectation() noexcept;
   enum class Until : uint8_t { ended, issued };
   bool wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline, Until until = Until::ended);
+  bool finish_unless_interrupted(Turn& turn, Queue& queue, Interrupt::Clock& clock);
   bool wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline);
   void sleep(Turn& turn, Queue& queue, Deadline deadline);
   static void refuse_to_wait_for_self(const Queue& queue);
@@ -177,12 +195,16 @@ class Engine {
   const bool is_host_;
   const Error cancellation_{KEEL_CANCELLED, "the command was cancelled"};
 
+  alignas(64) uint32_t contested_ = 0;
   alignas(64) std::mutex mutex_;
   Arbiter arbiter_;
   Heap<Rank, Queue, &Queue::chore_place> chores_;  // Queues with a task for a worker, other than a launch.
   int64_t alarm_kept_ = kNever;                    // A sleeping thread will decide again by then.
   std::thread::id expected_thread_;                // The one for whose return the device is being kept.
   size_t active_count_ = 0;                        // Of queues that have commands.
+  size_t active_solo_count_ = 0;
+  bool priorities_differ_ = false;
+  int32_t summons_ = 0;
   int32_t sleepers_ = 0;
   uint64_t submissions_ = 0;
   uint64_t wakes_ = 0;

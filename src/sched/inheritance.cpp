@@ -4,10 +4,21 @@
 #include "sched/engine.h"
 
 namespace keel {
+namespace {
 
-const Urgency*& callback_urgency() noexcept {
-  thread_local const Urgency* urgency = nullptr;
-  return urgency;
+thread_local const Urgency* urgency_of_callback = nullptr;
+// In a library that was loaded at run time, a thread's first look at its own variables allocates them.
+std::atomic<int32_t> callbacks_under_way{0};
+
+}  // namespace
+
+const Urgency* callback_urgency() noexcept {
+  return callbacks_under_way.load(std::memory_order_relaxed) > 0 ? urgency_of_callback : nullptr;
+}
+
+void set_callback_urgency(const Urgency* urgency) noexcept {
+  urgency_of_callback = urgency;
+  callbacks_under_way.fetch_add(urgency ? 1 : -1, std::memory_order_relaxed);
 }
 
 void Engine::lend_locked(Queue& queue, uint64_t sequence, Loan& loan, const Urgency& urgency) noexcept {

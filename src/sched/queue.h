@@ -37,7 +37,7 @@ class Queue final : public Counted, public Contender {
   void push(Ref<Command> command) noexcept;
   Ref<Command> pop() noexcept;
   [[nodiscard]] bool busy() const noexcept { return actor != std::thread::id(); }
-  [[nodiscard]] bool held() const noexcept { return suspended || process_suspended; }
+  [[nodiscard]] bool held() const noexcept { return suspended || process_suspended || asking; }
   // Its first command is an Occupation, which a waiting caller must leave to the workers.
   [[nodiscard]] bool occupying() const noexcept { return head && head->occupies; }
   // The command that could go to the device next, as far as this queue's order is concerned.
@@ -50,7 +50,8 @@ class Queue final : public Counted, public Contender {
   [[nodiscard]] bool head_is_due() const noexcept;
   [[nodiscard]] State state() const noexcept;
   [[nodiscard]] Times times(int64_t now) const noexcept {
-    return {device_ns, waiting_ns(now), preempted_ns + (preempted_since != 0 ? now - preempted_since : 0)};
+    return {device_ns + unscheduled_ns.load(std::memory_order_relaxed), waiting_ns(now),
+            preempted_ns + (preempted_since != 0 ? now - preempted_since : 0)};
   }
   // Of its first command, with all that is lent to it.
   // The process's floor is divided among its `active` queues.
@@ -94,8 +95,10 @@ class Queue final : public Counted, public Contender {
   bool released = false;  // The user has no handle to it any more.
   bool suspended = false;
   bool process_suspended = false;
-  bool blocked = false;          // Until the driver's next wake-up.
-  bool parked = false;           // See `parked_errand`.
+  bool solo = false;     // Its call is done by the caller alone. Such calls need no scheduler among themselves.
+  bool asking = false;   // Its caller is in an interrupt function, whose own calls must not wait for this queue.
+  bool blocked = false;  // Until the driver's next wake-up.
+  bool parked = false;   // See `parked_errand`.
   bool acted_by_worker = false;  // `actor` is one of the engine's threads.
   bool callback_yields = false;  // `actor` is a callback that has stopped for now.
   std::thread::id actor;         // One thread at a time acts for a queue, outside the lock.
@@ -107,6 +110,7 @@ class Queue final : public Counted, public Contender {
   int64_t preempted_since = 0;  // When its first command was interrupted, if it has not gone on since.
   int64_t preempted_ns = 0;
   int64_t last_flight_end = 0;
+  std::atomic<int64_t> unscheduled_ns{0};  // Of runs that the engine never saw.
   Times times_at_reset;
   mutable std::atomic<uint32_t> named_in_epoch{0};
 

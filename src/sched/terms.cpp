@@ -22,6 +22,8 @@ constexpr double kLeastFloor = 0.001;
 constexpr keel_attr_spec kPolicy = spec::text("policy", "", "", "");
 constexpr keel_attr_spec kMemoryBudget = spec::integer("memory_budget", 0, {.minimum = 0}, "");
 constexpr keel_attr_spec kDomain = spec::text("domain", "", "", "");
+constexpr keel_attr_spec kCallers = spec::integer("callers", 1, {1, 1024}, "");
+constexpr keel_attr_spec kRealtime = spec::flag("realtime", false, "");
 
 int64_t millionths(double value) { return std::llround(value * kWhole); }
 
@@ -68,6 +70,8 @@ ContextOptions bind_context_options(std::span<const keel_attr_spec> specs, std::
   ContextOptions options{.policy = find_policy(bound.view().text("policy"), "options: 'policy'"), .terms = terms};
   if (AttrView(given).find("memory_budget")) options.memory_budget = bound.view().integer("memory_budget");
   if (const keel_attr* domain = bound.view().find("domain")) options.domain = domain->text;
+  if (const keel_attr* callers = bound.view().find("callers")) options.callers = static_cast<int32_t>(callers->integer);
+  if (const keel_attr* realtime = bound.view().find("realtime")) options.realtime = realtime->integer != 0;
   return options;
 }
 
@@ -145,7 +149,7 @@ QueueOptions QueueOptions::parse(std::span<const keel_attr> options, const Terms
 }
 
 ContextOptions ContextOptions::parse(std::span<const keel_attr> options) {
-  static constexpr keel_attr_spec kSpecs[] = {kPolicy, kMemoryBudget, kDomain};
+  static constexpr keel_attr_spec kSpecs[] = {kPolicy, kMemoryBudget, kDomain, kCallers, kRealtime};
   std::vector<keel_attr> own;
   std::vector<keel_attr> for_driver;
   for (const keel_attr& option : options) {

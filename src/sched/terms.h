@@ -73,6 +73,8 @@ struct ContextOptions {
   TermsChange terms;
   std::optional<int64_t> memory_budget;
   std::string domain;
+  int32_t callers = 1;
+  bool realtime = false;
   std::vector<keel_attr> for_driver;
 
   // These two are for opening, with the settings as defaults, and for a change afterwards.

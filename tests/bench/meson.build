@@ -6,6 +6,7 @@ executable(
   implicit_include_directories: false,  # Otherwise `#include <limits>` finds this very program.
 )
 executable('submit', 'submit.c', dependencies: keel_dep, override_options: ['optimization=2'])
+executable('call', 'call.c', dependencies: [keel_dep, dependency('threads')], override_options: ['optimization=2'])
 executable('queues', 'queues.c', dependencies: keel_dep, override_options: ['optimization=2'])
 executable('marks', 'marks.c', dependencies: keel_dep, override_options: ['optimization=2'])
 executable('heap-keel', 'heap/loop.c', 'heap/keel.c', dependencies: keel_dep, override_options: ['optimization=2'])

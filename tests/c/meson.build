@@ -38,6 +38,7 @@ sharing_peer = executable('sharing-peer', 'sharing/peer_main.c', link_with: supp
 
 suite_sources = {
   'basics': 'basics.c',
+  'calls': ['calls/main.c', 'calls/company.c', 'calls/interrupt.c', 'calls/real_time.c', 'host/workload.c'],
   'conformance': [
     'conformance/main.c', 'conformance/tensors.c', 'conformance/views.c', 'conformance/queues.c',
     'conformance/failures.c', 'conformance/lifetimes.c', 'conformance/operators.c', 'conformance/graphs.c',

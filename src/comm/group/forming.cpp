@@ -29,6 +29,13 @@ int64_t last_step_timeout(Deadline deadline) {
   return deadline.finite() ? std::max(deadline.remaining(), kLeastNs) : KEEL_FOREVER;
 }
 
+std::function<void()> meeting_check(const Group& group) {
+  return [&group, clock = Interrupt::Clock(group.context().interrupt())]() mutable {
+    group.check_lives();
+    clock.check();
+  };
+}
+
 // For a catch block. A death is told in this group's numbers, and a timeout must not invite the caller to try again.
 [[noreturn]] void fail_meeting(Group& group) {
   const Error error = current_error();
@@ -63,7 +70,8 @@ Ref<Group> Group::join(Context& context, std::string_view name, int32_t rank, in
     fail(KEEL_LIMIT_EXCEEDED, "size: expected at most {} on one machine, got {}", KEEL_MAX_MACHINE_RANKS, size);
   }
   if (rank < 0 || rank >= size) refuse("rank: expected 0 to {}, got {}", size - 1, rank);
-  const Meeting meeting{.name = std::string(name), .deadline = deadline};
+  Interrupt::Clock clock(context.interrupt());
+  const Meeting meeting{.name = std::string(name), .deadline = deadline, .check = [&] { clock.check(); }};
   for (;;) {
     try {
       auto post = std::make_unique<Post>(std::vector<Card>(size), rank, nullptr, meeting);
@@ -117,7 +125,7 @@ Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions
   const auto new_rank = static_cast<int32_t>(std::ranges::find(cards, own.token, &Card::token) - cards.begin());
   const Meeting meeting{.name = private_name(std::ranges::find(cards, own.machine, &Card::machine)->token),
                         .deadline = Deadline::after(options_.timeout_ns),
-                        .check = [this] { check_lives(); }};
+                        .check = meeting_check(*this)};
   try {
     Ref<Group> part;
     if (own.color != KEEL_NO_COLOR) {
@@ -142,9 +150,12 @@ std::vector<shmem::Fd> Group::all_gather_descriptors(std::string_view descriptio
     std::vector<int32_t> ranks(size());
     std::iota(ranks.begin(), ranks.end(), 0);
     const int descriptor = own.get();
-    return meet({private_name(token), ranks, rank(), {&descriptor, 1}, Deadline::after(options_.timeout_ns), [this] {
-                   check_lives();
-                 }});
+    return meet({private_name(token),
+                 ranks,
+                 rank(),
+                 {&descriptor, 1},
+                 Deadline::after(options_.timeout_ns),
+                 meeting_check(*this)});
   } catch (...) {
     fail_meeting(*this);
   }

@@ -173,6 +173,7 @@ int32_t Group::make_progress(const Exchange& exchange, const keel_launch_args* a
            (__atomic_load_n(args->yield, __ATOMIC_RELAXED) != 0 || Deadline::at(args->deadline_ns).passed());
   };
   uint32_t steps = 0;
+  Interrupt::Clock clock(context_->interrupt());
   for (Spin spin(Deadline::never());;) {
     const Passage::Step step = passage_->step();
     if (step != Passage::Step::idle) waiting_since_ = 0;
@@ -194,8 +195,9 @@ int32_t Group::make_progress(const Exchange& exchange, const keel_launch_args* a
       waker_->watch(post_->awaited(), deadline);
       return KEEL_LAUNCH_BLOCKED;
     }
-    post_->sleep(post_->awaited(), deadline, [&] { return guard([&] { context_->check_open(); }) != KEEL_OK; });
+    post_->sleep(post_->awaited(), clock.next(deadline), [&] { return context_->closed(); });
     context_->check_open();
+    clock.check();
   }
 }
 

@@ -1,5 +1,6 @@
 #include "drivers/host/program.h"
 
+#include "base/host_launch.h"
 #include "drivers/host/kernels/products/products.h"
 #include "drivers/host/own_constants.h"
 
@@ -48,7 +49,12 @@ int32_t Plan::launch(Crews& crews, const keel_launch_args& args) const {
   const auto lanes = static_cast<int32_t>(std::min<int64_t>(lanes_, args.width));
   Job job(kernels_, lanes, args);
   do {
-    if (job.advance(0)) crews.run(job, lanes);
+    if (!job.advance(0)) continue;
+    if (args.flags & kLaunchSolo) {
+      job.outcome();  // That keeps its place.
+      return KEEL_LAUNCH_BLOCKED;
+    }
+    crews.run(job, lanes);
   } while (job.exchange(args));
   return job.outcome();
 }

@@ -1,0 +1,11 @@
+// What the core may ask of the built-in driver's launches, and of no plugin's.
+#pragma once
+
+#include <cstdint>
+
+namespace keel {
+
+// Among a launch's flags: at the first phase that other threads would share, stop and give KEEL_LAUNCH_BLOCKED.
+inline constexpr uint64_t kLaunchSolo = uint64_t{1} << 63;
+
+}  // namespace keel
