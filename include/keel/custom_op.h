@@ -50,8 +50,10 @@ typedef struct keel_kernel_args {
   const keel_attr *attrs;
   const keel_operand *inputs;
   const keel_operand *outputs;
-  void *scratch;      /**< Shared by all tiles of a run, and kept from phase to phase. Aligned to 64, not cleared. */
-  void *tile_scratch; /**< This tile's alone, until it returns. Likewise. */
+  void *scratch;         /**< Shared by all tiles of a run, and kept from phase to phase. Aligned to 64, not cleared. */
+  void *tile_scratch;    /**< This tile's alone, until it returns. Likewise. */
+  int64_t scratch_bytes; /**< What the plan asked for. 0 while planning. */
+  int64_t tile_scratch_bytes; /**< Likewise. */
 } keel_kernel_args;
 
 /** The most phases of a kernel. */

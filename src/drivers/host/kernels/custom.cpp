@@ -21,6 +21,8 @@ class Custom final : public Kernel {
       refuse("plan: expected counts of 0 or more, got a negative one");
     }
     if (most > KEEL_MAX_TENSOR_BYTES) fail(KEEL_LIMIT_EXCEEDED, "plan: expected at most 2^48 tiles, got {}", most);
+    args_.scratch_bytes = tiling_.scratch_bytes;
+    args_.tile_scratch_bytes = tiling_.tile_scratch_bytes;
     placed_ = reserve<keel_operand>(std::ssize(operands_));
     scratch_ = reserve<std::byte>(tiling_.scratch_bytes);
     tile_scratch_ = reserve<std::byte>(tiling_.tile_scratch_bytes, node.lanes());
