@@ -168,6 +168,8 @@ pub type keel_status = i32;
 /// Sets the message of the failure that this thread is about to return. Returns `status`.
 pub type keel_report_fn = Option<unsafe extern "C" fn(keel_status, *const c_char) -> keel_status>;
 pub type keel_operators_entry_fn = Option<unsafe extern "C" fn(u32) -> *const *const keel_custom_op>;
+/// Gives 0 for the call that this thread is in to go on. It may call Keel, except to close a device.
+pub type keel_interrupt_fn = Option<unsafe extern "C" fn(*mut c_void) -> i32>;
 /// A value of one graph: a positive number, with no lifetime of its own.
 pub type keel_value = i32;
 /// What an atomic operation leaves in its element. Integers wrap around.
@@ -267,6 +269,10 @@ pub struct keel_kernel_args {
     pub scratch: *mut c_void,
     /// This tile's alone, until it returns. Likewise.
     pub tile_scratch: *mut c_void,
+    /// What the plan asked for. 0 while planning.
+    pub scratch_bytes: i64,
+    /// Likewise.
+    pub tile_scratch_bytes: i64,
 }
 zeros_by_default!(keel_kernel_args);
 
@@ -500,6 +506,13 @@ functions! {
     ///
     /// - `KEEL_UNSUPPORTED`: keel_device_can_access_peer() gives 0.
     fn keel_device_enable_peer(device: *mut keel_device, peer: *mut keel_device) -> keel_status;
+    /// Lets Ctrl-C, or whatever else `function` knows of, end this context's calls that cannot be repeated after a timeout:
+    /// runs without a queue, submissions to a full queue, and making or waiting in a group. The thread that is in one calls
+    /// `function(user)` every quarter of a second, and any answer but 0 ends the call with KEEL_CANCELLED. A run's outputs
+    /// are then unspecified, and a collective fails its group. It is not asked while MPI starts, or in a `realtime` run.
+    ///
+    /// NULL, the default, is none. Calls that are under way may still use the one before.
+    fn keel_device_set_interrupt(device: *mut keel_device, function: keel_interrupt_fn, user: *mut c_void) -> keel_status;
     /// Waits for all that was submitted to this context's queues before the call.
     ///
     /// - `KEEL_TIMEOUT`: Work remains. Any other failure is that of a failed queue. One that has been released reports here once, unless a call on it already did.

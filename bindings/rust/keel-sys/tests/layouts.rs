@@ -45,7 +45,7 @@ fn keel_operand() {
 
 #[test]
 fn keel_kernel_args() {
-    assert_eq!(size_of::<keel_sys::keel_kernel_args>(), 72);
+    assert_eq!(size_of::<keel_sys::keel_kernel_args>(), 88);
     let whole = keel_sys::keel_kernel_args::default();
     assert_eq!(place(&whole, &whole.size), (0, 8));
     assert_eq!(place(&whole, &whole.user), (8, 8));
@@ -56,6 +56,8 @@ fn keel_kernel_args() {
     assert_eq!(place(&whole, &whole.outputs), (48, 8));
     assert_eq!(place(&whole, &whole.scratch), (56, 8));
     assert_eq!(place(&whole, &whole.tile_scratch), (64, 8));
+    assert_eq!(place(&whole, &whole.scratch_bytes), (72, 8));
+    assert_eq!(place(&whole, &whole.tile_scratch_bytes), (80, 8));
 }
 
 #[test]
