@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/linux.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/time.h"
@@ -157,7 +158,7 @@ void at_a_desk(Writer& self, uint32_t category, const Body& body) noexcept {
 }
 
 [[gnu::cold]] void introduce(Writer& self) noexcept {
-  self = {epoch.load(), self.thread == 0 ? next_desk++ % kDesks : self.desk, gettid()};
+  self = {epoch.load(), self.thread == 0 ? next_desk++ % kDesks : self.desk, sys::thread_id()};
   std::array<char, 16> name{};
   prctl(PR_GET_NAME, name.data());
   record({.kind = RecordKind::thread_name, .name = name.data()});

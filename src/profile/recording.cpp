@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/linux.h"
 #include "base/time.h"
 
 namespace keel {
@@ -153,7 +154,7 @@ void Recording::warm_up() {
   if (const int code = provide(capacity_)) fail_with(code);
   std::atomic_ref(header().error).store(0);
   // A kernel before 5.14 lacks this, and then pages come as they are needed.
-  if (madvise(memory_, capacity_, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) fail_with(errno);
+  if (madvise(memory_, capacity_, sys::kPopulateWrite) != 0 && errno == ENOMEM) fail_with(errno);
 }
 
 std::byte* Recording::take_chunk() noexcept {

@@ -20,6 +20,21 @@ constexpr int64_t kUnknownCostNs = kFreeWindowNs;
 constexpr int64_t kLongestTrainNs = kContestedWindowNs / 2;
 constexpr size_t kLongestTrain = kLongestWindow / 2;
 
+timespec as_timespec(int64_t ns) noexcept { return {.tv_sec = ns / kSecondNs, .tv_nsec = ns % kSecondNs}; }
+
+int wait_until(sem_t& semaphore, int64_t until_ns) noexcept {
+  if (until_ns == kNever) return sem_wait(&semaphore);
+#if __GLIBC_PREREQ(2, 30)
+  const timespec until = as_timespec(until_ns);
+  return sem_clockwait(&semaphore, CLOCK_MONOTONIC, &until);
+#else
+  timespec today{};
+  clock_gettime(CLOCK_REALTIME, &today);
+  const timespec until = as_timespec(today.tv_sec * kSecondNs + today.tv_nsec + (until_ns - now_ns()));
+  return sem_timedwait(&semaphore, &until);
+#endif
+}
+
 }  // namespace
 
 int64_t now_ns() noexcept {
@@ -29,8 +44,7 @@ int64_t now_ns() noexcept {
 }
 
 void Bell::await(int64_t until_ns) noexcept {
-  const timespec until{.tv_sec = until_ns / kSecondNs, .tv_nsec = until_ns % kSecondNs};
-  while (sem_clockwait(&rings_, CLOCK_MONOTONIC, &until) != 0 && errno == EINTR) {
+  while (wait_until(rings_, until_ns) != 0 && errno == EINTR) {
   }
   while (sem_trywait(&rings_) == 0) {
   }

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/futex.h"
+#include "base/linux.h"
 #include "base/process.h"
 #include "base/settings.h"
 #include "base/time.h"
@@ -40,7 +41,7 @@ class OwnedFutex {
     head_.futex_offset = reinterpret_cast<intptr_t>(&word) - reinterpret_cast<intptr_t>(&entry_);
     syscall(SYS_get_robust_list, 0, &libc_head_, &libc_size_);
     syscall(SYS_set_robust_list, &head_, sizeof head_);  // Where this is refused, the sockets still close.
-    word = static_cast<uint32_t>(gettid()) | FUTEX_WAITERS;
+    word = static_cast<uint32_t>(sys::thread_id()) | FUTEX_WAITERS;
     futex_wake(word);
   }
   OwnedFutex(const OwnedFutex&) = delete;
@@ -119,8 +120,8 @@ class Pulse {
     std::shared_ptr<Segment> page;
   };
   struct Wait {
-    std::array<futex_waitv, FUTEX_WAITV_MAX> words{};
-    std::array<std::shared_ptr<Segment>, FUTEX_WAITV_MAX> pages;
+    std::array<sys::AwaitedWord, sys::kMostAwaitedWords> words{};
+    std::array<std::shared_ptr<Segment>, sys::kMostAwaitedWords> pages;
     size_t count = 0;
     bool complete = true;  // Every peer is among the words.
 
@@ -131,7 +132,7 @@ class Pulse {
         return;
       }
       pages[count] = page;
-      words[count++] = {.val = value, .uaddr = reinterpret_cast<uintptr_t>(&word), .flags = FUTEX_32};
+      words[count++] = {.value = value, .address = reinterpret_cast<uintptr_t>(&word)};
     }
   };
 
@@ -183,9 +184,9 @@ class Pulse {
       const timespec* until = wait.complete ? nullptr : &soon_time;
       if (wait.count == 1) {
         futex_wait(bell_, rung, wait.complete ? Deadline::never() : soon);
-      } else if (syscall(SYS_futex_waitv, wait.words.data(), wait.count, 0, until, CLOCK_MONOTONIC) < 0 &&
-                 errno != EAGAIN && errno != ETIMEDOUT) {
-        futex_wait(bell_, rung, soon);  // The call came with Linux 5.16.
+      } else if (sys::await_any_word(wait.words.data(), wait.count, until) < 0 && errno != EAGAIN &&
+                 errno != ETIMEDOUT) {
+        futex_wait(bell_, rung, soon);  // The kernel is too old.
       }
     }
   }

@@ -14,6 +14,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/linux.h"
 #include "base/process.h"
 #include "shmem/room.h"
 
@@ -62,10 +63,10 @@ void take_pages(const Fd& fd, int64_t bytes) {
 }
 
 void check_peers_segment(const Fd& fd, int64_t bytes, Access access) {
-  const int seals = fcntl(fd.get(), F_GET_SEALS);
+  const int seals = fcntl(fd.get(), sys::kGetSeals);
   struct statfs system{};
   // Sealed huge pages are still only promised, and raise SIGBUS when there are none.
-  if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
+  if (seals < 0 || !(seals & sys::kSealShrink) || fstatfs(fd.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
     fail(KEEL_PROTOCOL_ERROR, "the peer sent something other than sealed shared memory");
   }
   struct stat status{};
@@ -73,7 +74,7 @@ void check_peers_segment(const Fd& fd, int64_t bytes, Access access) {
     fail(KEEL_PROTOCOL_ERROR, "expected {} bytes of shared memory from the peer, got {}", bytes, status.st_size);
   }
   const int mode = fcntl(fd.get(), F_GETFL) & O_ACCMODE;
-  const bool writable = mode == O_RDWR && !(seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE));
+  const bool writable = mode == O_RDWR && !(seals & (sys::kSealWrite | sys::kSealFutureWrite));
   if (mode == O_WRONLY || (access == Access::read_write && !writable)) {
     fail(KEEL_PROTOCOL_ERROR, "the peer sent shared memory that does not allow the access agreed");
   }
@@ -84,9 +85,10 @@ void check_peers_segment(const Fd& fd, int64_t bytes, Access access) {
 std::shared_ptr<Segment> Segment::create(int64_t bytes, Use use) {
   check_file_size_limit(mapped_bytes(bytes));
   const char* label = use == Use::plumbing ? "keel" : "keel-tensor";
-  Fd fd = Fd::open("create shared memory", [&] { return memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING); });
+  Fd fd = Fd::open("create shared memory", [&] { return sys::create_sealable_memory(label); });
   take_pages(fd, mapped_bytes(bytes));
-  if (fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) fail_system("seal shared memory");
+  if (fcntl(fd.get(), sys::kAddSeals, sys::kSealShrink | sys::kSealGrow | sys::kSealSeal) != 0)
+    fail_system("seal shared memory");
   fchmod(fd.get(), S_IRUSR);  // So that a read-only descriptor cannot simply be opened again for writing.
   return map(std::move(fd), bytes, Access::read_write, use);
 }

@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include <fstream>
 #include <map>
 #include <optional>
+#include <random>
 #include <set>
 #include <utility>
 
@@ -47,9 +47,8 @@ sigset_t signals_to_hold() {
 }
 
 std::string fresh_name() {
-  uint64_t random = 0;
-  checked(static_cast<int>(getrandom(&random, sizeof random, 0)), "cannot name the group");
-  return "run-" + std::to_string(random);
+  std::random_device random("/dev/urandom");
+  return "run-" + std::to_string(std::uniform_int_distribution<uint64_t>()(random));
 }
 
 class Keeper {

@@ -76,7 +76,9 @@ std::optional<std::string> find_binary(const std::string& key) noexcept {
     const std::ifstream file(file_for(folder, key), std::ios::binary);
     if (!file) return;
     require_private(folder);
-    const std::string whole = (std::ostringstream() << file.rdbuf()).str();
+    std::ostringstream contents;
+    contents << file.rdbuf();
+    const std::string whole = contents.str();
     const size_t header = key.size() + digest("").size();
     if (whole.size() < header) return;
     std::string binary = whole.substr(header);

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/futex.h"
+#include "base/linux.h"
 #include "base/settings.h"
 #include "base/time.h"
 
@@ -171,7 +172,7 @@ size_t Board::take_seat(int file) const {
   for (size_t step = 0; step < kSeats; ++step) {
     const size_t wanted = (seat() + step) % kSeats;
     const struct flock lock = seats(F_WRLCK, wanted, 1);
-    if (fcntl(file, F_OFD_SETLK, &lock) == 0) return wanted;
+    if (fcntl(file, sys::kSetFileLock, &lock) == 0) return wanted;
     if (errno != EAGAIN && errno != EACCES) fail_with_errno("lock", path_);
   }
   fail(KEEL_LIMIT_EXCEEDED, "the domain '{}' is full, with {} members", domain_, kSeats);
@@ -180,7 +181,7 @@ size_t Board::take_seat(int file) const {
 bool Board::is_taken(size_t seat, size_t count) const noexcept {
   struct flock lock = seats(F_WRLCK, seat, count);
   const std::lock_guard same_file(file_mutex_);
-  return fcntl(file_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  return fcntl(file_.get(), sys::kGetFileLock, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 void Board::mend() {

@@ -2,12 +2,12 @@
 
 #include <netinet/in.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 
 #include <cstring>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/linux.h"
 #include "base/process.h"
 #include "base/time.h"
 
@@ -32,7 +32,7 @@ bool means_nobody_listens(int error) {
 }  // namespace
 
 Greeting::Greeting(Role role) : role_(role), mine_{.name = kName, .version = kVersion} {
-  if (getrandom(&mine_.challenge, sizeof mine_.challenge, 0) < 0) fail_with_errno("getrandom");
+  if (sys::get_random(&mine_.challenge, sizeof mine_.challenge) < 0) fail_with_errno("getrandom");
 }
 
 void Greeting::speak(int socket, size_t up_to) {
