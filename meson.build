@@ -3,8 +3,14 @@ project(
   'c', 'cpp',
   version: '1.0.0',
   meson_version: '>=1.0.1',
-  default_options: ['buildtype=debugoptimized', 'warning_level=2', 'c_std=gnu11', 'cpp_std=c++20'],
+  default_options: [
+    'buildtype=debugoptimized', 'warning_level=2', 'c_std=gnu11', 'cpp_std=c++20', 'pkgconfig.relocatable=true',
+  ],
 )
+
+with_examples = not meson.is_subproject() and not get_option('wheel')
+with_tests = with_examples and get_option('tests')
+with_python = get_option('python') or get_option('wheel')
 
 public_include = include_directories('include')
 symbol_map = files('abi/keel.map')
@@ -28,14 +34,17 @@ if get_option('offline')
   endforeach
 endif
 
-install_subdir('include/keel', install_dir: get_option('includedir'))
-
+subdir('install/requirements')
+subdir('install/layout')
 subdir('src')
-subdir('examples')
+if with_examples
+  subdir('examples')
+endif
 
-if get_option('python')
+if with_python
   subdir('bindings/python')
 endif
-if get_option('tests')
+subdir('install')
+if with_tests
   subdir('tests')
 endif

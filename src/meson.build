@@ -1,17 +1,12 @@
-cpp = meson.get_compiler('cpp')
-
-# Only their headers are used, so that libkeel needs nothing but the C and C++ runtimes.
-highway = dependency('libhwy', version: '>=1.0.3').partial_dependency(includes: true, compile_args: true)
-fmt = dependency('fmt', version: '>=9').partial_dependency(includes: true)
-json = dependency('nlohmann_json', version: '>=3.10').partial_dependency(includes: true)
-cpp.has_header('Random123/philox.h', args: header_args, required: true)
-
 library_args = cpp.get_supported_arguments(
   '-fno-semantic-interposition',
   '-ffp-contract=off',  # Only the FMAs that are written: the same bits must come from every path through a kernel.
   '-fno-math-errno',
   '-Wno-missing-field-initializers',  # Designated initializers leave the rest zero on purpose.
 )
+# Meson's default build is not optimised, and whoever debugs their own program still wants Keel to be fast.
+optimised = meson.is_subproject() and get_option('optimization') == '0' ? ['-O2'] : []
+library_args += optimised
 if get_option('b_sanitize') != 'none'
   # These halve the time that such a build takes. Reports need only line numbers.
   library_args += ['-DKEEL_FEWER_TARGETS', '-g1', '-fno-sanitize-recover=all']
@@ -175,8 +170,10 @@ library_sources = files(
 subdir('drivers/host')
 library_sources += host_sources
 
-# A sanitized build compiles each folder as one unit, which halves its time.
-if get_option('b_sanitize') != 'none'
+# A sanitized or unity build compiles each folder as one unit, which halves its time. Meson's own units would mix folders,
+# whose file-local names clash.
+wants_unity = get_option('unity') == 'on' or (get_option('unity') == 'subprojects' and meson.is_subproject())
+if get_option('b_sanitize') != 'none' or wants_unity
   fs = import('fs')
   # Other targets take objects from the first two, and each file of the last includes itself.
   kept_apart = ['base', 'policy', 'simd']
@@ -201,6 +198,12 @@ if get_option('b_sanitize') != 'none'
   endforeach
 endif
 
+if get_option('static_libstdcxx')
+  library_sources += files('api/own_runtime.cpp')
+elif with_tests  # This puts it in compile_commands.json, for the linter.
+  static_library('own-runtime', 'api/own_runtime.cpp', build_by_default: false)
+endif
+
 libkeel = shared_library(
   'keel',
   library_sources,
@@ -210,20 +213,14 @@ libkeel = shared_library(
   dependencies: [highway, fmt, json, dependency('threads'), dependency('dl')],
   cpp_args: library_args,
   gnu_symbol_visibility: 'inlineshidden',
+  override_options: ['unity=off'],
   link_args: ['-Wl,--version-script=' + meson.project_source_root() / 'abi/keel.map', '-Wl,--exclude-libs,ALL'],
   link_depends: symbol_map,
   install: true,
+  install_dir: install_dirs['lib'],
 )
 keel_dep = declare_dependency(link_with: libkeel, include_directories: public_include)
 meson.override_dependency('keel', keel_dep)
-
-import('pkgconfig').generate(
-  libkeel,
-  name: 'Keel',
-  filebase: 'keel',
-  version: meson.project_version(),
-  description: 'Transformer operators behind a stable C ABI',
-)
 
 plugins = {}
 subdir('drivers/common')

@@ -1,6 +1,3 @@
-python = import('python').find_installation('python3', pure: false, modules: ['nanobind'])
-python_dep = python.dependency(include_type: 'system')
-
 nanobind_root = run_command(python, '-c', 'import nanobind; print(nanobind.__path__[0])', check: true).stdout().strip()
 # Flags, since include_directories() refuses an absolute path into the source tree, where .venv is.
 nanobind_args = ['-isystem' + nanobind_root / 'include', '-DNB_COMPACT_ASSERTIONS', '-DNDEBUG']

@@ -19,7 +19,7 @@ foreach name, plugin : plugins
     link_args: ['-Wl,--version-script=' + plugin_map, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
     link_depends: plugin_map,
     install: true,
-    install_dir: get_option('libdir') / 'keel',
+    install_dir: install_dirs['lib'] / 'keel',
   )
 endforeach
 
@@ -39,7 +39,7 @@ foreach name, shim : shims
     link_args: ['-Wl,--version-script=' + shim_map, '-Wl,-z,nodelete'],
     link_depends: shim_map,
     install: true,
-    install_dir: get_option('libdir') / 'keel',
+    install_dir: install_dirs['lib'] / 'keel',
     install_rpath: '$ORIGIN/..',
   )
 endforeach
@@ -50,10 +50,10 @@ if has_acl_shim
     name_prefix: '',
     include_directories: include_directories('..'),
     dependencies: [dependency('threads'), dependency('dl')],
-    c_args: '-D_GNU_SOURCE',
+    c_args: ['-D_GNU_SOURCE', optimised],
     gnu_symbol_visibility: 'hidden',
     override_options: ['b_sanitize=none'],
     install: true,
-    install_dir: get_option('libdir') / 'keel',
+    install_dir: install_dirs['lib'] / 'keel',
   )
 endif

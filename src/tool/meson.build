@@ -19,10 +19,12 @@ keel_tool = executable(
   'keel',
   'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'profile.cpp', 'profile_table.cpp', 'program.cpp',
   'program_options.cpp', 'ranks.cpp', 'run.cpp', 'schema_text.cpp', 'shims.cpp', 'top.cpp',
-  dependencies: [keel_dep, dependency('CLI11'), dependency('dl'), fmt, json, machine_limits],
+  dependencies: [keel_dep, cli11, dependency('dl'), fmt, json, machine_limits],
   cpp_args: '-DFMT_HEADER_ONLY',
   # It only prints, and optimising its header-only libraries would double the time that it takes to build.
   override_options: ['optimization=0', 'debug=false'] + as_one_unit,
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir'),
+  install_dir: install_dirs['bin'],
+  install_rpath: '$ORIGIN' / route['bin to lib'],
 )
+meson.override_find_program('keel', keel_tool)

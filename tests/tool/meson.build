@@ -1,16 +1,10 @@
-# What a user meets first: the keel command, the examples, the README's program and the scripts.
+# What a user meets first: the keel command, the examples and the scripts.
 environments = {
   'examples': {
     'CUSTOM_OP': examples['custom_op'].full_path(),
     'GRAPH': examples['graph'].full_path(),
     'HALO': examples['halo'].full_path(),
     'SOFTMAX': examples['softmax'].full_path(),
-  },
-  'installation': {
-    'BUILD': meson.project_build_root(),
-    'CC': ' '.join(meson.get_compiler('c').cmd_array()),
-    'SANITIZERS': get_option('b_sanitize'),
-    'LIBDIR': get_option('prefix') / get_option('libdir'),
   },
   'cann_headers': {},
   'cuda_headers': {},

@@ -7,5 +7,6 @@ python.extension_module(
   link_with: nanobind,
   override_options: ['debug=false', 'optimization=2'] + as_one_unit,
   install: true,
+  install_rpath: '$ORIGIN' / route['package to lib'],
   subdir: 'keel',
 )

@@ -1,6 +1,7 @@
 #include "library.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #include "runner.h"
 
@@ -24,7 +25,8 @@ void intercept_next_call(ffi_arg (*interceptor)(struct function *function, void 
 
 void *load_library(void) {
   if (handle) return handle;
-  handle = dlopen(LIBRARY_PATH, RTLD_NOW | RTLD_LOCAL);
+  const char *other = getenv("KEEL_TEST_LIBRARY"); /* Another build, such as one with libstdc++ linked in. */
+  handle = dlopen(other ? other : LIBRARY_PATH, RTLD_NOW | RTLD_LOCAL);
   if (!handle) fail_with("%s", dlerror());
   for (struct function *function = functions; function < functions + function_count; ++function) {
     function->address = dlvsym(handle, function->name, function->version);
