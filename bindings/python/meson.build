@@ -25,5 +25,5 @@ install_subdir(
   install_dir: python.get_install_dir(),
   install_tag: 'python-runtime',
   exclude_files: ['meson.build'],
-  exclude_directories: ['__pycache__', 'models/__pycache__'],
+  exclude_directories: ['__pycache__', 'models/__pycache__', 'onnx/__pycache__'],
 )

@@ -34,7 +34,7 @@ def export(
 ) -> None:
     """Saves a folder or a hub name with all that generation needs. `path` is replaced whole or not at all."""
     cache_dtype, compute = choose_types(weights, cache_dtype, compute)
-    _check_target(Path(path))
+    check_target(Path(path))
     source = model if isinstance(model, Source) else locate(model)
     if isinstance(source, ModelFile):
         raise invalid(f"{source.name} is already a model file; export the checkpoint that it came from")
@@ -55,7 +55,7 @@ def export(
     graph.save(path)
 
 
-def _check_target(path: Path) -> None:
+def check_target(path: Path) -> None:
     if path.suffix != SUFFIX:  # So that no slip of the arguments can overwrite a checkpoint.
         raise invalid(f"the output's name must end in {SUFFIX}, and it is {os.fspath(path)!r}")
     if not os.path.isdir(path.parent):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
