@@ -89,6 +89,7 @@ library_sources = files(
   'device/tensor.cpp',
   'device/trace.cpp',
   'loader/plugin.cpp',
+  'loader/plugin_image.cpp',
   'loader/plugins.cpp',
   'loader/shared_library.cpp',
   'loader/vendor_library.cpp',

@@ -1,7 +1,5 @@
 #include "loader/plugin.h"
 
-#include <dlfcn.h>
-
 #include "base/callback.h"
 #include "base/log.h"
 #include "base/time.h"
@@ -51,12 +49,6 @@ Plugin::Services Plugin::make_services(Plugin& owner) {
 
 Plugin::Plugin(std::string path, std::function<void()> wake)
     : path_(std::move(path)), wake_(std::move(wake)), services_(make_services(*this)) {}
-
-void* Plugin::open(const char* entry_name) {
-  void* entry = file_.emplace(path_, RTLD_NOW | RTLD_LOCAL).find(entry_name);
-  if (!entry) fail(KEEL_UNAVAILABLE, "{} does not export {}", path_, entry_name);
-  return entry;
-}
 
 void Plugin::check_version(uint64_t needed) const {
   if (needed <= KEEL_VERSION) return;

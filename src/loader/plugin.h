@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/facts.h"
+#include "loader/plugin_image.h"
 #include "loader/vendor_library.h"
 
 namespace keel {
@@ -55,7 +56,7 @@ class Plugin {
   };
 
   static Services make_services(Plugin& owner);
-  void* open(const char* entry_name);
+  void* open(const char* entry_name) { return file_.emplace(path_, entry_name).entry(); }
   void check_version(uint64_t needed) const;
   VendorLibrary& open_library(const keel_library_spec& spec, bool only_locate);
 
@@ -65,7 +66,7 @@ class Plugin {
 
   std::mutex libraries_mutex_;
   std::list<VendorLibrary> libraries_;
-  std::optional<SharedLibrary> file_;  // After the libraries, so that it is unloaded before them.
+  std::optional<PluginImage> file_;  // After the libraries, so that it is unloaded before them.
 };
 
 }  // namespace keel
