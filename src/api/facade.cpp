@@ -1,5 +1,7 @@
 #include "api/facade.h"
 
+#include <dlfcn.h>
+
 #include <array>
 
 namespace keel {
@@ -14,6 +16,11 @@ const char* kind_name(Kind kind) {
   return index < kNames.size() ? kNames[index] : "something that is not a Keel handle";
 }
 
+const char* library_at(const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 ? info.dli_fname : "which has been unloaded";
+}
+
 }  // namespace
 
 void refuse_handle(const void* handle, Kind expected, const char* argument) {
@@ -21,13 +28,17 @@ void refuse_handle(const void* handle, Kind expected, const char* argument) {
   if (!object || object->kind() != expected) {
     refuse("{}: expected {}, got {}", argument, kind_name(expected), object ? kind_name(object->kind()) : "NULL");
   }
+  if (!is_own(object, expected)) {
+    refuse("{}: this handle belongs to another copy of Keel, {}, and the call reached {}", argument,
+           library_at(virtual_table_of(handle)), library_at(library_start));
+  }
   fail(KEEL_CLOSED, "{}: this handle belongs to the process before fork(); make a new one", argument);
 }
 
 keel_status retain_handle(void* handle, Kind kind, const char* argument) noexcept {
   return guard([&] {
     const auto* object = static_cast<const Object*>(handle);
-    if (!object || object->kind() != kind || object->inherited()) refuse_handle(handle, kind, argument);
+    if (!is_own(object, kind) || object->inherited()) refuse_handle(handle, kind, argument);
     object->retain();
   });
 }
@@ -36,7 +47,7 @@ keel_status release_handle(void* handle, Kind kind, const char* argument) noexce
   return guard([&] {
     const auto* object = static_cast<const Object*>(handle);
     if (!object) return;
-    if (object->kind() != kind) refuse_handle(handle, kind, argument);
+    if (!is_own(object, kind)) refuse_handle(handle, kind, argument);
     if (!object->inherited()) object->release();
   });
 }

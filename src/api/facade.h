@@ -3,6 +3,7 @@
 
 #include <keel/keel.h>
 
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -13,12 +14,26 @@
 
 namespace keel {
 
+// The linker defines these.
+[[gnu::visibility("hidden")]] extern const char library_start[] __asm__("__ehdr_start");
+[[gnu::visibility("hidden")]] extern const char library_end[] __asm__("_end");
+
+// A process may hold several copies of Keel, of any versions. An object starts with the address of its virtual table,
+// which lies in the copy that made it.
+inline const void* virtual_table_of(const void* handle) noexcept { return *static_cast<const void* const*>(handle); }
+
+inline bool is_own(const Object* object, Kind kind) noexcept {
+  if (!object || object->kind() != kind) return false;
+  const void* table = virtual_table_of(object);
+  return std::less<const void*>()(library_start, table) && std::less<const void*>()(table, library_end);
+}
+
 [[noreturn]] void refuse_handle(const void* handle, Kind expected, const char* argument);
 
 template <class T>
 T& from_handle(void* handle, const char* argument) {
   auto* object = static_cast<Object*>(handle);
-  if (!object || object->kind() != T::kKind || object->inherited()) refuse_handle(handle, T::kKind, argument);
+  if (!is_own(object, T::kKind) || object->inherited()) refuse_handle(handle, T::kKind, argument);
   return static_cast<T&>(*object);
 }
 
