@@ -1,6 +1,11 @@
 #include "ops/file/json.h"
 
+// Its lexer asserts that strtod() understood a number, which a locale with a decimal point of two bytes prevents.
+#define JSON_ASSERT(condition)
+
 #include <array>
+#include <clocale>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -15,7 +20,7 @@ class Json::Builder {
   bool number_unsigned(uint64_t value) {
     return value <= INT64_MAX ? add(static_cast<int64_t>(value)) : add(static_cast<double>(value));
   }
-  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool number_float(double /*in_the_hosts_locale*/, const std::string& text) { return add(real_from(text)); }
   bool string(std::string& text) { return add(taken(text)); }
   bool binary(nlohmann::json::binary_t& /*bytes*/) { return null(); }
 
@@ -37,6 +42,17 @@ class Json::Builder {
   Json root;
 
  private:
+  // The lexer has put the first byte of the locale's decimal point in place of the dot.
+  static double real_from(std::string text) {
+    if (const size_t point = text.find_first_not_of("0123456789+-eE"); point != std::string::npos) text[point] = '.';
+    const std::unique_ptr<std::remove_pointer_t<locale_t>, void (*)(locale_t)> plain(
+        newlocale(LC_ALL_MASK, "C", nullptr), freelocale);
+    if (!plain) throw std::bad_alloc();
+    const double value = strtod_l(text.c_str(), nullptr, plain.get());
+    if (!std::isfinite(value)) refuse("expected a finite number, got {:.200}", text);
+    return value;
+  }
+
   static std::string taken(std::string& text) {
     if (text.find('\0') != std::string::npos) refuse("expected text with no NUL in it");
     return std::move(text);
