@@ -58,6 +58,9 @@ class UnderAnMpi:
     def scenario(self, size, name, *arguments):
         self.assertEqual(self.launch(size, self.caller, name, *arguments), [name] * size)
 
+    def test_a_host_may_unload_keel_load_it_again_and_exit(self):
+        self.assertEqual(self.launch(2, sys.executable, HERE / "guest.py"), ["{0}"] * 4)
+
     def test_results_are_those_of_mpi_on_one_machine_on_two_and_on_one_each(self):
         for size in (2, 3, 4, 7):
             with self.subTest(size=size):

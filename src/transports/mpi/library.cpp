@@ -102,6 +102,13 @@ Handle predefined(const char* name) {
 #define OMPI_PREDEFINED_GLOBAL(type, object) predefined<type>(#object)
 #endif
 
+// MPI starts once in a process and ends at its exit. Until then its calls go through `services` and `library`.
+void keep_keel_loaded() {
+  if (Dl_info keel{}; dladdr(reinterpret_cast<void*>(services->fail), &keel) != 0) {
+    dlopen(keel.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  }
+}
+
 // Gives back the handlers that an MPI, or the UCX beneath it, takes as it loads and starts.
 class SignalsKept {
  public:
@@ -184,6 +191,7 @@ void load_library() {
   const SignalsKept kept;
   open_library(&functions);
   constants = {MPI_COMM_WORLD, MPI_COMM_SELF, MPI_COMM_NULL, MPI_BYTE, MPI_INT64_T, MPI_SUM, MPI_ERRORS_RETURN};
+  keep_keel_loaded();
   loaded = true;
 }
 

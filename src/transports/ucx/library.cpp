@@ -36,11 +36,13 @@ class QuietEnvironment {
  public:
   QuietEnvironment() {
     static std::list<std::vector<char*>> ever_lent;
-    std::vector<char*>& entries = ever_lent.emplace_back();
+    std::vector<char*> entries;
     for (char** entry = original_; entry && *entry; ++entry) entries.push_back(*entry);
     for (const char* entry : kQuietSettings) entries.push_back(const_cast<char*>(entry));
     entries.push_back(nullptr);
-    environ = lent_ = entries.data();
+    // This plugin outlives Keel, and each load of that comes here again.
+    if (ever_lent.empty() || ever_lent.back() != entries) ever_lent.push_back(std::move(entries));
+    environ = lent_ = ever_lent.back().data();
   }
   ~QuietEnvironment() {
     if (environ == lent_) environ = original_;
