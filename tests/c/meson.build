@@ -28,8 +28,8 @@ suite_dep = declare_dependency(
 support = static_library(
   'support',
   calls,
-  'support/asserts.c', 'support/callbacks.c', 'support/facts.c', 'support/library.c', 'support/objects.c',
-  'support/process.c', 'support/runner.c',
+  'support/asserts.c', 'support/awkward.c', 'support/callbacks.c', 'support/facts.c', 'support/library.c',
+  'support/objects.c', 'support/process.c', 'support/runner.c',
   'sharing/peer.c',
   dependencies: suite_dep,
 )
@@ -48,7 +48,6 @@ suite_sources = {
   'custom': 'custom.c',
   'domain': ['domain/members.c', 'domain/joining.c', 'domain/faults.c'],
   'groups': ['groups/ranks.c', 'groups/collectives.c', 'groups/faults.c', 'groups/heap_access.c', 'groups/heap_memory.c'],
-  'guest': 'guest.c',
   'host': ['host/main.c', 'host/workload.c', 'host/same_bits.c', 'host/preemption.c', 'host/memory.c'],
   'links': [
     'links/main.c', 'links/lifetimes.c', 'links/messages.c', 'links/events.c', 'links/deaths.c', 'links/hostile.c',
@@ -103,6 +102,7 @@ foreach name, sources : suite_sources
   endforeach
 endforeach
 subdir('ascend')
+subdir('guest')
 subdir('cuda')
 
 # For scripts/test --device, which sets KEEL_TEST_DEVICE.

@@ -39,3 +39,15 @@ foreach name, source : {'keel-driver-mock': 'entry.c', 'driver-variants': 'varia
     gnu_symbol_visibility: 'hidden',
   )
 endforeach
+
+# As Keel's own plugins are, which can never be unloaded.
+test_plugins += shared_library(
+  'pinned-driver',
+  'entry.c',
+  name_prefix: '',
+  include_directories: public_include,
+  link_with: driver_code,
+  link_args: '-Wl,-z,nodelete',
+  dependencies: test_system_deps,
+  gnu_symbol_visibility: 'hidden',
+)

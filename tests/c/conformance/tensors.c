@@ -29,7 +29,7 @@ TEST(every_type_keeps_every_bit_through_a_write_a_copy_and_a_read) {
     const uint8_t *data = dtype == KEEL_BOOL ? truths : bytes;
     keel_tensor *source = tensor_from(device, dtype, SHAPE(3, 11), data);
     keel_tensor *target = transposed(new_tensor(device, dtype, SHAPE(11, 3)));
-    assert_ok(keel_tensor_copy(target, source, NULL, NULL));
+    assert_ok_if_supported(keel_tensor_copy(target, source, NULL, NULL), target);
     assert_memory_equal(contents(target), data, byte_count(target));
   }
 }

@@ -1,6 +1,8 @@
 #include "callbacks.h"
 
+#include <errno.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "asserts.h"
 #include "objects.h"
@@ -9,7 +11,7 @@ bool await_post(sem_t *semaphore) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
   deadline.tv_sec += PATIENCE / 1000000000;
-  return sem_timedwait(semaphore, &deadline) == 0;
+  return TEMP_FAILURE_RETRY(sem_timedwait(semaphore, &deadline)) == 0;
 }
 
 static keel_status wait_at_gate(void *user, keel_status status) {

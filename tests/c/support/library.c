@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "awkward.h"
 #include "runner.h"
 
 static void *handle;
@@ -15,7 +16,9 @@ ffi_arg call_function(struct function *function, void **arguments) {
     return interceptor(function, arguments);
   }
   ffi_arg result = 0;
+  const struct calm calm = begin_awkwardness();
   ffi_call(&function->interface, FFI_FN(function->address), &result, arguments);
+  end_awkwardness(&calm, function->name);
   return result;
 }
 
@@ -23,11 +26,8 @@ void intercept_next_call(ffi_arg (*interceptor)(struct function *function, void 
   next_interceptor = interceptor;
 }
 
-void *load_library(void) {
-  if (handle) return handle;
-  const char *other = getenv("KEEL_TEST_LIBRARY"); /* Another build, such as one with libstdc++ linked in. */
-  handle = dlopen(other ? other : LIBRARY_PATH, RTLD_NOW | RTLD_LOCAL);
-  if (!handle) fail_with("%s", dlerror());
+static void bind_functions(void *copy) {
+  handle = copy;
   for (struct function *function = functions; function < functions + function_count; ++function) {
     function->address = dlvsym(handle, function->name, function->version);
     if (!function->address) fail_with("%s", dlerror());
@@ -35,6 +35,23 @@ void *load_library(void) {
         ffi_prep_cif(&function->interface, FFI_DEFAULT_ABI, function->count, function->result, function->types),
         FFI_OK);
   }
+}
+
+void use_library(void *copy) {
+  if (handle) defer(bind_functions, handle);
+  bind_functions(copy);
+}
+
+const char *library_path(void) {
+  const char *other = getenv("KEEL_TEST_LIBRARY"); /* Another build, such as one with libstdc++ linked in. */
+  return other ? other : LIBRARY_PATH;
+}
+
+void *load_library(void) {
+  if (handle) return handle;
+  void *loaded = dlopen(library_path(), RTLD_NOW | RTLD_LOCAL);
+  if (!loaded) fail_with("%s", dlerror());
+  bind_functions(loaded);
   return handle;
 }
 

@@ -35,6 +35,10 @@ ffi_arg call_function(struct function *function, void **arguments);
 /* Sends the next call to `interceptor` instead. Only for a suite that calls Keel from one thread. */
 void intercept_next_call(ffi_arg (*interceptor)(struct function *function, void **arguments));
 
+/* Sends calls to another loaded copy of the library. When the case or scope ends, they go back to the present one. */
+void use_library(void *copy);
+
+const char *library_path(void);
 /* Gives the dlopen handle, loading the library if need be. */
 void *load_library(void);
 void unload_library(void);

@@ -202,11 +202,21 @@ void *contents(keel_tensor *tensor) {
   return data;
 }
 
-static keel_op *keep_if_supported(keel_status status, keel_op *op, keel_device *device) {
-  if (status == KEEL_UNSUPPORTED && !is_host(device)) {
-    assert_null(op);
-    skip_because("unsupported: %s", keel_last_error());
+static void skip_if_unsupported(keel_status status, keel_device *device) {
+  if (status == KEEL_UNSUPPORTED && !is_host(device)) skip_because("unsupported: %s", keel_last_error());
+}
+
+void assert_ok_if_supported(keel_status status, keel_tensor *tensor) {
+  keel_device *device = NULL;
+  if (status == KEEL_UNSUPPORTED && keel_tensor_device(tensor, &device) == KEEL_OK) {
+    skip_if_unsupported(status, keep_device(device));
   }
+  assert_ok(status);
+}
+
+static keel_op *keep_if_supported(keel_status status, keel_op *op, keel_device *device) {
+  if (status != KEEL_OK) assert_null(op);
+  skip_if_unsupported(status, device);
   assert_ok(status);
   return keep_op(op);
 }
@@ -225,7 +235,7 @@ keel_op *compile(keel_graph *graph, keel_device *device, const keel_attr *option
 
 void run(keel_op *op, keel_tensor *const *inputs, size_t input_count, keel_tensor *const *outputs,
          size_t output_count) {
-  assert_ok(keel_op_run(op, inputs, input_count, outputs, output_count, NULL, NULL));
+  assert_ok_if_supported(keel_op_run(op, inputs, input_count, outputs, output_count, NULL, NULL), outputs[0]);
 }
 
 keel_event *submit(keel_queue *queue, keel_op *op, keel_tensor *const *inputs, size_t input_count,
@@ -237,7 +247,7 @@ keel_event *submit(keel_queue *queue, keel_op *op, keel_tensor *const *inputs, s
 
 keel_event *submit_fill(keel_queue *queue, keel_tensor *tensor, double value) {
   keel_event *event = NULL;
-  assert_ok(keel_tensor_fill(tensor, value, queue, &event));
+  assert_ok_if_supported(keel_tensor_fill(tensor, value, queue, &event), tensor);
   return keep_event(event);
 }
 

@@ -82,6 +82,8 @@ void *contents(keel_tensor *tensor);
 /* These two skip the case, with the driver's reason, if a device other than the host lacks a kernel. */
 keel_op *new_op(keel_device *device, const char *name, const keel_attr *attrs, size_t count);
 keel_op *compile(keel_graph *graph, keel_device *device, const keel_attr *options, size_t count);
+/* Likewise for a call on `tensor`, since a driver may refuse a type or a port only once it sees the tensors. */
+void assert_ok_if_supported(keel_status status, keel_tensor *tensor);
 /* Runs with no queue. */
 void run(keel_op *op, keel_tensor *const *inputs, size_t input_count, keel_tensor *const *outputs, size_t output_count);
 keel_event *submit(keel_queue *queue, keel_op *op, keel_tensor *const *inputs, size_t input_count,

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "awkward.h"
 #include "library.h"
 
 #define MAX_CASES 512
@@ -100,6 +101,15 @@ void *case_memory(size_t bytes) {
   return memory;
 }
 
+void run_and_tidy_up(void (*body)(void)) {
+  const struct action *earlier = allocations;
+  void *scope = open_scope();
+  body();
+  close_scope(scope);
+  pop_and_run(&actions); /* The scope's own mark. */
+  while (allocations != earlier) pop_and_run(&allocations);
+}
+
 char *case_text(const char *format, ...) {
   char *text = NULL;
   va_list arguments;
@@ -113,6 +123,7 @@ char *case_text(const char *format, ...) {
 
 static void run_body(void **state) {
   load_library();
+  if (getenv("KEEL_TEST_AWKWARD_HOST")) be_an_awkward_host();
   if (set_up_case) set_up_case();
   ((const struct test_case *)*state)->body();
 }

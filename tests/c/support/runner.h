@@ -44,5 +44,7 @@ void close_scope(void *scope);
 void *case_memory(size_t bytes);
 #define NEW(type) ((type *)case_memory(sizeof(type)))
 char *case_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Runs `body` in a scope, and then also frees the case memory that it took. */
+void run_and_tidy_up(void (*body)(void));
 
 #endif

@@ -106,6 +106,6 @@ const keel_driver *mock_table(const keel_services *keel) {
       .launch = launch,
       .find_table = find_table,
   };
-  services = keel;
+  serve(keel);
   return &table;
 }

@@ -8,6 +8,11 @@ const keel_services *services;
 struct vendor vendor;
 static keel_library *library;
 
+void serve(const keel_services *keel) {
+  services = keel;
+  library = NULL; /* A plugin that stayed loaded has that of an earlier Keel. */
+}
+
 keel_status load_vendor(void) {
   static const keel_symbol symbols[] = {
 #define AS_SYMBOL(name, fallbacks, flags) {"mockrt_" #name, fallbacks, offsetof(struct vendor, mockrt_##name), flags},

@@ -57,6 +57,7 @@ struct device {
 };
 
 extern const keel_services *services;
+void serve(const keel_services *keel);
 extern struct vendor vendor;
 
 /* Fills in `vendor`. */
