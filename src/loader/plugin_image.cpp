@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/linux.h"
 #include "base/log.h"
 
 namespace keel {
@@ -22,7 +23,7 @@ constexpr int kImageFlags = RTLD_NOW | RTLD_LOCAL;
 }
 
 struct MemoryFile {
-  explicit MemoryFile(const std::string& name) : number(memfd_create(name.c_str(), MFD_CLOEXEC)) {}
+  explicit MemoryFile(const std::string& name) : number(sys::create_sealable_memory(name.c_str())) {}
   MemoryFile(const MemoryFile&) = delete;
   MemoryFile& operator=(const MemoryFile&) = delete;
   ~MemoryFile() {
