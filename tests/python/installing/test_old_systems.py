@@ -50,7 +50,7 @@ def test_none_of_the_runtime_is_exported(static):
 
 def test_it_is_as_good_a_guest(static):
     library = static / "lib/libkeel.so.1"
-    results = run(BUILD / "tests/c/guest-suite", KEEL_TEST_LIBRARY=library)
+    results = run(BUILD / "tests/c/guest/guest-suite", KEEL_TEST_LIBRARY=library)
     assert re.search(r"^ok .*unloading_leaves_no_mapping", results, re.MULTILINE)
     assert "not ok" not in results
     assert int(run(sys.executable, Path(__file__).with_name("reload.py"), library)) < 100
