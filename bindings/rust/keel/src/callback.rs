@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::mem::{self, ManuallyDrop};
 use std::os::raw::c_void;
 use std::panic::{catch_unwind, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::Arc;
 
 use crate::handle::{Handle, Kind};
@@ -25,9 +26,13 @@ thread_local! {
     static QUEUE: Cell<Option<i64>> = const { Cell::new(None) };
 }
 
+/// How many threads are in a callback that may not do everything. While there is none, a call leaves `PERMIT` alone:
+/// in a plugin, a thread's first use of a thread-local allocates.
+static RESTRICTED: AtomicUsize = AtomicUsize::new(0);
+
 #[inline]
 pub(crate) fn permits(needed: Permit) -> bool {
-    PERMIT.with(Cell::get) >= needed
+    RESTRICTED.load(Ordering::Relaxed) == 0 || PERMIT.with(Cell::get) >= needed
 }
 
 /// The id of the queue whose callback this thread is in.
@@ -37,9 +42,12 @@ pub(crate) fn current_queue() -> Option<i64> {
 
 /// Runs the user's code, and turns a panic into an error.
 pub(crate) fn shield(permit: Permit, body: impl FnOnce() -> Result<()>) -> Result<()> {
+    let restricts = usize::from(permit != Permit::Everything);
+    RESTRICTED.fetch_add(restricts, Ordering::Relaxed);
     let outer = PERMIT.with(|current| current.replace(current.get().min(permit)));
     let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(describe_panic(payload)));
     PERMIT.with(|current| current.set(outer));
+    RESTRICTED.fetch_sub(restricts, Ordering::Relaxed);
     result
 }
 

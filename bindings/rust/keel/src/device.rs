@@ -1,8 +1,10 @@
 //! Devices.
 
+use std::os::raw::c_void;
 use std::time::Duration;
 
 use crate::attr::with_options;
+use crate::callback::{self, Permit};
 use crate::ffi::{self, call};
 use crate::handle::Handle;
 use crate::{sys, Facts, Options, Result};
@@ -75,6 +77,19 @@ impl Device {
     /// Lets its operators and copies take tensors of `peer`.
     pub fn enable_peer(&self, peer: &Device) -> Result<()> {
         call(|| unsafe { sys::keel_device_enable_peer(self.as_raw(), peer.as_raw()) })
+    }
+
+    /// Lets Ctrl-C end its calls that take no timeout. A thread that is in one asks `should_stop` four times a second,
+    /// and the call then gives [`Cancelled`](crate::Status::Cancelled). So does a panic there. It may not call Keel.
+    pub fn set_interrupt(&self, should_stop: Option<fn() -> bool>) -> Result<()> {
+        unsafe extern "C" fn ask(user: *mut c_void) -> i32 {
+            let (should_stop, mut stops) = (std::mem::transmute::<*mut c_void, fn() -> bool>(user), true);
+            callback::shield_quietly(Permit::Nothing, || stops = should_stop());
+            stops.into()
+        }
+        // It is no closure, since Keel never says when it has finished with the one before.
+        let user = should_stop.map_or(std::ptr::null_mut(), |function| function as *mut c_void);
+        call(|| unsafe { sys::keel_device_set_interrupt(self.as_raw(), should_stop.and(Some(ask)), user) })
     }
 
     /// Waits for all that has been submitted to its queues.

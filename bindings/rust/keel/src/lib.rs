@@ -43,6 +43,8 @@ mod heap;
 mod link;
 mod listener;
 mod logger;
+#[cfg(doctest)]
+mod must_not_compile;
 mod op;
 pub mod ops;
 pub mod profile;
@@ -78,6 +80,10 @@ pub use share::Share;
 pub use slice::{Input, Output};
 pub use tensor::Tensor;
 pub use watch::Watch;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/rust.md")]
+mod guide {}
 
 /// The library's major, minor and patch numbers. With the feature `load`, this tells whether it can be loaded.
 pub fn version() -> Result<(u32, u32, u32)> {

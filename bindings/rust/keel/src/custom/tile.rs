@@ -81,6 +81,24 @@ impl Tile<'_> {
         are_present && unsafe { (*self.raw.outputs.add(output)).data == (*self.raw.inputs.add(input)).data }
     }
 
+    /// Some of the run's scratch, to write. It is kept from phase to phase.
+    pub fn scratch<T: Element>(&self, elements: impl RangeBounds<usize>) -> Result<&mut [T]> {
+        let count = self.raw.scratch_bytes as usize / size_of::<T>();
+        Ok(unsafe { &mut *self.borrow(self.raw.scratch, count, elements, true)? })
+    }
+
+    /// Some of the run's scratch, to read what an earlier phase wrote.
+    pub fn written_scratch<T: Element>(&self, elements: impl RangeBounds<usize>) -> Result<&[T]> {
+        let count = self.raw.scratch_bytes as usize / size_of::<T>();
+        Ok(unsafe { &*self.borrow(self.raw.scratch, count, elements, false)? })
+    }
+
+    /// Some of the scratch that is this tile's alone.
+    pub fn own_scratch<T: Element>(&self, elements: impl RangeBounds<usize>) -> Result<&mut [T]> {
+        let count = self.raw.tile_scratch_bytes as usize / size_of::<T>();
+        Ok(unsafe { &mut *self.borrow(self.raw.tile_scratch, count, elements, true)? })
+    }
+
     /// Gives part of the `count` elements at `first`, which Keel has aligned, and keeps conflicting borrows away.
     fn borrow<T>(
         &self,
