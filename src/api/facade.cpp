@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/log.h"
+
 namespace keel {
 namespace {
 
@@ -29,8 +31,10 @@ void refuse_handle(const void* handle, Kind expected, const char* argument) {
     refuse("{}: expected {}, got {}", argument, kind_name(expected), object ? kind_name(object->kind()) : "NULL");
   }
   if (!is_own(object, expected)) {
-    refuse("{}: this handle belongs to another copy of Keel, {}, and the call reached {}", argument,
-           library_at(virtual_table_of(handle)), library_at(library_start));
+    const std::string message = format("{}: this handle belongs to another copy of Keel, {}, and the call reached {}",
+                                       argument, library_at(virtual_table_of(handle)), library_at(library_start));
+    log(KEEL_LOG_ERROR, "{}", message);  // The caller's keel_last_error() may be the other copy's too.
+    refuse("{}", message);
   }
   fail(KEEL_CLOSED, "{}: this handle belongs to the process before fork(); make a new one", argument);
 }
