@@ -13,3 +13,6 @@ demo_plugin = shared_module(
   c_args: '-DPLUGIN',
   include_directories: public_include,
 )
+
+subdir('driver')
+subdir('plugins')

@@ -105,6 +105,9 @@ subdir('ascend')
 subdir('guest')
 subdir('cuda')
 
+# All that the writer of a driver needs.
+alias_target('conformance', libkeel, suite_programs['conformance'], sharing_peer)
+
 # For scripts/test --device, which sets KEEL_TEST_DEVICE.
 test('conformance-device', suite_programs['conformance'], protocol: 'tap', suite: 'device', timeout: 1800)
 

@@ -148,9 +148,7 @@ static void *load_in_new_namespace(void *path) { return dlmopen(LM_ID_NEWLM, pat
 
 /* It has a C library of its own, which has not set up any thread but the one that loaded it. */
 TEST(a_copy_in_its_own_namespace_works_from_any_thread) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  skip_because("a sanitizer's runtime cannot be loaded twice");
-#endif
+  if (IS_SANITIZED) skip_because("a sanitizer's runtime cannot be loaded twice");
   work_on(open_device("mock", NONE));
   pthread_t loader;
   void *copy = NULL;

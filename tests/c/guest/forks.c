@@ -106,9 +106,7 @@ static int exit_at_once(void *unused) { exit(unused == NULL); }
 static int unload_at_once(void *unused) { return dlclose(load_library()) || !unused; }
 
 TEST(children_work_exit_or_unload_while_everything_is_in_flight) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  skip_because("a sanitizer's own locks do not survive a fork beside a busy thread");
-#endif
+  if (IS_SANITIZED) skip_because("a sanitizer's own locks do not survive a fork beside a busy thread");
   keel_device *host = open_device("host", ATTRS(int_attr("threads", 4), text_attr("domain", "family")));
   keel_device *mock = open_device("mock", NONE);
   const char *token = offer_tensor(host), *address = NULL;

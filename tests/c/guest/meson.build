@@ -1,6 +1,6 @@
 guest_suite = executable(
   'guest-suite',
-  'copies.c', 'forks.c', 'hosts.c', 'loading.c', 'rounds.c', 'work.c',
+  'census.c', 'copies.c', 'forks.c', 'hosts.c', 'loading.c', 'rounds.c', 'work.c',
   c_args: ucx.found() ? '-DWITH_UCX' : [],
   link_with: support,
   dependencies: suite_dep,
@@ -9,6 +9,8 @@ guest_needs = [libkeel, built_plugins, test_plugins]
 
 if get_option('b_sanitize') == 'none'
   guest_needs += shared_module('cpp-locale', 'cpp_locale.cpp', name_prefix: '')
+  # tests/python/hosting runs it, once Cargo has built the plugin in Rust.
+  executable('effect-rounds', 'census.c', 'effect_rounds.c', link_with: support, dependencies: suite_dep)
   foreach language, encoding : {'tr_TR': 'ISO-8859-9', 'ps_AF': 'UTF-8'}
     if import('fs').exists('/usr/share/i18n/locales' / language)
       guest_needs += custom_target(

@@ -16,6 +16,12 @@
 #include "process.h"
 #include "runner.h"
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define IS_SANITIZED true
+#else
+#define IS_SANITIZED false
+#endif
+
 /* Stands in a result, to show that a failed call cleared it. */
 #define POISON ((void *)0xDEAD)
 
