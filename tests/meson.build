@@ -18,3 +18,11 @@ if get_option('tool')
   subdir('mpi')
 endif
 subdir('fuzz')
+
+# The tests compile these against other headers. This puts them in compile_commands.json, for the linter.
+static_library(
+  'upgrade-clients',
+  'python/upgrades/client.c', 'python/upgrades/next_driver.c', 'python/upgrades/next_effect.c',
+  include_directories: public_include,
+  build_by_default: false,
+)

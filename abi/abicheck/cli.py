@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import abigail, constants, exports, layouts, record, schemas, symbols
+from . import abigail, constants, exports, frozen, layouts, record, schemas, symbols
 from .headers import read_headers, read_symbol_map
 from .schema_reader import read_schemas
 from .tools import CheckError
@@ -33,6 +33,7 @@ def main() -> int:
         problems = build.faults if options.record else [*build.faults, *_breaks(build, options.baseline)]
         if options.record and not problems:
             _record(build, options.baseline)
+            frozen.write_headers(options.include, options.baseline / "include")
     except (CheckError, OSError) as error:
         print(f"abi/check: {error}", file=sys.stderr)
         return 2

@@ -4,10 +4,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import stub
+from abicheck.headers import read_headers
 from mutations import BREAKING, COMPATIBLE, Mutation
 
 Case = Callable[[Path], Iterator[str]]
@@ -19,8 +21,8 @@ def _mismatches(result: subprocess.CompletedProcess[str], status: int, complaint
         yield f"expected status {status} and {missing}, and got status {result.returncode} with:\n{result.stdout}"
 
 
-def _contents(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+def _contents(folder: Path) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def _mutated_stub(mutation: Mutation, baseline: Path, folder: Path) -> Iterator[str]:
@@ -58,6 +60,16 @@ def _recording_elsewhere(baseline: Path, folder: Path) -> Iterator[str]:
         yield "the baseline depends on the folder in which the library was built"
 
 
+def _recording_again(folder: Path) -> Iterator[str]:
+    stub.build(folder, [stub.Edit("keel/base.h", "#define KEEL_OK 0", "#define KEEL_OK 0\n#define KEEL_ADDED 99")])
+    frozen = folder / "new/include"
+    (frozen / "keel").mkdir(parents=True)
+    (frozen / "keel/gone.h").write_text("#define KEEL_GONE 1\n", encoding="utf-8")
+    yield from _mismatches(stub.check(folder, folder / "new", "--record"), 0, [])
+    if replace(read_headers(frozen), files=[]) != replace(read_headers(folder), files=[], docs={}):
+        yield "the frozen headers do not declare what the recorded ones do"
+
+
 def _cases(library: Path, baseline: Path) -> dict[str, Case]:
     return {
         **{f"fails on {item.name}": partial(_mutated_stub, item, baseline) for item in BREAKING},
@@ -65,6 +77,7 @@ def _cases(library: Path, baseline: Path) -> dict[str, Case]:
         "fails on the real library once it is stripped": partial(_stripped_library, library),
         "fails without a baseline, and makes none": _missing_baseline,
         "refuses to record without debug information": _recording_without_debug_information,
+        "freezes the headers that it records, and no others": _recording_again,
         "records the same bytes from any folder": partial(_recording_elsewhere, baseline),
     }
 
