@@ -5,4 +5,5 @@ shared_module(
   name_prefix: '',
   c_args: '-Wno-unused-parameter',
   include_directories: public_include,
+  dependencies: meson.get_compiler('c').find_library('m'),
 )

@@ -2,6 +2,7 @@
  * The least that a driver must be. Its "device" is memory from malloc(), and does each piece of work at once. It has
  * three kernels, on f32 with any strides: `fill`, and `elementwise` with the ops `cast` and `add`.
  */
+#include <fenv.h>
 #include <keel/driver.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -199,10 +200,14 @@ static void run_node(const keel_launch_args *args, const keel_program_node *node
 /* The cursor is the next node. Between nodes it gives the device back, if that is wanted. */
 static keel_status launch(void *device, const keel_launch_args *args, int32_t *out_progress) {
   const struct program *program = ((const struct plan *)args->plan)->program;
+  fenv_t callers_mode; /* It may trap, or round another way. */
+  fegetenv(&callers_mode);
+  fesetenv(FE_DFL_ENV);
   while (*args->cursor < program->node_count) {
     run_node(args, &program->nodes[(*args->cursor)++]);
     if (__atomic_load_n(args->yield, __ATOMIC_RELAXED) || keel->now_ns() >= args->deadline_ns) break;
   }
+  fesetenv(&callers_mode);
   if (*args->cursor < program->node_count) *out_progress = KEEL_LAUNCH_YIELDED;
   return KEEL_OK;
 }

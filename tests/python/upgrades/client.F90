@@ -38,7 +38,7 @@ program client
   print '(f0.1)', numbers
 #ifdef NEXT
   block
-    real(c_double) :: celsius(1)
+    real(c_double) :: celsius
     call check(c_keel_device_temperature(device, celsius))
     print '(f0.1)', celsius
   end block

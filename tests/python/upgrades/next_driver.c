@@ -5,8 +5,8 @@
 
 const keel_driver *toy_entry(const keel_services *services);
 
-static keel_status device_temperature(void *device, double *out_celsius) {
-  *out_celsius = 36.6;
+static keel_status device_temperature(void *device, double *out_temperature) {
+  *out_temperature = 36.6;
   return KEEL_OK;
 }
 

@@ -57,15 +57,15 @@ def clients(release):
 
 
 def driver(release, folder):
-    _cc(release, "-shared", "-fPIC", TOY, "-o", folder / "keel-driver-old.so")
+    _cc(release, "-shared", "-fPIC", TOY, "-lm", "-o", folder / "keel-driver-old.so")
 
 
 def next_drivers(release, folder, versions):
     """A driver with the new slot for each name, which says that it needs that version."""
     _cc(release, "-c", "-fPIC", "-Dkeel_driver_entry=toy_entry", TOY)
     for name, version in versions.items():
-        target = folder / f"keel-driver-{name}.so"
-        _cc(release, "-shared", "-fPIC", f"-DNEEDS_VERSION={version}", HERE / "next_driver.c", "toy.o", "-o", target)
+        inputs = [f"-DNEEDS_VERSION={version}", HERE / "next_driver.c", "toy.o", "-lm"]
+        _cc(release, "-shared", "-fPIC", *inputs, "-o", folder / f"keel-driver-{name}.so")
 
 
 def next_effect(release):

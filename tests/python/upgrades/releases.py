@@ -22,11 +22,11 @@ RECOMPILED = ["api/base.cpp", "device/driver.cpp", "device/drivers.cpp", "device
 NEW_CODE = """
 #include "sched/context.h"
 
-keel_status keel_device_temperature(keel_device* device, double* out_celsius) noexcept {
+keel_status keel_device_temperature(keel_device* device, double* out_temperature) noexcept {
   return keel::guard([&] {
     const keel::Processor& processor = keel::from_handle<keel::Context>(device, "device").processor();
     if (!processor.table().device_temperature) keel::fail(KEEL_UNSUPPORTED, "{} has no thermometer", processor.name());
-    processor.driver().check(processor.table().device_temperature(processor.native(), out_celsius));
+    processor.driver().check(processor.table().device_temperature(processor.native(), out_temperature));
   });
 }
 """
@@ -82,9 +82,9 @@ def next_minor(folder):
     """The checkout with one more function and one more slot for drivers. Most objects are those in build/."""
     headers = shutil.copytree(ROOT / "include", folder / "include") / "keel"
     edit(headers / "base.h", f"MINOR {MINOR}\n", f"MINOR {MINOR + 1}\n")
-    function = f"KEEL_API keel_status {NEW_FUNCTION}(keel_device *device, double *out_celsius) KEEL_NOEXCEPT;"
+    function = f"KEEL_API keel_status {NEW_FUNCTION}(keel_device *device, double *out_temperature) KEEL_NOEXCEPT;"
     edit(headers / "device.h", "KEEL_END_DECLS", f"{function}\nKEEL_END_DECLS")
-    slot = "keel_status (*device_temperature)(void *device, double *out_celsius);"
+    slot = "keel_status (*device_temperature)(void *device, double *out_temperature);"
     edit(headers / "driver.h", "} keel_driver;", f"  {slot}\n}} keel_driver;")
     nodes = (ROOT / "abi/keel.map").read_text("utf-8")
     (folder / "keel.map").write_text(f"{nodes}{NEXT_NODE} {{ global: {NEW_FUNCTION}; }};\n")
