@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::Mutex;
 
 use crate::ffi::lock;
+use crate::ledger::{overlap, Ledger, Pending};
 use crate::{callback, Error, Event, Result, Status};
 
 /// Numbers claims and their settlements, in the order in which they happen.
@@ -18,111 +19,103 @@ static CLOCK: AtomicU64 = AtomicU64::new(0);
 #[derive(Debug)]
 pub(crate) struct Storage {
     pub(crate) on_host: bool,
-    ledger: Mutex<Ledger>,
+    state: Mutex<State>,
 }
 
 #[derive(Debug, Default)]
-struct Ledger {
-    uses: Vec<Use>,
-    /// So many uses are kept before those that have ended are looked for.
-    prune_at: usize,
+struct State {
+    held: Vec<Held>,
+    pending: Ledger,
     is_frozen: bool,
     is_shared: bool,
 }
 
-#[derive(Debug)]
-struct Use {
+/// A use by a call or a borrow that is under way.
+#[derive(Debug, PartialEq)]
+struct Held {
     ticket: u64,
     bytes: Range<i64>,
     writes: bool,
     /// The queue whose order it keeps to.
     queue: Option<i64>,
-    /// The time at which it was settled, and its end. Without this, a call or a borrow is under way.
-    settled: Option<(u64, Event)>,
 }
 
 impl Storage {
     pub(crate) fn new(on_host: bool) -> Self {
-        Self { on_host, ledger: Mutex::default() }
+        Self { on_host, state: Mutex::default() }
     }
 
     /// Refuses writes for good. The caller has a claim to read all of it, or has only just made it.
     pub(crate) fn freeze(&self) {
-        lock(&self.ledger).is_frozen = true;
+        lock(&self.state).is_frozen = true;
     }
 
     /// Notes that other processes may write. The caller has a claim to write all of it, or has only just made it.
     pub(crate) fn share(&self) {
-        lock(&self.ledger).is_shared = true;
+        lock(&self.state).is_shared = true;
     }
 
     pub(crate) fn is_shared(&self) -> bool {
-        lock(&self.ledger).is_shared
+        lock(&self.state).is_shared
     }
 
     pub(crate) fn is_frozen(&self) -> bool {
-        lock(&self.ledger).is_frozen
+        lock(&self.state).is_frozen
     }
 
-    /// Records `access`, and adds to `earlier` the unfinished commands that it must come after.
-    fn enter(&self, access: &Access, ticket: u64, queue: Option<i64>, earlier: &mut Vec<Event>) -> Result<()> {
-        let mut ledger = lock(&self.ledger);
-        if access.writes && ledger.is_frozen {
+    /// Records `new`, and adds to `earlier` the unfinished commands that it must come after.
+    fn enter(&self, new: Held, earlier: &mut Vec<Event>) -> Result<()> {
+        let mut state = lock(&self.state);
+        if new.writes && state.is_frozen {
             return Err(Error::state("the tensor's storage can no longer change: it is a constant, or is exported so"));
         }
-        let bytes = access.start..access.end;
-        let is_crowded = ledger.uses.len() >= ledger.prune_at;
-        let mut is_held = false;
-        ledger.uses.retain(|other| {
-            let in_order = other.ticket == ticket || (queue.is_some() && other.queue == queue);
-            let clashes = !in_order && (access.writes || other.writes) && overlap(&other.bytes, &bytes);
-            match &other.settled {
-                None => is_held |= clashes,
-                Some((_, event)) if (clashes || is_crowded) && event.is_known_to_have_ended() => return false,
-                Some((_, event)) if clashes => earlier.push(event.clone()),
-                Some(_) => {}
-            }
-            true
-        });
-        if is_crowded {
-            ledger.prune_at = 2 * ledger.uses.len() + 8;
-        }
-        if is_held {
+        let mut others = state.held.iter().filter(|other| other.ticket != new.ticket && !new.is_in_queue(other.queue));
+        if others.any(|other| (new.writes || other.writes) && overlap(&other.bytes, &new.bytes)) {
             return Err(Error::state("the tensor is in use: it is borrowed, or another thread's call has it"));
         }
-        ledger.uses.push(Use { ticket, bytes, writes: access.writes, queue, settled: None });
+        let mut follow = |other: &Pending| {
+            if new.is_in_queue(other.queue) {
+                return true;
+            }
+            let goes_on = !other.event.is_known_to_have_ended();
+            earlier.extend(goes_on.then(|| other.event.clone()));
+            goes_on
+        };
+        state.pending.sift(true, &new.bytes, &mut follow);
+        if new.writes {
+            state.pending.sift(false, &new.bytes, &mut follow);
+        }
+        state.held.push(new);
         Ok(())
     }
 
     pub(crate) fn leave(&self, ticket: u64) {
-        lock(&self.ledger).uses.retain(|other| other.ticket != ticket);
+        lock(&self.state).held.retain(|other| other.ticket != ticket);
     }
 
-    fn settle(&self, access: &Access, ticket: u64, queue: Option<i64>, event: &Event) {
-        let mut ledger = lock(&self.ledger);
-        let now = CLOCK.fetch_add(1, Ordering::SeqCst);
-        ledger.uses.retain_mut(|other| match other.settled {
-            // A queue ends its commands in order, so this one stands for those that were surely submitted before it.
-            Some((then, _)) => {
-                let is_covered = access.start <= other.bytes.start && other.bytes.end <= access.end;
-                !(then < ticket
-                    && queue.is_some()
-                    && other.queue == queue
-                    && is_covered
-                    && access.writes >= other.writes)
-            }
-            None => {
-                if other.ticket == ticket {
-                    other.settled = Some((now, event.clone()));
-                }
-                true
-            }
-        });
+    fn settle(&self, new: Held, event: &Event) {
+        let mut state = lock(&self.state);
+        // A queue ends its commands in order, so this one stands for those that were surely submitted before it.
+        let is_still_needed = |other: &Pending| {
+            let is_covered = new.bytes.start <= other.bytes.start && other.bytes.end <= new.bytes.end;
+            !(is_covered && other.since < new.ticket && new.is_in_queue(other.queue))
+        };
+        if new.queue.is_some() {
+            state.pending.sift(false, &new.bytes, is_still_needed);
+        }
+        if new.queue.is_some() && new.writes {
+            state.pending.sift(true, &new.bytes, is_still_needed);
+        }
+        state.held.retain(|other| *other != new);
+        let (Held { bytes, writes, queue, .. }, since) = (new, CLOCK.fetch_add(1, Ordering::SeqCst));
+        state.pending.insert(Pending { bytes, writes, queue, since, event: event.clone() });
     }
 }
 
-pub(crate) fn overlap<T: Ord + Copy>(first: &Range<T>, second: &Range<T>) -> bool {
-    first.start.max(second.start) < first.end.min(second.end)
+impl Held {
+    fn is_in_queue(&self, queue: Option<i64>) -> bool {
+        queue.is_some() && self.queue == queue
+    }
 }
 
 /// A wish to read or write some of a storage.
@@ -154,7 +147,7 @@ impl<'a> Claim<'a> {
         let claim = Self { accesses, ticket: CLOCK.fetch_add(1, Ordering::SeqCst), queue };
         let mut earlier = Vec::new();
         for access in accesses {
-            access.storage.enter(access, claim.ticket, queue, &mut earlier)?;
+            access.storage.enter(claim.held(access), &mut earlier)?;
         }
         earlier.sort_unstable_by_key(Event::as_raw);
         earlier.dedup_by_key(|event| event.as_raw());
@@ -194,10 +187,14 @@ impl<'a> Claim<'a> {
         }
     }
 
+    fn held(&self, access: &Access) -> Held {
+        Held { ticket: self.ticket, bytes: access.start..access.end, writes: access.writes, queue: self.queue }
+    }
+
     /// Keeps the claim until `event` has ended.
     pub(crate) fn settle(self, event: &Event) {
         for access in self.accesses {
-            access.storage.settle(access, self.ticket, self.queue, event);
+            access.storage.settle(self.held(access), event);
         }
         std::mem::forget(self);
     }

@@ -40,6 +40,7 @@ mod ffi;
 mod graph;
 mod group;
 mod heap;
+mod ledger;
 mod link;
 mod listener;
 mod logger;

@@ -69,8 +69,9 @@ impl<'a> Piece<'a> {
         if self.bytes == sys::KEEL_WHOLE_TENSOR || !self.tensor.is_dense() {
             return whole;
         }
-        let start = whole.start.saturating_add(self.offset);
-        Access { start, end: start.saturating_add(self.bytes), ..whole }
+        // Keel refuses a piece that reaches past its tensor.
+        let start = whole.start.saturating_add(self.offset).min(whole.end);
+        Access { start, end: start.saturating_add(self.bytes).min(whole.end), ..whole }
     }
 }
 

@@ -6,8 +6,8 @@ use std::os::raw::c_void;
 use std::sync::Mutex;
 
 use super::{Args, Kernel};
-use crate::access::overlap;
 use crate::ffi::{self, lock};
+use crate::ledger::overlap;
 use crate::{sys, DType, Element, Error, Result, Status};
 
 /// The memory that an operator's running tiles have borrowed.

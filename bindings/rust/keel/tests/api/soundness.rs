@@ -69,6 +69,18 @@ fn views_conflict_only_where_they_may_overlap() {
 }
 
 #[test]
+fn a_command_keeps_exactly_its_own_bytes() {
+    let host = host();
+    let (queue, x) = (suspended_queue(&host), Tensor::zeros(&host, DType::U8, &[600]).unwrap());
+    let parts: Vec<_> = (0..30).map(|length| length * (length + 3) / 2..length * (length + 5) / 2).collect();
+    parts.iter().for_each(|part| drop(x.slice(0, part.clone()).unwrap().fill(1.0, &queue).unwrap()));
+    for at in 0..600 {
+        let is_in_use = x.slice(0, at..=at).unwrap().try_borrow::<u8>().is_err();
+        assert_eq!(is_in_use, parts.iter().any(|part| part.contains(&at)), "byte {at}");
+    }
+}
+
+#[test]
 fn a_call_with_no_queue_waits_for_the_commands_before_it() {
     let host = host();
     let (queue, x, y) = (suspended_queue(&host), vector(&host, &[1.0]), vector(&host, &[0.0]));
