@@ -1,5 +1,7 @@
 #include "device.h"
 
+#include "base/float_mode.h"
+
 namespace keel::ascend {
 
 aclrtStream Lanes::take() {
@@ -55,6 +57,7 @@ void Device::run(const std::function<void()>& body) {
     }
     aclrtContext context = nullptr;
   };
+  const DefaultFloatMode mode;  // The caller's may trap, and threads that CANN starts would inherit it.
   aclrtContext before = nullptr;
   if (acl().aclrtGetCurrentContext.unchecked(&before) != ACL_SUCCESS) before = nullptr;
   if (before == context_) return body();
