@@ -79,10 +79,10 @@ TEST(a_tensor_passes_between_copies_by_its_token) {
   import_offered_tensor(open_host(1), token);
 }
 
-TEST(a_link_joins_two_copies) {
+static void link_two_copies(const char *where) {
   void *first = load_library();
   const char *address = NULL;
-  keel_listener *listener = listen_at("shm:", &address);
+  keel_listener *listener = listen_at(where, &address);
   void *second = use_second_copy();
   keel_event *connecting = start_connecting(address);
   use_library(first);
@@ -92,6 +92,16 @@ TEST(a_link_joins_two_copies) {
   use_library(first);
   receive_hello(accepted);
 }
+
+TEST(a_link_joins_two_copies) { link_two_copies("shm:"); }
+
+#ifdef WITH_UCX
+TEST(two_copies_use_one_transports_file) {
+  const char *library = library_path();
+  set_setting("KEEL_PLUGIN_PATH", case_text("%.*s/keel", (int)(strrchr(library, '/') - library), library));
+  link_two_copies("tcp://127.0.0.1:0");
+}
+#endif
 
 struct holder {
   __typeof__(keel_queue_turn) *turn_of; /* Of its own copy, whichever the case is using. */

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "guest.h"
 
 static void set_up(void) {
@@ -105,7 +107,7 @@ void use_a_link(const char *where) {
 
 static void use_a_group(keel_device *host) {
   keel_group *group = NULL;
-  assert_ok(keel_group_join(host, strrchr(getenv("XDG_RUNTIME_DIR"), '/') + 1, 0, 1, NONE, PATIENCE, &group));
+  assert_ok(keel_group_join(host, case_text("guest-%d", getpid()), 0, 1, NONE, PATIENCE, &group));
   assert_ok(keel_group_barrier(keep_group(group), NULL, NULL));
 }
 
