@@ -16,7 +16,8 @@ nanobind = static_library(
 
 native_sources = files('native/arrays.cpp', 'native/interpreter.cpp', 'native/module.cpp', 'native/values.cpp')
 native_sources += files('native/groups.cpp', 'native/links.cpp', 'native/profile.cpp', 'native/share.cpp')
-native_sources += files('native/interop.cpp')
+native_sources += files('native/borrowing.cpp', 'native/custom.cpp', 'native/handle.cpp', 'native/interop.cpp')
+native_sources += files('native/replay.cpp')
 
 subdir('keel')
 

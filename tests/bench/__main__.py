@@ -5,6 +5,7 @@ import sys
 
 import keel
 
+import call_suite
 import group_suite
 import heap_suite
 import link_suite
@@ -39,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     ops_suite.declare(
         suites.add_parser("ops", parents=common_options(rounds=9), help="operators, beside PyTorch and ONNX Runtime")
     )
+    call_suite.declare(suites.add_parser("call", parents=common_options(rounds=21), help="small calls, beside PyTorch"))
     perplexity_suite.declare(
         suites.add_parser("perplexity", parents=common_options(), help="accuracy, beside llama.cpp")
     )

@@ -5,7 +5,10 @@ import pkgutil
 # In a checkout, the extension module stays in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
+from keel import _multiprocessing as _multiprocessing
+from keel import ops
 from keel._core import version_string as _version_string
+from keel._custom import Registration
 from keel._device import Device, drivers
 from keel._domain import Domain
 from keel._dtype import DType, TensorType
@@ -46,6 +49,7 @@ __all__ = [
     "Queue",
     "Range",
     "Region",
+    "Registration",
     "Request",
     "Schema",
     "Share",
@@ -68,6 +72,7 @@ __all__ = [
     "listen",
     "map_file",
     "mark",
+    "ops",
     "reset_statistics",
     "run",
     "schema",

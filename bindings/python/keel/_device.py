@@ -1,11 +1,14 @@
 """Devices and drivers."""
 
+import functools
 import os
+import weakref
 from typing import Any, Self
 
 from keel import _core
 from keel._arguments import nanoseconds, scheduling_options
 from keel._error import invalid
+from keel._event import interruptibly
 
 
 class Device:
@@ -16,13 +19,20 @@ class Device:
     """
 
     def __init__(self, name: str = "host", **options: object) -> None:
-        self._handle = _core.Device.open(name, scheduling_options(options))
+        self._opened_as = name, scheduling_options(options)
         self._closed = False
         facts = self.facts
         self.name: str = facts["name"]
         self.host_memory = bool(facts["host_memory"])
         """Whether the host can address this device's tensors."""
         self._cuda_index: int = facts["index"] if self.name.startswith("cuda:") else -1
+        self._recipes: dict[bytes, _core.Recipe | None] | None = {} if self.name == "host" else None
+        if self.name == "host":
+            _hosts.add(self)
+
+    @functools.cached_property
+    def _handle(self) -> _core.Device:
+        return _core.Device.open(*self._opened_as)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -39,7 +49,9 @@ class Device:
 
         Those hold for this context's calls without a queue, and are the defaults of its new queues.
         """
-        self._handle.configure(scheduling_options(options))
+        values = scheduling_options(options)
+        self._handle.configure(values)
+        self._opened_as[1].update(values)
 
     def can_access_peer(self, peer: "Device | str") -> bool:
         """Whether this device can use the memory of `peer`, at once or after `enable_peer`."""
@@ -51,13 +63,13 @@ class Device:
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted to this context's queues."""
-        self._handle.synchronize(nanoseconds(timeout))
+        interruptibly(self._handle.synchronize, timeout)
 
     def close(self, timeout: float | None = None) -> None:
         """Cancels this context's commands and waits for them to end. Its tensors' memory stays valid."""
-        limit = nanoseconds(timeout)
-        self._closed = True
-        self._handle.close(limit)
+        nanoseconds(timeout)  # A refused call changes nothing.
+        self._closed, self._recipes = True, None
+        interruptibly(self._handle.close, timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -65,12 +77,29 @@ class Device:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens a context of its own, with the same options."""
+        name, options = self._opened_as
+        return functools.partial(Device, name, **options), ()
+
     def __repr__(self) -> str:
         return f"keel.Device({self.name!r})"
 
 
 _shared: dict[str, Device] = {}
-os.register_at_fork(after_in_child=_shared.clear)  # A child cannot use its parent's contexts.
+_hosts: weakref.WeakSet[Device] = weakref.WeakSet()
+
+
+def _forget_contexts() -> None:
+    """A child cannot use its parent's. One on the host is opened again when it is first needed."""
+    _shared.clear()
+    for device in _hosts:
+        if not device._closed:
+            vars(device).pop("_handle", None)
+            device._recipes = {}
+
+
+os.register_at_fork(after_in_child=_forget_contexts)
 
 
 def as_device(device: Device | str | None) -> Device:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from keel import _core
-from keel._arguments import int64, nanoseconds, scheduling_options
+from keel._arguments import int64, scheduling_options
+from keel._event import interruptibly
 
 
 class Domain:
@@ -21,5 +22,5 @@ class Domain:
 
     def steer(self, pid: int, queue_id: int = 0, *, timeout: float | None = 1.0, **options: object) -> None:
         """Changes a process, or one of its queues. The options are those of `Queue.configure`, and `suspended`."""
-        values = scheduling_options(options)
-        _core.domain_steer(self._name, int64("pid", pid), int64("queue_id", queue_id), values, nanoseconds(timeout))
+        arguments = self._name, int64("pid", pid), int64("queue_id", queue_id), scheduling_options(options)
+        interruptibly(lambda ns: _core.domain_steer(*arguments, ns), timeout)

@@ -15,7 +15,7 @@ from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
 from keel._group import Group, device_for, group_option
 from keel._op import Op
-from keel._schema import Port, Schema, parse_schema, schema
+from keel._schema import Port, Schema, attribute_values, parse_schema, schema
 from keel._tensor import Tensor, as_tensor
 
 Shape: TypeAlias = str | Iterable[int | str]
@@ -149,7 +149,7 @@ class Graph:
         ]
         arguments = self._numbers(name, described.inputs, sources)
         if not isinstance(op, Graph):
-            numbers = self._handle.node(op, named_values(attrs), arguments, targets)
+            numbers = self._handle.node(op, attribute_values(described.attrs, attrs), arguments, targets)
         elif unknown := attrs.keys() - {"prefix"}:
             raise invalid(f"the nested graph has no input or state called {min(unknown)}")
         else:

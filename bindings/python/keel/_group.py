@@ -8,7 +8,7 @@ from keel import _core
 from keel._arguments import int32, named_values, nanoseconds
 from keel._device import Device, as_device
 from keel._error import Error, Status, invalid
-from keel._event import Event, as_event, interruptibly
+from keel._event import Event, as_event
 from keel._heap import Heap
 from keel._queue import Queue, queue_handle
 
@@ -51,7 +51,7 @@ class Group:
             raise invalid(f"name: expected text, got {type(name).__name__}")
         context = as_device(device)
         arguments = context._handle, name, int32("rank", rank), int32("size", size), named_values(options)
-        return cls(interruptibly(lambda ns: _core.Group.join(*arguments, ns), timeout), context)
+        return cls(_core.Group.join(*arguments, nanoseconds(timeout)), context)
 
     @classmethod
     def world(cls, timeout: float | None = 60, *, device: Device | str | None = None, **options: object) -> Self:

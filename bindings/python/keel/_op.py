@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Self, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn, Self, TypeAlias
 
 from keel import _core, _ports, _variadic
-from keel._arguments import named_values, sizes
+from keel._arguments import sizes
 from keel._device import Device
 from keel._dtype import BY_CODE, TensorType, code_of
 from keel._error import invalid
 from keel._event import Event
 from keel._group import device_for, group_option
 from keel._queue import Queue, queue_handle
-from keel._schema import Port, Schema, parse_schema, schema
+from keel._replay import Request, dispatch
+from keel._schema import Port, Schema, attribute_values, parse_schema, schema
 from keel._streams import cuda_device_of
 from keel._tensor import Tensor, as_tensor, empty, writing
 
@@ -33,24 +34,27 @@ class Op:
     schema: Schema
     _handle: _core.Op
     _output_count: int
+    _recipes: dict[bytes, _core.Recipe | None] | None
 
     def __init__(self, name: str, /, *, device: Device | str | None = None, group: object = None, **attrs: object):
         self.schema = schema(name)
         as_input, group = _ports.split_group(self.schema, group)
         self.device = device_for(group, device)
         constants, attrs = _ports.split_keywords(self.schema, attrs | as_input)
-        values = named_values(attrs) | group_option(group)
+        values = attribute_values(self.schema.attrs, attrs) | group_option(group)
         for port, array in constants.items():
             if array is not None:
                 values[port] = as_tensor(f"{name}: {port}", array, self.device)._handle
         self._handle = _core.Op.create(self.device._handle, name, values)
         self._output_count = _variadic.usual_outputs(self.schema, values)
+        self._recipes = {} if self.device.name == "host" else None
 
     @classmethod
     def _adopt(cls, handle: _core.Op, device: Device) -> Self:
         op = cls.__new__(cls)
         op._handle, op.device, op.schema = handle, device, parse_schema(handle.schema())
         op._output_count = len(op.schema.outputs)
+        op._recipes = {} if device.name == "host" else None
         return op
 
     @property
@@ -68,14 +72,23 @@ class Op:
         **named: object,
     ) -> Results:
         """Runs it as `keel.run` does."""
-        named, unknown = _ports.split_keywords(self.schema, named)
+        return dispatch(_read_call, self, self.device, inputs, named, out, outputs, queue)
+
+    def _bind(self, request: Request) -> tuple[Schema, list[Any], list[Any], list[bool]]:
+        """The schema of this call, what it gives for each input and output, and which outputs are produced."""
+        named, unknown = _ports.split_keywords(self.schema, request.named)
         if unknown:
             raise invalid(f"{self.schema.name}: no input is called {min(unknown)}, and attributes are already fixed")
-        call = _variadic.spell_out(_variadic.Call(self.schema, inputs, named, out), outputs, self._output_count)
-        spelt = call.schema
-        sources = self._tensors(spelt.inputs, _ports.bind_inputs(spelt, call.inputs, call.named), queue)
-        places = self._tensors(spelt.outputs, _ports.bind_outputs(spelt, call.out, call.named), queue)
-        chosen = _ports.choose_outputs(spelt, sources, places, outputs)
+        given = _variadic.Call(self.schema, request.inputs, named, request.out)
+        call = _variadic.spell_out(given, request.outputs, self._output_count)
+        sources = _ports.bind_inputs(call.schema, call.inputs, call.named)
+        places = _ports.bind_outputs(call.schema, call.out, call.named)
+        return call.schema, sources, places, _ports.choose_outputs(call.schema, sources, places, request.outputs)
+
+    def _serve(self, request: Request) -> Results:
+        queue = request.queue
+        spelt, sources, places, chosen = self._bind(request)
+        sources, places = self._tensors(spelt.inputs, sources, queue), self._tensors(spelt.outputs, places, queue)
         results = self._allocate_missing(spelt.outputs, sources, places, chosen)
         if self.device.host_memory:
             self.launch(sources, results, queue)
@@ -147,6 +160,9 @@ class Op:
             if result is not None and twin is not result:
                 result.copy_from(twin, queue)
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a keel.Op belongs to its process; prepare one in each, from its name or a saved graph")
+
     def __repr__(self) -> str:
         return f"<keel.Op {self.schema.name} on {self.device.name}>"
 
@@ -174,15 +190,34 @@ def run(
         out: Where results go: one array, a sequence in schema order or a mapping by name. The rest are allocated.
         outputs: Asks for optional outputs, by name, or as the number of leading outputs.
     """
-    named, attrs = _ports.split_keywords(schema(name), attrs)
-    as_input, group = _ports.split_group(schema(name), group)
+    return dispatch(read_run, None, device, name, inputs, attrs, out, outputs, queue, group)
+
+
+def _read_call(op: Op, _device: Device, *arguments: Any) -> Request:
+    return Request(op, *arguments)
+
+
+def read_run(
+    _op: None,
+    device: Device | str | None,
+    name: str,
+    inputs: Sequence[object],
+    keywords: Mapping[str, object],
+    out: object,
+    outputs: _ports.Wanted,
+    queue: Queue | None,
+    group: object,
+) -> Request:
+    """A reader for `dispatch`, which prepares the operator."""
+    described = schema(name)
+    named, attrs = _ports.split_keywords(described, keywords)
+    as_input, group = _ports.split_group(described, group)
     named |= as_input
     if device is None and isinstance(queue, Queue):
         device = queue.device
     elif device is None and group is None:
-        lists = (x if isinstance(x, list | tuple) else [x] for x in (*inputs, *named.values(), out))
-        device = _where([x for given in lists for x in given])
-    return Op(name, device=device, group=group, **attrs)(*inputs, queue=queue, out=out, outputs=outputs, **named)
+        device = _where(list(_ports.arrays_in([inputs, named, out])))
+    return Request(Op(name, device=device, group=group, **attrs), inputs, named, out, outputs, queue)
 
 
 def _where(arrays: Sequence[object]) -> Device | str | None:

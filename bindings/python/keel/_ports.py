@@ -1,14 +1,32 @@
 """Matches the arguments of a call to the ports of a schema. Operators and graph nodes share these rules."""
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from keel._error import invalid
 from keel._schema import Port, Schema
 
 T = TypeVar("T")
 Wanted: TypeAlias = int | str | Iterable[str] | None
+
+
+class Array(Protocol):
+    """A `keel.Tensor`, or another library's array that has DLPack."""
+
+    def __dlpack__(self) -> Any: ...
+
+
+Places: TypeAlias = Array | Sequence[Array | None] | Mapping[str, Array | Sequence[Array]] | None
+
+
+def arrays_in(arguments: Iterable[object]) -> Iterator[object]:
+    """The arguments, with the entries of each list or mapping in its place."""
+    for argument in arguments:
+        if isinstance(argument, list | tuple | Mapping):
+            yield from arrays_in(argument.values() if isinstance(argument, Mapping) else argument)
+        else:
+            yield argument
 
 
 def split_keywords(schema: Schema, keywords: Mapping[str, T]) -> tuple[dict[str, T], dict[str, T]]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from keel import _core
-from keel._arguments import address, nanoseconds, scheduling_options
+from keel._arguments import address, scheduling_options
 from keel._device import Device, as_device
 from keel._error import Error, Status, invalid
-from keel._event import Event
+from keel._event import Event, interruptibly
 
 
 class Queue:
@@ -49,7 +49,7 @@ class Queue:
 
     def give_way(self, timeout: float | None = None) -> None:
         """Waits for as long as `should_yield`. Raises `Status.CANCELLED`, which a callback should let through."""
-        self._handle.give_way(nanoseconds(timeout))
+        interruptibly(self._handle.give_way, timeout)
 
     def record(self) -> Event:
         """An event that ends when all that has been submitted has."""
@@ -94,15 +94,15 @@ class Queue:
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Waits for all that has been submitted, and raises the queue's failure."""
-        self._handle.synchronize(nanoseconds(timeout))
+        interruptibly(self._handle.synchronize, timeout)
 
     def flush(self, timeout: float | None = None) -> None:
         """Waits only until the device has been given all that has been submitted, and raises the queue's failure."""
-        _core.flush_queue(self._handle, nanoseconds(timeout))
+        interruptibly(lambda ns: _core.flush_queue(self._handle, ns), timeout)
 
     def suspend(self, timeout: float | None = None) -> None:
         """Stops the queue, on the host in the middle of an operator. It still accepts commands."""
-        self._handle.suspend(nanoseconds(timeout))
+        interruptibly(self._handle.suspend, timeout)
 
     def resume(self) -> None:
         """Lets a suspended queue go on, to the same bits."""

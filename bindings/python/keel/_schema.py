@@ -1,11 +1,15 @@
 """What an operator takes and gives."""
 
 import functools
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from keel import _core
-from keel._dtype import BY_CODE, DType
+from keel._arguments import named_values
+from keel._dtype import BY_CODE, DType, code_of
+from keel._error import invalid
 
 _PORT_OPTIONAL = 1
 _PORT_IN_PLACE = 2
@@ -19,14 +23,14 @@ class Port:
     """An input or output. <keel/schema.h> gives the notation of `shape`."""
 
     name: str
-    shape: str
-    dtypes: tuple[DType, ...]
-    type_of: str
-    may_alias: tuple[str, ...]
-    optional: bool
-    in_place: bool
-    variadic: bool
-    doc: str
+    shape: str = "*"
+    dtypes: tuple[str, ...] = (DType.F32,)
+    type_of: str = ""
+    may_alias: tuple[str, ...] = ()
+    optional: bool = False
+    in_place: bool = False
+    variadic: bool = False
+    doc: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,15 @@ class Attribute:
 
     name: str
     kind: str
-    default: int | float | str | tuple[float, ...] | None
-    required: bool
-    choices: tuple[str, ...]
-    minimum: float
-    maximum: float
-    doc: str
+    default: int | float | str | tuple[float, ...] | None = None
+    choices: tuple[str, ...] = ()
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    doc: str = ""
+
+    @property
+    def required(self) -> bool:
+        return self.default is None
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,14 @@ def schemas() -> list[Schema]:
     return [parse_schema(fields) for fields in _core.schema_list()]
 
 
-@functools.cache
 def schema(name: str) -> Schema:
     """The schema of the operator `name`."""
+    is_built_in = isinstance(name, str) and "." not in name  # Any other can be registered anew.
+    return _lasting_schema(name) if is_built_in else parse_schema(_core.schema_find(name))
+
+
+@functools.cache
+def _lasting_schema(name: str) -> Schema:
     return parse_schema(_core.schema_find(name))
 
 
@@ -87,6 +99,32 @@ def _attribute(
     name: str, kind: int, default: Any, choices: str, doc: str, minimum: float, maximum: float, flags: int
 ) -> Attribute:
     required = bool(flags & _ATTR_REQUIRED)
-    return Attribute(
-        name, _KINDS[kind], None if required else default, required, tuple(choices.split()), minimum, maximum, doc
-    )
+    return Attribute(name, _KINDS[kind], None if required else default, tuple(choices.split()), minimum, maximum, doc)
+
+
+def attribute_values(specs: Iterable[Attribute], given: Mapping[str, object]) -> dict[str, Any]:
+    """As `named_values`, with reals where they are expected and Python's integers were written."""
+    values = named_values(given)
+    for spec in specs:
+        value = values.get(spec.name)
+        if spec.kind == "real" and isinstance(value, int):
+            values[spec.name] = float(value)
+        elif spec.kind == "reals" and isinstance(value, list):
+            values[spec.name] = [float(item) for item in value]
+    return values
+
+
+def port_fields(port: Port) -> tuple[str, str, str, str, str, int, int]:
+    """The fields of its keel_port."""
+    dtype_bits = sum({1 << code_of(dtype) for dtype in port.dtypes})
+    flags = port.optional * _PORT_OPTIONAL | port.in_place * _PORT_IN_PLACE | port.variadic * _PORT_VARIADIC
+    return port.name, port.shape, port.type_of, " ".join(port.may_alias), port.doc, dtype_bits, flags
+
+
+def attribute_fields(spec: Attribute) -> tuple[int, str, str, float, float, int]:
+    """Its kind, and the fields of its keel_attr_spec that follow the default."""
+    codes = {kind: code for code, kind in _KINDS.items() if kind != "handle"}
+    if spec.kind not in codes:
+        raise invalid(f"{spec.name}: kind: expected one of {', '.join(codes)}, got {spec.kind!r}")
+    flags = spec.required * _ATTR_REQUIRED
+    return codes[spec.kind], " ".join(spec.choices), spec.doc, spec.minimum, spec.maximum, flags

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any, Self, SupportsIndex
 
 from keel import _core
-from keel._arguments import named_values, nanoseconds, sizes
+from keel._arguments import named_values, sizes
 from keel._device import Device, as_device
 from keel._error import invalid
-from keel._event import Event
+from keel._event import Event, interruptibly
 from keel._tensor import Tensor
 
 
@@ -62,12 +62,12 @@ def export_event(event: Event, *, pids: Iterable[SupportsIndex] | None = None) -
 def import_tensor(token: str | bytes, device: Device | str | None = None, *, timeout: float | None = 10) -> Tensor:
     """A tensor of the exporter's memory. `device` has the driver that the exported tensor has."""
     context = as_device(device)
-    return Tensor(_core.tensor_import(context._handle, _text(token), nanoseconds(timeout)), context)
+    return Tensor(interruptibly(lambda ns: _core.tensor_import(context._handle, _text(token), ns), timeout), context)
 
 
 def import_event(token: str | bytes, *, timeout: float | None = 10) -> Event:
     """An event that ends as the exported one does, or with `Status.PEER_LOST` if the exporter's process ends first."""
-    return Event(_core.event_import(_text(token), nanoseconds(timeout)))
+    return Event(interruptibly(lambda ns: _core.event_import(_text(token), ns), timeout))
 
 
 def _admitted(pids: Iterable[SupportsIndex] | None) -> dict[str, Any]:

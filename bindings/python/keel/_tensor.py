@@ -16,11 +16,14 @@ from keel._device import Device, as_device, host_for
 from keel._dtype import BY_CODE, DType, code_of
 from keel._error import Error, invalid
 from keel._event import Event, as_event
+from keel._printing import as_text, readable
 from keel._queue import Queue, queue_handle
 from keel._streams import DLPACK_CUDA, PER_THREAD, LastWrite, cuda_device_of, ready_capsule
 
 _DLPACK_CPU = (1, 0)
 _DLPACK_EXTENSION_DEVICE = 12
+# NumPy has no bf16, so that is its bits.
+NUMPY_TYPES = dict(zip(DType, ("f4", "f2", "u2", "f8", "i1", "u1", "i4", "i8", "?"), strict=True))
 
 
 class Tensor:
@@ -37,7 +40,7 @@ class Tensor:
         if device._cuda_index >= 0:
             self._last_write = LastWrite() if base is None else base._last_write
         self.device = device
-        code, self.shape, self.strides, self.read_only = handle.describe()
+        code, self.shape, self.strides, self.read_only = handle.describe(device.name == "host")
         self.dtype = BY_CODE[code]
 
     @property
@@ -120,15 +123,32 @@ class Tensor:
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False and not self.device.host_memory:
             raise ValueError(f"this tensor is on {self.device.name}, so NumPy needs a copy of it")
-        is_bf16 = self.dtype is DType.BF16
-        array = np.from_dlpack(self._in_host_memory()._handle.export_array(is_bf16, -1))
-        return np.asarray(array.view(_numpy_bfloat16()) if is_bf16 else array, dtype, copy=copy)
+        bits = self._bits()
+        return np.asarray(bits.view(numpy_bfloat16()) if self.dtype is DType.BF16 else bits, dtype, copy=copy)
 
-    def _in_host_memory(self) -> Tensor:
-        return self if self.device.host_memory else self.copy("host")
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python's numbers, or as one number if there are no axes."""
+        return readable(self).tolist()
+
+    def _bits(self) -> npt.NDArray[Any]:
+        on_host = self if self.device.host_memory else self.copy("host")
+        return np.from_dlpack(on_host._handle.export_array(self.dtype is DType.BF16, -1))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._bits(), self.dtype.value, self.device.name, self.read_only)
 
     def __repr__(self) -> str:
-        return f"<keel.Tensor {self.dtype}{list(self.shape)} on {self.device.name}>"
+        return as_text(self)
+
+
+def _unpickled(bits: npt.NDArray[Any], dtype: str, device: str, read_only: bool) -> Tensor:
+    """Pickles name this function, so its name and parameters stay as they are."""
+    bits = bits.astype(NUMPY_TYPES[DType(dtype)], copy=not read_only and not bits.flags.writeable).view()
+    bits.flags.writeable = not read_only
+    host = as_device("host")
+    handle = _core.Tensor.import_array(host._handle, bits, dtype == DType.BF16, -1)
+    assert handle is not None
+    return Tensor(handle, host) if device == "host" else Tensor(handle, host).copy(device)
 
 
 def empty(
@@ -192,6 +212,10 @@ def as_tensor(name: str, array: object, user: Device | None = None, queue: Queue
     """Does `from_dlpack` for the argument `name`, which the device `user` will use, perhaps in `queue`."""
     if isinstance(array, Tensor):
         return array
+    if getattr(array, "requires_grad", False):  # No gradient would flow through Keel.
+        raise invalid(f"{name}: this tensor requires gradients; pass x.detach()")
+    if hasattr(array, "is_neg") and array.is_neg():  # DLPack would hand over the elements without their signs.
+        raise invalid(f"{name}: this PyTorch tensor is lazily negated; pass x.resolve_neg()")
     gpu = cuda_device_of(array)
     owner = host_for(user) if gpu is None else user if user is not None and user.name == gpu else as_device(gpu)
     # NumPy cannot export the bfloat16 of ml_dtypes, but it can export the same bits as integers.
@@ -222,7 +246,7 @@ def writing(tensors: Iterable[Tensor | None], queue: Queue | None, command: _cor
     return event
 
 
-def _numpy_bfloat16() -> Any:
+def numpy_bfloat16() -> Any:
     try:
         import ml_dtypes
     except ModuleNotFoundError:

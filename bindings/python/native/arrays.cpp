@@ -1,7 +1,5 @@
 #include "arrays.h"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
 #include <array>
 #include <tuple>
@@ -34,11 +32,30 @@ constexpr nb::dlpack::dtype kBf16Bits = dlpack_type(Code::UInt, 16);
 // Keeps an array alive for Keel. Ending the loan needs the GIL, which a release callback may not wait for.
 struct Loan : Errand {
   nb::ndarray<nb::ro> array;
+  nb::object owner;
 };
 
 void end_loan(void* loan) { post(std::unique_ptr<Errand>(static_cast<Loan*>(loan))); }
 
+Tensor wrap_loan(keel_device* device, const keel_tensor_desc& desc, std::unique_ptr<Loan> loan) {
+  Tensor tensor;
+  check(keel_tensor_wrap(device, &desc, end_loan, loan.get(), tensor.out()));
+  std::ignore = loan.release();  // Keel has it now.
+  return tensor;
+}
+
 }  // namespace
+
+keel_dtype dtype_from_dlpack(nb::dlpack::dtype dtype) {
+  const auto* type = std::ranges::find(kTypes, dtype, &TypePair::dlpack);
+  return type == kTypes.end() ? KEEL_DTYPE_NONE : type->keel;
+}
+
+Tensor wrap_owned(keel_device* device, const keel_tensor_desc& desc, nb::handle owner) {
+  auto loan = std::make_unique<Loan>();
+  loan->owner = nb::borrow(owner);
+  return wrap_loan(device, desc, std::move(loan));
+}
 
 keel_tensor_desc describe(const Tensor& tensor) {
   keel_tensor_desc desc{};
@@ -64,18 +81,15 @@ nb::object import_array(const Device& device, nb::handle array, bool bf16_bits, 
     throw Failure(KEEL_UNSUPPORTED,
                   "only arrays in host or CUDA memory can be shared, got DLPack device " + std::to_string(place));
   }
-  const auto* type = std::ranges::find(kTypes, lent.dtype(), &TypePair::dlpack);
-  if (bf16_bits ? lent.dtype() != kBf16Bits : type == kTypes.end()) return nb::none();
+  desc.dtype = bf16_bits ? KEEL_BF16 : dtype_from_dlpack(lent.dtype());
+  if (bf16_bits ? lent.dtype() != kBf16Bits : desc.dtype == KEEL_DTYPE_NONE) return nb::none();
 
   desc.size = sizeof desc;
-  desc.dtype = bf16_bits ? KEEL_BF16 : type->keel;
   desc.rank = lent.ndim();
   desc.shape = lent.shape_ptr();
   desc.strides = lent.stride_ptr();
   desc.memory = const_cast<void*>(lent.data());
-  Tensor tensor = Tensor::from(keel_tensor_wrap, device.get(), &desc, end_loan, loan.get());
-  std::ignore = loan.release();  // Keel has it now.
-  return nb::cast(std::move(tensor));
+  return nb::cast(wrap_loan(device.get(), desc, std::move(loan)));
 }
 
 nb::object export_array(nb::handle_t<Tensor> tensor, bool bf16_bits, int32_t cuda_index) {

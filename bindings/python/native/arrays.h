@@ -1,11 +1,19 @@
 // Sharing memory with other array libraries, through DLPack and the buffer protocol. Nothing here copies.
 #pragma once
 
+#include <nanobind/ndarray.h>
+
 #include "handle.h"
 
 namespace keel::python {
 
 keel_tensor_desc describe(const Tensor& tensor);
+
+// KEEL_DTYPE_NONE if Keel has no such type.
+keel_dtype dtype_from_dlpack(nb::dlpack::dtype dtype);
+
+// A tensor that keeps `owner` alive.
+Tensor wrap_owned(keel_device* device, const keel_tensor_desc& desc, nb::handle owner);
 
 // A Tensor that keeps `array` alive, or None if `array` cannot be shared. `bf16_bits` takes uint16 for bf16.
 // `cuda_index` is that of `device`, or -1 for the host.

@@ -18,6 +18,8 @@ struct Failure : std::runtime_error {
   keel_status status;
 };
 
+void raise_failure(const Failure& failure) noexcept;
+
 // For calls that only look something up, which are not worth handing the GIL over for.
 inline void check(keel_status status) {
   if (status != KEEL_OK) throw Failure(status, keel_last_error());
@@ -64,7 +66,27 @@ using Graph = Handle<keel_graph, keel_graph_release>;
 using Group = Handle<keel_group, keel_group_release>;
 using Op = Handle<keel_op, keel_op_release>;
 using Queue = Handle<keel_queue, keel_queue_release>;
-using Tensor = Handle<keel_tensor, keel_tensor_release>;
+using Registration = Handle<keel_registration, keel_registration_release>;
+
+// One in host memory outlasts fork(): a child has the memory, so it wraps that again when it first needs a handle.
+class Tensor : public Handle<keel_tensor, keel_tensor_release> {
+ public:
+  template <typename Function, typename... Args>
+  static Tensor from(Function function, Args... args) {
+    Tensor made;
+    call(function, args..., made.out());
+    return made;
+  }
+
+  [[nodiscard]] keel_tensor* get() const;
+  void note_host_memory();
+  // Null unless that has been noted.
+  [[nodiscard]] const keel_tensor_desc* host_memory() const { return host_memory_.size > 0 ? &host_memory_ : nullptr; }
+
+ private:
+  keel_tensor_desc host_memory_{};
+  mutable uint32_t forks_ = 0;
+};
 
 using OptionalQueue = std::optional<const Queue*>;
 

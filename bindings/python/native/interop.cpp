@@ -2,8 +2,6 @@
 
 #include <nanobind/stl/vector.h>
 
-#include <tuple>
-
 #include "arrays.h"
 #include "values.h"
 
@@ -12,16 +10,10 @@ namespace {
 
 using Sizes = std::vector<int64_t>;
 
-struct Owner : Errand {
-  nb::object object;
-};
-
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }  // NOLINT(performance-no-int-to-ptr)
 
 Tensor wrap_address(const Device& device, uintptr_t first, keel_dtype dtype, const Sizes& shape, const Sizes& strides,
                     bool read_only, nb::handle object) {
-  auto owner = std::make_unique<Owner>();
-  owner->object = nb::borrow(object);
   const keel_tensor_desc desc{.size = sizeof desc,
                               .dtype = dtype,
                               .flags = read_only ? KEEL_TENSOR_READ_ONLY : 0,
@@ -30,10 +22,7 @@ Tensor wrap_address(const Device& device, uintptr_t first, keel_dtype dtype, con
                               .strides = strides.empty() ? nullptr : strides.data(),
                               .memory = pointer(first),
                               .offset = 0};
-  const keel_release_fn release = [](void* user) { post(std::unique_ptr<Errand>(static_cast<Owner*>(user))); };
-  Tensor tensor = Tensor::from(keel_tensor_wrap, device.get(), &desc, release, owner.get());
-  std::ignore = owner.release();  // Keel has it now.
-  return tensor;
+  return wrap_owned(device.get(), desc, object);
 }
 
 }  // namespace

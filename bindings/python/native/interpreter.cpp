@@ -12,17 +12,16 @@ namespace {
 std::atomic<Errand*> newest_errand{nullptr};
 std::atomic<bool> exiting{false};
 std::atomic<int> running_callbacks{0};
+std::atomic<uint32_t> fork_count{0};
+unsigned long main_thread = 0;
 
-keel_status call_with_gil(PyObject* reference, keel_status status) {
-  const nb::gil_scoped_acquire gil;
+keel_status call_once(PyObject* reference, keel_status status) {
   const nb::object function = nb::steal(reference);
   try {
     return nb::cast<keel_status>(function(status));
   } catch (nb::python_error& error) {
     error.discard_as_unraisable(function);
     return KEEL_INVALID_STATE;
-  } catch (const std::exception&) {
-    return KEEL_INTERNAL;
   }
 }
 
@@ -70,17 +69,42 @@ WithoutGil::~WithoutGil() {
   run_errands();
 }
 
-keel_status run_callback(void* user, keel_status status) noexcept {
+keel_status with_gil(const std::function<keel_status()>& body) noexcept {
   ++running_callbacks;
-  const keel_status result = exiting ? KEEL_CANCELLED : call_with_gil(static_cast<PyObject*>(user), status);
+  keel_status result = KEEL_CANCELLED;
+  if (!exiting) {
+    const nb::gil_scoped_acquire gil;
+    try {
+      result = body();
+    } catch (const std::exception&) {
+      result = KEEL_INTERNAL;
+    }
+  }
   --running_callbacks;
   running_callbacks.notify_all();
   return result;
 }
 
+int32_t check_signals(void* /*unused*/) noexcept {
+  if (PyThread_get_thread_ident() != main_thread || exiting) return 0;
+  const nb::gil_scoped_acquire gil;
+  return PyErr_Occurred() || PyErr_CheckSignals() != 0 ? 1 : 0;
+}
+
+uint32_t forks_so_far() noexcept { return fork_count.load(std::memory_order_relaxed); }
+
+keel_status run_callback(void* user, keel_status status) noexcept {
+  return with_gil([&] { return call_once(static_cast<PyObject*>(user), status); });
+}
+
 void guard_interpreter_exit() {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(finish_callbacks));
-  pthread_atfork(nullptr, nullptr, [] { running_callbacks = 0; });  // Their threads stayed in the parent.
+  main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] {
+    running_callbacks = 0;  // Their threads stayed in the parent.
+    main_thread = PyThread_get_thread_ident();
+    ++fork_count;
+  });
 }
 
 }  // namespace keel::python

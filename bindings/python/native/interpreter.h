@@ -1,10 +1,11 @@
 // The rules between Keel's threads and Python's. Python never holds the GIL while Keel works or waits, and Keel waits
-// for the GIL only to run a queue's callback.
+// for the GIL only to run Python's own code: a queue's callback, a kernel, or a signal handler.
 #pragma once
 
 #include <keel/base.h>
 #include <nanobind/nanobind.h>
 
+#include <functional>
 #include <memory>
 
 namespace keel::python {
@@ -40,6 +41,14 @@ class WithoutGil {
  private:
   PyThreadState* state_;
 };
+
+// For any thread. Once the interpreter is exiting, it gives KEEL_CANCELLED instead.
+keel_status with_gil(const std::function<keel_status()>& body) noexcept;
+
+// A keel_interrupt_fn: runs Python's signal handlers, and leaves what they raise as this thread's exception.
+int32_t check_signals(void* unused) noexcept;
+
+uint32_t forks_so_far() noexcept;
 
 // A keel_callback_fn. `user` is a reference, which it takes over, to a Python function from a status to a status.
 keel_status run_callback(void* user, keel_status status) noexcept;

@@ -8,10 +8,12 @@
 #include <span>
 
 #include "arrays.h"
+#include "custom.h"
 #include "groups.h"
 #include "interop.h"
 #include "links.h"
 #include "profile.h"
+#include "replay.h"
 #include "share.h"
 #include "tensors.h"
 #include "values.h"
@@ -27,12 +29,7 @@ void raise_as_keel_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Failure& failure) {
-    try {
-      const nb::object type = nb::module_::import_("keel._error").attr("Error");
-      PyErr_SetObject(type.ptr(), type(failure.status, python_text(failure.what())).ptr());
-    } catch (nb::python_error& error) {
-      error.restore();  // That was the first Python code since the wait, so Ctrl-C is raised there.
-    }
+    raise_failure(failure);
   }
 }
 
@@ -105,7 +102,9 @@ void bind_device(nb::module_& module) {
       .def_static("open",
                   [](const nb::str& name, const nb::dict& options) {
                     const Attrs attrs(options);
-                    return Device::from(keel_device_open, c_text(name), attrs.data(), attrs.size());
+                    Device device = Device::from(keel_device_open, c_text(name), attrs.data(), attrs.size());
+                    check(keel_device_set_interrupt(device.get(), check_signals, nullptr));
+                    return device;
                   })
       .def("facts", [](const Device& self) { return facts_from(keel_device_facts, self.get()); })
       .def("configure",
@@ -181,8 +180,9 @@ void bind_tensor(nb::module_& module) {
       .def_static("import_array", import_array)
       .def("export_array", export_array)
       .def("describe",
-           [](const Tensor& self) {
+           [](Tensor& self, bool is_on_host) {
              const keel_tensor_desc desc = describe(self);
+             if (is_on_host) self.note_host_memory();
              return nb::make_tuple(desc.dtype, to_python(desc.shape, desc.rank), to_python(desc.strides, desc.rank),
                                    (desc.flags & KEEL_TENSOR_READ_ONLY) != 0);
            })
@@ -367,4 +367,6 @@ NB_MODULE(_core, module) {
   bind_links(module);
   bind_groups(module);
   bind_profile(module);
+  bind_custom(module);
+  bind_replay(module);
 }

@@ -27,8 +27,6 @@ class Subscription {
         registration_(Registration::from(keel_device_subscribe, post_news, this)) {}
 
  private:
-  using Registration = Handle<keel_registration, keel_registration_release>;
-
   static void post_news(void* self, const char* device, int32_t opened) noexcept {
     try {
       post(std::make_unique<DeviceNews>(static_cast<Subscription*>(self)->function_, device, opened != 0));

@@ -8,23 +8,6 @@
 namespace keel::python {
 namespace {
 
-nb::object value_of(const keel_attr& attr) {
-  switch (attr.kind) {
-    case KEEL_ATTR_INT:
-      return nb::int_(attr.integer);
-    case KEEL_ATTR_REAL:
-      return nb::float_(attr.real);
-    case KEEL_ATTR_TEXT:
-      return python_text(attr.text == nullptr ? "" : attr.text);
-    case KEEL_ATTR_INTS:
-      return to_python(attr.ints, attr.count);
-    case KEEL_ATTR_REALS:
-      return to_python(attr.reals, attr.count);
-    default:
-      return nb::none();
-  }
-}
-
 nb::list describe_ports(std::span<const keel_port> ports) {
   nb::list described;
   for (const keel_port& port : ports) {
@@ -37,7 +20,7 @@ nb::list describe_ports(std::span<const keel_port> ports) {
 nb::list describe_attrs(std::span<const keel_attr_spec> specs) {
   nb::list described;
   for (const keel_attr_spec& spec : specs) {
-    described.append(nb::make_tuple(spec.value.name, spec.value.kind, value_of(spec.value), spec.choices, spec.doc,
+    described.append(nb::make_tuple(spec.value.name, spec.value.kind, to_python(spec.value), spec.choices, spec.doc,
                                     spec.minimum, spec.maximum, spec.flags));
   }
   return described;
@@ -95,6 +78,23 @@ Attrs::Attrs(const nb::dict& values) {
   }
 }
 
+nb::object to_python(const keel_attr& attr) {
+  switch (attr.kind) {
+    case KEEL_ATTR_INT:
+      return nb::int_(attr.integer);
+    case KEEL_ATTR_REAL:
+      return nb::float_(attr.real);
+    case KEEL_ATTR_TEXT:
+      return python_text(attr.text == nullptr ? "" : attr.text);
+    case KEEL_ATTR_INTS:
+      return to_python(attr.ints, attr.count);
+    case KEEL_ATTR_REALS:
+      return to_python(attr.reals, attr.count);
+    default:
+      return nb::none();
+  }
+}
+
 nb::dict to_python(keel_facts* facts) {
   const keel_attr* entries = nullptr;
   size_t count = 0;
@@ -102,7 +102,7 @@ nb::dict to_python(keel_facts* facts) {
   nb::dict described;
   for (const keel_attr& entry : std::span(entries, count)) {
     const bool nested = entry.kind == KEEL_ATTR_HANDLE;
-    described[python_text(entry.name)] = nested ? to_python(static_cast<keel_facts*>(entry.handle)) : value_of(entry);
+    described[python_text(entry.name)] = nested ? to_python(static_cast<keel_facts*>(entry.handle)) : to_python(entry);
   }
   return described;
 }

@@ -28,6 +28,7 @@ class Attrs {
   std::list<std::vector<double>> reals_;
 };
 
+nb::object to_python(const keel_attr& attr);
 nb::dict to_python(keel_facts* facts);
 nb::dict to_python(const keel_schema& schema);
 
