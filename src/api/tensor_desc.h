@@ -10,10 +10,19 @@ namespace keel {
 inline constexpr size_t kFirstTensorDesc = KEEL_SIZE_THROUGH(keel_tensor_desc, offset);
 
 inline Layout layout_of(keel_dtype dtype, const int64_t* shape, const int64_t* strides, size_t rank) {
-  Layout layout{make_type(dtype, per_axis(shape, rank, "shape"))};
+  per_axis(shape, rank, "shape");
+  // Each field is written once. Clearing and copying so large a struct would be a third of a small call.
+  Layout layout;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  layout.type.dtype = dtype;
+  layout.type.rank = static_cast<int32_t>(rank);
+  for (size_t axis = 0; axis < KEEL_MAX_RANK; ++axis) {
+    layout.type.shape[axis] = axis < rank ? shape[axis] : 0;
+    layout.strides[axis] = axis < rank && strides ? strides[axis] : 0;
+  }
   check_type(layout.type);
-  if (!strides) return dense_layout(layout.type);
-  std::copy_n(strides, rank, layout.strides);
+  for (int64_t axis = layout.type.rank - 1, dense = 1; !strides && axis >= 0; --axis) {
+    layout.strides[axis] = std::exchange(dense, dense * std::max<int64_t>(shape[axis], 1));
+  }
   return layout;
 }
 

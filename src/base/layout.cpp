@@ -98,9 +98,11 @@ Extent extent(const Layout& layout) {
     const int64_t stride = layout.strides[axis];
     const int64_t steps = std::max<int64_t>(layout.type.shape[axis] - 1, 0);
     // Bounding even the strides that are never stepped along lets kernels scale any of them without overflow.
-    const int64_t limit = KEEL_MAX_TENSOR_BYTES / size / std::max<int64_t>(steps, 1);
-    if (stride >= -limit && stride <= limit) (stride < 0 ? reach.low : reach.high) += stride * steps * size;
-    if (stride < -limit || stride > limit || reach.high - reach.low > KEEL_MAX_TENSOR_BYTES) {
+    int64_t bytes = 0;
+    const bool fits = !__builtin_mul_overflow(stride, size * std::max<int64_t>(steps, 1), &bytes) &&
+                      bytes >= -KEEL_MAX_TENSOR_BYTES && bytes <= KEEL_MAX_TENSOR_BYTES;
+    if (fits && steps > 0) (stride < 0 ? reach.low : reach.high) += bytes;
+    if (!fits || reach.high - reach.low > KEEL_MAX_TENSOR_BYTES) {
       fail(KEEL_LIMIT_EXCEEDED, "strides: expected a span of at most 2^48 bytes, got {} on axis {} of {}", stride, axis,
            describe(layout.type));
     }

@@ -1,5 +1,7 @@
 #include "device/elements.h"
 
+#include <cstring>
+
 namespace keel {
 namespace {
 
@@ -40,8 +42,10 @@ Elements::Elements(Processor& processor, const Layout& layout, keel_buffer first
       read_only_(read_only),
       layout_hash_(hash_of(layout)),
       space_(processor.has_addresses() ? nullptr : first.memory),
-      first_(first.offset + (processor.has_addresses() ? reinterpret_cast<intptr_t>(first.memory) : 0)),
-      layout_(layout) {
+      first_(first.offset + (processor.has_addresses() ? reinterpret_cast<intptr_t>(first.memory) : 0)) {
+  // In two parts, since compilers copy the whole with an instruction that is slow to start.
+  layout_.type = layout.type;
+  std::memcpy(layout_.strides, layout.strides, sizeof layout.strides);
   const Extent reach = extent(layout);
   if (reach.high == 0) return;  // No elements, and so an empty span.
   const Extent bytes{first.offset + reach.low, first.offset + reach.high};
@@ -49,7 +53,7 @@ Elements::Elements(Processor& processor, const Layout& layout, keel_buffer first
     refuse("expected shape, strides and offset to stay within {} bytes of storage, got bytes {} to {}",
            bounds.high - bounds.low, bytes.low - bounds.low, bytes.high - bounds.low);
   }
-  misaligned_ = first_ % dtype_size(layout.type.dtype) != 0;
+  misaligned_ = (first_ & (dtype_size(layout.type.dtype) - 1)) != 0;
   span_ = {first_ + reach.low, first_ + reach.high};
 }
 

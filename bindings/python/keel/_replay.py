@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from keel._op import Op
 
 _ABSENT, _NEW = -1, -2
+_SMALL_BYTES = 1 << 16
 
 
 class Request(NamedTuple):
@@ -95,10 +96,10 @@ def _recipe(request: Request) -> _core.Recipe | None:
     return _core.Recipe(op.device._handle, op._handle, inputs, outputs, is_tuple)
 
 
-def _output(array: int, result: TensorType) -> tuple[int, int, DType, tuple[int, ...], tuple[int, ...]]:
+def _output(array: int, result: TensorType) -> tuple[object, ...]:
     dtype, shape = result
     strides = tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
-    return array, code_of(dtype), dtype, shape, strides
+    return array, code_of(dtype), dtype, shape, strides, math.prod(shape) * dtype.itemsize <= _SMALL_BYTES
 
 
 _core.set_up_dispatch(Tensor, _device.Device, _device._shared, _run, _plan)

@@ -27,6 +27,7 @@ keel_tensor* Tensor::get() const {
     check(keel_tensor_wrap(nb::cast<const Device&>(host).get(), &host_memory_, nullptr, nullptr,
                            const_cast<Tensor*>(this)->out()));
     forks_ = forks_so_far();
+    device_.reset();
   }
   return Handle::get();
 }

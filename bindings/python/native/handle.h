@@ -71,6 +71,12 @@ using Registration = Handle<keel_registration, keel_registration_release>;
 // One in host memory outlasts fork(): a child has the memory, so it wraps that again when it first needs a handle.
 class Tensor : public Handle<keel_tensor, keel_tensor_release> {
  public:
+  Tensor() = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() {
+    if (device_.is_valid()) keel_tensor_release(std::exchange(*out(), nullptr));
+  }
+
   template <typename Function, typename... Args>
   static Tensor from(Function function, Args... args) {
     Tensor made;
@@ -80,11 +86,14 @@ class Tensor : public Handle<keel_tensor, keel_tensor_release> {
 
   [[nodiscard]] keel_tensor* get() const;
   void note_host_memory();
+  // For a small allocation. While its device is held, releasing it is too brief to hand the GIL over for.
+  void hold_device(nb::handle device) { device_ = nb::borrow(device); }
   // Null unless that has been noted.
   [[nodiscard]] const keel_tensor_desc* host_memory() const { return host_memory_.size > 0 ? &host_memory_ : nullptr; }
 
  private:
   keel_tensor_desc host_memory_{};
+  mutable nb::object device_;
   mutable uint32_t forks_ = 0;
 };
 

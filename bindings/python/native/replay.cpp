@@ -30,21 +30,24 @@ class Recipe {
     keel_dtype dtype;
     std::vector<int64_t> shape;
     TensorClass::Form form;
+    bool is_small;
   };
 
-  // Each output is (array, dtype's code, dtype, shape, dense strides).
+  // Each output is (array, dtype's code, dtype, shape, dense strides, whether it is small).
   Recipe(nb::handle_t<Device> device_handle, nb::handle_t<Op> op_handle, std::vector<int32_t> input_arrays,
          const nb::list& described, bool as_tuple)
       : device(nb::cast<const Device&>(device_handle).get()),
         op(nb::cast<const Op&>(op_handle).get()),
         inputs(std::move(input_arrays)),
         is_tuple(as_tuple),
-        owners_(nb::make_tuple(device_handle, op_handle)) {
+        device_owner(nb::borrow(device_handle)),
+        op_owner_(nb::borrow(op_handle)) {
     for (const nb::handle output : described) {
       outputs.push_back({nb::cast<int32_t>(output[0]),
                          nb::cast<keel_dtype>(output[1]),
                          nb::cast<std::vector<int64_t>>(output[3]),
-                         {output[2], output[3], output[4]}});
+                         {output[2], output[3], output[4]},
+                         nb::cast<bool>(output[5])});
     }
   }
 
@@ -53,9 +56,10 @@ class Recipe {
   std::vector<int32_t> inputs;
   std::vector<Output> outputs;
   bool is_tuple;
+  nb::object device_owner;
 
  private:
-  nb::object owners_;
+  nb::object op_owner_;
 };
 
 // What the package gave to set this up. It is never destroyed.
@@ -93,15 +97,20 @@ class Arguments {
 
   // False if it holds anything that a pattern cannot.
   [[nodiscard]] bool add(PyObject* value, int depth = 0) {
+    return value == Py_None ? put('N') : add_present(value, depth);  // Most are None, so this part is inlined.
+  }
+
+  [[nodiscard]] bool add_present(PyObject* value, int depth) {
     constexpr int kDeepest = 4;
-    if (value == Py_None) return put('N');
+    if (package->tensor.has_instance(value)) return add_array(value);
     if (PyLong_CheckExact(value) || PyBool_Check(value)) {
       int overflow = 0;
       return put('i') && put(PyLong_AsLongLongAndOverflow(value, &overflow)) && overflow == 0;
     }
     if (PyUnicode_Check(value)) {
-      return PyUnicode_IS_COMPACT_ASCII(value) && put('s') && put(PyUnicode_GET_LENGTH(value)) &&
-             put_bytes(PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
+      constexpr uint8_t kNoAscii = 0xFF;
+      return PyUnicode_IS_COMPACT_ASCII(value) && put('s') &&
+             put_bytes(PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value)) && put(kNoAscii);
     }
     if (PyFloat_CheckExact(value)) return put('f') && put(PyFloat_AS_DOUBLE(value));
     if (PyTuple_CheckExact(value) || PyList_CheckExact(value)) {
@@ -209,6 +218,7 @@ nb::object follow(const Recipe& recipe, std::span<const Arguments::Array> arrays
 
   const auto result = [&](size_t i) {
     const Recipe::Output& output = recipe.outputs[i];
+    if (output.array == Recipe::kNew && output.is_small) made[i].tensor.hold_device(recipe.device_owner);
     return output.array == Recipe::kNew ? package->tensor.make(std::move(made[i].tensor), device, output.form)
                                         : tensor_for(arrays[output.array], recipe, output, device);
   };

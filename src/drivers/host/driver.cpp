@@ -72,11 +72,33 @@ keel_status device_open(int32_t /*index*/, void** out_device) noexcept {
 
 void device_rest(void* device) noexcept { static_cast<Crews*>(device)->dismiss_idle(); }
 
+// aligned_alloc() splits a block in three, which takes longer than a small operator. So a small tensor is aligned
+// within a plain block, and the byte before it says how far in.
+#ifdef __SANITIZE_ADDRESS__
+constexpr int64_t kSmallTensorBytes = 0;  // The slack would hide an overflow.
+#else
+constexpr int64_t kSmallTensorBytes = 16 << 10;
+#endif
+constexpr size_t kTensorAlignment = 64;
+
 keel_status allocate_memory(void* /*device*/, int64_t bytes, void** out_memory) noexcept {
-  return call([&] { *out_memory = allocate(bytes).release(); });
+  return call([&] {
+    if (bytes > kSmallTensorBytes) {
+      *out_memory = allocate(bytes).release();
+      return;
+    }
+    auto* const block = new uint8_t[round_up(bytes, kTensorAlignment) + kTensorAlignment];
+    const size_t skipped = kTensorAlignment - reinterpret_cast<uintptr_t>(block) % kTensorAlignment;
+    block[skipped - 1] = static_cast<uint8_t>(skipped);
+    *out_memory = block + skipped;
+  });
 }
 
-void deallocate_memory(void* /*device*/, void* memory, int64_t /*bytes*/) noexcept { Free()(memory); }
+void deallocate_memory(void* /*device*/, void* memory, int64_t bytes) noexcept {
+  if (bytes > kSmallTensorBytes) return Free()(memory);
+  const auto* const first = static_cast<const uint8_t*>(memory);
+  delete[] (first - first[-1]);
+}
 
 keel_status supports(void* /*context*/, const keel_program_node* node) noexcept {
   return call([&] { check_supported(*node); });
