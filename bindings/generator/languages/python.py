@@ -18,9 +18,9 @@ WIDTH = 120
 HEAD = f"""\
 # {NOTICE}
 # fmt: off
-# ruff: noqa: RUF002
 """
 DOC = '''\
+# ruff: noqa: RUF002
 """A typed function for each built-in operator.
 
 Each runs on arrays as `keel.run` does, and takes its `device`, `queue`, `group`, `out` and `outputs`. Given a graph's

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, final
 from keel import _tensor
 
 _Tensors: TypeAlias = Sequence[_tensor.Tensor | None]
-_Attrs: TypeAlias = dict[str, int | float | str | bytes | list[int] | list[float] | Tensor | Group]
+_Attrs: TypeAlias = dict[str, int | float | str | bytes | list[int] | list[float] | tuple[float, ...] | Tensor | Group]
 _Type: TypeAlias = tuple[int, tuple[int, ...]]
 
 def version_string() -> str: ...

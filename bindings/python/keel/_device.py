@@ -20,6 +20,7 @@ class Device:
 
     def __init__(self, name: str = "host", **options: object) -> None:
         self._opened_as = name, scheduling_options(options)
+        self._handle = _core.Device.open(*self._opened_as)
         self._closed = False
         facts = self.facts
         self.name: str = facts["name"]
@@ -32,6 +33,7 @@ class Device:
 
     @functools.cached_property
     def _handle(self) -> _core.Device:
+        """Only a forked child comes here."""
         return _core.Device.open(*self._opened_as)
 
     @property

@@ -82,7 +82,9 @@ def _recipe(request: Request) -> _core.Recipe | None:
     ]
     inferred = op.infer([None if x is None else x.type for x in sources], updated)
     outputs = []
-    for place, is_chosen, result in zip(places, chosen, inferred, strict=True):
+    for place, is_chosen, result in zip(
+        places, chosen, inferred, strict=False
+    ):  # Too few places for `split` are refused by the run.
         if place is not None:
             outputs.append(_output(place.place, place.type))
         elif not is_chosen:

@@ -110,7 +110,7 @@ def attribute_values(specs: Iterable[Attribute], given: Mapping[str, object]) ->
         if spec.kind == "real" and isinstance(value, int):
             values[spec.name] = float(value)
         elif spec.kind == "reals" and isinstance(value, list):
-            values[spec.name] = [float(item) for item in value]
+            values[spec.name] = tuple(float(item) for item in value)
     return values
 
 

@@ -16,7 +16,7 @@ def read_typed_call(
     _op: None,
     device: Device | str | None,
     name: str,
-    inputs: Sequence[object],
+    inputs: Sequence[Any],
     values: Sequence[object],
     updated: Mapping[str, object] | None,
     out: object,

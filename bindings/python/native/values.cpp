@@ -66,7 +66,8 @@ Attrs::Attrs(const nb::dict& values) {
     } else if (nb::isinstance<Group>(value)) {
       attr.kind = KEEL_ATTR_HANDLE;
       attr.handle = nb::cast<const Group&>(value).get();
-    } else if (std::vector<int64_t> ints; nb::try_cast(value, ints, /*convert=*/false)) {
+    } else if (std::vector<int64_t> ints;
+               !nb::isinstance<nb::tuple>(value) && nb::try_cast(value, ints, /*convert=*/false)) {
       attr.kind = KEEL_ATTR_INTS;
       attr.count = ints.size();
       attr.ints = ints_.emplace_back(std::move(ints)).data();

@@ -15,6 +15,7 @@ const char* c_text(const nb::str& text);
 nb::str python_text(const char* text);
 
 // An array of keel_attr that borrows from a dict of int, float, str, bytes, list of int or float, Tensor or Group.
+// A tuple is a list of reals, even if it is empty.
 class Attrs {
  public:
   explicit Attrs(const nb::dict& values);
