@@ -12,7 +12,9 @@ constexpr const char* kDoc = R"(Applies a non-linearity, optionally gated.
 
 `y = f(x)`, or `f(x)·up`. With `gated`, `x` splits into halves `a, b` on `axis` and `y = f(a)·b`. With σ the logistic
 function, `silu` is `x·σ(beta·x)`, `gelu` is `½x(1 + erf(x/√2))`, `gelu_tanh` is
-`½x(1 + tanh(√(2/π)(x + 0.044715x³)))` and `quick_gelu` is `x·σ(1.702x)`. Large finite inputs never give NaN.)";
+`½x(1 + tanh(√(2/π)(x + 0.044715x³)))` and `quick_gelu` is `x·σ(1.702x)`. `softplus` is
+`ln(1 + exp(beta·x))/beta`. Below 0, `leaky_relu` is `negative_slope·x` and `elu` is `beta·(exp(x) − 1)`; elsewhere both
+are `x`. Large finite inputs never give NaN.)";
 constexpr keel_port kInputs[] = {
     Port{"x", kFloats, "...", "With `gated`, its size on `axis` is even."},
     Port{"up", kFloats, "...", "Multiplies the result. Not with `gated`.", kOptional},
@@ -21,14 +23,18 @@ constexpr keel_port kOutputs[] = {
     Port{"y", kFloats, "*", "The shape of `x`, halved on `axis` with `gated`.", 0, "x", "x up"},
 };
 constexpr keel_attr_spec kAttrs[] = {
-    spec::required(spec::text("kind", "", "relu sigmoid tanh log silu gelu gelu_tanh quick_gelu", "The function f.")),
-    spec::real("beta", 1, spec::kFinite, "The slope inside `silu`."),
+    spec::required(spec::text("kind", "", "relu sigmoid tanh log silu gelu gelu_tanh quick_gelu leaky_relu elu softplus", "The function f.")),
+    spec::real("beta", 1, spec::kFinite, "The slope inside `silu` and `softplus`, and the depth of `elu`. Not 0 for `softplus`."),
     spec::flag("gated", false, "Takes the gate and its factor from the two halves of `x`."),
     spec::integer("axis", -1, kAnyAxis, "The axis that `gated` splits."),
+    spec::real("negative_slope", 0.01, spec::kFinite, "The slope of `leaky_relu` below 0."),
 };
 
 void rule(Signature& s) {
   Type& y = s.out("y") = s.in("x");
+  if (s.attrs().text("kind") == "softplus" && static_cast<float>(s.attrs().real("beta")) == 0) {
+    refuse("'beta': expected any number but 0 for softplus, which divides by it");
+  }
   if (s.attrs().integer("gated") == 0) return;
   if (s.has("up")) refuse("'up' cannot be given with gated=1, which takes it from 'x'");
   int64_t& size = y.shape[resolve_axis(s.attrs().integer("axis"), y.rank)];

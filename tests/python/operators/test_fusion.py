@@ -15,7 +15,7 @@ from .layouts import Scattered
 from .products import vendor_calls
 from .strategies import examples, floats, lengths, rngs
 
-KINDS = ["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu"]
+KINDS = ["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu", "leaky_relu", "elu", "softplus"]
 tokens = st.sampled_from([1, 2, 5, 6, 7, 0, 19])
 
 

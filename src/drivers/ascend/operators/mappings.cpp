@@ -29,7 +29,8 @@ namespace {
 #include "drivers/ascend/operators/mappings/collectives.inc"
 
 constexpr Mapping kMappings[] = {
-    {"activation", write_activation, "GeluV2 Log Mul Relu Sigmoid Swish Tanh"},
+    {"activation", write_activation,
+     "Abs Add Div EqTensor Exp GeluV2 GtTensor Log Mul Relu SWhere Sigmoid Sub Swish Tanh"},
     {"as_strided", write_as_strided, ""},
     {"concat", write_concat, ""},
     {"cumsum", write_cumsum, "Cumsum"},

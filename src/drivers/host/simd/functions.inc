@@ -62,25 +62,44 @@ HWY_INLINE V log_of(V x) {
   return hn::IfThenElse(ordinary, hn::Log(kF, hn::IfThenElse(ordinary, x, splat(1))), special);
 }
 
-// Away from 0 it is (1 − e^−2|x|)/(1 + e^−2|x|). Near 0 that cancels, and a fitted polynomial serves.
-// From m = e^−2|x| − 1, which keeps its digits near 0: tanh |x| = −m/(2 + m).
+// e^x − 1 for x at most 0, which keeps its digits near 0.
 template <class T>
-HWY_INLINE T tanh_of(const T& x) {
+HWY_INLINE T exp_less_one(const T& x) {
   // x86 keeps the second operand when either is NaN. Elsewhere that has to be spelt out.
   const auto bounded = [](V v) HWY_ATTR {
-    const V t = hn::Abs(v) * splat(-2);
-    return HWY_TARGET <= HWY_SSE4 ? hn::Max(splat(-20), t) : hn::IfThenElse(t < splat(-20), splat(-20), t);
+    return HWY_TARGET <= HWY_SSE4 ? hn::Max(splat(-20), v) : hn::IfThenElse(v < splat(-20), splat(-20), v);
   };
   const T t = across(bounded, x);
   const T exponent = mul_add(t, splat(1.44269504F), splat(kExponentMaker));
   // One term of ln 2 is enough, since its error grows only as the exponential vanishes.
   const T r = mul_add(minus(exponent, splat(kExponentMaker)), splat(-0.693147181F), t);
-  const auto join = [](V v, V rest, V slope, V e) HWY_ATTR {
+  const auto join = [](V rest, V slope, V e) HWY_ATTR {
     const V power = with_exponent(bits_of(e));
-    const V m = hn::MulAdd(rest * slope, power, power - splat(1));
-    return hn::CopySign(m / (splat(2) + m), v);
+    return hn::MulAdd(rest * slope, power, power - splat(1));
   };
-  return across(join, x, r, exp_slope(r), exponent);
+  return across(join, r, exp_slope(r), exponent);
+}
+
+// With m = e^−2|x| − 1, tanh |x| = −m/(2 + m).
+template <class T>
+HWY_INLINE T tanh_of(const T& x) {
+  const T m = exp_less_one(across([](V v) HWY_ATTR { return hn::Abs(v) * splat(-2); }, x));
+  return across([](V v, V u) HWY_ATTR { return hn::CopySign(u / (splat(2) + u), v); }, x, m);
+}
+
+template <class T>
+HWY_INLINE T elu_of(const T& x, float depth) {
+  const T m = exp_less_one(across([](V v) HWY_ATTR { return hn::Or(v, splat(-0.0F)); }, x));
+  return across([depth](V v, V u) HWY_ATTR { return hn::IfThenElse(v < splat(0), u * splat(depth), v); }, x, m);
+}
+
+// ln(1 + e^z) is max(z, 0) + 2 atanh(s), where s = e^−|z|/(2 + e^−|z|) is at most ⅓. The polynomial is its series.
+HWY_INLINE V softplus_of(V x, float slope) {
+  const V z = x * splat(slope);
+  const V small = exp_of_negative(hn::Or(z, splat(-0.0F)));
+  const V ratio = small / (splat(2) + small);
+  const V series = polynomial(ratio * ratio, 1.0F, 1 / 3.0F, 1 / 5.0F, 1 / 7.0F, 1 / 9.0F, 1 / 11.0F, 1 / 13.0F);
+  return hn::IfThenZeroElse(z < splat(0), x) + (ratio + ratio) * series / splat(slope);
 }
 
 // factor·σ(z), from e^−|z| so that nothing overflows.

@@ -48,6 +48,12 @@ void unary(Unary op, float beta, const float* x, float* y, int64_t count) {
       return map_bundles(x, y, count, [](const auto& v) HWY_ATTR { return gelu_of(v); });
     case Unary::gelu_tanh:
       return map_bundles(x, y, count, [](const auto& v) HWY_ATTR { return gelu_tanh_of(v); });
+    case Unary::leaky_relu:
+      return map(x, y, count, [beta](V v) HWY_ATTR { return hn::IfThenElse(v < splat(0), v * splat(beta), v); });
+    case Unary::elu:
+      return map_bundles(x, y, count, [beta](const auto& v) HWY_ATTR { return elu_of(v, beta); });
+    case Unary::softplus:
+      return map(x, y, count, [beta](V v) HWY_ATTR { return softplus_of(v, beta); });
   }
 }
 

@@ -30,6 +30,9 @@ enum class Unary : uint8_t {
   silu,
   gelu,
   gelu_tanh,
+  leaky_relu,
+  elu,
+  softplus,
 };
 enum class Binary : uint8_t { add, sub, mul, div, min, max };
 
@@ -71,7 +74,7 @@ struct Simd {
   void (*widen)(keel_dtype dtype, const std::byte* from, float* to, int64_t count);
   void (*narrow)(keel_dtype dtype, const float* from, std::byte* to, int64_t count);
 
-  // `beta` is the slope inside silu.
+  // `beta` is the parameter of silu, leaky_relu, elu and softplus.
   void (*unary)(Unary op, float beta, const float* x, float* y, int64_t count);
   void (*binary)(Binary op, const float* a, const float* b, float* y, int64_t count);
   // The same, on f16 or bf16.

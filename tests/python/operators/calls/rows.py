@@ -28,6 +28,7 @@ def valid_calls(rows, floats, indices):
 SPOILT = [
     ("activation", "kind", {"kind": "swish"}),
     ("activation", "kind", {"kind": None}),
+    ("activation", "beta", {"kind": "softplus", "beta": 0.0}),
     ("activation", "up", {"up": zeros(6, 69)}),
     ("activation", "up", {"gated": 1}),
     ("activation", "gated", {"gated": 2, "up": None}),

@@ -81,8 +81,28 @@ void write_elementwise(Node& node) {
   node.store("y", call ? apply(*call, a) : function_of_two(node, *find_call(kFunctionsOfTwo, op), a));
 }
 
-Tensor activated(const Tensor& x, std::string_view kind, double beta) {
+// With t = tanh(x/2), e^x − 1 is 2t/(1 − t), which keeps its digits near 0.
+Tensor elu(const Tensor& x, double depth) {
+  const Tensor t = apply(Call::Tanh, x * 0.5);
+  return where(x < 0.0, t / (1.0 - t) * (2 * depth), x);
+}
+
+// For a small e, ln(1 + e) is e·ln(u)/(u − 1), where u is 1 + e as it was rounded.
+Tensor softplus(const Tensor& x, double slope) {
+  const Tensor z = x * slope;
+  const Tensor small = apply(Call::Exp, 0.0 - apply(Call::Abs, z));
+  const Tensor u = small + 1.0;
+  const Tensor logarithm = where(equal(u, 1.0), small, apply(Call::Log, u) / (u - 1.0) * small);
+  return where(z < 0.0, 0.0, x) + logarithm / slope;
+}
+
+Tensor activated(const Tensor& x, const AttrView& attrs) {
   constexpr double kQuickGeluSlope = 1.702;
+  const std::string_view kind = attrs.text("kind");
+  const double beta = attrs.real("beta");
+  if (kind == "leaky_relu") return where(x < 0.0, wide(x) * attrs.real("negative_slope"), wide(x));
+  if (kind == "elu") return elu(wide(x), beta);
+  if (kind == "softplus") return softplus(wide(x), beta);
   if (const Call* const call = find_call(kFunctions, kind)) return apply(*call, x);
   if (kind.starts_with("gelu")) return apply(Call::GeluV2, x, {int64_t{kind == "gelu_tanh"}});
   return apply(Call::Swish, x, {Scalar{kind == "silu" ? beta : kQuickGeluSlope}});
@@ -96,7 +116,7 @@ void write_activation(Node& node) {
     up = x.slice(axis, x.size(axis) / 2, x.size(axis));
     x = x.slice(axis, 0, x.size(axis) / 2);
   }
-  Tensor y = activated(up ? wide(x) : x, node.attrs.text("kind"), node.attrs.real("beta"));
+  Tensor y = activated(up ? wide(x) : x, node.attrs);
   node.store("y", up ? y * wide(up) : std::move(y));
 }
 

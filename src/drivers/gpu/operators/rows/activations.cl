@@ -1,7 +1,7 @@
 // The functions of the operator `activation`. activation.h gives `kind` and `beta` for a node.
 #include "exponential.cl"
 
-enum { KIND_RELU, KIND_SIGMOID, KIND_TANH, KIND_LOG, KIND_SILU, KIND_GELU, KIND_GELU_TANH };
+enum { KIND_RELU, KIND_SIGMOID, KIND_TANH, KIND_LOG, KIND_SILU, KIND_GELU, KIND_GELU_TANH, KIND_LEAKY_RELU, KIND_ELU, KIND_SOFTPLUS };
 
 // x·Φ(x). The polynomial is a minimax fit to ln Φ(−|x|) that keeps Φ within 3e-8, and falls for ever beyond its range.
 DEVICE float gelu_of(float x) {
@@ -12,11 +12,23 @@ DEVICE float gelu_of(float x) {
   return x * (x < 0.0f ? tail : 1.0f - tail);
 }
 
+// ln(1 + e^z) is max(z, 0) + 2 atanh(s), where s = e^−|z|/(2 + e^−|z|) is at most ⅓. The polynomial is its series.
+DEVICE float softplus_of(float x, float slope) {
+  const float z = x * slope, small = exp_of_negative(-fabs(z));
+  const float ratio = small / (2.0f + small), square = ratio * ratio;
+  float series = fma(fma(fma(1.0f / 13, square, 1.0f / 11), square, 1.0f / 9), square, 1.0f / 7);
+  series = fma(fma(fma(series, square, 1.0f / 5), square, 1.0f / 3), square, 1.0f);
+  return (z < 0.0f ? 0.0f : x) + (ratio + ratio) * series / slope;
+}
+
 DEVICE float activate(int kind, float x, float beta) {
   if (kind == KIND_RELU) return x < 0.0f ? 0.0f : x;
   if (kind == KIND_TANH) return tanh_of(x);
   if (kind == KIND_LOG) return log(x);
   if (kind == KIND_GELU) return gelu_of(x);
+  if (kind == KIND_LEAKY_RELU) return x < 0.0f ? x * beta : x;
+  if (kind == KIND_ELU) return x < 0.0f ? exp_less_one(x) * beta : x;
+  if (kind == KIND_SOFTPLUS) return softplus_of(x, beta);
   // The rest are factor·σ(z), from e^−|z| so that nothing overflows. ½(1 + tanh u) is σ(2u).
   float z = x;
   if (kind == KIND_SILU) z = x * beta;

@@ -17,13 +17,18 @@ DEVICE float exp_of_negative(float x) {
   return x < -87.33655f ? 0.0f : fma(exp_slope(r), r, 1.0f) * as_float(as_uint(exponent) << 23);
 }
 
-// From m = e^−2|x| − 1, which keeps its digits near 0: tanh |x| = −m/(2 + m).
-DEVICE float tanh_of(float x) {
-  const float t = fabs(x) > 10.0f ? -20.0f : -2.0f * fabs(x);
+// e^x − 1 for x at most 0, which keeps its digits near 0.
+DEVICE float exp_less_one(float x) {
+  const float t = x < -20.0f ? -20.0f : x;
   const float exponent = fma(t, 1.44269504f, EXPONENT_MAKER);
   // One term of ln 2 is enough, since its error grows only as the exponential vanishes.
   const float r = fma(exponent - EXPONENT_MAKER, -0.693147181f, t);
   const float power = as_float(as_uint(exponent) << 23);
-  const float m = fma(r * exp_slope(r), power, power - 1.0f);
+  return fma(r * exp_slope(r), power, power - 1.0f);
+}
+
+// With m = e^−2|x| − 1, tanh |x| = −m/(2 + m).
+DEVICE float tanh_of(float x) {
+  const float m = exp_less_one(-2.0f * fabs(x));
   return copysign(m / (2.0f + m), x);
 }

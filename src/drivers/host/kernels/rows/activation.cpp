@@ -20,8 +20,9 @@ std::vector<MapOperand> operands_of(const Node& node) {
 Activation Activation::of(const Node& node) {
   constexpr std::pair<std::string_view, Unary> kKinds[] = {
       {"relu", Unary::relu}, {"sigmoid", Unary::sigmoid}, {"tanh", Unary::tanh},           {"log", Unary::log},
-      {"silu", Unary::silu}, {"gelu", Unary::gelu},       {"gelu_tanh", Unary::gelu_tanh},
+      {"silu", Unary::silu}, {"gelu", Unary::gelu},       {"gelu_tanh", Unary::gelu_tanh}, {"elu", Unary::elu}, {"softplus", Unary::softplus},
   };
+  if (node.attrs().text("kind") == "leaky_relu") return {Unary::leaky_relu, node.real("negative_slope")};
   if (const auto function = look_up(kKinds, node.attrs().text("kind"))) return {*function, node.real("beta")};
   return {Unary::silu, 1.702F};  // quick_gelu
 }
