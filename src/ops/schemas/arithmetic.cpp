@@ -23,8 +23,10 @@ constexpr keel_port kOutputs[] = {
     Port{"y", kFloats, "*", "The shape of `x`, halved on `axis` with `gated`.", 0, "x", "x up"},
 };
 constexpr keel_attr_spec kAttrs[] = {
-    spec::required(spec::text("kind", "", "relu sigmoid tanh log silu gelu gelu_tanh quick_gelu leaky_relu elu softplus", "The function f.")),
-    spec::real("beta", 1, spec::kFinite, "The slope inside `silu` and `softplus`, and the depth of `elu`. Not 0 for `softplus`."),
+    spec::required(spec::text(
+        "kind", "", "relu sigmoid tanh log silu gelu gelu_tanh quick_gelu leaky_relu elu softplus", "The function f.")),
+    spec::real("beta", 1, spec::kFinite,
+               "The slope inside `silu` and `softplus`, and the depth of `elu`. Not 0 for `softplus`."),
     spec::flag("gated", false, "Takes the gate and its factor from the two halves of `x`."),
     spec::integer("axis", -1, kAnyAxis, "The axis that `gated` splits."),
     spec::real("negative_slope", 0.01, spec::kFinite, "The slope of `leaky_relu` below 0."),

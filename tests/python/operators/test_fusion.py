@@ -82,6 +82,19 @@ def test_gate_and_up_in_either_order(host, rng, rows, n, k, dtype, first_dtype, 
     check(host, program, {"x": normal(rng, (rows, k), dtype)}, constants | {"b": normal(rng, n)})
 
 
+@examples(40)
+@given(rngs, tokens, st.sampled_from([32, 96, 128, 416]), st.sampled_from([0, 5, 256, 300]), floats, st.booleans())
+def test_layers_of_whole_panels_finish_in_place(host, rng, rows, n, k, bias_dtype, has_bias):
+    def program(node, x, w, b=None):
+        kinds = ("relu", "tanh")
+        return [node("activation", x=node("linear", x=x, weight=w, bias=b), kind=kind) for kind in kinds]
+
+    x = normal(rng, (rows, k))
+    x[:1, :1] = np.nan
+    bias = {"b": normal(rng, n, bias_dtype)} if has_bias else {}
+    check(host, program, {"x": x}, {"w": normal(rng, (n, k))} | bias)
+
+
 def linear(node, x, weight, **more):
     return node("linear", x=x, weight=weight, **more)
 

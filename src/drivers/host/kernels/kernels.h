@@ -19,10 +19,9 @@ const Maker& maker_of(const keel_program_node& node);
 // The function that an activation node applies.
 struct Activation {
   static Activation of(const Node& node);
-  // y = f(x), times `up` unless that is null. `y` may be `x`, and not `up`.
-  void apply(const Simd& simd, const float* x, const float* up, float* y, int64_t count) const {
+  // y = f(x). `y` may be `x`.
+  void apply(const Simd& simd, const float* x, float* y, int64_t count) const {
     simd.unary(function, beta, x, y, count);
-    if (up) simd.binary(Binary::mul, y, up, y, count);
   }
 
   Unary function;

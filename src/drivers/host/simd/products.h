@@ -24,6 +24,12 @@ struct Panels {
   int64_t panel_bytes = 0;
 };
 
+// What is done to sums that are complete, before they leave their registers.
+struct Finish {
+  const float* bias = nullptr;  // As wide as the panels.
+  bool rectifies = false;
+};
+
 // c = a·b, or c += a·b.
 //
 // `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
@@ -44,6 +50,7 @@ struct Product {
   bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
   // With several strips of rows, the bytes from here on are fetched instead, as many as `b` has.
   const std::byte* upcoming = nullptr;
+  Finish finish;
 };
 
 // c += a[:, columns]·b, where `b` is one f32 panel, and the rows of `c` are as wide.

@@ -1,7 +1,18 @@
 // The functions of the operator `activation`. activation.h gives `kind` and `beta` for a node.
 #include "exponential.cl"
 
-enum { KIND_RELU, KIND_SIGMOID, KIND_TANH, KIND_LOG, KIND_SILU, KIND_GELU, KIND_GELU_TANH, KIND_LEAKY_RELU, KIND_ELU, KIND_SOFTPLUS };
+enum {
+  KIND_RELU,
+  KIND_SIGMOID,
+  KIND_TANH,
+  KIND_LOG,
+  KIND_SILU,
+  KIND_GELU,
+  KIND_GELU_TANH,
+  KIND_LEAKY_RELU,
+  KIND_ELU,
+  KIND_SOFTPLUS
+};
 
 // x·Φ(x). The polynomial is a minimax fit to ln Φ(−|x|) that keeps Φ within 3e-8, and falls for ever beyond its range.
 DEVICE float gelu_of(float x) {

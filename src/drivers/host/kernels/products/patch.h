@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "drivers/host/matrix.h"
+#include "drivers/host/kernels/kernels.h"
 #include "drivers/host/simd/strided_products.h"
 
 namespace keel::host {
@@ -32,6 +32,12 @@ struct Patch {
     }
     for (int64_t i = 0; i < rows; ++i)
       Patch{sums + i * stride, 0, 1, corner}.add_bias(products, frame, term, corner.row + i);
+  }
+
+  // Of the first `width` floats of each row.
+  void activate(const Simd& simd, const Activation& activation, int64_t width) const {
+    if (stride == width) return activation.apply(simd, sums, sums, rows * width);
+    for (int64_t i = 0; i < rows; ++i) activation.apply(simd, sums + i * stride, sums + i * stride, width);
   }
 
   void store(const Products& products, const Frame& frame, const Matrix& y) const {

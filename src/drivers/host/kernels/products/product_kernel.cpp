@@ -13,6 +13,13 @@ constexpr int64_t kTileStreamBytes = 1'000'000;
 constexpr int64_t kMostTileRows = 16 * kStripRows;
 constexpr int64_t kMostPanels = Weights::kMostPanels;
 constexpr int64_t kFewPanels = Weights::kFewPanels;
+// What a lane's sums hold, in rows of one panel.
+constexpr int64_t kSumPanelRows = 2 * std::max(kMostTileRows * kFewPanels, kStripRows* kMostPanels);
+constexpr int64_t kWholeRowPanels = 16;
+// With fewer, each thread would spend longer fetching all the weights than it saves on the rows.
+constexpr int64_t kLeastLaneRows = 4 * kStripRows;
+// A product that is less than this part of a tile is not worth another thread.
+constexpr int64_t kLeastTileShare = 8;
 constexpr int64_t kShortDepth = 8 * kSumRun;
 // Less than this is not worth another thread.
 constexpr int64_t kLeastTileBytes = 24 << 10;
@@ -33,7 +40,7 @@ ProductKernel::ProductKernel(std::span<const ProjectionNodes> projections, const
     spare_floats = std::max({spare_floats, output.layer.weights.spare_floats(band_rows),
                              output.up ? output.up->weights.spare_floats(band_rows) : 0});
   }
-  sums_ = reserve<float>(2 * std::max(kMostTileRows * kFewPanels, kStripRows * kMostPanels) * simd_.panel, lanes);
+  sums_ = reserve<float>(kSumPanelRows * simd_.panel, lanes);
   spare_ = reserve<float>(spare_floats, lanes);
   spare_lanes_ = spare_floats > 0 ? lanes : 0;
 }
@@ -85,6 +92,17 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
     return {rows, divide_up(panels, count), 1, divide_up(panels, divide_up(panels, count))};
   }
 
+  // Tiles of a small layer take whole rows. A thread then finds in its own cache what the layer before it wrote.
+  if (weights.can_finish() && !output.up && panels * panel_bytes <= kTileWeightBytes && panels <= kWholeRowPanels &&
+      rows >= lanes * kLeastLaneRows) {
+    const int64_t most = std::min(panel_rows, kSumPanelRows) / panels / strip * strip;
+    const int64_t blocks = divide_up(rows, std::max(most, strip));
+    const bool is_shared = blocks > 1 || rows * panels * kLeastTileShare >= panel_rows;
+    const int64_t each =
+        blocks > lanes ? round_up(divide_up(rows, blocks), strip) : divide_up(rows, is_shared ? lanes : 1);
+    return {each, panels, divide_up(rows, each), divide_up(rows, each)};
+  }
+
   // Where each tile makes its own panels, use each on as many rows as possible, and widen the tile only after that.
   const bool kept = integers || (!weights.is_quantized() && (weights.is_packed() || rows > kMostTileRows));
   const int64_t kept_bytes = integers || weights.is_packed() ? panel_bytes : 4 * (depth_ + 1) * simd_.panel * layers;
@@ -105,33 +123,41 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
   const Span corner{band.y_row, first, std::min(tiling.panels * simd_.panel, output.y.columns() - first)};
   const Patch patch{sums_.in(frame, lane), round_up(corner.count, simd_.panel), band.rows, corner};
   // Short sums are made in y itself, so that writing to memory overlaps the arithmetic.
-  if (depth_ <= kShortDepth && corner.count == patch.stride && !output.activation && !output.layer.residual) {
+  if (depth_ <= kShortDepth && corner.count == patch.stride && !output.up && !output.layer.residual) {
     if (const std::optional<Patch> y = patch.within(frame, output.y))
-      return compute(frame, lane, output.layer, band, *y, reuse);
+      return compute(frame, lane, output.layer, output.activation, band, *y, reuse);
   }
-  const int64_t size = patch.rows * patch.stride;
 
-  compute(frame, lane, output.layer, band, patch, reuse);
-  if (output.up) compute(frame, lane, *output.up, band, {patch.sums + size, patch.stride, patch.rows, corner}, reuse);
-  if (output.activation) {
-    output.activation->apply(simd_, patch.sums, output.up ? patch.sums + size : nullptr, patch.sums, size);
+  compute(frame, lane, output.layer, output.activation, band, patch, reuse);
+  if (output.up) {
+    const int64_t size = patch.rows * patch.stride;
+    compute(frame, lane, *output.up, {}, band, {patch.sums + size, patch.stride, patch.rows, corner}, reuse);
+    simd_.binary(Binary::mul, patch.sums, patch.sums + size, patch.sums, size);
   }
   patch.store(products_, frame, output.y);
 }
 
-void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch,
+void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer,
+                            const std::optional<Activation>& activation, Band band, const Patch& patch,
                             Reuse reuse) const {
-  const TileProduct tile{.x = inputs_[layer.inputs].rows(frame, band.x_row, band.rows),
-                         .matrix = band.matrix,
-                         .first_panel = patch.corner.first / simd_.panel,
-                         .panels = divide_up(patch.corner.count, simd_.panel),
-                         .c = patch.sums,
-                         .c_stride = patch.stride,
-                         .streaming = reuse.is_first,
-                         .shared = reuse.is_shared};
+  TileProduct tile{.x = inputs_[layer.inputs].rows(frame, band.x_row, band.rows),
+                   .matrix = band.matrix,
+                   .first_panel = patch.corner.first / simd_.panel,
+                   .panels = divide_up(patch.corner.count, simd_.panel),
+                   .c = patch.sums,
+                   .c_stride = patch.stride,
+                   .streaming = reuse.is_first,
+                   .shared = reuse.is_shared};
+  const int64_t width = tile.panels * simd_.panel;
+  if (layer.weights.can_finish() && patch.corner.count == width) {
+    if (layer.bias) tile.finish.bias = layer.bias.direct(frame, {band.matrix, patch.corner.first, width});
+    tile.finish.rectifies =
+        activation && activation->function == Unary::relu && !layer.residual && (tile.finish.bias || !layer.bias);
+  }
   layer.weights.multiply(frame, tile, spare_.in(frame, lane));
-  if (layer.bias) patch.add_bias(products_, frame, layer.bias, band.matrix);
+  if (layer.bias && !tile.finish.bias) patch.add_bias(products_, frame, layer.bias, band.matrix);
   if (layer.residual) patch.add(products_, frame, layer.residual);
+  if (activation && !tile.finish.rectifies) patch.activate(simd_, *activation, width);
 }
 
 }  // namespace keel::host

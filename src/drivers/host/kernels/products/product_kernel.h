@@ -64,7 +64,8 @@ class ProductKernel : public Kernel {
   };
 
   Layer make_layer(const Node& node, const Operand& x, int64_t band_rows);
-  void compute(const Frame& frame, int32_t lane, const Layer& layer, Band band, const Patch& patch, Reuse reuse) const;
+  void compute(const Frame& frame, int32_t lane, const Layer& layer, const std::optional<Activation>& activation,
+               Band band, const Patch& patch, Reuse reuse) const;
 
   const Simd& simd_;
   const Products& products_;

@@ -183,6 +183,7 @@ void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare
   product.b_row_bytes = values.row_bytes;
   product.b_panel_bytes = values.panel_bytes;
   product.streaming = tile.streaming && is_packed();
+  product.finish = tile.finish;
   products_of(*simd_).multiply(product);
 }
 

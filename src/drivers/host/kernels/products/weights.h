@@ -18,6 +18,7 @@ struct TileProduct {
   int64_t c_stride;
   bool streaming;  // The weights are not in cache yet.
   bool shared;     // The tiles next to this one have the same weights.
+  Finish finish;   // Only for weights that can_finish().
 };
 
 class Weights {
@@ -33,6 +34,7 @@ class Weights {
   [[nodiscard]] bool is_by_input() const { return values_.reader.is_by_input(); }
   [[nodiscard]] bool is_packed() const { return values_.packed.has_value(); }
   [[nodiscard]] bool is_quantized() const { return is_codes(values_.dtype); }
+  [[nodiscard]] bool can_finish() const { return is_packed() && !is_quantized(); }
   // Of one panel, as it is stored.
   [[nodiscard]] int64_t panel_bytes() const { return panel_bytes_; }
   // What multiply() needs for panels that are not packed, in bands of up to so many rows. It keeps them there for the

@@ -19,8 +19,9 @@ std::vector<MapOperand> operands_of(const Node& node) {
 
 Activation Activation::of(const Node& node) {
   constexpr std::pair<std::string_view, Unary> kKinds[] = {
-      {"relu", Unary::relu}, {"sigmoid", Unary::sigmoid}, {"tanh", Unary::tanh},           {"log", Unary::log},
-      {"silu", Unary::silu}, {"gelu", Unary::gelu},       {"gelu_tanh", Unary::gelu_tanh}, {"elu", Unary::elu}, {"softplus", Unary::softplus},
+      {"relu", Unary::relu},         {"sigmoid", Unary::sigmoid}, {"tanh", Unary::tanh},           {"log", Unary::log},
+      {"silu", Unary::silu},         {"gelu", Unary::gelu},       {"gelu_tanh", Unary::gelu_tanh}, {"elu", Unary::elu},
+      {"softplus", Unary::softplus},
   };
   if (node.attrs().text("kind") == "leaky_relu") return {Unary::leaky_relu, node.real("negative_slope")};
   if (const auto function = look_up(kKinds, node.attrs().text("kind"))) return {*function, node.real("beta")};
@@ -33,10 +34,10 @@ std::unique_ptr<Kernel> make_activation(const Node& node) {
                             Sources from, void* to, int64_t count) {
     const auto* const x = static_cast<const float*>(from[0]);
     auto* const y = static_cast<float*>(to);
-    if (!has_factor) return activation.apply(*simd, x, nullptr, y, count);
+    if (!has_factor) return activation.apply(*simd, x, y, count);
     for_each_chunk({0, 0, count}, [&](Span part) {
       Chunk<> values;  // y may be the factor.
-      activation.apply(*simd, x + part.first, nullptr, values.data(), part.count);
+      activation.apply(*simd, x + part.first, values.data(), part.count);
       simd->binary(Binary::mul, values.data(), static_cast<const float*>(from[1]) + part.first, y + part.first,
                    part.count);
     });
