@@ -70,10 +70,12 @@ def activation(
     x: Array,
     up: Array | None = None,
     *,
-    kind: Literal["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu"],
+    kind: Literal["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu", "leaky_relu", "elu",
+        "softplus"],
     beta: float = 1.0,
     gated: bool = False,
     axis: int = -1,
+    negative_slope: float = 0.01,
     device: Device | str | None = None,
     queue: Queue | None = None,
     out: Places = None,
@@ -82,21 +84,24 @@ def activation(
 
     `y = f(x)`, or `f(x)·up`. With `gated`, `x` splits into halves `a, b` on `axis` and `y = f(a)·b`. With σ the
     logistic function, `silu` is `x·σ(beta·x)`, `gelu` is `½x(1 + erf(x/√2))`, `gelu_tanh` is `½x(1 + tanh(√(2/π)(x +
-    0.044715x³)))` and `quick_gelu` is `x·σ(1.702x)`. Large finite inputs never give NaN.
+    0.044715x³)))` and `quick_gelu` is `x·σ(1.702x)`. `softplus` is `ln(1 + exp(beta·x))/beta`. Below 0, `leaky_relu`
+    is `negative_slope·x` and `elu` is `beta·(exp(x) − 1)`; elsewhere both are `x`. Large finite inputs never give NaN.
 
     Args:
         x (f32 f16 bf16 [...]): With `gated`, its size on `axis` is even.
         up (f32 f16 bf16 [...]): Multiplies the result. Not with `gated`.
         kind: The function f.
-        beta: The slope inside `silu`.
+        beta: The slope inside `silu` and `softplus`, and the depth of `elu`. Not 0 for `softplus`.
         gated: Takes the gate and its factor from the two halves of `x`.
         axis: The axis that `gated` splits.
+        negative_slope: The slope of `leaky_relu` below 0.
 
     Returns:
         y (as x): The shape of `x`, halved on `axis` with `gated`.
     """
     return _dispatch(
-        _read, None, device, "activation", (x, up), (kind, beta, gated, axis), None, out, None, queue, None
+        _read, None, device, "activation", (x, up), (kind, beta, gated, axis, negative_slope), None, out, None, queue,
+        None
     )
 
 

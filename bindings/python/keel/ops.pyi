@@ -15,15 +15,17 @@ from keel._tensor import Tensor
 @overload
 def activation(
     x: Array, up: Array | None = None, *,
-    kind: Literal["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu"], beta: float = 1.0,
-    gated: bool = False, axis: int = -1, device: Device | str | None = None, queue: Queue | None = None,
-    out: Places = None,
+    kind: Literal["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu", "leaky_relu", "elu",
+        "softplus"],
+    beta: float = 1.0, gated: bool = False, axis: int = -1, negative_slope: float = 0.01,
+    device: Device | str | None = None, queue: Queue | None = None, out: Places = None,
 ) -> Tensor: ...
 @overload
 def activation(
     x: Value, up: Value | None = None, *,
-    kind: Literal["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu"], beta: float = 1.0,
-    gated: bool = False, axis: int = -1, out: Any = None,
+    kind: Literal["relu", "sigmoid", "tanh", "log", "silu", "gelu", "gelu_tanh", "quick_gelu", "leaky_relu", "elu",
+        "softplus"],
+    beta: float = 1.0, gated: bool = False, axis: int = -1, negative_slope: float = 0.01, out: Any = None,
 ) -> Value: ...
 
 @overload

@@ -8,7 +8,9 @@ operator! {
     ///
     /// `y = f(x)`, or `f(x)·up`. With `gated`, `x` splits into halves `a, b` on `axis` and `y = f(a)·b`. With σ the logistic
     /// function, `silu` is `x·σ(beta·x)`, `gelu` is `½x(1 + erf(x/√2))`, `gelu_tanh` is
-    /// `½x(1 + tanh(√(2/π)(x + 0.044715x³)))` and `quick_gelu` is `x·σ(1.702x)`. Large finite inputs never give NaN.
+    /// `½x(1 + tanh(√(2/π)(x + 0.044715x³)))` and `quick_gelu` is `x·σ(1.702x)`. `softplus` is
+    /// `ln(1 + exp(beta·x))/beta`. Below 0, `leaky_relu` is `negative_slope·x` and `elu` is `beta·(exp(x) − 1)`; elsewhere both
+    /// are `x`. Large finite inputs never give NaN.
     Activation = "activation"
 }
 choices! {
@@ -22,17 +24,22 @@ choices! {
     Gelu = "gelu",
     GeluTanh = "gelu_tanh",
     QuickGelu = "quick_gelu",
+    LeakyRelu = "leaky_relu",
+    Elu = "elu",
+    Softplus = "softplus",
 }
 impl Activation {
     /// Starts from the default attributes.
     /// - `kind`: The function f.
     pub fn new(kind: ActivationKind) -> Self { Self(Vec::new()).with("kind", kind) }
-    /// The slope inside `silu`. The default is `1.0`.
+    /// The slope inside `silu` and `softplus`, and the depth of `elu`. Not 0 for `softplus`. The default is `1.0`.
     pub fn beta(self, value: f64) -> Self { self.with("beta", value) }
     /// Takes the gate and its factor from the two halves of `x`. The default is `false`.
     pub fn gated(self, value: bool) -> Self { self.with("gated", value) }
     /// The axis that `gated` splits. The default is `-1`.
     pub fn axis(self, value: i64) -> Self { self.with("axis", value) }
+    /// The slope of `leaky_relu` below 0. The default is `0.01`.
+    pub fn negative_slope(self, value: f64) -> Self { self.with("negative_slope", value) }
     /// Makes the input `x` a constant, as [`Op::new`] describes.
     pub fn constant_x(self, tensor: &Tensor) -> Self { self.with("x", tensor) }
     /// Makes the input `up` a constant, as [`Op::new`] describes.
