@@ -10,6 +10,7 @@ import group_suite
 import heap_suite
 import link_suite
 import model_suite
+import onnx_suite
 import ops_suite
 import perplexity_suite
 import profile_suite
@@ -41,6 +42,9 @@ def parse_arguments() -> argparse.Namespace:
         suites.add_parser("ops", parents=common_options(rounds=9), help="operators, beside PyTorch and ONNX Runtime")
     )
     call_suite.declare(suites.add_parser("call", parents=common_options(rounds=21), help="small calls, beside PyTorch"))
+    onnx_suite.declare(
+        suites.add_parser("onnx", parents=common_options(rounds=15), help="converted networks, beside ONNX Runtime")
+    )
     perplexity_suite.declare(
         suites.add_parser("perplexity", parents=common_options(), help="accuracy, beside llama.cpp")
     )

@@ -89,7 +89,7 @@ class Builder:
     def slice(self, x: Tensor, axis: int, start: int, end: int, step: int = 1) -> Tensor:
         """A view, with bounds as Python has them."""
         whole = x.shape[axis]
-        if (start, step) == (0, 1) and (end == END or end == whole):
+        if (start, step) == (0, 1) and end in (END, whole):
             return x
         view = x.stored[(slice(None),) * x.order.index(axis) + (slice(start, end, step),)]
         if isinstance(whole, int):

@@ -103,6 +103,9 @@ class _Conversion:
             yield
         except Refusal as refusal:
             self._refused[kind, str(refusal)].append(name)
+        except (ArithmeticError, IndexError, MemoryError, TypeError, ValueError) as error:
+            # A schema leaves the ranks and the values of a node's settings unchecked.
+            self._refused[kind, f"its inputs or attributes are malformed ({error})"].append(name)
         except Error as error:
             if error.status not in (Status.INVALID_ARGUMENT, Status.LIMIT_EXCEEDED):
                 raise
@@ -171,7 +174,7 @@ class _Conversion:
         context.ir_version, context.opset_imports = onnx.IR_VERSION, {node.proto.domain: self._opset}
         try:
             onnx.checker.check_node(node.proto, context)
-        except onnx.checker.ValidationError as error:
+        except (onnx.checker.ValidationError, UnicodeDecodeError) as error:
             raise self._invalid(f"{node.op} '{node.name}': {str(error).splitlines()[0]}") from error
 
     def _bind(self, node: Node) -> bool:

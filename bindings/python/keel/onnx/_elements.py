@@ -153,6 +153,7 @@ LOWERINGS: dict[str, Callable[[Builder, Node], Any]] = {
     "HardSigmoid": lambda b, node: _hard_sigmoid(b, node[0], node.attribute("alpha", 0.2), node.attribute("beta", 0.5)),
     "HardSwish": lambda b, node: b.apply("mul", node[0], _hard_sigmoid(b, node[0], 1 / 6, 0.5)),
     "Identity": lambda _, node: node[0],
+    "IsNaN": lambda b, node: b.apply("not", b.apply("equal", node[0], node[0])),
     "LeakyRelu": lambda b, node: b.activate("leaky_relu", node[0], negative_slope=node.attribute("alpha", 0.01)),
     "Log1p": _log1p,
     "Mish": lambda b, node: b.activate("tanh", b.activate("softplus", node[0]), up=b.tensor(node[0])),

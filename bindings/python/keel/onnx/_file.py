@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from onnx import external_data_helper
 
 from keel._error import Error, Status
@@ -44,7 +44,19 @@ def _parse(path: Path, data: bytes) -> onnx.ModelProto:
     # A file that is cut between two fields still parses.
     if not model.HasField("graph") or not model.opset_import:
         raise damaged(path, "is truncated, or is not an ONNX model: it lacks a graph or an opset")
+    if not _is_utf8(model):
+        raise damaged(path, "is damaged: a name in it is not UTF-8")
     return model
+
+
+def _is_utf8(message: Message) -> bool:
+    """Protobuf lets other bytes into a text, and then gives it as `bytes`."""
+    for field, value in message.ListFields():
+        if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE) and field.name != "doc_string":
+            items = [value] if isinstance(value, str | bytes | Message) else value
+            if not all(_is_utf8(item) if isinstance(item, Message) else isinstance(item, str) for item in items):
+                return False
+    return True
 
 
 def _load_external(path: Path, tensor: onnx.TensorProto) -> None:

@@ -111,13 +111,16 @@ def _split(builder: Builder, node: Node) -> list[Tensor]:
 
 
 def _gather_nd(builder: Builder, node: Node) -> Tensor:
-    """As x[index] is exported."""
+    """As x[index] is exported. The axes that are indexed become one."""
     node.require("batch_dims", 0)
-    x, index = builder.tensor(node[0]), node[1]
-    if index.shape[-1:] != (1,):
-        raise Refusal("it must index one axis")
-    shape: Any = index.shape[:-1]
-    return _gather(builder, x, builder.reshape(index, shape) if isinstance(index, Tensor) else index.reshape(shape), 0)
+    x, index = builder.tensor(node[0]), node.constant(1)
+    sizes = np.array(x.shape[: index.shape[-1]])
+    if sizes.size == 1:
+        return _gather(builder, x, index[..., 0], 0)
+    if sizes.dtype == object:
+        raise Refusal(f"it indexes several axes of {describe(x.shape)}, and one is variable")
+    places = np.ravel_multi_index(tuple(np.moveaxis(index + sizes * (index < 0), -1, 0)), tuple(sizes))
+    return _gather(builder, builder.reshape(x, (int(sizes.prod()), *x.shape[sizes.size :])), np.asarray(places), 0)
 
 
 def _gather(builder: Builder, x: Tensor, index: Operand, axis: int) -> Tensor:

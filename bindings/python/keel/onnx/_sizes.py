@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+_LONGEST_FORMULA = 60
 _Term: TypeAlias = tuple[tuple[str, ...], int]  # Sorted factors, and their coefficient.
 
 
@@ -19,6 +21,8 @@ class Size:
 
     @staticmethod
     def named(name: str) -> Size:
+        if len(name) > _LONGEST_FORMULA and not name.isidentifier():  # Nested formulas could double with each layer.
+            name = f"size#{hashlib.sha256(name.encode()).hexdigest()[:16]}"
         return Size((((name,), 1),))
 
     @property
