@@ -1,5 +1,13 @@
 test('check', python, args: [files('../../abi/check'), '--library', libkeel], suite: 'abi', timeout: 120)
-test('bindings-are-current', python, args: [files('../../bindings/generate'), '--check', '--library', libkeel], suite: 'abi')
+check_bindings = [files('../../bindings/generate'), '--check', '--library', libkeel]
+test('bindings-are-current', python, args: check_bindings, suite: 'abi')
+test(
+  'stale-bindings-are-noticed',
+  python,
+  args: check_bindings + ['--output', meson.current_build_dir()],
+  should_fail: true,
+  suite: 'abi',
+)
 test(
   'mutations',
   python,
