@@ -1,12 +1,24 @@
 #include "marker.h"
 
 #include "base/futex.h"
+#include "base/process.h"
 
 namespace keel::opencl {
 namespace {
 
+constexpr int64_t kPollNs = 30'000;
+
 // CL_COMPLETE is 0, and a failure is negative.
 cl_int status_of(cl_event event) { return info<cl_int>(cl().clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS); }
+
+bool ends_by(cl_event event, Deadline deadline) {
+  constexpr int kPauses = 8;  // Asking takes a lock that the runtime's threads need.
+  while (status_of(event) > CL_COMPLETE) {
+    if (deadline.passed()) return false;
+    for (int i = 0; i < kPauses; ++i) relax();
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -22,7 +34,7 @@ void Marker::hang_bell() {
 }
 
 // OpenCL's own wait has no timeout. A runtime may call back late, or not at all for a failure, so it is asked too.
-bool Marker::await_last(Deadline deadline) {
+bool Marker::sleep_until_last(Deadline deadline) {
   constexpr int64_t kAskEveryNs = 2'000'000;
   cl_event last = events_.back().get();
   if (!deadline.finite()) {
@@ -36,6 +48,16 @@ bool Marker::await_last(Deadline deadline) {
     futex_wait(*bell_, 0, Deadline::at(std::min(deadline.ns(), now_ns() + kAskEveryNs)), Sharing::threads);
   }
   return true;
+}
+
+// Waking takes as long as a brief command does. But a CPU device needs the core, so it polls only after a brief wait.
+bool Marker::await_last(Deadline deadline) {
+  const int64_t start_ns = now_ns();
+  const Deadline polled = Deadline::at(std::min(deadline.ns(), start_ns + kPollNs));
+  if (waits_are_brief_ && ends_by(events_.back().get(), polled)) return true;
+  const bool ended = sleep_until_last(deadline);
+  waits_are_brief_ = ended && now_ns() - start_ns < 2 * kPollNs;
+  return ended;
 }
 
 bool Marker::wait(Deadline deadline) {
