@@ -1,6 +1,7 @@
 #include "drivers/gpu/plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "drivers/gpu/device.h"
 
@@ -41,15 +42,22 @@ Slice Plan::slice(Position begin, double budget_ns) const {
   return slice;
 }
 
+// A step's groups may differ, and some have nothing to do. So the pace stays near its mean, or the slice after a few
+// brief groups would be far too long.
 void Plan::learn(const Slice& slice, int64_t measured_ns) const noexcept {
-  constexpr double kTolerated = 1.6;
-  constexpr double kLargestChange = 4;  // One time may be a stall, or may include the device's own compiling.
-  const double ratio = static_cast<double>(measured_ns) / slice.expected_ns;
-  if (ratio < kTolerated && ratio > 1 / kTolerated) return;
-  steady_runs_.store(0, std::memory_order_relaxed);
-  const auto change = static_cast<float>(std::clamp(ratio, 1 / kLargestChange, kLargestChange));
-  for_each_piece(slice, [&](const Step& step, int64_t /*first*/, int64_t /*groups*/) {
-    const float pace = std::clamp(step.pace.load(std::memory_order_relaxed) * change, 1e-3F, 1e3F);
+  constexpr float kTolerated = 1.6F;
+  constexpr float kLargestChange = 4;  // One time may be a stall, or may include the device's own compiling.
+  const auto ratio = static_cast<float>(static_cast<double>(measured_ns) / slice.expected_ns);
+  const bool is_steady = ratio < kTolerated && ratio > 1 / kTolerated;
+  const float change = std::clamp(ratio, 1 / kLargestChange, kLargestChange);
+  if (!is_steady) steady_runs_.store(0, std::memory_order_relaxed);
+  for_each_piece(slice, [&](const Step& step, int64_t /*first*/, int64_t groups) {
+    const float seen = std::clamp(step.pace.load(std::memory_order_relaxed) * change, 1e-3F, 1e3F);
+    const float share = static_cast<float>(groups) / static_cast<float>(step.groups);
+    const float mean = std::lerp(step.mean_pace.load(std::memory_order_relaxed), seen, share);
+    step.mean_pace.store(mean, std::memory_order_relaxed);
+    if (is_steady) return;
+    const float pace = std::max(seen, mean / kTolerated);
     step.pace.store(pace, std::memory_order_relaxed);
     if (step.dispatch.function && slice.end.step <= slice.begin.step + 1) step.dispatch.function->pace = pace;
   });

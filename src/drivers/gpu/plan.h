@@ -39,7 +39,8 @@ struct Step {
   int32_t node = 0;
   bool may_fault = false;
   double modelled_ns = 0;
-  mutable std::atomic<float> pace{1};  // Measured time over modelled time.
+  mutable std::atomic<float> pace{1};       // Measured time over modelled time.
+  mutable std::atomic<float> mean_pace{1};  // Over about one pass through its groups.
 };
 
 // A place in a plan, as a launch's cursor holds it.

@@ -168,7 +168,7 @@ void Steps::run(const Kernel& kernel, int64_t groups, Cost cost, const std::vect
   dispatch.function = &device_.function(variant, write_entry(traits(), kernel, arguments, specialised, dispatch));
   Step& step = add(cost);
   step.groups = groups;
-  step.pace = dispatch.function->pace.load();
+  step.pace = step.mean_pace = dispatch.function->pace.load();
   step.may_fault =
       std::ranges::any_of(dispatch.places, [](const auto& at) { return at.place.buffer == Place::kFault; });
   step.dispatch = std::move(dispatch);

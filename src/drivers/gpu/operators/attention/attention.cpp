@@ -57,13 +57,16 @@ Operand codes_of(Steps& steps, const Node& node, const Attention& job) {
   return codes;
 }
 
-// Stretches are spread over groups if there would be few, and what they leave to merge is not too much.
+// Stretches are spread over groups if those would be few or long, and what they leave to merge is not too much.
 int64_t ways_for(const Traits& traits, const Attention& job, int64_t groups) {
   constexpr int64_t kGroupsInUnit = 8;
+  constexpr double kLongGroupNs = 400'000;
   const int64_t stretches = divide_up(job.most_keys, kStretch);
   const int64_t bytes = job.tokens() * job.heads() * (job.v.size(3) + 2) * 4;
   if (stretches < 2 || stretches > kMostKeptBytes / bytes) return 1;
-  return std::clamp<int64_t>(traits.units * kGroupsInUnit / groups, 1, stretches);
+  const double group_ns = job.cost().flops / traits.flops_per_ns * traits.units / static_cast<double>(groups);
+  const int64_t for_brevity = std::llround(group_ns / kLongGroupNs);
+  return std::clamp<int64_t>(std::max(traits.units * kGroupsInUnit / groups, for_brevity), 1, stretches);
 }
 
 void attend(Steps& steps, const Node& node, const Attention& job) {
