@@ -51,7 +51,8 @@ void merge_axes(std::span<Operand> operands) {
   }
   for (Operand& operand : operands) {
     if (!operand) continue;
-    Layout merged{.type = {.dtype = operand.dtype(), .rank = order.empty() ? 1 : 0, .shape = {1}}, .strides = {1}};
+    Layout merged{.type = {.dtype = operand.dtype(), .shape = {1}}, .strides = {1}};
+    merged.type.rank = order.empty() ? 1 : 0;
     for (size_t i = 0; i < order.size(); ++i) {
       if (!joins[i]) merged.type.shape[merged.type.rank++] = 1;
       merged.type.shape[merged.type.rank - 1] *= first.type.shape[order[i]];

@@ -73,8 +73,8 @@ void plan_reducing_linear(Steps& steps, const Node& node, Route route, Collectiv
 }
 
 std::vector<Transfer::Run> runs_of(std::span<const int64_t> counts, std::span<const int64_t> firsts) {
-  std::vector<Transfer::Run> runs;
-  for (size_t i = 0; i < counts.size(); ++i) runs.push_back({firsts[i], counts[i]});
+  std::vector<Transfer::Run> runs(counts.size());
+  for (size_t i = 0; i < counts.size(); ++i) runs[i] = {firsts[i], counts[i]};
   return runs;
 }
 
