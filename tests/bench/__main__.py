@@ -8,6 +8,7 @@ import keel
 import call_suite
 import group_suite
 import heap_suite
+import launch_suite
 import link_suite
 import model_suite
 import onnx_suite
@@ -52,6 +53,9 @@ def parse_arguments() -> argparse.Namespace:
         suites.add_parser("sched", parents=common_options(rounds=7), help="preemption, beside nice and SCHED_IDLE")
     )
     shim_suite.declare(suites.add_parser("shim", parents=common_options(), help="OpenCL programs under `keel run`"))
+    launch_suite.declare(
+        suites.add_parser("launch", parents=common_options(), help="a launch on OpenCL, beside a bare kernel")
+    )
     link_suite.declare(
         suites.add_parser("link", parents=common_options(rounds=15), help="messages, beside Open MPI and MPICH")
     )

@@ -56,9 +56,9 @@ def interleaved_medians(trials: Mapping[str, Callable[[], float]], rounds: int) 
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-def run_native(program: str, threads: int) -> Any:
+def run_native(program: str, argument: int | str) -> Any:
     """Runs one of the programs that meson.build builds, and gives what it printed."""
-    command = [str(PROGRAMS / program), str(threads)]
+    command = [str(PROGRAMS / program), str(argument)]
     finished = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if finished.returncode != 0:
         raise MeasurementError(f"{program} ended with status {finished.returncode}")

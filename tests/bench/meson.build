@@ -23,4 +23,5 @@ endif
 static_library('mpi-engines', 'link/mpi.c', 'group/mpi.c', 'heap/openshmem.c', build_by_default: false)
 if opencl.found()
   executable('opencl', 'opencl.c', dependencies: opencl)
+  executable('launch', 'launch.c', dependencies: [keel_dep, opencl], override_options: ['optimization=2'])
 endif
