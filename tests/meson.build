@@ -12,6 +12,7 @@ if get_option('b_sanitize') == 'none' and get_option('debug')
   subdir('abi')
 endif
 subdir('shims')
+subdir('opencl')
 subdir('bench')
 subdir('tool')
 if get_option('tool')

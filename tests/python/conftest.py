@@ -36,10 +36,12 @@ def checkpoint(tmp_path):
 def python():
     """Runs Python in a new process, and gives it with its output as text."""
 
-    def run(*arguments, stdin="", **variables):
+    def run(*arguments, stdin="", timeout=120, **variables):
         command = [sys.executable, *map(os.fsdecode, arguments)]
         environment = os.environ | {name: str(value) for name, value in variables.items()}
-        return subprocess.run(command, input=stdin, env=environment, capture_output=True, encoding="utf-8", timeout=120)
+        return subprocess.run(
+            command, input=stdin, env=environment, capture_output=True, encoding="utf-8", timeout=timeout
+        )
 
     return run
 

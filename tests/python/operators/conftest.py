@@ -9,6 +9,7 @@ from .accelerator import Accelerator
 from .harness import Host
 
 collect_ignore = [] if DEVICE.startswith("ascend") else ["test_aclnn.py"]
+collect_ignore += [] if DEVICE.startswith(("opencl", "cuda")) else ["test_each_kernel.py"]
 # These start a process that runs the others on a device.
 collect_ignore_glob = [] if DEVICE == "host" else ["test_on_*.py"]
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from opencl.built import FAULTY
+
 ICD = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 MODE = os.environ.get("KEEL_TEST_OCLGRIND", "")
 # The simulator takes about a second for a run of this size.
@@ -13,8 +15,14 @@ MOST_ELEMENTS = 50_000
 
 MODES = {
     "races": {},
-    # That check does not know all the instructions of optimised code.
-    "uninitialised": {"OCLGRIND_UNINITIALIZED": "1", "OCLGRIND_BUILD_OPTIONS": "-O0"},
+    "uninitialised": {
+        "OCLGRIND_UNINITIALIZED": "1",
+        # That check knows neither all the instructions of optimised code nor those that inlining leaves.
+        "OCLGRIND_BUILD_OPTIONS": "-O0 -Dalways_inline=unused",
+        # A new buffer would inherit what it knew of a freed one at the same address, its size included.
+        "FAULTY_OPENCL": "hoard",
+        **FAULTY,
+    },
 }
 
 
