@@ -7,7 +7,7 @@ namespace keel::gpu {
 std::span<const Maker> row_makers() {
   using namespace rowwise;
   static constexpr Maker kMakers[] = {
-      {"activation", "x up y kind beta gated axis", plan_activation},
+      {"activation", "x up y kind beta gated axis negative_slope", plan_activation},
       {"cumsum", "x y axis exclusive reverse", plan_cumsum},
       {"dequantize", "q scale zero y bits block dtype", plan_dequantize},
       {"dynamic_ntk", "positions seq_lens inv_freq cos sin dim base factor max_position dtype", plan_dynamic_ntk},
