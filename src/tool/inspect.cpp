@@ -1,5 +1,6 @@
 // keel inspect. The report is gathered as JSON, and the text is written from that, so the two cannot disagree.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "commands.h"
 #include "json.h"

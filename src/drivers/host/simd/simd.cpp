@@ -70,8 +70,9 @@ std::vector<const Simd*> usable_tables() {
   __builtin_cpu_init();
   [[maybe_unused]] const bool sse4 =
       __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("aes");
-  [[maybe_unused]] const bool avx2 = sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                                     __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
+  // Whatever has these has F16C too, which Clang before 19 cannot ask about.
+  [[maybe_unused]] const bool avx2 =
+      sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
 #endif
 #if HWY_TARGETS & HWY_AVX3
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
