@@ -4,7 +4,8 @@ project(
   version: '1.0.0',
   meson_version: '>=1.0.1',
   default_options: [
-    'buildtype=debugoptimized', 'warning_level=2', 'c_std=gnu11', 'cpp_std=c++20', 'pkgconfig.relocatable=true',
+    'buildtype=debugoptimized', 'warning_level=2', 'c_std=gnu11', 'cpp_std=c++20', 'werror=false',
+    'pkgconfig.relocatable=true',
   ],
 )
 

@@ -10,7 +10,12 @@ values = {
   'LIB_TO_INCLUDE': route['lib to include'],
 }
 
-foreach name : ['keel-config.cmake', 'keel-config-version.cmake']
+cmake_files = ['keel-config.cmake', 'keel-config-version.cmake']
+if is_variable('libkeel_fortran')
+  cmake_files += 'keel-fortran.cmake'
+  values += {'FORTRAN_MAJOR': meson.get_compiler('fortran').version().split('.')[0]}
+endif
+foreach name : cmake_files
   configure_file(
     input: name + '.in',
     output: name,

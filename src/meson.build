@@ -4,6 +4,9 @@ library_args = cpp.get_supported_arguments(
   '-fno-math-errno',
   '-Wno-missing-field-initializers',  # Designated initializers leave the rest zero on purpose.
 )
+if found['fmt'].version().version_compare('>=11')
+  library_args += '-Wno-deprecated-declarations'  # Version 9 lacks what replaces a format string's conversion.
+endif
 # Meson's default build is not optimised, and whoever debugs their own program still wants Keel to be fast.
 optimised = meson.is_subproject() and get_option('optimization') == '0' ? ['-O2'] : []
 library_args += optimised
@@ -181,11 +184,12 @@ if get_option('b_sanitize') != 'none' or wants_unity
   apart = []
   includes = {}
   foreach source : library_sources
-    folder = fs.parent(source)
+    # Versions of Meson differ on what comes before src/.
+    folder = ('/' + fs.parent(source)).split('/src/')[-1]
     if fs.name(folder) in kept_apart
       apart += source
     else
-      line = '#include "@0@"\n'.format(meson.project_source_root() / folder / fs.name(source))
+      line = '#include "@0@"\n'.format(meson.current_source_dir() / folder / fs.name(source))
       includes += {folder: includes.get(folder, '') + line}
     endif
   endforeach

@@ -9,6 +9,15 @@ if cpp.version().version_compare('<' + oldest)
   )
 endif
 
+if with_tests and get_option('unity') == 'on'
+  error('The tests cannot be built as units. Add -Dtests=false.')
+endif
+
+# Since Meson 1.8, a standard that is chosen on the command line reaches subprojects too.
+if not get_option('cpp_std').contains('++2')
+  add_project_arguments('-std=c++20', language: 'cpp')
+endif
+
 if get_option('static_libstdcxx')
   add_project_link_arguments('-static-libstdc++', '-static-libgcc', language: 'cpp')
 endif

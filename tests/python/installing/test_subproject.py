@@ -45,3 +45,11 @@ def test_installing_the_project_brings_the_library(project, tmp_path):
     (library,) = tmp_path.rglob("libkeel.so.1")
     assert (library.parent / "keel/keel-driver-cuda.so").exists()
     assert run(tmp_path / "usr/local/bin/app", LD_LIBRARY_PATH=library.parent) == SOFTMAX_OUTPUT
+
+
+def test_the_projects_own_options_do_not_break_keel(project):
+    options = "--force-fallback-for=keel", "--unity=subprojects", "-Dkeel:cpp_std=c++17", "-Dkeel:tool=false"
+    run("meson", "setup", "other", *options, cwd=project)
+    commands = json.loads((project / "other/compile_commands.json").read_text())
+    unit = next(entry for entry in commands if entry["file"].endswith("keel/src/shmem.cpp"))
+    run("sh", "-c", unit["command"].replace("-include standard.h", "-fsyntax-only"), cwd=project / "other")

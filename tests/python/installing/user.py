@@ -62,3 +62,19 @@ def check_plugins(keel, folder):
     assert {path.name for path in folder.glob("keel-shim-*")} == built("keel-shim-*")
     for shim in folder.glob("keel-shim-*"):
         assert "not found" not in run("ldd", shim)
+
+
+def write_fortran_program(folder):
+    (folder / "main.f90").write_text("""
+program main
+  use keel
+  implicit none
+  real, target :: row(4) = [1, 2, 3, 4]
+  type(keel_device) :: host
+  type(keel_tensor) :: x
+  call host%open()
+  call x%wrap(host, row)
+  call keel_softmax(x, x)
+  print '(a, 4f7.4)', 'softmax(1, 2, 3, 4) =', row
+end program
+""")
