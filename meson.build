@@ -42,6 +42,11 @@ if with_examples
   subdir('examples')
 endif
 
+wants_fortran = get_option('fortran').disable_auto_if(meson.is_subproject() or get_option('wheel'))
+with_fortran = add_languages('fortran', required: wants_fortran, native: false)
+if with_fortran
+  subdir('bindings/fortran')
+endif
 if with_python
   subdir('bindings/python')
 endif

@@ -28,6 +28,8 @@ class Unit(NamedTuple):
 
 def compiled_sources(build: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
+        if entry["file"].endswith(".f90"):
+            continue
         words = shlex.split(entry["command"])
         flags = tuple(words[1 : words.index("-MD")])
         source = (build / entry["file"]).resolve()

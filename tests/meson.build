@@ -11,6 +11,9 @@ subdir('c')
 if get_option('b_sanitize') == 'none' and get_option('debug')
   subdir('abi')
 endif
+if with_fortran
+  subdir('fortran')
+endif
 subdir('shims')
 subdir('opencl')
 subdir('bench')

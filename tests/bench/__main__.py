@@ -6,6 +6,7 @@ import sys
 import keel
 
 import call_suite
+import fortran_suite
 import group_suite
 import heap_suite
 import launch_suite
@@ -68,6 +69,7 @@ def parse_arguments() -> argparse.Namespace:
     profile_suite.declare(
         suites.add_parser("profile", parents=common_options(rounds=15), help="the cost of statistics, traces and marks")
     )
+    fortran_suite.declare(suites.add_parser("fortran", parents=common_options(), help="calling a network from Fortran"))
     ranks_suite.declare(
         suites.add_parser(
             "ranks", parents=common_options(rounds=9), help="a model on several ranks, beside one process"

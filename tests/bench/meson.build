@@ -25,3 +25,7 @@ if opencl.found()
   executable('opencl', 'opencl.c', dependencies: opencl)
   executable('launch', 'launch.c', dependencies: [keel_dep, opencl], override_options: ['optimization=2'])
 endif
+if with_fortran
+  # The same arithmetic in Fortran is its peer, so that gets the best that the compiler can do.
+  executable('fortran', 'fortran.f90', fortran_args: fortran_args + ['-Ofast', '-march=native'], dependencies: keel_fortran_dep)
+endif

@@ -12,6 +12,7 @@ foreach topic : ['mpi', 'ranks']
     args: [files('../tool/tap.py'), 'test_' + topic],
     env: {
       'PYTHONPATH': meson.current_source_dir(),
+      'FORTRAN_LIBRARY': with_fortran ? libkeel_fortran.full_path() : '',
       'KEEL': keel_tool.full_path(),
       'LIBRARY': libkeel.full_path(),
       'WORLD': mpi_world.full_path(),

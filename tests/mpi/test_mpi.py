@@ -95,11 +95,15 @@ class UnderAnMpi:
 
     def test_a_fortran_program_hands_over_its_communicator(self):
         compiler = f"mpif90.{self.name}"
+        if not os.environ["FORTRAN_LIBRARY"]:
+            self.skipTest("the Fortran module is not built")
         if not shutil.which(compiler) or run(compiler, "--version").returncode != 0:
             self.skipTest(f"{compiler} has no Fortran compiler")
         program = Path(self.enterContext(tempfile.TemporaryDirectory())) / "adopt"
         library = Path(os.environ["LIBRARY"])
-        output_of(compiler, HERE / "adopt.f90", library, f"-Wl,-rpath,{library.parent}", "-o", program)
+        module = Path(os.environ["FORTRAN_LIBRARY"])
+        linked = [module, library, f"-Wl,-rpath,{library.parent}"]
+        output_of(compiler, f"-I{module.parent}", HERE / "adopt.f90", *linked, "-o", program)
         self.assertEqual(self.launch(2, program), ["0 1", "1 0"])
 
     def test_a_program_without_mpi_gets_the_launchers_ranks(self):

@@ -50,6 +50,8 @@ def _flags(build, roots):
 
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
+        if entry["file"].endswith(".f90"):
+            continue
         words = shlex.split(entry["command"])
         words = [word for word in words[: words.index("-MD")] if word[0] == "-" and not UNIMPORTANT.fullmatch(word)]
         levels = [word for word in words if word.startswith("-O")]

@@ -21,6 +21,7 @@ def static(source, tmp_path_factory):
         f"--prefix={folder}/keel",
         "--libdir=lib",
         "-Dtests=false",
+        "-Dfortran=disabled",
         "-Dstatic_libstdcxx=true",
     )
     run("meson", "setup", folder / "build", source, *options, **builds.compilers())
