@@ -26,17 +26,17 @@ PlanCache::Found PlanCache::find(const Prepared& prepared, Ports ports, Keep kee
   if (const Plan* kept = find_kept(hash, ports)) return {*kept, {}};
 
   const auto fits = [&](const Entry& entry) { return entry.hash == hash && entry.plan->fits(ports); };
-  Ref<const Plan> made;
   std::unique_lock lock(mutex_);
   auto cached = std::ranges::find_if(recent_, fits);
-  if (cached == recent_.end()) {
+  const auto make_unlocked = [&]() -> Ref<const Plan> {
     lock.unlock();
-    made = make<Plan>(prepared, ports);
+    Ref<const Plan> made = make<Plan>(prepared, ports);
     lock.lock();
-    if (const Plan* kept = find_kept(hash, ports)) return {*kept, {}};  // Another thread was quicker.
     cached = std::ranges::find_if(recent_, fits);
-  }
-  const Ref<const Plan> plan = cached == recent_.end() ? made : cached->plan;
+    return cached == recent_.end() ? made : cached->plan;
+  };
+  const Ref<const Plan> plan = cached == recent_.end() ? make_unlocked() : cached->plan;
+  if (const Plan* kept = find_kept(hash, ports)) return {*kept, {}};  // Another thread was quicker.
 
   if (keep == Keep::always || (keep == Keep::if_few && kept_count_ < kFewKept)) {
     if (kept_count_ == kMostKept) fail(KEEL_LIMIT_EXCEEDED, "it already keeps the plans of {} layouts", kMostKept);

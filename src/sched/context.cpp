@@ -16,8 +16,8 @@ Context::Context(std::string_view name, const ContextOptions& options, bool coun
   log(KEEL_LOG_INFO, "opened a context on {}", processor().name());
   budget().set_limit(options.memory_budget.value_or(Budget::kUnlimited));
   if (!counted) return;
-  const Ref<Facts> known = options.domain.empty() ? make<Facts>() : facts();
-  const keel_attr* const other = known->entries().view().find("takes_turns_on");
+  const Ref<Facts> known = options.domain.empty() ? Ref<Facts>() : facts();
+  const keel_attr* const other = known ? known->entries().view().find("takes_turns_on") : nullptr;
   engine().context_opened(options, other && other->kind == KEEL_ATTR_TEXT ? other->text : processor().name().c_str());
   try {
     notice_.emplace(processor().name());

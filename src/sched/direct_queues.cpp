@@ -77,7 +77,8 @@ void DirectQueues::reserve(size_t count, int64_t workspace_bytes, bool touch) {
 bool DirectQueues::close_free_seats() {
   const std::lock_guard lock(mutex_);
   for (Seat& seat : seats_) {
-    if (!seat.taken.exchange(true, std::memory_order_acquire)) engine_.release(*std::exchange(seat.queue, {}));
+    if (!seat.queue || seat.taken.exchange(true, std::memory_order_acquire)) continue;
+    engine_.release(*std::exchange(seat.queue, {}));
   }
   const bool closed = std::ranges::none_of(seats_, [](const Seat& seat) { return bool(seat.queue); });
   if (closed) summons_.reset();

@@ -84,6 +84,7 @@ class Tensor : public Handle<keel_tensor, keel_tensor_release> {
     return made;
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a Tensor is never used as its base.
   [[nodiscard]] keel_tensor* get() const;
   void note_host_memory();
   // For a small allocation. While its device is held, releasing it is too brief to hand the GIL over for.

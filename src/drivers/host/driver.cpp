@@ -81,17 +81,15 @@ constexpr int64_t kSmallTensorBytes = 16 << 10;
 #endif
 constexpr size_t kTensorAlignment = 64;
 
+void* allocate_small(int64_t bytes) {
+  auto* const block = new uint8_t[round_up(bytes, kTensorAlignment) + kTensorAlignment];
+  const size_t skipped = kTensorAlignment - reinterpret_cast<uintptr_t>(block) % kTensorAlignment;
+  block[skipped - 1] = static_cast<uint8_t>(skipped);
+  return block + skipped;
+}
+
 keel_status allocate_memory(void* /*device*/, int64_t bytes, void** out_memory) noexcept {
-  return call([&] {
-    if (bytes > kSmallTensorBytes) {
-      *out_memory = allocate(bytes).release();
-      return;
-    }
-    auto* const block = new uint8_t[round_up(bytes, kTensorAlignment) + kTensorAlignment];
-    const size_t skipped = kTensorAlignment - reinterpret_cast<uintptr_t>(block) % kTensorAlignment;
-    block[skipped - 1] = static_cast<uint8_t>(skipped);
-    *out_memory = block + skipped;
-  });
+  return call([&] { *out_memory = bytes > kSmallTensorBytes ? allocate(bytes).release() : allocate_small(bytes); });
 }
 
 void deallocate_memory(void* /*device*/, void* memory, int64_t bytes) noexcept {

@@ -74,7 +74,7 @@ static void *call_under_watch(void *argument) {
 
 static keel_status occupy_for_ever(void *entered, keel_status status) {
   sem_post(entered);
-  while (status == KEEL_OK) pause();
+  pause();
   return status;
 }
 
