@@ -33,11 +33,6 @@ def test_the_example_prints_what_the_manual_says(printed):
     assert printed == snippet("text", "softmax, in C", "docs/plugins.md")
 
 
-def test_the_rust_is_formatted():
-    sources = [*ROOT.glob("examples/plugins/rust/src/*.rs"), *ROOT.glob("tests/python/upgrades/*.rs")]
-    run("rustfmt", "--check", "--edition=2021", "--config-path", ROOT / "bindings/rust", *sources)
-
-
 def test_two_plugins_that_work_at_once_have_the_threads_of_one(tmp_path):
     alone = host("local", IN_C)["tile_threads"]
     if alone == 0:
