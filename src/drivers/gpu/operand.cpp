@@ -52,12 +52,13 @@ void merge_axes(std::span<Operand> operands) {
   for (Operand& operand : operands) {
     if (!operand) continue;
     Layout merged{.type = {.dtype = operand.dtype(), .shape = {1}}, .strides = {1}};
-    merged.type.rank = order.empty() ? 1 : 0;
+    int32_t last = 0;
     for (size_t i = 0; i < order.size(); ++i) {
-      if (!joins[i]) merged.type.shape[merged.type.rank++] = 1;
-      merged.type.shape[merged.type.rank - 1] *= first.type.shape[order[i]];
-      merged.strides[merged.type.rank - 1] = operand.layout.strides[order[i]];
+      if (i > 0 && !joins[i]) merged.type.shape[++last] = 1;
+      merged.type.shape[last] *= first.type.shape[order[i]];
+      merged.strides[last] = operand.layout.strides[order[i]];
     }
+    merged.type.rank = last + 1;
     operand.layout = merged;
   }
 }
