@@ -6,21 +6,32 @@
 namespace keel::opencl {
 namespace {
 
-constexpr int64_t kPollNs = 30'000;
-
 // CL_COMPLETE is 0, and a failure is negative.
 cl_int status_of(cl_event event) { return info<cl_int>(cl().clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS); }
 
-bool ends_by(cl_event event, Deadline deadline) {
+}  // namespace
+
+bool Polling::sees_end(cl_event event, Deadline deadline) {
+  constexpr int64_t kPollNs = 30'000;
+  constexpr int32_t kLongestRest = 255;
   constexpr int kPauses = 8;  // Asking takes a lock that the runtime's threads need.
+  if (rested_ < rest_) {
+    ++rested_;
+    return false;
+  }
+  const Deadline over = Deadline::after(kPollNs);
   while (status_of(event) > CL_COMPLETE) {
     if (deadline.passed()) return false;
+    if (over.passed()) {
+      rest_ = std::min(2 * rest_ + 1, kLongestRest);
+      rested_ = 0;
+      return false;
+    }
     for (int i = 0; i < kPauses; ++i) relax();
   }
+  rest_ = rested_ = rest_ / 2;
   return true;
 }
-
-}  // namespace
 
 void Marker::hang_bell() {
   const OpenclEventCallback ring = [](cl_event /*event*/, cl_int /*status*/, void* given) {
@@ -34,7 +45,7 @@ void Marker::hang_bell() {
 }
 
 // OpenCL's own wait has no timeout. A runtime may call back late, or not at all for a failure, so it is asked too.
-bool Marker::sleep_until_last(Deadline deadline) {
+bool Marker::await_last(Deadline deadline) {
   constexpr int64_t kAskEveryNs = 2'000'000;
   cl_event last = events_.back().get();
   if (!deadline.finite()) {
@@ -50,18 +61,8 @@ bool Marker::sleep_until_last(Deadline deadline) {
   return true;
 }
 
-// Waking takes as long as a brief command does. But a CPU device needs the core, so it polls only after a brief wait.
-bool Marker::await_last(Deadline deadline) {
-  const int64_t start_ns = now_ns();
-  const Deadline polled = Deadline::at(std::min(deadline.ns(), start_ns + kPollNs));
-  if (waits_are_brief_ && ends_by(events_.back().get(), polled)) return true;
-  const bool ended = sleep_until_last(deadline);
-  waits_are_brief_ = ended && now_ns() - start_ns < 2 * kPollNs;
-  return ended;
-}
-
 bool Marker::wait(Deadline deadline) {
-  if (!await_last(deadline)) return false;
+  if (!polling_.sees_end(events_.back().get(), deadline) && !await_last(deadline)) return false;
   for (const Owned<cl_event>& event : events_) {
     const cl_int status = status_of(event.get());
     if (status >= CL_COMPLETE) continue;

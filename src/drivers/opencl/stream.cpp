@@ -60,7 +60,7 @@ void Stream::read(void* target, const keel_buffer& source, int64_t bytes) {
 std::unique_ptr<gpu::Marker> Stream::mark(bool /*timed*/) {
   if (unmarked_.empty() || shared_) enqueue(cl().clEnqueueMarkerWithWaitList);
   cl().clFlush(queue_.get());
-  return std::make_unique<Marker>(std::exchange(unmarked_, {}), has_times_, waits_are_brief_);
+  return std::make_unique<Marker>(std::exchange(unmarked_, {}), has_times_, polling_);
 }
 
 void Stream::dispatch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups) {

@@ -35,7 +35,7 @@ class Stream final : public gpu::Stream {
   Owned<cl_command_queue> queue_;
   bool shared_;
   bool has_times_;
-  bool waits_are_brief_ = true;
+  Polling polling_;
   Marker::Events unmarked_;
   std::vector<FaultSlot> fault_slots_;
 };
