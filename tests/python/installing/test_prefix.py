@@ -17,6 +17,7 @@ from installing.user import (
     run,
     snippet,
     write_c_program,
+    write_fortran_program,
 )
 
 
@@ -114,3 +115,20 @@ def test_the_manual_page_has_the_commands_and_options_that_the_help_has(prefix):
     assert options(general, 7) == options(summary, 2)
     for command, section in sections.items():
         assert options(section, 7) == options(run(prefix / "bin/keel", command, "--help"), 2) != set(), command
+
+
+def test_fortran_builds_with_pkg_config(libdir, tmp_path):
+    write_fortran_program(tmp_path)
+    flags = run("pkg-config", "--cflags", "--libs", "keel-fortran", PKG_CONFIG_LIBDIR=libdir / "pkgconfig")
+    run("gfortran", "main.f90", *shlex.split(flags), cwd=tmp_path)
+    assert run(tmp_path / "a.out", LD_LIBRARY_PATH=libdir) == SOFTMAX_OUTPUT
+
+
+@pytest.mark.parametrize("from_source", [False, True])
+def test_fortran_builds_with_cmake(prefix, tmp_path, from_source):
+    write_fortran_program(tmp_path)
+    build = build_with_cmake(
+        tmp_path, prefix, snippet("cmake", "Keel::fortran"), f"-DKEEL_FORTRAN_FROM_SOURCE={from_source}"
+    )
+    assert run(build / "app") == SOFTMAX_OUTPUT
+    assert (build / "keel-fortran/keel.mod").exists() == from_source

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from installing import builds
-from installing.user import SOFTMAX_OUTPUT, run, snippet, write_c_program
+from installing.user import SOFTMAX_OUTPUT, run, snippet, write_c_program, write_fortran_program
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +53,12 @@ def test_the_projects_own_options_do_not_break_keel(project):
     commands = json.loads((project / "other/compile_commands.json").read_text())
     unit = next(entry for entry in commands if entry["file"].endswith("keel/src/shmem.cpp"))
     run("sh", "-c", unit["command"].replace("-include standard.h", "-fsyntax-only"), cwd=project / "other")
+
+
+def test_a_fortran_project_gets_the_module(project, tmp_path):
+    (tmp_path / "subprojects").symlink_to(project / "subprojects")
+    (tmp_path / "meson.build").write_text(snippet("meson", "keel-fortran"))
+    write_fortran_program(tmp_path)
+    run("meson", "setup", "build", "--force-fallback-for=keel", cwd=tmp_path, **builds.compilers())
+    run("ninja", "-C", "build", "app", cwd=tmp_path)
+    assert run(tmp_path / "build/app") == SOFTMAX_OUTPUT

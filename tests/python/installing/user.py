@@ -34,10 +34,10 @@ def write_c_program(folder):
     (folder / "main.c").write_text(snippet("c", page="README.md"), "utf-8")
 
 
-def build_with_cmake(folder, prefix, lists):
+def build_with_cmake(folder, prefix, lists, *options):
     """Gives the folder of the programs."""
     (folder / "CMakeLists.txt").write_text(lists)
-    run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    run("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", *options, cwd=folder)
     run("cmake", "--build", "build", cwd=folder)
     return folder / "build"
 
