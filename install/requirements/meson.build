@@ -71,6 +71,6 @@ endif
 
 # Only their headers are used, so that libkeel needs nothing but the C and C++ runtimes.
 highway = found['libhwy'].partial_dependency(includes: true, compile_args: true)
-fmt = found['fmt'].partial_dependency(includes: true)
-json = found['nlohmann_json'].partial_dependency(includes: true)
+fmt = found['fmt'].partial_dependency(includes: true, compile_args: true)
+json = found['nlohmann_json'].partial_dependency(includes: true, compile_args: true)
 cli11 = found.get('CLI11', [])

@@ -21,7 +21,7 @@ case $lent in
   *.o | *.gch) ;;
   *) exec "$@" ;;
 esac
-[ -n "$depfile" ] && [ -f "$lender/$lent" ] || exec "$@"
+if [ -z "$depfile" ] || [ ! -f "$lender/$lent" ]; then exec "$@"; fi
 
 echo "$object:" >"$depfile"
 printf '%s\t%s\n' "$object" "$lent" >>borrowed
