@@ -149,11 +149,17 @@ void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer
                    .streaming = reuse.is_first,
                    .shared = reuse.is_shared};
   const int64_t width = tile.panels * simd_.panel;
-  if (layer.weights.can_finish() && patch.corner.count == width) {
-    if (layer.bias) tile.finish.bias = layer.bias.direct(frame, {band.matrix, patch.corner.first, width});
-    tile.finish.rectifies =
-        activation && activation->function == Unary::relu && !layer.residual && (tile.finish.bias || !layer.bias);
+  alignas(64) float bias[Patch::kMostColumns];
+  if (layer.weights.can_finish() && layer.bias) {
+    const Span span{band.matrix, patch.corner.first, patch.corner.count};
+    if (span.count < width) {
+      layer.bias.copy_out(frame, span, bias);
+      std::fill(bias + span.count, bias + width, 0.0F);
+    }
+    tile.finish.bias = span.count < width ? bias : layer.bias.read(frame, span, bias);
   }
+  tile.finish.rectifies =
+      layer.weights.can_finish() && activation && activation->function == Unary::relu && !layer.residual;
   layer.weights.multiply(frame, tile, spare_.in(frame, lane));
   if (layer.bias && !tile.finish.bias) patch.add_bias(products_, frame, layer.bias, band.matrix);
   if (layer.residual) patch.add(products_, frame, layer.residual);
