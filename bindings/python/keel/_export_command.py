@@ -10,6 +10,8 @@ from keel import Error, Status, models
 from keel._error import invalid
 from keel.models._model_file import SUFFIX
 
+_LANGUAGE_MODEL_FILES = (SUFFIX, ".bin", ".gguf", ".json", ".safetensors")
+
 _log = logging.getLogger("keel")
 
 
@@ -31,11 +33,9 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 def run(arguments: argparse.Namespace) -> None:
     model = arguments.named_model if arguments.model is None else arguments.model
     name = Path(os.path.abspath(model)).name  # noqa: PTH100 (Path.resolve would follow a link to another name)
-    # A checkpoint is never one file. A missing file is not looked for on the hub.
-    is_file = os.path.isfile(model) and not name.endswith(SUFFIX)  # noqa: PTH113 (Path.is_file raises for a long name)
-    if is_file or (name.lower().endswith(".onnx") and not os.path.isdir(model)):  # noqa: PTH112
+    if _is_onnx(path := os.path.expanduser(model)):  # noqa: PTH111 (Path.expanduser raises for an unknown user)
         output = arguments.output or Path(name).with_suffix(SUFFIX)
-        _export_onnx(model, output, arguments)
+        _export_onnx(path, output, arguments)
     elif arguments.variable_batch:
         raise invalid(f"--variable-batch is for ONNX files, and {model} is not one")
     else:
@@ -43,7 +43,15 @@ def run(arguments: argparse.Namespace) -> None:
         models.export(
             model, output, weights=arguments.weights, cache_dtype=arguments.cache_dtype, compute=arguments.compute
         )
-    _log.info("Wrote %s, %.1f MB", output, output.stat().st_size / 1e6)
+    size = output.stat().st_size
+    _log.info("Wrote %s, %.1f %s", output, *((size / 1e6, "MB") if size >= 1e6 else (size / 1e3, "kB")))
+
+
+def _is_onnx(path: str) -> bool:
+    """A file that is missing counts by its name, and is then not looked for on the hub."""
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+        return not path.endswith(_LANGUAGE_MODEL_FILES)
+    return path.lower().endswith(".onnx") and not os.path.isdir(path)  # noqa: PTH112
 
 
 def _export_onnx(model: str, output: Path, arguments: argparse.Namespace) -> None:

@@ -33,7 +33,7 @@ def data(model):
 
 def test_the_command_names_the_file_after_the_model_and_prints_its_ports(python, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    done = python("-m", "keel", "export", model)
+    done = python("-m", "keel", "export", model, "--variable-batch")
     assert done.returncode == 0, done.stderr
     assert "input  x: f32 [batch 6]" in done.stderr
     assert_like_runtime(model, graph=keel.Graph.load("dense.dynamo.keel"))

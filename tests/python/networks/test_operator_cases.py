@@ -20,7 +20,7 @@ from .support import run, runtime
 # What may be refused, and how many cases that is.
 REFUSALS = {
     "Keel has no type for|no tensor of a known rank": 150,
-    "expected (f32 or f16 or bf16( for div|, got bool)|i.. like 'a')": 9,
+    "expected (f32 or f16 or bf16( for div|, got bool)|i.. like 'a')": 8,
     "(select_last_index|antialias|keep_aspect_ratio_policy|mode|output_shape|batch_dims)=.* is not supported": 43,
     "training mode|further output": 11,
     "an empty axis|expected elements along the axes": 3,

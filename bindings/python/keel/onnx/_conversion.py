@@ -89,8 +89,8 @@ class _Conversion:
         return invalid(f"{self._name} is not a valid ONNX model: {problem}")
 
     def _check_order(self, graph: onnx.GraphProto, given: set[str]) -> None:
-        if not graph.output:
-            raise self._invalid("it has no output")
+        if not graph.output or not all(port.name for port in graph.output):
+            raise self._invalid("it has no output, or one with no name")
         given |= {"", *(tensor.name for tensor in graph.initializer)}
         for node in [*graph.node, onnx.NodeProto(input=[port.name for port in graph.output])]:
             if missing := [name for name in node.input if name not in given]:
