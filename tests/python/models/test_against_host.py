@@ -1,11 +1,12 @@
 """A device against the host, which the other tests hold to transformers. The sizes reach a GPU's fast kernels."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from keel import models
+from keel import Graph, models
 from models import checkpoints
 from under_test import DEVICE
 
@@ -47,13 +48,25 @@ def logits_of(model):
     return np.concatenate(rows)
 
 
+def load_unrounded(folder, weights):
+    """On the host, without the leave to round activations to 8 bits that quantised weights give."""
+    node = Graph.node
+
+    def exact_node(*arguments, **attrs):
+        return node(*arguments, **{name: value for name, value in attrs.items() if name != "compute"})
+
+    with mock.patch.object(Graph, "node", exact_node):
+        return models.load(folder, weights=weights)
+
+
 @pytest.mark.parametrize("compute", models.COMPUTE_TYPES)
 @pytest.mark.parametrize("weights", ["f32", "f16", "bf16", "q8", "q4"])
 @pytest.mark.parametrize("family", CONFIGS)
 def test_logits_and_greedy_tokens(folder_of, family, weights, compute):
-    host = models.load(folder_of(family), weights=weights)
+    never_rounds = DEVICE.startswith("opencl")
+    host = (load_unrounded if never_rounds else models.load)(folder_of(family), weights=weights)
     device = models.load(folder_of(family), weights=weights, compute=compute, device=DEVICE)
-    tolerance = EXACT if compute == "f32" and not weights.startswith("q") else ROUNDED
+    tolerance = EXACT if compute == "f32" and (never_rounds or not weights.startswith("q")) else ROUNDED
     expected = logits_of(host)
     errors = np.linalg.norm(logits_of(device) - expected, axis=1) / np.linalg.norm(expected, axis=1)
     assert errors.max() < tolerance, f"row {errors.argmax()}"
