@@ -199,6 +199,7 @@ contains
     real :: a(2, 3)
     logical :: mask(2)
     integer :: whole(3, 2)
+    type(keel_device) :: unset
     type(keel_tensor) :: t
     a = 1
     call t%create(host, KEEL_F32, [3, 2])
@@ -208,6 +209,8 @@ contains
     call expect_failure(KEEL_INVALID_ARGUMENT, 'got i32(3, 2)')
     call t%read(mask, stat=stat, errmsg=errmsg)
     call expect_failure(KEEL_INVALID_ARGUMENT, 'logical(c_bool)')
+    call t%wrap(unset, a, stat=stat, errmsg=errmsg)
+    call expect_failure(KEEL_INVALID_ARGUMENT, 'not set')
     call pass_assumed_size(a)
     call expect_failure(KEEL_INVALID_ARGUMENT, 'pass a section')
     call expect(all(a == 1), 'a refusal changes nothing')

@@ -1,5 +1,6 @@
 !> Networks applied to native arrays. matmul in real64 is the oracle.
 module test_networks
+  use, intrinsic :: ieee_arithmetic
   use checks
   implicit none
   private
@@ -24,6 +25,7 @@ contains
     b1 = wave(hidden)
     if (install_hooks(c_funloc(count_allocation), c_funloc(ignore_free)) == 0) error stop 'no hooks'
     call test('a network from a file applies to any layout and either real', layouts)
+    call test('no data raises a trap, and the traps stay on', traps)
     call test('calls allocate nothing', no_allocation)
     call test('OpenMP threads share a network', threads)
     call test('ports beyond the first, and state', several_ports)
@@ -115,6 +117,22 @@ contains
       real(real64), intent(out) :: output(results, 1)
       call net%apply(input, output)
     end subroutine
+  end subroutine
+
+  subroutine traps()
+    real(real64) :: x(features, 4), y(results, 4)
+    logical :: halting(3)
+    type(keel_op) :: net
+    call load(net)
+    x = 0.5
+    x(1, 1) = transfer(int(z'7ff4000000000000', int64), 1d0)
+    x(:, 2) = 1d300
+    x(:, 3) = huge(1.0)
+    call net%apply(x, y)
+    call expect(all(ieee_is_nan(y(:, :2))), 'a NaN, and infinities that cancel')
+    call expect(agrees(y(:, 4:), x(:, 4:)), 'the column beside them')
+    call ieee_get_halting_mode(ieee_usual, halting)
+    call expect(all(halting), 'the program''s traps')
   end subroutine
 
   subroutine no_allocation()

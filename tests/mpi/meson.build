@@ -17,7 +17,7 @@ foreach topic : ['mpi', 'ranks']
       'LIBRARY': libkeel.full_path(),
       'WORLD': mpi_world.full_path(),
     },
-    depends: [keel_tool, built_plugins, mpi_world, mpi_callers],
+    depends: [keel_tool, built_plugins, mpi_world, mpi_callers, with_fortran ? libkeel_fortran : []],
     protocol: 'tap',
     suite: 'tool',
     timeout: 300,

@@ -103,7 +103,7 @@ class UnderAnMpi:
         library = Path(os.environ["LIBRARY"])
         module = Path(os.environ["FORTRAN_LIBRARY"])
         linked = [module, library, f"-Wl,-rpath,{library.parent}"]
-        output_of(compiler, f"-I{module.parent}", HERE / "adopt.f90", *linked, "-o", program)
+        output_of(compiler, f"-I{module}.p", HERE / "adopt.f90", *linked, "-o", program)
         self.assertEqual(self.launch(2, program), ["0 1", "1 0"])
 
     def test_a_program_without_mpi_gets_the_launchers_ranks(self):

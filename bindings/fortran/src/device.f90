@@ -142,12 +142,14 @@ contains
     call settle(facts, status, made, stat, errmsg)
   end subroutine
 
+  !> A device that cannot be asked passes for the host, so that the call which uses it says what is wrong.
   type(placement) function placed_on(device)
     type(keel_device), intent(in) :: device
     type(keel_facts) :: facts
+    integer :: status
     placed_on%device = device%c_pointer()
-    call device%facts(facts)
-    call facts%get('host_memory', placed_on%on_host)
+    call device%facts(facts, status)
+    if (status == KEEL_OK) call facts%get('host_memory', placed_on%on_host)
   end function
 
   !> A blank domain is the default one.

@@ -69,7 +69,7 @@ contains
     type(placement) :: placed
     oriented = array
     if (.not. orient(oriented, c_order, stat, errmsg)) return
-    if (device%is_set()) placed = placed_on(device)
+    placed = placed_on(device)
     if (refused(.not. placed%on_host, 'device: only the host can wrap a native array. Use create and write', &
                 stat, errmsg)) return
     desc = desc_of(oriented)
