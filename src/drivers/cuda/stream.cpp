@@ -97,8 +97,9 @@ Stream::~Stream() { drain(); }
 bool Stream::owner_is_capturing() const noexcept {
   if (!adopted_ || (own_ && current_ == own_.get())) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return cu().cuStreamIsCapturing.unchecked(current_, &status) == CUDA_SUCCESS &&
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = cu().cuStreamIsCapturing.unchecked(current_, &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;  // The default stream, which would join a capture.
+  return result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 void Stream::refuse_owners_capture() const {

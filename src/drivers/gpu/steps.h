@@ -24,7 +24,7 @@ class Steps {
   // Null unless the program has collectives.
   [[nodiscard]] const keel_driver_group* group() const noexcept;
 
-  // Dense, aligned to 256 bytes and not cleared. It lasts until the node, or the shortcut, ends.
+  // Dense, aligned to 64 bytes and not cleared. It lasts until the node, or the shortcut, ends.
   Operand scratch(keel_dtype dtype, std::span<const int64_t> shape);
   Operand scratch(keel_dtype dtype, std::initializer_list<int64_t> shape) { return scratch(dtype, std::span(shape)); }
   // At least `count` i32 that are 0, and that the kernel leaves 0. A command clears them once for all its nodes, so

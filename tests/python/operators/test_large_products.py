@@ -195,3 +195,13 @@ def test_a_whole_feed_forward_block(host, rng, order):
     # Four roundings to bf16 lie on the way, and each has a mean error of under half a step.
     errors = np.linalg.norm(y - x - update, axis=1) / np.linalg.norm(update, axis=1)
     assert errors.max() < 2 * BF16_STEP
+
+
+def test_a_graphs_own_values_may_take_any_number_of_bytes(host, rng):
+    """The library's workspace comes after them, and must be aligned further than they are."""
+    x, weight = normal(rng, (65, 528)), normal(rng, (512, 528))
+    graph = keel.Graph()
+    positive = graph.node("activation", graph.input("x", "f32", [65, 528]), kind="relu")
+    graph.output("y", graph.node("linear", positive, graph.constant("weight", weight)))
+    y = graph.compile(host.parallel)(keel.from_dlpack(x).copy(host.parallel))
+    check(np.asarray(y), F32, np.maximum(wide(x), 0), weight)

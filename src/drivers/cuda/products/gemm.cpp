@@ -11,6 +11,7 @@ namespace {
 
 using gpu::Operand;
 
+constexpr int64_t kWorkspaceAlignment = 256;  // More than scratch has.
 constexpr std::array kGemmPorts{&Gemm::x, &Gemm::weight, &Gemm::bias, &Gemm::addend, &Gemm::y};
 
 template <auto Destroy>
@@ -118,12 +119,13 @@ struct GemmCall {
     const auto memory = [&](const Operand& operand) { return as_memory(address(operand)); };
     const BesideCaptures beside;  // The library loads each kernel when it first runs.
     const Description it(aligned, address(aligned.bias));
+    const int64_t skipped = workspace ? static_cast<int64_t>(-address(workspace) % kWorkspaceAlignment) : 0;
     const float alpha = 1;
     const float beta = gemm.addend ? 1 : 0;
     cublaslt().cublasLtMatmul(handle, it.operation.get(), &alpha, memory(aligned.weight), it.a.get(), memory(aligned.x),
                               it.b.get(), &beta, memory(gemm.addend ? aligned.addend : aligned.y), it.c.get(),
-                              memory(aligned.y), it.d.get(), &algorithm, memory(workspace), workspace.bytes(),
-                              as_cuda(stream).native());
+                              memory(aligned.y), it.d.get(), &algorithm, as_memory(address(workspace) + skipped),
+                              workspace.bytes() - skipped, as_cuda(stream).native());
     if (aligned.y.place != gemm.y.place) copy_now(as_cuda(stream), frame, gemm.y, aligned.y);
   }
 
@@ -191,7 +193,9 @@ void Gemms::add(const cublasLtMatmulAlgo_t& algorithm, const Gemm& gemm) {
   if (!bytes)
     fail(KEEL_DEVICE_ERROR, "cuBLASLt refuses the algorithm that it chose for {}", describe(gemm.y.layout.type));
   GemmCall call{handle_, algorithm, gemm};
-  if (*bytes > 0) call.workspace = workspace_.take(KEEL_U8, std::array{int64_t{1}, int64_t{1}, *bytes});
+  if (*bytes > 0) {
+    call.workspace = workspace_.take(KEEL_U8, std::array{int64_t{1}, int64_t{1}, *bytes + kWorkspaceAlignment});
+  }
   for (size_t i = 0; i < kGemmPorts.size(); ++i) {
     const Operand& operand = gemm.*kGemmPorts[i];
     if (!operand || is_surely_aligned(operand.place)) continue;
