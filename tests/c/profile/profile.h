@@ -1,4 +1,4 @@
-/* What the profiler's cases share. A real trace viewer's reader checks the files, in tests/python/profile. */
+/* What the profiler's cases share. A real trace viewer's reader checks the files, in tests/python/traces. */
 #ifndef TESTS_PROFILE_H
 #define TESTS_PROFILE_H
 
