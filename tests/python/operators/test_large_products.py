@@ -58,6 +58,13 @@ def test_every_type_keeps_the_accuracy_of_f32(host, rng, m, n, k, x_dtype, weigh
     check(through_library(host, "linear", **inputs, dtype=NAMES[y_dtype]), y_dtype, **inputs)
 
 
+@pytest.mark.parametrize("dtype", [F16, BF16], ids=names)
+@pytest.mark.parametrize(("m", "n", "k"), [(M, N, K), (131, 259, 499), (32, 128, 8192)])
+def test_a_bias_is_added_before_rounding(host, rng, m, n, k, dtype):
+    inputs = {"x": normal(rng, (m, k), dtype), "weight": normal(rng, (n, k), dtype), "bias": normal(rng, n, dtype, 20)}
+    check(through_library(host, "linear", **inputs), dtype, **inputs)
+
+
 @pytest.mark.parametrize("dtype", [F32, BF16], ids=names)
 def test_addresses_and_orientation_change_no_bit(host, rng, dtype):
     shapes = {"x": (M, K), "weight": (N, K), "bias": N, "residual": (M, N)}

@@ -72,8 +72,9 @@ class Pieces {
   [[nodiscard]] bool can_library_finish() const {
     const keel_dtype result = whole_.y.dtype();
     if (terms_ > 1 || (whole_.residual && whole_.residual.dtype() != result)) return false;
-    return result == KEEL_F32 ||
-           (result == type_ && piece_.depth == depth_ && (!whole_.bias || whole_.bias.dtype() == result));
+    // Some of its kernels round a sum before they add a residual.
+    return result == KEEL_F32 || (result == type_ && piece_.depth == depth_ && !whole_.residual &&
+                                  (!whole_.bias || whole_.bias.dtype() == result));
   }
 
   void ready_bias() {
