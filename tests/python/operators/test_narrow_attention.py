@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import keel
+from under_test import DEVICE
 
 from . import test_paged_attention as paging
 from . import test_self_attention as dense
@@ -11,6 +12,7 @@ from .accelerator import Mirror
 from .floats import BF16, F16, F32, I32, I64, NAMES, assert_same_bits, normal
 from .harness import as_arrays, out_of_range
 from .layouts import Scattered
+from .products import vendor_calls
 
 NARROW = {"compute": "bf16"}
 CACHES = "k_cache", "v_cache"
@@ -182,6 +184,13 @@ def test_a_fused_layer_gives_the_bits_of_its_nodes(host, rng, q_lens, kv_lens, s
     for given in (inputs, scattered):
         for result, wanted in zip(layers(host, given, caches, fuse=True, **options), expected, strict=True):
             assert_same_bits(result, wanted)
+
+
+@pytest.mark.skipif(not DEVICE.startswith("cuda"), reason="only CUDA fuses all three")
+def test_a_fused_layer_of_one_token_is_one_kernel(host, rng):
+    keel.reset_statistics()
+    layers(host, *new_tokens(rng, [1], [17]), fuse=True)
+    assert vendor_calls("cuLaunchKernelEx") == 2
 
 
 @pytest.mark.parametrize("tokens", [1, 20])

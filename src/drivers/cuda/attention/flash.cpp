@@ -43,11 +43,10 @@ size_t match_turned_attention(const Wiring& wiring, size_t rope) {
   const size_t cache = rope + 1;
   const size_t attention = rope + 2;
   if (!TurnedKeys::matches(wiring, rope) || match_attention(wiring, attention) == 0) return 0;
-  const auto takes = [&](const char* port, size_t node, const char* output) {
-    return wiring.value(attention, port) == wiring.value(node, output);
-  };
-  const bool chained = wiring.is(attention, "paged_attention") && takes("q", rope, "q_out") &&
-                       takes("k_cache", cache, "k_cache") && takes("v_cache", cache, "v_cache");
+  const auto shares = [&](const char* port) { return wiring.root(attention, port) == wiring.root(cache, port); };
+  const bool chained = wiring.is(attention, "paged_attention") &&
+                       wiring.value(attention, "q") == wiring.value(rope, "q_out") && shares("k_cache") &&
+                       shares("v_cache");
   const bool unseen = wiring.dies_by(rope, "q_out", attention) && wiring.dies_by(rope, "k_out", cache);
   return chained && unseen ? 3 : 0;
 }
@@ -174,6 +173,10 @@ bool plan_flash(Steps& steps, std::span<const Node> nodes) {
 
 bool plan_turned_flash(Steps& steps, std::span<const Node> nodes) {
   if (!TurnedKeys::suits(nodes[0], nodes[1]) || !suits(steps.traits(), nodes[2])) return false;
+  for (const char* const port : {"k_cache", "v_cache"}) {  // Either may be a view.
+    if (nodes[1][port].place != nodes[2][port].place || !same_elements(nodes[1][port].layout, nodes[2][port].layout))
+      return false;
+  }
   const TurnedKeys turned(steps, nodes[0], nodes[1]);
   const Node attention = nodes[2].with("q", turned.q).with("k_cache", turned.k_cache).with("v_cache", turned.v_cache);
   Flash(steps, attention, &turned).plan();
