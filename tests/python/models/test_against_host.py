@@ -64,7 +64,7 @@ def load_unrounded(folder, weights):
 @pytest.mark.parametrize("family", CONFIGS)
 def test_logits_and_greedy_tokens(folder_of, family, weights, compute):
     never_rounds = DEVICE.startswith("opencl")
-    host = (load_unrounded if never_rounds else models.load)(folder_of(family), weights=weights)
+    host = load_unrounded(folder_of(family), weights)
     device = models.load(folder_of(family), weights=weights, compute=compute, device=DEVICE)
     tolerance = EXACT if compute == "f32" and (never_rounds or not weights.startswith("q")) else ROUNDED
     expected = logits_of(host)
