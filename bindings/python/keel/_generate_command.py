@@ -87,7 +87,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _open(device: str, threads: int | None) -> keel.Device:
-    return keel.Device(device, **({"threads": threads} if threads else {}))
+    if not threads:
+        return keel.Device(device)
+    return keel.Device("host" if device == "auto" else device, threads=threads)
 
 
 def _start_ranks(arguments: argparse.Namespace, device: keel.Device) -> contextlib.AbstractContextManager[keel.Group]:

@@ -55,7 +55,7 @@ const void* find_table(const char* given) noexcept {
 
 keel_driver make_table() noexcept {
   keel_driver table = gpu::common_table();
-  table.flags = KEEL_DRIVER_ADDRESSES;
+  table.flags = KEEL_DRIVER_ADDRESSES | KEEL_DRIVER_RUN_ON_HARDWARE;
   table.description = "NVIDIA GPUs, through CUDA's driver and NVRTC";
   table.device_count = device_count;
   table.device_open = device_open;

@@ -13,6 +13,10 @@ TEST(a_device_says_what_it_is) {
   assert_status(keel_device_open("cuda:2", NONE, &(keel_device *){NULL}), KEEL_NOT_FOUND);
 }
 
+TEST(auto_is_the_first_gpu) {
+  assert_string_equal(text_fact(device_facts(open_device("auto", NONE)), "name"), "cuda:0");
+}
+
 static void use_the_first_device(void) {
   void *scope = open_scope();
   keel_device *device = open_gpu(0);
