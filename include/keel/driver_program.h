@@ -124,6 +124,11 @@ typedef struct keel_launch_args {
    * NULL. */
   keel_time_fn report_time;
   void *sink;
+  /**
+   * On a device with fences, it may say here how many nanoseconds the work that it issued should take. Keel then sends
+   * the next launch sooner after a very brief one.
+   */
+  int64_t *out_expected_ns;
 } keel_launch_args;
 
 KEEL_END_DECLS

@@ -15,6 +15,8 @@ constexpr int64_t kLingerNs = 50'000;
 // sides several times the work. So a worker that sees a submission land during a brief task lets the burst get ahead.
 constexpr int64_t kBriefTaskNs = 5'000;
 constexpr int64_t kBurstNs = 20'000;
+// A device would finish such a launch before the host had noticed its start and issued another.
+constexpr int64_t kBriefLaunchNs = 20'000;
 
 template <class Body>
 std::optional<Error> attempt(Body&& body) noexcept {
@@ -208,6 +210,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   refresh(queue);
   reschedule();
   const uint64_t wakes_before = wakes_;
+  int64_t expected_ns = kNever;
   keel_launch_args args{.size = sizeof args,
                         .stream = queue.stream,
                         .cursor = &command.cursor,
@@ -216,7 +219,8 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
                         .width = queue.width,
                         .flags = queue.offers_cores ? KEEL_LAUNCH_OFFER_CORES : 0,
                         .report_time = is_host_ && command.has_steps ? note_step : nullptr,
-                        .sink = &command};
+                        .sink = &command,
+                        .out_expected_ns = &expected_ns};
   turn.unlock();
 
   int32_t progress = KEEL_LAUNCH_DONE;
@@ -233,15 +237,17 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   if (ends_here) let_go(command);
 
   turn.relock();
-  arbiter_.issued(queue);
+  const bool is_in_flight = !has_finished && !command.abandoned;
+  const bool is_brief = is_in_flight && expected_ns < kBriefLaunchNs;
+  arbiter_.issued(queue, is_brief);
   if (queue.yield != &queue.own_yield) member_->return_yield_word(std::exchange(queue.yield, &queue.own_yield));
   if (failure) command.fail_with(*failure);
   if (fence_failure) command.fail_with(*fence_failure);
-  if (has_finished || command.abandoned) {
+  if (!is_in_flight) {
     arbiter_.finished(queue);
     command.device_ns += arbiter_.now() - launched_at;
   } else {
-    queue.flights.push_back({&command, fence, launched_at, flags});
+    queue.flights.push_back({&command, fence, launched_at, flags, is_brief});
     ++command.flights;
   }
   if (issued) {
@@ -289,7 +295,7 @@ void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
   turn.relock();
   if (status == KEEL_TIMEOUT) return;
   queue.flights.erase(queue.flights.begin());
-  arbiter_.finished(queue);
+  arbiter_.finished(queue, flight.is_brief);
   --flight.command->flights;
   if (failure) flight.command->fail_with(*failure);
 }

@@ -22,6 +22,7 @@ class Queue final : public Counted, public Contender {
     void* fence;
     int64_t launched_at;
     uint8_t flags;  // Of its record.
+    bool is_brief;
   };
   struct Times {
     int64_t device_ns = 0;

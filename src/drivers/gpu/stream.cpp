@@ -119,6 +119,7 @@ int32_t Stream::launch(const Plan& plan, const keel_launch_args& args) {
   if (const auto& host = plan.steps()[slice.begin.step].host) {
     if (const int32_t progress = host(*this, frame, args); progress != KEEL_LAUNCH_DONE) return progress;
   } else {
+    if (!device_.traits().is_cpu) *args.out_expected_ns = static_cast<int64_t>(slice.expected_ns);
     batch.plan = &plan;
     batch.slice = slice;
     batch.teaches = timing_ && !traced && slice.expected_ns > kWorthTimingNs;

@@ -13,7 +13,7 @@ constexpr int32_t kBriskReturns = 2;
 void Arbiter::reserve(size_t count) {
   ranks_.reserve(count);
   timers_.reserve(count);
-  if (holders_.capacity() < count + window_) holders_.reserve(2 * count + window_);
+  if (holders_.capacity() < count + 2 * window_) holders_.reserve(2 * (count + window_));
 }
 
 void Arbiter::set_process_share(int64_t share) {
@@ -131,12 +131,14 @@ void Arbiter::begin(Contender& contender) {
   launching_width_ += contender.width;
 }
 
-void Arbiter::issued(Contender& contender) {
+void Arbiter::issued(Contender& contender, bool is_brief) {
+  if (is_brief) ++contender.brief_holds;
   contender.launching = false;
   launching_width_ -= contender.width;
 }
 
-void Arbiter::finished(Contender& contender) {
+void Arbiter::finished(Contender& contender, bool was_brief) {
+  if (was_brief) --contender.brief_holds;
   holders_.erase(std::ranges::find(holders_, &contender));
   --contender.holds;
 }
@@ -225,6 +227,17 @@ Arbiter::Obstacle Arbiter::ahead_of(const Contender& contender) const {
   return obstacle;
 }
 
+// The window is to keep the device busy, so brief launches do not count. Nor need urgent work wait for room behind less
+// urgent launches, which a device may well run beside it.
+bool Arbiter::has_room_for(const Contender& leader) const {
+  if (window_ == 0) return true;
+  const auto is_outranked = [&](const Contender* holder) {
+    return holder->verdict.rank.tier > leader.verdict.rank.tier;
+  };
+  const size_t uncounted = contested_ ? std::ranges::count_if(holders_, is_outranked) : leader.brief_holds;
+  return holders_.size() < window_ + std::min(uncounted, window_);
+}
+
 void Arbiter::decide() {
   const bool expecting = expected_.until > now_;
   contested_ = ranks_.size() + (expecting ? 1 : 0) > 1 || first_rival_ != nullptr;
@@ -240,7 +253,7 @@ void Arbiter::decide() {
   const Obstacle obstacle = ahead_of(*leader);
   const int64_t taken = launching_width_ + obstacle.width;
   const bool fits = taken == 0 || taken + leader->width <= leader->capacity;
-  decision_.may_launch = fits && (window_ == 0 || holders_.size() < window_);
+  decision_.may_launch = fits && has_room_for(*leader);
   if (!fits && obstacle.width > 0) {
     decision_.alarm = std::min({obstacle.until, next_timer(), look_again_by_ > now_ ? look_again_by_ : kNever});
   }

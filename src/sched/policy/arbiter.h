@@ -30,6 +30,7 @@ struct Contender {
   bool launching = false;
   bool waits = false;
   int32_t holds = 0;              // Launches that the device has not finished.
+  int32_t brief_holds = 0;        // Those of them that take the device less time than the host needs for a launch.
   int32_t brisk_returns = 0;      // How often in a row it came back at once after running dry.
   int64_t launch_until = kNever;  // When the launch under way stops by itself.
   int64_t device_ns = 0;
@@ -44,7 +45,7 @@ class Arbiter {
   // A caller who alternates between submitting and waiting keeps the device through gaps of up to this long.
   static constexpr int64_t kGraceNs = 500'000;
 
-  // A device with a `window` holds that many launches at most, and does them in order. 0 is for the host.
+  // A device with a `window` holds that many launches, and does them in order. 0 is for the host.
   explicit Arbiter(size_t window) : window_(window) {}
 
   // Makes room for so many contenders. Nothing else allocates.
@@ -64,8 +65,8 @@ class Arbiter {
   void update(Contender& contender, const Urgency& urgency, bool wants);
   // A launch begins, its call returns, and the device finishes it. Each needs an `update` afterwards.
   void begin(Contender& contender);
-  void issued(Contender& contender);
-  void finished(Contender& contender);
+  void issued(Contender& contender, bool is_brief = false);
+  void finished(Contender& contender, bool was_brief = false);
   // Keeps its place for a moment, if it has been coming back at once.
   // The urgency is that which its next command would have.
   bool anticipate(const Contender& contender, const Urgency& urgency);
@@ -126,6 +127,7 @@ class Arbiter {
   [[nodiscard]] std::optional<int64_t> pace() const;
   [[nodiscard]] Expected best() const;
   [[nodiscard]] Obstacle ahead_of(const Contender& contender) const;
+  [[nodiscard]] bool has_room_for(const Contender& leader) const;
   [[nodiscard]] int64_t next_timer() const { return timers_.top() ? timers_.top()->key : kNever; }
 
   const size_t window_;

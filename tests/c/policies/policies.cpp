@@ -248,6 +248,27 @@ struct Item {
   size_t place = kNotInHeap;
 };
 
+void a_window_counts_neither_brief_launches_nor_less_urgent_ones(void ** /*state*/) {
+  Arbiter arbiter(2);
+  Contender first(1, 1), equal(1, 1), urgent(1, 1);
+  arbiter.reserve(3);
+  const auto launches = [&](Contender &contender, int32_t priority, bool are_brief) {
+    int count = 0;
+    arbiter.update(contender, {.priority = priority}, true);
+    for (arbiter.decide(); arbiter.decision().may_launch && count < 10; arbiter.decide(), ++count) {
+      arbiter.begin(contender);
+      arbiter.issued(contender, are_brief);
+    }
+    arbiter.update(contender, {.priority = priority}, false);
+    return count;
+  };
+  assert_int_equal(launches(first, 0, true), 4);
+  while (first.holds > 0) arbiter.finished(first, true);
+  assert_int_equal(launches(first, 0, false), 2);
+  assert_int_equal(launches(equal, 0, false), 0);
+  assert_int_equal(launches(urgent, 1, false), 2);
+}
+
 void the_heap_agrees_with_a_search_of_every_item(void ** /*state*/) {
   std::mt19937 random(2);
   std::vector<Item> items(50);
@@ -290,6 +311,7 @@ int run_cases() {
       cmocka_unit_test(a_stream_of_brief_queues_leaves_a_steady_one_its_share),
       cmocka_unit_test(a_process_does_not_pay_for_the_time_that_it_was_stopped),
       cmocka_unit_test(a_stopped_process_holds_the_others_for_one_lease),
+      cmocka_unit_test(a_window_counts_neither_brief_launches_nor_less_urgent_ones),
       cmocka_unit_test(the_heap_agrees_with_a_search_of_every_item),
   };
 
