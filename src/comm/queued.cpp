@@ -130,6 +130,13 @@ Ref<Staging> stage(Context& context, const Link& link, std::span<Piece> pieces, 
   return staging;
 }
 
+// A refused call must not go on writing its pieces, and a message that has started to move cannot be stopped. So this
+// waits for an errand that has begun, which is one that has its engine.
+bool withdrawn(const Errand& errand, Event& event) {
+  event.cancel();
+  return !errand.engine || !event.await(Deadline::never()) || event.completion().error.has_value();
+}
+
 }  // namespace
 
 Ref<Event> submit_order(const QueueHandle& queue, const Order& order, std::span<Piece> pieces) {
@@ -148,8 +155,8 @@ Ref<Event> submit_order(const QueueHandle& queue, const Order& order, std::span<
     try {
       event->last = queue.submit(staging, true);
     } catch (...) {
-      event->errand->cancel();
-      throw;
+      if (withdrawn(*errand, *event->errand)) throw;
+      event->last = queue.submit(staging, true);  // The message has come, and its command's end has made room.
     }
     errand->precede(*event->last);
   }

@@ -180,6 +180,24 @@ fn a_slice_is_left_alone_once_its_receive_has_timed_out() {
     assert_eq!((first, second), ([0], [9]));
 }
 
+#[test]
+fn a_receive_that_a_full_queue_refuses_leaves_its_pieces_and_its_message_alone() {
+    const BYTES: usize = 16 << 20;
+    let (host, mock, (near, far)) = (host(), mock(0), linked_pair());
+    // A piece off the host takes a second command, which waits for room while the message is moving.
+    let full = Queue::new(&mock, &[("depth", 1.into()), ("submit_timeout_ns", 500_000.into())]).unwrap();
+    let (front, back) = (Tensor::zeros(&host, DType::U8, &[BYTES]).unwrap(), vector(&mock, &[0.0]));
+    let sent = Tensor::from_vec(&host, vec![1u8; BYTES], &[BYTES]).unwrap();
+    far.send(0, [&sent, &vector(&host, &[5.0])], None).unwrap();
+    near.probe(0).unwrap().wait(LONG).unwrap();
+    let received = near.receive(0, [&front, &back], Some(&full)).or_else(|error| {
+        assert_eq!((error.status(), front.try_borrow::<u8>()?[0]), (Status::WouldBlock, 0));
+        near.receive(0, [&front, &back], Some(&queue(&mock)))
+    });
+    received.unwrap().wait(LONG).unwrap();
+    assert_eq!((front.borrow::<u8>().unwrap()[BYTES - 1], floats(&back)), (1, vec![5.0]));
+}
+
 /// Random steps on random parts of one tensor, over three queues and none, give what doing them in order gives.
 #[test]
 fn uses_take_effect_in_the_order_of_their_calls() {
