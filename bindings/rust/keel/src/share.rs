@@ -6,7 +6,7 @@ use crate::access::Claim;
 use crate::attr::with_options;
 use crate::ffi::{self, call, nanoseconds};
 use crate::handle::Handle;
-use crate::{sys, tensor, DType, Device, Event, Facts, Now, Options, Result, Tensor};
+use crate::{sys, tensor, DType, Device, Event, Facts, Options, Result, Tensor};
 
 /// An offer of a tensor or an event to other processes. Dropping it withdraws the token, and leaves imports alone.
 ///
@@ -49,10 +49,7 @@ impl Share {
 impl Tensor {
     /// Allocates a dense tensor of zeros that can be exported.
     pub fn shareable(device: &Device, dtype: DType, shape: &[usize]) -> Result<Self> {
-        // SAFETY: every element is written here.
-        let tensor = unsafe { Self::uninit(device, dtype, shape, &[("shareable", true.into())]) }?;
-        tensor.fill(0.0, Now)?;
-        Ok(tensor)
+        Self::zeros_with(device, dtype, shape, &[("shareable", true.into())])
     }
 
     /// Offers all of a [`shareable`](Self::shareable) tensor's storage to be read, once the commands that write it have

@@ -37,8 +37,12 @@ unsafe impl Sync for Tensor {}
 impl Tensor {
     /// Allocates a dense tensor of zeros.
     pub fn zeros(device: &Device, dtype: DType, shape: &[usize]) -> Result<Self> {
+        Self::zeros_with(device, dtype, shape, &[])
+    }
+
+    pub(crate) fn zeros_with(device: &Device, dtype: DType, shape: &[usize], options: Options) -> Result<Self> {
         // SAFETY: every element is written here.
-        let tensor = unsafe { Self::uninit(device, dtype, shape, &[]) }?;
+        let tensor = unsafe { Self::uninit(device, dtype, shape, options) }?;
         tensor.fill(0.0, Now)?;
         Ok(tensor)
     }
