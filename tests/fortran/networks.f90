@@ -30,6 +30,7 @@ contains
     call test('OpenMP threads share a network', threads)
     call test('ports beyond the first, and state', several_ports)
     call test('tensors of real64 are converted, in a queue too', wide_tensors)
+    call test('elementwise arithmetic takes real64, and a cast keeps all of it', wide_elementwise)
     call test('another device gets copies', other_device)
     call test('a network names what is wrong', refusals)
     call test('a graph has Fortran''s shapes', graphs)
@@ -225,6 +226,33 @@ contains
     call expect(agrees(y, x), 'the event ends after the conversion')
   end subroutine
 
+  subroutine wide_elementwise()
+    real(real64), target :: x(2), y(2)
+    integer(int64) :: whole(2)
+    logical(c_bool) :: first_only(2)
+    type(keel_tensor) :: input, output, made
+    type(keel_op) :: op
+    x = [1.5d0, 2d0**40 + 1]
+    first_only = [.true., .false.]
+    call input%wrap(host, x)
+    call output%wrap(host, y)
+    call keel_elementwise(input, output, 'add', b=input)
+    call expect(all(y == [3d0, 2d0**41]), 'a subroutine')
+    call keel_elementwise(input, made, 'neg')
+    call expect(holds(made, [2], [-1.5, -2.0**40]), 'an output that it makes')
+    call op%create(host, 'elementwise', keel_attr('scalar', 4d0)//keel_attr('op', 'mul'))
+    call op%run(input, output)
+    call expect(all(y == [6d0, 2d0**42]), 'run')
+    call op%apply(-x, y)
+    call expect(all(y == [-6d0, -2d0**42]), 'apply')
+    call op%create(host, 'elementwise', keel_attr('op', 'cast')//keel_attr('dtype', 'i64'))
+    call op%apply(x, whole)
+    call expect(all(whole == [1_int64, 2_int64**40 + 1]), 'cast')
+    call op%create(host, 'elementwise', keel_attr('op', 'where'))
+    call op%apply(first_only, y, x2=-x, x3=x)
+    call expect(all(y == [-x(1), x(2)]), 'where')
+  end subroutine
+
   subroutine other_device()
     real :: y(2, 3)
     real(real64) :: wide(2, 3)
@@ -248,6 +276,14 @@ contains
     call copy%create(mock, 'linear')
     call copy%apply(real(x, real64), wide, x2=reshape([0.0, 1.0, 1.0, 0.0], [2, 2]))
     call expect(all(wide == x(2:1:-1, :)), 'real64 is converted on the way')
+
+    call first%from_c(copy%c_pointer())
+    call first%apply(x, y, x2=x(:, :2), stat=stat, errmsg=errmsg)
+    call expect_failure(KEEL_INVALID_ARGUMENT, 'host')
+    call copy%create(host, 'elementwise', keel_attr('op', 'neg'))
+    call first%from_c(copy%c_pointer())
+    call first%apply(x, y)
+    call expect(all(y == -x), 'an operator from C, if it is the host''s')
   end subroutine
 
   subroutine refusals()

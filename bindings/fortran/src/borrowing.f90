@@ -38,19 +38,19 @@ contains
     integer :: i
 
     raw = op%c_pointer()
+    placed = placement_of(op)
     floats = 0
     do i = 1, size(arrays)
       if (.not. orient(arrays(i), c_order, stat, errmsg)) return
       converted(i) = .false.
       is_read(i) = i <= input_count
       if (arrays(i)%dtype /= KEEL_F64) cycle
-      port = port_of(raw, i <= input_count, merge(i, i - input_count, i <= input_count))
-      converted(i) = narrows(port)
+      port = port_of(raw, i, input_count)
+      converted(i) = narrows(port, placed%refuses_f64)
       is_read(i) = is_read(i) .or. iand(port%flags, KEEL_PORT_IN_PLACE) /= 0
       if (converted(i)) floats = floats + padded(element_count(arrays(i)))
     end do
 
-    placed = placement_of(op)
     if (.not. placed%on_host) then
       call run_elsewhere(raw, placed, arrays, input_count, converted, stat, errmsg)
     else if (floats <= stack_floats) then
@@ -103,7 +103,8 @@ contains
     end do
   end subroutine
 
-  !> Copies the arrays to the device, and the outputs back.
+  !> Copies the arrays to the device, and the outputs back. An unknown device gets tensors of the host, which it can
+  !! refuse. It would take bare addresses for its own.
   subroutine run_elsewhere(op, placed, arrays, input_count, converted, stat, errmsg)
     type(c_ptr), intent(in) :: op
     type(placement), intent(in) :: placed
@@ -118,17 +119,21 @@ contains
     type(c_keel_port) :: port
     integer :: i
 
-    call device%from_c(placed%device, stat, errmsg)
+    if (c_associated(placed%device)) then
+      call device%from_c(placed%device, stat, errmsg)
+    else
+      call device%open(stat=stat, errmsg=errmsg)
+    end if
     do i = 1, size(arrays)
       if (failed(stat) .or. arrays(i)%dtype == KEEL_DTYPE_NONE) cycle
       call tensors(i)%create(device, merge(KEEL_F32, arrays(i)%dtype, converted(i)), &
                              flipped(arrays(i)%shape(:arrays(i)%rank)), stat=stat, errmsg=errmsg)
-      if (i > input_count) port = port_of(op, .false., i - input_count)
+      port = port_of(op, i, input_count)
       if (failed(stat) .or. (i > input_count .and. iand(port%flags, KEEL_PORT_IN_PLACE) == 0)) cycle
       call move_elements(tensors(i), arrays(i), .true., stat, errmsg)
     end do
     raw = pointers_of(tensors)
-    if (.not. failed(stat)) call run_converting(op, raw, input_count, .false., stat=stat, errmsg=errmsg)
+    if (.not. failed(stat)) call run_converting(op, .false., raw, input_count, .false., stat=stat, errmsg=errmsg)
     do i = input_count + 1, size(arrays)
       if (failed(stat) .or. arrays(i)%dtype == KEEL_DTYPE_NONE) cycle
       call move_elements(tensors(i), arrays(i), .false., stat, errmsg)

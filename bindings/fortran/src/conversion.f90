@@ -10,7 +10,7 @@ module keel_conversion_m
   use keel_text_m
   implicit none
   private
-  public :: port_of, narrows, run_converting
+  public :: port_of, narrows, elementwise_refuses_f64, run_converting
 
   !> A tensor of f64, and the one that stands in for it.
   type :: staging
@@ -20,11 +20,10 @@ module keel_conversion_m
 
 contains
 
-  !> The port of the i-th input or output. Past the last, which may be variadic, it is that one.
-  type(c_keel_port) function port_of(op, is_input, i) result(port)
+  !> The port of the i-th in a list of inputs and then outputs. Past the last, which may be variadic, it is that one.
+  type(c_keel_port) function port_of(op, i, input_count) result(port)
     type(c_ptr), intent(in) :: op
-    logical, intent(in) :: is_input
-    integer, intent(in) :: i
+    integer, intent(in) :: i, input_count
     type(c_keel_schema), pointer :: schema
     type(c_keel_port), pointer :: ports(:)
     type(c_ptr) :: address
@@ -32,24 +31,38 @@ contains
     port = c_keel_port()
     if (c_keel_op_schema(op, address) /= KEEL_OK) return
     call c_f_pointer(address, schema)
-    count = int(merge(schema%input_count, schema%output_count, is_input))
+    count = int(merge(schema%input_count, schema%output_count, i <= input_count))
     if (count == 0) return
-    call c_f_pointer(merge(schema%inputs, schema%outputs, is_input), ports, [count])
-    port = ports(min(i, count))
+    call c_f_pointer(merge(schema%inputs, schema%outputs, i <= input_count), ports, [count])
+    port = ports(min(merge(i, i - input_count, i <= input_count), count))
   end function
 
   !> Whether the port takes f32 and not f64.
-  pure logical function narrows(port)
+  pure logical function narrows(port, refuses_f64)
     type(c_keel_port), intent(in) :: port
-    narrows = btest(port%dtypes, KEEL_F32) .and. .not. btest(port%dtypes, KEEL_F64)
+    logical, intent(in) :: refuses_f64
+    narrows = btest(port%dtypes, KEEL_F32) .and. (refuses_f64 .or. .not. btest(port%dtypes, KEEL_F64))
+  end function
+
+  !> The ports of elementwise list f64, which only cast and where take. Keel has accepted the attributes.
+  logical function elementwise_refuses_f64(name, attrs) result(refuses)
+    character(*), intent(in) :: name
+    type(c_attrs), intent(in) :: attrs
+    integer(c_size_t) :: i
+    refuses = .false.
+    if (name /= 'elementwise') return
+    do i = 1, attrs%count
+      if (text_at(attrs%list(i)%name) /= 'op') cycle
+      refuses = all(text_at(attrs%list(i)%text) /= ['cast ', 'where'])
+    end do
   end function
 
   !> The first input_count of the tensors are the inputs. With only_reserve, nothing runs.
-  subroutine run_converting(op, tensors, input_count, only_reserve, queue, event, stat, errmsg)
+  subroutine run_converting(op, refuses_f64, tensors, input_count, only_reserve, queue, event, stat, errmsg)
     type(c_ptr), intent(in) :: op
     type(c_ptr), intent(inout) :: tensors(:)
     integer, intent(in) :: input_count
-    logical, intent(in) :: only_reserve
+    logical, intent(in) :: refuses_f64, only_reserve
     type(keel_queue), intent(in), optional :: queue
     type(keel_event), intent(inout), optional :: event
     integer, intent(out), optional :: stat
@@ -65,9 +78,7 @@ contains
 
     status = KEEL_OK
     do i = 1, size(tensors)
-      if (status == KEEL_OK) then
-        status = stage(op, i <= inputs, merge(i, i - input_count, i <= inputs), tensors(i), staged(i))
-      end if
+      if (status == KEEL_OK) status = stage(op, refuses_f64, i, input_count, tensors(i), staged(i))
       if (status /= KEEL_OK .or. only_reserve .or. .not. staged(i)%is_read) cycle
       status = cast(staged(i)%wide, staged(i)%narrow, 'f32', command%queue)
     end do
@@ -91,10 +102,10 @@ contains
   end subroutine
 
   !> If the tensor must be converted, puts one of f32 in its place.
-  integer function stage(op, is_input, i, tensor, staged) result(status)
+  integer function stage(op, refuses_f64, i, input_count, tensor, staged) result(status)
     type(c_ptr), intent(in) :: op
-    logical, intent(in) :: is_input
-    integer, intent(in) :: i
+    logical, intent(in) :: refuses_f64
+    integer, intent(in) :: i, input_count
     type(c_ptr), intent(inout) :: tensor
     type(staging), intent(inout) :: staged
     type(c_keel_tensor_type) :: held
@@ -103,16 +114,16 @@ contains
     status = KEEL_OK
     held = c_type_of(tensor)
     if (held%dtype /= KEEL_F64) return
-    port = port_of(op, is_input, i)
-    if (.not. narrows(port)) return
+    port = port_of(op, i, input_count)
+    if (.not. narrows(port, refuses_f64)) return
     status = c_keel_tensor_device(tensor, device)
     if (status /= KEEL_OK) return
     status = c_keel_tensor_create(device, KEEL_F32, held%shape, int(held%rank, c_size_t), option_count=0_c_size_t, &
                                   out_tensor=staged%narrow)
     call check(c_keel_device_release(device))
     staged%wide = tensor
-    staged%is_read = is_input .or. iand(port%flags, KEEL_PORT_IN_PLACE) /= 0
-    staged%is_written = .not. is_input
+    staged%is_read = i <= input_count .or. iand(port%flags, KEEL_PORT_IN_PLACE) /= 0
+    staged%is_written = i > input_count
     tensor = staged%narrow
   end function
 

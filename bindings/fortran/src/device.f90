@@ -147,7 +147,7 @@ contains
     type(keel_device), intent(in) :: device
     type(keel_facts) :: facts
     integer :: status
-    placed_on%device = device%c_pointer()
+    placed_on = placement(device%c_pointer(), on_host=.true.)
     call device%facts(facts, status)
     if (status == KEEL_OK) call facts%get('host_memory', placed_on%on_host)
   end function

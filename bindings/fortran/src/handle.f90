@@ -13,10 +13,11 @@ module keel_handle_m
   public :: keel_handle, ticket, ticket_of, pointer_of, is_stale, stale_refused, settle, placement, placement_of, place
   public :: buffer, borrow_buffer, return_buffer
 
-  !> Where an operator runs. The operator keeps the device alive.
+  !> Where and how an operator runs. The operator keeps the device alive. That of one from C is unknown, and NULL.
   type :: placement
     type(c_ptr) :: device = c_null_ptr
-    logical :: on_host = .true.
+    logical :: on_host = .false.
+    logical :: refuses_f64 = .false.
   end type
 
   type :: buffer

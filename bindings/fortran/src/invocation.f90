@@ -201,16 +201,18 @@ contains
     end if
     if (.not. succeeded(status, stat, errmsg)) return
     if (succeeded(c_keel_op_create(device, c_text(name), self%attrs%list, self%attrs%count, op), stat, errmsg)) then
-      call run_prepared(self, device, op, tensors, queue, event, stat, errmsg)
+      call run_prepared(self, device, op, elementwise_refuses_f64(name, self%attrs), tensors, queue, event, stat, &
+                        errmsg)
     end if
     call check(c_keel_op_release(op))
     call check(c_keel_device_release(device))
   end subroutine
 
   !> The outputs that it makes are handed over only if the run is accepted.
-  subroutine run_prepared(self, device, op, tensors, queue, event, stat, errmsg)
+  subroutine run_prepared(self, device, op, refuses_f64, tensors, queue, event, stat, errmsg)
     class(invocation), intent(in) :: self
     type(c_ptr), intent(in) :: device, op
+    logical, intent(in) :: refuses_f64
     type(c_ptr), intent(inout) :: tensors(:)
     type(keel_queue), intent(in), optional :: queue
     type(keel_event), intent(inout), optional :: event
@@ -231,7 +233,7 @@ contains
       do i = 1, size(tensors)
         types(i) = c_type_of(tensors(i))
         if (types(i)%dtype /= KEEL_F64) cycle
-        if (narrows(port_of(op, i <= inputs, merge(i, i - inputs, i <= inputs)))) types(i)%dtype = KEEL_F32
+        if (narrows(port_of(op, i, inputs), refuses_f64)) types(i)%dtype = KEEL_F32
       end do
       status = c_keel_op_infer(op, types, int(inputs, c_size_t), types(inputs + 1:), size(made, kind=c_size_t))
     end if
@@ -245,7 +247,9 @@ contains
       tensors(inputs + i) = made(i)
     end do
 
-    if (succeeded(status, stat, errmsg)) call run_converting(op, tensors, inputs, .false., queue, event, stat, errmsg)
+    if (succeeded(status, stat, errmsg)) then
+      call run_converting(op, refuses_f64, tensors, inputs, .false., queue, event, stat, errmsg)
+    end if
     do i = 1, size(made)
       if (failed(stat)) then
         call check(c_keel_tensor_release(made(i)))

@@ -39,12 +39,16 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(c_attrs) :: raw
+    type(placement) :: placed
     type(c_ptr) :: made
     integer :: status
     call raw%add(attrs)
     status = c_keel_op_create(device%c_pointer(), c_text(name), raw%list, raw%count, made)
     call settle(self, status, made, stat, errmsg)
-    if (status == KEEL_OK) call place(self, placed_on(device))
+    if (status /= KEEL_OK) return
+    placed = placed_on(device)
+    placed%refuses_f64 = elementwise_refuses_f64(name, raw)
+    call place(self, placed)
   end subroutine
 
   !> Loads a model file and compiles it. With no device, each call of apply works on its caller's thread alone.
@@ -135,11 +139,13 @@ contains
     type(keel_event), intent(inout), optional :: event
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    type(placement) :: placed
     type(c_ptr) :: raw(2)
     if (refused(.not. (input%is_set() .and. output%is_set()), 'a tensor is not set, or has been released', &
                 stat, errmsg)) return
     raw = [input%c_pointer(), output%c_pointer()]
-    call run_converting(self%c_pointer(), raw, 1, .false., queue, event, stat, errmsg)
+    placed = placement_of(self)
+    call run_converting(self%c_pointer(), placed%refuses_f64, raw, 1, .false., queue, event, stat, errmsg)
   end subroutine
 
   !> A tensor that is not set is an absent port.
@@ -161,11 +167,13 @@ contains
     type(keel_event), intent(inout), optional :: event
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    type(placement) :: placed
     type(c_ptr) :: raw(size(inputs) + size(outputs))
     if (stale_refused(any(is_stale(inputs)) .or. any(is_stale(outputs)), 'a tensor', stat, errmsg)) return
     raw(:size(inputs)) = pointers_of(inputs)
     raw(size(inputs) + 1:) = pointers_of(outputs)
-    call run_converting(op%c_pointer(), raw, size(inputs), only_reserve, queue, event, stat, errmsg)
+    placed = placement_of(op)
+    call run_converting(op%c_pointer(), placed%refuses_f64, raw, size(inputs), only_reserve, queue, event, stat, errmsg)
   end subroutine
 
   !> Runs on native arrays, and waits. x to x4 are the inputs, and y to y4 the outputs and then the state.
