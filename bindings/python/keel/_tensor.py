@@ -130,6 +130,20 @@ class Tensor:
         """The elements as nested lists of Python's numbers, or as one number if there are no axes."""
         return readable(self).tolist()
 
+    def _item(self) -> Any:
+        if math.prod(self.shape) != 1:
+            raise ValueError(f"only a tensor of one element is a number or a truth value, and this is {self.shape}")
+        return readable(self).item()
+
+    def __bool__(self) -> bool:
+        return bool(self._item())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __float__(self) -> float:
+        return float(self._item())
+
     def _bits(self) -> npt.NDArray[Any]:
         on_host = self if self.device.host_memory else self.copy("host")
         return np.from_dlpack(on_host._handle.export_array(self.dtype is DType.BF16, -1))
@@ -216,6 +230,8 @@ def as_tensor(name: str, array: object, user: Device | None = None, queue: Queue
         raise invalid(f"{name}: this tensor requires gradients; pass x.detach()")
     if hasattr(array, "is_neg") and array.is_neg():  # DLPack would hand over the elements without their signs.
         raise invalid(f"{name}: this PyTorch tensor is lazily negated; pass x.resolve_neg()")
+    if hasattr(array, "mask") and np.ma.is_masked(array):  # netCDF readers give these. DLPack would drop the mask.
+        raise invalid(f"{name}: this array has masked elements; pass x.filled(value)")
     gpu = cuda_device_of(array)
     owner = host_for(user) if gpu is None else user if user is not None and user.name == gpu else as_device(gpu)
     # NumPy cannot export the bfloat16 of ml_dtypes, but it can export the same bits as integers.

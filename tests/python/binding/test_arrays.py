@@ -165,3 +165,18 @@ def test_memory_outlives_its_device():
         tensor = keel.empty(4, "i32", device)
         tensor.fill(3)
     np.testing.assert_array_equal(tensor, [3] * 4)
+
+
+def test_masked_elements_are_not_taken_for_data():
+    x = np.float32([1, 9e36])
+    assert keel.ops.elementwise(np.ma.masked_less(x, 0), op="neg").tolist() == (-x).tolist()
+    with pytest.raises(keel.Error, match="masked elements"):
+        keel.ops.elementwise(np.ma.masked_greater(x, 1e30), op="neg")
+
+
+def test_only_a_tensor_of_one_element_is_a_number_or_a_truth_value():
+    x = keel.from_dlpack(np.array([0, 2.5], ml_dtypes.bfloat16))
+    assert (bool(x[:1]), bool(x[1:]), int(x[1:]), float(x[1:].reshape())) == (False, True, 2, 2.5)
+    for other in (x, x[:0]):
+        with pytest.raises(ValueError, match="one element"):
+            bool(other)
