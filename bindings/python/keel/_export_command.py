@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     model = arguments.named_model if arguments.model is None else arguments.model
     name = Path(os.path.abspath(model)).name  # noqa: PTH100 (Path.resolve would follow a link to another name)
     if _is_onnx(path := os.path.expanduser(model)):  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-        output = arguments.output or Path(name).with_suffix(SUFFIX)
+        output = arguments.output or Path(re.sub(r"(?i)\.onnx$", "", name) + SUFFIX)
         _export_onnx(path, output, arguments)
     elif arguments.variable_batch:
         raise invalid(f"--variable-batch is for ONNX files, and {model} is not one")

@@ -121,6 +121,45 @@ def test_any_names_serve():
         np.testing.assert_array_equal(result, expected, strict=True)
 
 
+def test_a_renamed_output_leaves_the_others_their_names():
+    model = model_of([("Neg", "x", "y"), ("Exp", "x", "y_1")], ROWS, outputs=["y", "y", "y_1"])
+    assert [port.name for port in keel.onnx.convert(model).schema.outputs] == ["y", "y_2", "y_1"]
+
+
+@pytest.mark.parametrize("name", ["x", "w", "a"])
+def test_a_name_with_two_meanings_is_refused(name):
+    nodes = [("Neg", "w", "a"), ("Neg", "x", name), ("Exp", name, "y")]
+    with pytest.raises(keel.Error, match=f"'{name}' is given more than once"):
+        keel.onnx.convert(model_of(nodes, ROWS, {"w": MATRIX}))
+
+
+def test_each_branch_has_its_own_names():
+    def branches(source):
+        nodes = [("Neg", source, "a"), ("Exp", "a", "b"), ("Add", "b x", "result")]
+        return dict.fromkeys(("then_branch", "else_branch"), model_of(nodes, {}, outputs=["result"]).graph)
+
+    nodes = [("If", "c", "y", branches("w")), ("If", "c", "z", branches("x"))]
+    assert_like_runtime(model_of(nodes, ROWS, {"c": True, "w": MATRIX[1]}, ["y", "z"]))
+
+
+@pytest.mark.parametrize("opset", [11, 13, 20])
+@pytest.mark.parametrize(
+    "layer",
+    [("Softmax", "w", "a"), ("LogSoftmax", "w", "a"), ("BatchNormalization", "w v v v v", "a", {"momentum": 0.9})],
+    ids=lambda layer: layer[0],
+)
+def test_a_layer_on_constants_means_what_its_opset_says(layer, opset):
+    weights = {"w": MATRIX.reshape(2, 2, 4), "v": F32([1, 2])}
+    assert_like_runtime(model_of([layer, ("Add", "x a", "y")], {"x": ["batch", 2, 2, 4]}, weights, opset=opset))
+
+
+def test_a_log_sum_exp_takes_infinities_and_large_numbers():
+    x = F32([[-np.inf] * 2, [np.inf, 1], [np.nan, 1], [-np.inf, 2], [1e3, 1e3], [-1e3, -1e3]])
+    model = model_of([("ReduceLogSumExp", "x axes", "y", {"keepdims": 0})], {"x": ["batch", 2]}, {"axes": [1]})
+    expected = [-np.inf, np.inf, np.nan, 2, 1e3 + math.log(2), -1e3 + math.log(2)]
+    np.testing.assert_allclose(run(keel.onnx.convert(model), x)[0], expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize("width", [1, 4])
 def test_a_branch_on_a_known_size_is_taken(width):
     """As TorchScript exports squeeze() when it has lost track of a shape."""

@@ -1,5 +1,6 @@
 """The command, and files as they reach people: cut short, left behind, or of another kind."""
 
+import argparse
 import contextlib
 import shutil
 import zipfile
@@ -10,6 +11,7 @@ import pytest
 
 import keel
 import keel.onnx
+from keel import _export_command
 
 from .support import EXPORTED, assert_like_runtime, model_of
 
@@ -57,6 +59,20 @@ def test_without_the_package_the_command_says_what_to_install(python, model):
 def test_the_model_cannot_be_its_own_output(model):
     with pytest.raises(keel.Error, match=r"must end in \.keel"):
         keel.onnx.export(model, model)
+    before = model.read_bytes()
+    (link := model.with_suffix(".keel")).symlink_to(model)
+    for source in (model, link):
+        with pytest.raises(keel.Error, match="is the model"):
+            keel.onnx.export(source, link)
+    assert model.read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "output"), [("Net.ONNX", "Net.keel"), ("net_0.25", "net_0.25.keel")])
+def test_only_the_suffix_onnx_is_left_out_of_the_default_name(model, name, output, monkeypatch):
+    monkeypatch.chdir(model.parent)
+    _export_command.add_to((parser := argparse.ArgumentParser()).add_subparsers().add_parser)
+    _export_command.run(parser.parse_args(["export", str(model.rename(name))]))
+    assert [path.name for path in model.parent.glob("*.keel")] == [output]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import functools
 import logging
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -45,6 +45,9 @@ def export(
 ) -> Graph:
     """Converts a model and saves its graph, which it also gives. `path` is replaced whole or not at all."""
     check_target(Path(path))
+    with contextlib.suppress(OSError):  # Either may be missing.
+        if not isinstance(model, onnx.ModelProto) and Path(path).samefile(model):
+            raise invalid(f"the output {os.fspath(path)} is the model {os.fspath(model)} itself")
     graph = convert(model, variable_batch=variable_batch)
     graph.save(path)
     return graph
@@ -68,16 +71,18 @@ class _Conversion:
         graph = self._model.graph
         weights = {tensor.name for tensor in graph.initializer}
         inputs = [port for port in graph.input if port.name not in weights]
-        self._check_order(graph, {port.name for port in inputs})
+        self._check_names(graph, [port.name for port in inputs])
         for port in inputs:
             with self._noting("input", port.name):
                 self._values[port.name] = self._input(port, batched=self._variable_batch)
         self._add(graph)
-        taken = {port.name for port in inputs}
+        used = {port.name for port in inputs}
+        taken = used | {port.name for port in graph.output}  # A new name must not be that of a later output.
         for port in graph.output:
             with self._noting("output", port.name):
                 if not self._refused:
-                    self._output(port, _unused(port.name, taken))
+                    self._output(port, _unused(port.name, taken) if port.name in used else port.name)
+            used.add(port.name)
         if self._refused:
             lines = (f"  {op} {', '.join(map(repr, names))}: {why}" for (op, why), names in self._refused.items())
             raise Error(Status.UNSUPPORTED, "\n".join([f"{self._name} has parts that Keel cannot convert:", *lines]))
@@ -88,10 +93,14 @@ class _Conversion:
     def _invalid(self, problem: object) -> Error:
         return invalid(f"{self._name} is not a valid ONNX model: {problem}")
 
-    def _check_order(self, graph: onnx.GraphProto, given: set[str]) -> None:
+    def _check_names(self, graph: onnx.GraphProto, inputs: Sequence[str]) -> None:
         if not graph.output or not all(port.name for port in graph.output):
             raise self._invalid("it has no output, or one with no name")
-        given |= {"", *(tensor.name for tensor in graph.initializer)}
+        sources = [*inputs, *(tensor.name for tensor in graph.initializer)]
+        counts = Counter([*sources, *(name for node in graph.node for name in node.output)])
+        if repeated := [name for name, count in counts.items() if name and count > 1]:
+            raise self._invalid(f"'{repeated[0]}' is given more than once")
+        given = {"", *sources}
         for node in [*graph.node, onnx.NodeProto(input=[port.name for port in graph.output])]:
             if missing := [name for name in node.input if name not in given]:
                 raise self._invalid(f"'{missing[0]}' is used before anything gives it")
@@ -166,6 +175,16 @@ class _Conversion:
             if self._refused:
                 self._stand_in_for(node)
 
+    def _add_branch(self, branch: onnx.GraphProto) -> dict[str, Operand]:
+        """Gives the values that it sees. Its own names are local: other branches and later nodes may use them too."""
+        outer, own = self._values, {name for node in branch.node for name in node.output}
+        self._values = {name: value for name, value in outer.items() if name not in own}
+        try:
+            self._add(branch)
+            return self._values
+        finally:
+            self._values = outer
+
     def _check_form(self, node: Node) -> None:
         """Its inputs and attributes, against its schema. The package's check of a whole model stops at 2 GB."""
         if node.proto is None or node.op not in LOWERINGS:
@@ -196,9 +215,9 @@ class _Conversion:
             return
         if node.op == "If":
             branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
-            self._add(branch)
+            inner = self._add_branch(branch)
             pairs = zip(node.outputs, branch.output, strict=True)
-            self._values.update((name, self._values[port.name]) for name, port in pairs if port.name in self._values)
+            self._values.update((name, inner[port.name]) for name, port in pairs if port.name in inner)
             return
         if node.op not in LOWERINGS:
             raise Refusal("this type of node is not supported")

@@ -53,6 +53,12 @@ def _sign(builder: Builder, node: Node) -> Tensor:
     return builder.apply("where", builder.apply("equal", x, x), builder.apply("sub", above, below), x)
 
 
+def _is_infinite(builder: Builder, node: Node) -> Tensor:
+    above = builder.apply("greater", node[0], _LARGEST_F32 if node.attribute("detect_positive", 1) else np.inf)
+    below = builder.apply("less", node[0], -_LARGEST_F32 if node.attribute("detect_negative", 1) else -np.inf)
+    return builder.apply("or", above, below)
+
+
 def _cast(builder: Builder, node: Node) -> Tensor:
     node.read.update(("saturate", "round_mode"))  # Only for types that Keel lacks.
     like = node.optional(1)
@@ -153,6 +159,7 @@ LOWERINGS: dict[str, Callable[[Builder, Node], Any]] = {
     "HardSigmoid": lambda b, node: _hard_sigmoid(b, node[0], node.attribute("alpha", 0.2), node.attribute("beta", 0.5)),
     "HardSwish": lambda b, node: b.apply("mul", node[0], _hard_sigmoid(b, node[0], 1 / 6, 0.5)),
     "Identity": lambda _, node: node[0],
+    "IsInf": _is_infinite,
     "IsNaN": lambda b, node: b.apply("not", b.apply("equal", node[0], node[0])),
     "LeakyRelu": lambda b, node: b.activate("leaky_relu", node[0], negative_slope=node.attribute("alpha", 0.01)),
     "Log1p": _log1p,

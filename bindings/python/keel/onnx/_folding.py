@@ -13,6 +13,8 @@ from keel.onnx._sizes import Size, count
 from keel.onnx._tensor import Array, Refusal
 
 _NOT_CONSTANT = ("Bernoulli", "Dropout", "Multinomial", "If", "Loop", "Scan")
+# Before these opsets they meant something else, or the evaluator takes them to be training.
+_EVALUATED_SINCE = {"BatchNormalization": 14, "GroupNormalization": 21, "Hardmax": 13, "LogSoftmax": 13, "Softmax": 13}
 # These only move the elements of their first input. Concat moves those of all.
 _MOVES = ("Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze")
 
@@ -44,6 +46,8 @@ def fold(node: Node) -> Sequence[Array] | None:
     if not all(array is None or isinstance(array, np.ndarray) for array in arrays):
         return None
     if node.proto is None or node.op in _NOT_CONSTANT or node.op.startswith("Random") or not onnx.defs.has(node.op):
+        return None
+    if node.opset < _EVALUATED_SINCE.get(node.op, 0):
         return None
     if not any(array is not None and array.dtype == object for array in arrays):
         return _evaluate(node, node.proto, arrays)

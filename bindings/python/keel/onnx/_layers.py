@@ -170,10 +170,20 @@ def reduced(builder: Builder, op: str, x: Operand, axes: Sequence[int], keep: bo
     return Tensor.of(value, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
+def _log_sum_exp(builder: Builder, x: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
+    most = reduced(builder, "max", x, axes)
+    shift = builder.apply("where", builder.apply("less", builder.apply("abs", most), np.inf), most, 0.0)
+    total = reduced(builder, "sum", builder.apply("exp", builder.apply("sub", x, shift)), axes)
+    y = builder.apply("add", builder.apply("log", total), shift)
+    return builder.reshape(y, [size for axis, size in enumerate(y.shape) if keep or axis not in axes])
+
+
 def _reduce(builder: Builder, node: Node) -> Tensor:
     x, kind = builder.tensor(node[0]), node.op.removeprefix("Reduce").lower()
     default = () if node.attribute("noop_with_empty_axes") else range(x.ndim)
     axes = [axis_of(axis, x.ndim) for axis in np.ravel(node.setting("axes", 1, [])).tolist() or default]
+    if kind == "logsumexp":
+        return _log_sum_exp(builder, x, axes, node.attribute("keepdims", 1))
     if kind in ("l1", "l2", "sumsquare"):
         x = builder.apply("abs", x) if kind == "l1" else builder.apply("mul", x, x)
     y = reduced(builder, kind if kind in ("max", "mean", "min") else "sum", x, axes, node.attribute("keepdims", 1))
@@ -196,7 +206,7 @@ def _cumsum(builder: Builder, node: Node) -> Tensor:
 LOWERINGS: dict[str, Callable[[Builder, Node], Any]] = {
     **dict.fromkeys(("ArgMax", "ArgMin"), _position),
     **dict.fromkeys(("LogSoftmax", "Softmax"), _softmax),
-    **{f"Reduce{kind}": _reduce for kind in ("L1", "L2", "Max", "Mean", "Min", "Sum", "SumSquare")},
+    **{f"Reduce{kind}": _reduce for kind in ("L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Sum", "SumSquare")},
     "BatchNormalization": _batch_norm,
     "CumSum": _cumsum,
     "Gemm": _gemm,
