@@ -47,8 +47,8 @@ void Plan::call(Ports ports) const {
   StepSink steps{*prepared_, sampled ? timing.next_weight(lease.index()) : 1};
   const bool timed = steps.weight > 0;
   // The scheduler takes over a run that lasts until it is time to ask.
-  const Deadline until =
-      sampled || context.is_realtime() ? Deadline::never() : Interrupt::Clock(context.interrupt()).next();
+  Interrupt::Clock clock(context.interrupt());
+  const Deadline until = sampled || context.is_realtime() ? Deadline::never() : clock.next();
   uint64_t cursor = 0;
   const keel_launch_args args{.size = sizeof args,
                               .plan = native_,
@@ -72,7 +72,10 @@ void Plan::call(Ports ports) const {
       sampled_.store(!sampled, std::memory_order_relaxed);
   }
 
-  if (status == KEEL_OK && progress != KEEL_LAUNCH_DONE) {
+  const bool unfinished = status == KEEL_OK && progress != KEEL_LAUNCH_DONE;
+  // Asked here, since the scheduler's first interval only starts now.
+  const bool interrupted = unfinished && until.passed() && clock.fires();
+  if (unfinished && !interrupted) {
     Ref<Command> rest = command(Ref(*this), ports, std::nullopt);
     rest->cursor = cursor;
     rest->device_ns = ns;
@@ -81,10 +84,12 @@ void Plan::call(Ports ports) const {
     if (progress == KEEL_LAUNCH_BLOCKED) shared_.store(true, std::memory_order_relaxed);
     return context.engine().run(context, queue, std::move(rest), progress != KEEL_LAUNCH_BLOCKED);
   }
+  const bool failed = interrupted || status != KEEL_OK;
   timing.note_weight(steps.weight, lease.index());
-  if (timed || status != KEEL_OK) timing.add(ns, status != KEEL_OK, steps.weight);
-  if (status == KEEL_OK) return;
+  if (timed || failed) timing.add(ns, failed, steps.weight);
+  if (!failed) return;
   if (steps.unfinished) steps.unfinished->add(steps.unfinished_ns, true);
+  if (interrupted) Interrupt::Clock::fail();
   try {
     processor_.driver().check(status);
   } catch (const Error& error) {

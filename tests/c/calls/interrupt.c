@@ -1,4 +1,5 @@
 /* keel_device_set_interrupt(). */
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "calls.h"
@@ -31,9 +32,12 @@ static keel_status plan_days(const keel_kernel_args *args, keel_tiling *tiling) 
   return KEEL_OK;
 }
 
+static atomic_int tiles_slept;
+
 static keel_status sleep_a_tile(const keel_kernel_args *args, int64_t phase, int64_t tile) {
   (void)args, (void)phase, (void)tile;
   usleep(1000);
+  ++tiles_slept;
   return KEEL_OK;
 }
 
@@ -48,9 +52,11 @@ TEST(a_run_without_a_queue_is_interrupted_and_the_function_may_call_keel) {
     struct patience *patience = impatient_host(threads, threads);
     patience->op = new_op(patience->host, "softmax", NONE);
     keel_tensor *result = zeros(patience->host, SHAPE(1));
+    tiles_slept = 0;
     assert_fails(keel_op_run(new_op(patience->host, "test.days", NONE), NONE, TENSORS(result), NULL, NULL),
                  KEEL_CANCELLED, "interrupted");
     assert_int_equal(patience->questions, threads);
+    if (threads == 1) assert_true(tiles_slept < 300); /* It was asked at the first quarter of a second. */
     assert_int_equal(patience->inner_call, KEEL_OK);
     assert_int_equal(patience->close, KEEL_INVALID_STATE);
     assert_ok(keel_tensor_fill(result, 1, NULL, NULL));
