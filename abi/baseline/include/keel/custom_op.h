@@ -28,6 +28,8 @@ typedef struct keel_kernel_args {
   const keel_operand *outputs;
   void *scratch;
   void *tile_scratch;
+  int64_t scratch_bytes;
+  int64_t tile_scratch_bytes;
 } keel_kernel_args;
 #define KEEL_MAX_PHASES 8
 typedef struct keel_tiling {

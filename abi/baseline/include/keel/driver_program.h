@@ -67,6 +67,7 @@ typedef struct keel_launch_args {
   uint64_t flags;
   keel_time_fn report_time;
   void *sink;
+  int64_t *out_expected_ns;
 } keel_launch_args;
 KEEL_END_DECLS
 #endif

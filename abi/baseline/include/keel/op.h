@@ -15,6 +15,8 @@ KEEL_API keel_status keel_op_reserve(keel_op *op, keel_tensor *const *inputs, si
 KEEL_API keel_status keel_op_run(keel_op *op, keel_tensor *const *inputs, size_t input_count,
                                  keel_tensor *const *outputs, size_t output_count, keel_queue *queue,
                                  keel_event **out_event) KEEL_NOEXCEPT;
+KEEL_API keel_status keel_op_call(keel_op *op, const keel_tensor_desc *const *inputs, size_t input_count,
+                                  const keel_tensor_desc *const *outputs, size_t output_count) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_op_retain(keel_op *op) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_op_release(keel_op *op) KEEL_NOEXCEPT;
 KEEL_END_DECLS
