@@ -174,44 +174,40 @@ library_sources = files(
 subdir('drivers/host')
 library_sources += host_sources
 
-# A sanitized or unity build compiles each folder as one unit, which halves its time. Meson's own units would mix folders,
-# whose file-local names clash.
-wants_unity = get_option('unity') == 'on' or (get_option('unity') == 'subprojects' and meson.is_subproject())
-if get_option('b_sanitize') != 'none' or wants_unity
-  fs = import('fs')
-  # Other targets take objects from the first two, and each file of the last includes itself.
-  kept_apart = ['base', 'policy', 'simd']
-  apart = []
-  includes = {}
-  foreach source : library_sources
-    # Versions of Meson differ on what comes before src/.
-    folder = ('/' + fs.parent(source)).split('/src/')[-1]
-    if fs.name(folder) in kept_apart
-      apart += source
-    else
-      line = '#include "@0@"\n'.format(meson.current_source_dir() / folder / fs.name(source))
-      includes += {folder: includes.get(folder, '') + line}
-    endif
-  endforeach
-  library_sources = apart
-  foreach folder, lines : includes
-    library_sources += configure_file(
-      input: 'pch/folder.cpp.in',
-      output: folder.underscorify() + '.cpp',
-      configuration: {'INCLUDES': lines},
-    )
-  endforeach
-endif
+# Each folder is compiled as one unit, which halves the time. Meson's own units would mix folders, whose file-local names
+# clash.
+fs = import('fs')
+# Other targets take objects from the first two, and each file of the last includes itself.
+kept_apart = ['base', 'policy', 'simd']
+units = []
+includes = {}
+foreach source : library_sources
+  # Versions of Meson differ on what comes before src/.
+  folder = ('/' + fs.parent(source)).split('/src/')[-1]
+  if fs.name(folder) in kept_apart
+    units += source
+  else
+    line = '#include<@0@>\n'.format(meson.current_source_dir() / folder / fs.name(source))
+    includes += {folder: includes.get(folder, '') + line}
+  endif
+endforeach
+foreach folder, lines : includes
+  units += configure_file(
+    input: 'pch/folder.cpp.in',
+    output: folder.underscorify() + '-unity.cpp',
+    configuration: {'INCLUDES': lines},
+  )
+endforeach
 
 if get_option('static_libstdcxx')
-  library_sources += files('api/own_runtime.cpp')
+  units += files('api/own_runtime.cpp')
 elif with_tests  # This puts it in compile_commands.json, for the linter.
   static_library('own-runtime', 'api/own_runtime.cpp', build_by_default: false)
 endif
 
 libkeel = shared_library(
   'keel',
-  library_sources,
+  units,
   soversion: '1',  # The file itself must bear the soname, since a wheel cannot hold links.
   include_directories: [public_include, include_directories('.', 'pch')],
   cpp_pch: 'pch/standard.h',

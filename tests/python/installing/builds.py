@@ -34,7 +34,7 @@ def check_borrowing(build, source, subfolder=""):
         _flags(BUILD, {BUILD: "BUILD", ROOT: "SOURCE"}),
     )
     borrowed = dict(line.split("\t") for line in (build / "borrowed").read_text().splitlines())
-    assert len(borrowed) > 100
+    assert len(borrowed) > 30
     for name, lent in borrowed.items():
         assert own[name] == lenders[lent], name
 

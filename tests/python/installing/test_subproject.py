@@ -51,7 +51,7 @@ def test_the_projects_own_options_do_not_break_keel(project):
     options = "--force-fallback-for=keel", "--unity=subprojects", "-Dkeel:cpp_std=c++17", "-Dkeel:tool=false"
     run("meson", "setup", "other", *options, cwd=project)
     commands = json.loads((project / "other/compile_commands.json").read_text())
-    unit = next(entry for entry in commands if entry["file"].endswith("keel/src/shmem.cpp"))
+    unit = next(entry for entry in commands if entry["file"].endswith("keel/src/shmem-unity.cpp"))
     run("sh", "-c", unit["command"].replace("-include standard.h", "-fsyntax-only"), cwd=project / "other")
 
 

@@ -16,10 +16,11 @@ MINOR, PATCH = (int(re.search(rf"#define KEEL_VERSION_{part} (\d+)", BASE_HEADER
 NEXT_NODE = f"KEEL_1.{MINOR + 1}"
 NEW_FUNCTION = "keel_device_temperature"
 
-# Those that hold the version number, or depend on the size of keel_driver or of the Driver that holds one. The host
+# The units that check the version number, or depend on the size of keel_driver or of the Driver that holds one. The host
 # driver is not among them: like a plugin, it gives its table's size.
-RECOMPILED = ["api/base.cpp", "device/driver.cpp", "device/drivers.cpp", "device/foreign.cpp", "loader/plugin.cpp"]
+RECOMPILED = ["device-unity.cpp", "loader-unity.cpp"]
 NEW_CODE = """
+#include "api/base.cpp"
 #include "sched/context.h"
 
 keel_status keel_device_temperature(keel_device* device, double* out_temperature) noexcept {
@@ -92,7 +93,7 @@ def next_minor(folder):
 
     entries = json.loads((BUILD / "compile_commands.json").read_text("utf-8"))
     commands = {(BUILD / entry["file"]).resolve(): entry for entry in entries if SONAME in entry["output"]}
-    replaced = [commands.pop(ROOT / "src" / name) for name in RECOMPILED]
+    replaced = [commands.pop(BUILD / "src" / name) for name in RECOMPILED]
     flags = [word for word in shlex.split(replaced[0]["command"]) if word.startswith(("-D", "-I", "-std", "-fvis"))]
     objects = [entry["output"] for entry in commands.values() if entry["output"].endswith(".o")]
     run(
@@ -103,8 +104,8 @@ def next_minor(folder):
         ROOT / "src/pch/standard.h",
         "-shared",
         "-fPIC",
-        f"-Wl,--version-script={folder / 'keel.map'},-soname,{SONAME},--no-undefined,--strip-debug",
-        folder / "changed.cpp",  # First, so that its inline functions are the ones that are kept.
+        f"-Wl,--version-script={folder / 'keel.map'},-soname,{SONAME},--no-undefined,--strip-debug,-z,muldefs",
+        folder / "changed.cpp",  # First, so that its functions are the ones that are kept.
         *objects,
         "-o",
         folder / SONAME,
