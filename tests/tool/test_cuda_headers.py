@@ -38,7 +38,7 @@ class AgainstTheToolkit(unittest.TestCase):
         text = (ROOT / "src/vendor/cuda/driver.h").read_text()
         for right, wrong in MISTAKES.values():
             self.assertIn(right, text)
-            text = text.replace(right, wrong)
+            text = text.replace(right, wrong, 1)
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "driver.h").write_text(text)
             finished = check("--ours", folder, INCLUDE)

@@ -108,7 +108,7 @@ void Device::describe(const Reporter& facts) {
   facts.integer("subnormals", floats_have(id_, CL_FP_DENORM));
   facts.integer("exact_division", floats_have(id_, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT));
   facts.integer("priority_hints", has_priorities_);
-  facts.integer("largest_allocation_bytes", largest_bytes_);
+  facts.integer("largest_block_bytes", largest_bytes_);
   facts.integer("cl_context", reinterpret_cast<intptr_t>(context()));
   facts.integer("cl_device_id", reinterpret_cast<intptr_t>(id_));
 }

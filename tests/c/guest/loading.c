@@ -2,6 +2,9 @@
 #include "guest.h"
 
 TEST(loading_and_opening_start_nothing) {
+  /* Listing the drivers counts their devices, for which vendors' libraries start threads of their own. */
+  set_setting("OCL_ICD_VENDORS", temporary_folder());
+  set_setting("CUDA_VISIBLE_DEVICES", "");
   unload_library();
   const int threads = thread_count(), descriptors = descriptor_count();
   load_library();

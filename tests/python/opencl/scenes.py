@@ -84,7 +84,7 @@ def forking():
 
 def memory():
     device = keel.Device("opencl:0")
-    largest, total = device.facts["largest_allocation_bytes"], device.facts["total_memory_bytes"]
+    largest, total = device.facts["largest_block_bytes"], device.facts["total_memory_bytes"]
     with fails(keel.Status.OUT_OF_MEMORY, f"at most {largest} bytes in one allocation"):
         keel.empty([largest + 1], "u8", device)
     with fails(keel.Status.OUT_OF_MEMORY, f"of the device's {total} bytes"):
