@@ -1,5 +1,6 @@
 #include "sched/context.h"
 
+#include "base/custom_tile.h"
 #include "base/log.h"
 
 namespace keel {
@@ -51,6 +52,7 @@ Context::~Context() {
 }
 
 bool Context::close(Deadline deadline) {
+  if (CustomTile::is_running()) fail(KEEL_INVALID_STATE, "a kernel cannot close a device, which waits for kernels");
   if (on_keel_thread()) fail(KEEL_INVALID_STATE, "a callback cannot close a device, which waits for callbacks");
   if (Interrupt::is_being_asked()) fail(KEEL_INVALID_STATE, "an interrupt function cannot close a device");
   if (!engine().drain(*this, deadline) || !direct_queues_->close(deadline)) return false;

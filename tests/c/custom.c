@@ -356,6 +356,33 @@ TEST(it_is_suspended_between_tiles_and_goes_on_where_it_stopped) {
   assert_int_equal(paced->tiles, 100);
 }
 
+static keel_device *device_to_close;
+
+/* A close that waited would give KEEL_TIMEOUT, which fails the run. */
+static keel_status run_closing(const keel_kernel_args *args, int64_t phase, int64_t tile) {
+  (void)phase, (void)tile;
+  const keel_status status = keel_device_close(device_to_close, 0);
+  return status == KEEL_INVALID_STATE ? KEEL_OK : args->report(KEEL_INTERNAL, keel_status_name(status));
+}
+
+TEST(a_kernel_cannot_close_its_device_whichever_thread_runs_it) {
+  struct definition *closing = share();
+  closing->op.run_tile = run_closing;
+  registered(closing);
+  for (int threads = 1; threads <= 2; ++threads) {
+    device_to_close = host = open_host(threads);
+    keel_op *op = new_op(host, closing->schema.name, NONE);
+    keel_tensor *x = two_rows(), *y = zeros(host, SHAPE(2, 2));
+    run(op, TENSORS(x), TENSORS(y));
+    assert_ok(keel_event_wait(submit(new_queue(host, NONE), op, TENSORS(x), TENSORS(y)), PATIENCE));
+    keel_queue *other = new_queue(host, NONE); /* Queued work has the next direct run scheduled. */
+    assert_ok(keel_queue_suspend(other, PATIENCE));
+    submit_fill(other, zeros(host, SHAPE(1)), 1);
+    run(op, TENSORS(x), TENSORS(y));
+    assert_ok(keel_device_close(host, PATIENCE));
+  }
+}
+
 TEST(a_file_names_it_and_needs_it_registered) {
   keel_registration *registration = registered(share());
   keel_graph *graph = new_graph(), *loaded = NULL;

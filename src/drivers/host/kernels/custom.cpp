@@ -2,6 +2,7 @@
 #include "drivers/host/kernels/custom.h"
 
 #include "base/callback.h"
+#include "base/custom_tile.h"
 
 namespace keel::host {
 namespace {
@@ -43,6 +44,7 @@ class Custom final : public Kernel {
     keel_kernel_args args = args_with(placed_.in(frame));
     args.scratch = scratch_.in(frame);
     args.tile_scratch = tile_scratch_.in(frame, tile.lane);
+    const CustomTile running;
     call_back([&] { return op_.run_tile(&args, tile.phase - kFirstOwn, tile.index); });
   }
 
