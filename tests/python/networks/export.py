@@ -77,6 +77,35 @@ def statistics(_, x):
     return torch.cat([*parts, torch.maximum(x, x.amax(1, keepdim=True) - 1), x.clamp(min=0).sqrt(), 1 / (2 + x**2)], 1)
 
 
+def pruned(m, x):
+    y = m.layer(x)
+    y[:, :2] = torch.relu(y[:, :2])
+    y[:, m.places] = 0
+    y[:, 6:9] *= 0
+    y[:, 9:] += x[:, :3]
+    y[:, 3] = x[:, 0]
+    y[:, 1::4] = y[:, 1::4] * m.scale
+    y[:, m.mask] = 0.5
+    return y
+
+
+def assignments(m, x):
+    a, b, c, d, e = (x * n for n in (2, 3, 4, 5, 6))
+    a[:, 1:3, -4:] = x[:, :2, :4]
+    a[..., 0] = 1
+    b[:, [3, 0]] += x[:, :2]
+    b[:, 1, 2:5].mul_(2)
+    c[:, [0, 2], [1, -1]] = x[:, 0, :2]
+    c[:, :, :3] = m.scale * x[:, :, 3:6]
+    d[:, m.mask] = 0
+    d[d > 4] = 4
+    e[:] = e + 1
+    e[:, -1] -= x[:, 0]
+    f = torch.zeros_like(x)
+    f[:, :2] = x[:, 2:]
+    return a, b, c, d, e, f
+
+
 def u_net(m, x):
     top = m.down(x)
     low = m.low(functional.max_pool1d(top, 2))
@@ -119,6 +148,17 @@ def networks():
         "views": Network(
             Function(views, first=nn.Linear(6, 12), each=nn.Linear(4, 4), token=torch.randn(1, 1, 4)), [("batch", 2, 3)]
         ),
+        "pruned": Network(
+            Function(
+                pruned,
+                layer=nn.Linear(6, 12),
+                places=torch.tensor([4, -2]),
+                scale=torch.randn(3),
+                mask=torch.arange(12) % 9 == 2,
+            ),
+            rows,
+        ),
+        "assignments": Network(Function(assignments, scale=torch.randn(3), mask=torch.arange(4) % 3 == 0), columns),
         "statistics": Network(Function(statistics), rows),
         "activations": Network(side_by_side(*activations), rows),
         "convolutions": Network(side_by_side(*convolutions, axis=2), columns),

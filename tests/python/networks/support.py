@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 import keel
@@ -67,6 +68,13 @@ def assert_like_runtime(model, *sizes, dtype=np.float32, graph=None):
         for ours, theirs in zip(run(graph, *feeds.values()), session.run(None, feeds), strict=True):
             np.testing.assert_allclose(ours, theirs, rtol=2e-5, atol=2e-5, strict=True)
     return graph
+
+
+def refusals(model):
+    with pytest.raises(keel.Error) as caught:
+        keel.onnx.convert(model)
+    assert caught.value.status == keel.Status.UNSUPPORTED
+    return [line.strip() for line in str(caught.value).splitlines()[1:]]
 
 
 def operators(graph):

@@ -13,18 +13,11 @@ from onnx import helper
 import keel
 import keel.onnx
 
-from .support import EXPORTED, assert_like_runtime, model_of, operators, run
+from .support import EXPORTED, assert_like_runtime, model_of, operators, refusals, run
 
 ROWS = {"x": ["batch", 4]}
 F32 = np.float32
 MATRIX = np.arange(16, dtype=F32).reshape(4, 4) / 16
-
-
-def refusals(model):
-    with pytest.raises(keel.Error) as caught:
-        keel.onnx.convert(model)
-    assert caught.value.status == keel.Status.UNSUPPORTED
-    return [line.strip() for line in str(caught.value).splitlines()[1:]]
 
 
 def test_all_that_is_unsupported_is_listed_at_once():
@@ -172,6 +165,21 @@ def test_a_branch_on_a_known_size_is_taken(width):
     x = MATRIX[:, :width]
     (y,) = run(keel.onnx.convert(model_of(nodes, {"x": ["batch", width]}, {"one": [1]})), x)
     np.testing.assert_array_equal(y, x[:, 0] if width == 1 else -x, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "step"),
+    [("cut", "far", 1), ("zero", "cut", 1), ("cut", "before", -1), ("far", "cut", -2), ("back", "before", -1)],
+)
+def test_a_bound_that_a_short_axis_would_move_is_right_or_refused_by_the_run(start, end, step, tmp_path):
+    nodes = [("Shape", "x", "n", {"start": 1}), ("Add", "n back", "cut"), ("Slice", f"x {start} {end} axis step", "y")]
+    bounds = {"zero": [0], "back": [-5], "far": [99], "before": [-99], "axis": [1], "step": [step]}
+    model = model_of(nodes, {"x": ["batch", "n"]}, bounds)
+    keel.onnx.export(model, tmp_path / "model.keel")
+    graph = assert_like_runtime(model, (2, 5), (2, 6), (3, 11), graph=keel.Graph.load(tmp_path / "model.keel"))
+    for shape in ((2, 4), (2, 1), (0, 3)):
+        with pytest.raises(keel.Error, match="y_node needs 5 or more along axis 1"):
+            run(graph, np.ones(shape, F32))
 
 
 def test_local_functions_are_inlined():

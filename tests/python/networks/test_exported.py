@@ -31,7 +31,7 @@ def test_a_layer_is_one_product_and_one_activation(exporter):
 
 
 @exporters
-@pytest.mark.parametrize("name", ["emulator", "heads", "views", "u_net"])
+@pytest.mark.parametrize("name", ["emulator", "heads", "views", "u_net", "pruned", "assignments"])
 def test_a_sample_gets_the_same_bits_in_any_batch_and_a_batch_may_be_empty(name, exporter):
     graph, rng = keel.onnx.convert(EXPORTED / f"{name}.{exporter}.onnx"), np.random.default_rng(0)
     inputs = [

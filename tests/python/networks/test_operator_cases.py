@@ -22,11 +22,12 @@ REFUSALS = {
     "Keel has no type for|no tensor of a known rank": 150,
     "expected (f32 or f16 or bf16( for div|, got bool)|i.. like 'a')": 8,
     "(select_last_index|antialias|keep_aspect_ratio_policy|mode|output_shape|batch_dims)=.* is not supported": 43,
+    "reduction=(mul|min|max|mean) is not supported": 12,
     "training mode|further output": 11,
     "an empty axis|expected elements along the axes": 4,
     "takes a diagonal": 1,
 }
-RIGHT = 607
+RIGHT = 614
 # Its input is -1 + 2⁻⁵³, which is -1 in f32. The manual says that float64 models are computed so.
 NEEDS_FLOAT64 = "test_log1p_near_negative_one_float64"
 # It counts the places where a window hangs past the padding, which ONNX Runtime does not.

@@ -97,6 +97,19 @@ class Builder:
         # Clamping makes the size no polynomial.
         return x.like(view, axis, Size.named(f"({whole})[{start}:{'' if end == END else end}:{step}]"))
 
+    def require_length(self, x: Tensor, axis: int, least: int) -> None:
+        """Has a run refuse a shorter axis. A nested graph's port does that as the run is planned, with no kernel."""
+        check, part = Graph(), self.slice(x, axis, 0, least)
+        shape = [least if i == axis else f"size{i}" for i in range(x.ndim)]
+        check.output("y", check.input(f"{self.label} needs {least} or more along axis {axis}", x.dtype, shape))
+        self.graph.node(check, part.value)
+
+    def scatter(self, x: Tensor, index: Array, updates: Tensor, op: str) -> Tensor:
+        """A copy of `x` that is updated along its first axis."""
+        copy, places = self.graph.node("elementwise", x.stored, op="cast"), self.tensor(index).value
+        axis = x.order.index(0)
+        return x.like(self.graph.node("scatter", places, updates.arranged(x.order), out=copy, axis=axis, op=op))
+
     def take(self, x: Tensor, axis: int, index: Sequence[int]) -> Tensor:
         places = self.tensor(np.array(index, np.int64)).value
         return x.like(self.graph.node("gather", x.stored, places, axis=x.order.index(axis)), axis, len(index))

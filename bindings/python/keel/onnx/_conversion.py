@@ -15,6 +15,7 @@ from onnx import inliner, numpy_helper
 from keel._error import Error, Status, invalid
 from keel._graph import Graph
 from keel.models._export import check_target
+from keel.onnx import _assignment, _indices
 from keel.onnx._builder import Builder
 from keel.onnx._file import read_model
 from keel.onnx._folding import fold
@@ -22,7 +23,7 @@ from keel.onnx._lowerings import LOWERINGS
 from keel.onnx._node import Node
 from keel.onnx._patterns import Rewriter
 from keel.onnx._sizes import Dim, Size, describe
-from keel.onnx._tensor import Operand, Refusal, Tensor, dtype_of
+from keel.onnx._tensor import Indices, Operand, Refusal, Tensor, dtype_of
 
 _OLDEST_OPSET = 7  # Broadcasting had other rules before.
 
@@ -60,7 +61,7 @@ class _Conversion:
         self._variable_batch = variable_batch
         self._opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
         self._builder = Builder()
-        self._values: dict[str, Operand] = {}
+        self._values: dict[str, Operand | Indices] = {}
         self._symbols: dict[str, Size] = {}
         self._refused: dict[tuple[str, str], list[str]] = defaultdict(list)  # Names, by type and reason.
 
@@ -143,7 +144,7 @@ class _Conversion:
 
     def _output(self, port: onnx.ValueInfoProto, name: str) -> None:
         self._builder.label = name
-        result = self._builder.tensor(self._values[port.name])
+        result = self._builder.tensor(self._operand(port.name))
         if self._variable_batch and not any(isinstance(size, Size) for size in result.shape[:1]):
             raise Refusal(f"its shape is {describe(result.shape)} whatever the batch: export it with a variable one")
         if element_type := port.type.tensor_type.elem_type:
@@ -175,7 +176,7 @@ class _Conversion:
             if self._refused:
                 self._stand_in_for(node)
 
-    def _add_branch(self, branch: onnx.GraphProto) -> dict[str, Operand]:
+    def _add_branch(self, branch: onnx.GraphProto) -> dict[str, Operand | Indices]:
         """Gives the values that it sees. Its own names are local: other branches and later nodes may use them too."""
         outer, own = self._values, {name for node in branch.node for name in node.output}
         self._values = {name: value for name, value in outer.items() if name not in own}
@@ -213,6 +214,9 @@ class _Conversion:
         if (folded := fold(node)) is not None:
             self._values.update(zip(filter(None, node.outputs), folded, strict=True))
             return
+        if (followed := _indices.follow(node)) is not None:
+            self._values[node.outputs[0]] = followed
+            return
         if node.op == "If":
             branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
             inner = self._add_branch(branch)
@@ -222,6 +226,9 @@ class _Conversion:
         if node.op not in LOWERINGS:
             raise Refusal("this type of node is not supported")
         self._builder.label = node.name
+        for index, name in enumerate(node.inputs):
+            if name and not (index == 1 and node.op in _assignment.LOWERINGS):
+                node.operands[index] = self._operand(name)
         results = LOWERINGS[node.op](self._builder, node)
         results = results if isinstance(results, list) else [results]
         if unread := node.attributes.keys() - node.read:
@@ -230,6 +237,10 @@ class _Conversion:
             raise Refusal(f"its further output '{min(missing)}' is not supported")
         self._values.update(zip(node.outputs, results, strict=False))
         self._values.pop("", None)
+
+    def _operand(self, name: str) -> Operand:
+        value = self._values[name]
+        return _indices.computed(self._builder, value) if isinstance(value, Indices) else value
 
     def _is_computed(self, name: str) -> bool:
         return name not in self._values or isinstance(self._values[name], Tensor)

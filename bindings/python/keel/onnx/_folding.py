@@ -15,8 +15,9 @@ from keel.onnx._tensor import Array, Refusal
 _NOT_CONSTANT = ("Bernoulli", "Dropout", "Multinomial", "If", "Loop", "Scan")
 # Before these opsets they meant something else, or the evaluator takes them to be training.
 _EVALUATED_SINCE = {"BatchNormalization": 14, "GroupNormalization": 21, "Hardmax": 13, "LogSoftmax": 13, "Softmax": 13}
-# These only move the elements of their first input. Concat moves those of all.
-_MOVES = ("Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze")
+_REARRANGING = ("Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze")
+# The types that only move elements, and the inputs whose elements they move.
+_MOVES = {**dict.fromkeys(_REARRANGING, slice(1)), "Concat": slice(None), "ScatterElements": slice(0, 3, 2)}
 
 
 def _equal(a: Any, b: Any) -> bool:
@@ -80,17 +81,19 @@ def _fold_sizes(node: Node, proto: onnx.NodeProto, arrays: list[Any]) -> Sequenc
         return arrays
     if node.op == "ReduceProd" and arrays[0].ndim == 1 and not node.attribute("noop_with_empty_axes"):
         return [[count(arrays[0])] if node.attribute("keepdims", 1) else count(arrays[0])]
-    moved = len(arrays) if node.op == "Concat" else 1
-    if node.op not in _MOVES or any(array is not None and array.dtype == object for array in arrays[moved:]):
+    if node.op not in _MOVES or node.attributes.get("reduction", b"none") != b"none":
         return None
     # The evaluator moves the elements' numbers in their stead.
-    pool = np.concatenate([array.astype(object).ravel() for array in arrays[:moved]])
-    numbers = np.split(np.arange(pool.size), np.cumsum([array.size for array in arrays[:moved]]))
-    stand_ins = [part.reshape(array.shape) for part, array in zip(numbers, arrays[:moved], strict=False)]
-    return [pool[places] for places in _evaluate(node, proto, stand_ins + arrays[moved:])]
+    moved, stand_ins = arrays[_MOVES[node.op]], list(arrays)
+    pool = np.concatenate([array.astype(object).ravel() for array in moved])
+    numbers = np.split(np.arange(pool.size), np.cumsum([array.size for array in moved]))
+    stand_ins[_MOVES[node.op]] = [part.reshape(array.shape) for part, array in zip(numbers, moved, strict=False)]
+    if any(array is not None and array.dtype == object for array in stand_ins):
+        return None
+    return [pool[places] for places in _evaluate(node, proto, stand_ins)]
 
 
-def sizes_array(sizes: Sequence[Any]) -> Array:
+def sizes_array(sizes: Sequence[Any] | Array) -> Array:
     return _settled(np.array(sizes, object))
 
 

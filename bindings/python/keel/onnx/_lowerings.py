@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from keel.onnx import _einsum, _elements, _layers, _movement, _resize, _windows
+from keel.onnx import _assignment, _einsum, _elements, _layers, _movement, _resize, _windows
 from keel.onnx._builder import Builder
 from keel.onnx._node import Node
 
 # Each gives an Operand, or a list of them for several outputs.
 LOWERINGS: dict[str, Callable[[Builder, Node], Any]] = {
+    **_assignment.LOWERINGS,
     **_einsum.LOWERINGS,
     **_elements.LOWERINGS,
     **_layers.LOWERINGS,

@@ -27,12 +27,8 @@ def _shape(builder: Builder, node: Node) -> Array:
 
 
 def _reshape(builder: Builder, node: Node) -> Tensor:
-    x, shape = node[0], node.constant(1).ravel().tolist()
-    if not node.attribute("allowzero"):
-        shape = [x.shape[axis_of(axis, x.ndim)] if size == 0 else size for axis, size in enumerate(shape)]
-    whole = _sizes.count(x.shape)
-    if shape.count(-1) == 1 and (others := _sizes.count(size for size in shape if size != -1)) != 0:
-        shape[shape.index(-1)] = whole // others
+    x = node[0]
+    shape, whole = node.reshaped(x.shape), _sizes.count(x.shape)
     if isinstance(whole, Size) and not any(isinstance(size, Size) for size in shape):
         raise Refusal(
             f"it makes {describe(x.shape)} into {describe(shape)}, which suits only the size that it was exported with"
@@ -54,13 +50,6 @@ def _squeeze(builder: Builder, node: Node) -> Tensor:
         if any(isinstance(size, Size) for size in x.shape):
             _log.warning("Squeeze '%s' names no axes, and will keep a variable one even where it is 1", node.name)
     return builder.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
-
-
-def _unsqueeze(builder: Builder, node: Node) -> Tensor:
-    shape, axes = list[Dim](node[0].shape), np.ravel(node.setting("axes", 1)).tolist()
-    for axis in sorted(axis_of(axis, len(shape) + len(axes)) for axis in axes):
-        shape.insert(axis, 1)
-    return builder.reshape(node[0], shape)
 
 
 def _transpose(builder: Builder, node: Node) -> Tensor:
@@ -89,7 +78,14 @@ def _slice(builder: Builder, node: Node) -> Tensor:
         size = x.shape[axis := axis_of(given_axis, x.ndim)]
         if step < 0 and isinstance(size, int) and isinstance(start, int):
             start = max(start, -size)  # Python would take nothing.
-        x = builder.slice(x, axis, _bound(start, size), _bound(end, size), step)
+        first, last = _bound(start, size), _bound(end, size)
+        # On a shorter axis a view would clamp these. ONNX counts a negative `size - 5` from the end once more, and
+        # moves a backward start to the first element.
+        reaches = [-own for own, given in ((first, start), (last, end)) if isinstance(given, Size)]
+        reach = max([*reaches, -first if step < 0 and last < 0 else 0])
+        if isinstance(size, Size) and reach > 1:
+            builder.require_length(x, axis, reach)
+        x = builder.slice(x, axis, first, last, step)
         if step == -1 and start == -1 and isinstance(end, int) and end <= -END + 1:
             x = x.like(x.stored, axis, size)
     return x
@@ -203,5 +199,5 @@ LOWERINGS: dict[str, Callable[[Builder, Node], Any]] = {
     "Squeeze": _squeeze,
     "Tile": _tile,
     "Transpose": _transpose,
-    "Unsqueeze": _unsqueeze,
+    "Unsqueeze": lambda b, node: b.reshape(node[0], node.unsqueezed(node[0].shape)),
 }

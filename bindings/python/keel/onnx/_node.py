@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import onnx
 
-from keel.onnx._tensor import Array, Operand, Refusal, Tensor
+from keel.onnx._sizes import Dim, Shape, count
+from keel.onnx._tensor import Array, Indices, Operand, Refusal, Tensor
 
 
 @dataclass
@@ -19,7 +21,7 @@ class Node:
     attributes: dict[str, Any]
     opset: int
     proto: onnx.NodeProto | None = None  # Unless it stands for several.
-    operands: list[Operand | None] = field(default_factory=list)
+    operands: list[Operand | Indices | None] = field(default_factory=list)
     wanted: set[str] = field(default_factory=set)  # The outputs that something reads.
     # An attribute that nothing has read could change the result unnoticed.
     read: set[str] = field(default_factory=set)
@@ -43,7 +45,10 @@ class Node:
         return value
 
     def optional(self, index: int) -> Operand | None:
-        return self.operands[index] if index < len(self.operands) else None
+        operand = self.operands[index] if index < len(self.operands) else None
+        if isinstance(operand, Indices):
+            raise Refusal(f"its input '{self.inputs[index]}' must not have a variable shape")
+        return operand
 
     def __getitem__(self, index: int) -> Operand:
         if (operand := self.optional(index)) is None:
@@ -66,6 +71,22 @@ class Node:
         if (array := self.constant(index)).dtype == object and not sizes:
             raise Refusal(f"its {name} must not depend on a variable size")
         return array.tolist()
+
+    def reshaped(self, old: Shape) -> Shape:
+        """What a Reshape makes of a shape."""
+        shape = self.constant(1).ravel().tolist()
+        if not self.attribute("allowzero"):
+            shape = [old[axis_of(axis, len(old))] if size == 0 else size for axis, size in enumerate(shape)]
+        if shape.count(-1) == 1 and (others := count(size for size in shape if size != -1)) != 0:
+            shape[shape.index(-1)] = count(old) // others
+        return tuple(shape)
+
+    def unsqueezed(self, old: Shape) -> Shape:
+        """What an Unsqueeze makes of a shape."""
+        shape, axes = list[Dim](old), np.ravel(self.setting("axes", 1)).tolist()
+        for axis in sorted(axis_of(axis, len(shape) + len(axes)) for axis in axes):
+            shape.insert(axis, 1)
+        return tuple(shape)
 
 
 def axis_of(axis: int, rank: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from keel.onnx._node import Node
-from keel.onnx._tensor import Array, Operand
+from keel.onnx._tensor import Array, Indices, Operand
 
 # A node's type and the patterns of its inputs; a number; or a name, which is one value throughout.
 _Pattern: TypeAlias = tuple[Any, ...] | float | str
@@ -35,7 +35,7 @@ _ACTIVATIONS: list[tuple[str, dict[str, str], list[_Pattern]]] = [
 class Rewriter:
     """A match replaces its last node. The others stay for as long as something else reads them."""
 
-    def __init__(self, nodes: Sequence[Node], known: dict[str, Operand], results: Sequence[str]) -> None:
+    def __init__(self, nodes: Sequence[Node], known: dict[str, Operand | Indices], results: Sequence[str]) -> None:
         self._known = known
         self._uses = Counter([*results, *(name for node in nodes for name in node.inputs)])
         self._makers: dict[str, Node] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from onnx import TensorProto
 
 from keel._graph import Value
-from keel.onnx._sizes import Shape
+from keel.onnx._sizes import Shape, Size
 
 # A constant. One that holds a Size has NumPy's type `object`.
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -77,6 +77,21 @@ class Tensor:
     def like(self, stored: Value, axis: int | None = None, size: Any = None) -> Tensor:
         """Another value with this order and shape, or with another size on one axis."""
         return Tensor(stored, tuple(size if i == axis else own for i, own in enumerate(self.shape)), self.order)
+
+
+@dataclass(frozen=True)
+class Indices:
+    """Integers that are known now, though `shape` is variable. They join the graph only if a node computes with them.
+
+    `pattern` has one element for all of a variable axis. That is a number, or a Size that says how it varies there.
+    """
+
+    pattern: Array
+    shape: Shape
+
+
+def fixed_part(shape: Shape, variable: int = 1) -> tuple[int, ...]:
+    return tuple(variable if isinstance(size, Size) else size for size in shape)
 
 
 Operand: TypeAlias = Tensor | Array
