@@ -7,7 +7,7 @@ cuda_suite = executable(
   link_with: [support, cuda_double_library],
   dependencies: suite_dep,
 )
-on_the_double = ['KEEL_CUDA_PATH=' + cuda_double_folder, 'KEEL_KERNEL_CACHE=' + cuda_double_folder / 'kernels']
+on_the_double = ['KEEL_CUDA_PATH=' + cuda_double_folder, 'XDG_CACHE_HOME=' + cuda_double_folder]
 foreach name, command : {
   'cuda': [cuda_suite],
   'conformance-cuda': ['CUDA_DOUBLE_ABORT=1', suite_programs['conformance'], 'cuda:0'],
