@@ -227,7 +227,9 @@ plugins = {}
 subdir('drivers/common')
 subdir('drivers/gpu')
 subdir('drivers/ascend')
-subdir('drivers/cuda')
+if get_option('cuda')
+  subdir('drivers/cuda')
+endif
 subdir('drivers/opencl')
 subdir('transports/mpi')
 subdir('transports/ucx')

@@ -5,7 +5,9 @@ test_system_deps = [dependency('threads'), dependency('dl'), meson.get_compiler(
 
 subdir('plugin')
 subdir('cann')
-subdir('cuda')
+if get_option('cuda')
+  subdir('cuda')
+endif
 subdir('c')
 # A sanitized library needs more than the C and C++ runtimes, and abidiff is blind without debug information.
 if get_option('b_sanitize') == 'none' and get_option('debug')

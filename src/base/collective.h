@@ -47,6 +47,6 @@ std::vector<int64_t> end_to_end(std::span<const int64_t> counts);
 std::string describe_linear_parallel(AttrView attrs, const Type& x, const Type& y);
 
 // All that ranks must agree on, as items separated by ", ". The collective is a valid one.
-std::string whole_description(const keel_collective& collective, int32_t ranks);
+std::string whole_description(const keel_collective& call, int32_t ranks);
 
 }  // namespace keel

@@ -103,7 +103,9 @@ foreach name, sources : suite_sources
 endforeach
 subdir('ascend')
 subdir('guest')
-subdir('cuda')
+if get_option('cuda')
+  subdir('cuda')
+endif
 
 # All that the writer of a driver needs.
 alias_target('conformance', libkeel, suite_programs['conformance'], sharing_peer)

@@ -203,12 +203,11 @@ UNCHECKED unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) 
 #define EXTREMES(Result, A, B)                                             \
   UNCHECKED Result min(A a, B b) { return (Result)a < (Result)b ? a : b; } \
   UNCHECKED Result max(A a, B b) { return (Result)a > (Result)b ? a : b; }
-#define INTEGER_EXTREMES(T)                                                                                            \
-  EXTREMES(T, T, T)                                                                                                    \
-  EXTREMES(unsigned T, unsigned T, unsigned T) EXTREMES(unsigned T, T, unsigned T) EXTREMES(unsigned T, unsigned T, T) \
-      UNCHECKED T                                                                                                      \
-      abs(T a) {                                                                                                       \
-    return a < 0 ? -a : a;                                                                                             \
+#define INTEGER_EXTREMES(T)                                                                      \
+  EXTREMES(T, T, T)                                                                              \
+  EXTREMES(unsigned T, unsigned T, unsigned T)                                                   \
+  EXTREMES(unsigned T, T, unsigned T) EXTREMES(unsigned T, unsigned T, T) UNCHECKED T abs(T a) { \
+    return a < 0 ? -a : a;                                                                       \
   }
 // clang-format off
 MATH1(sqrt) MATH1(cbrt) MATH1(fabs) MATH1(floor) MATH1(ceil) MATH1(trunc) MATH1(rint) MATH1(round) MATH1(nearbyint)
