@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 
-#include "base/settings.h"
 #include "drivers/cuda/compiler.h"
 #include "drivers/cuda/function.h"
 #include "drivers/cuda/stream.h"
@@ -40,12 +39,6 @@ gpu::Traits traits_of(CUdevice device) {
           .memory_bytes = static_cast<int64_t>(memory_bytes),
           .bytes_per_ns = std::max(0.8 * transfers_per_ns * bus_bytes, 50.0),
           .flops_per_ns = units * kLanesInUnit * std::max(cycles_per_ns, 0.5)};
-}
-
-bool is_switched_on(const char* name) {
-  const std::string value = setting(name);
-  if (!value.empty() && value != "0" && value != "1") refuse("{}: expected 0 or 1, got '{}'", name, value);
-  return value != "0";
 }
 
 void* allocate_pinned(int64_t bytes) {
@@ -85,8 +78,7 @@ std::string uuid_of(CUdevice device) {
 Device::Device(CUdevice native)
     : gpu::Device(traits_of(native)),
       native_(native),
-      records_graphs_(is_switched_on("KEEL_CUDA_GRAPHS") && has_feature("graphs")),
-      overlaps_kernels_(is_switched_on("KEEL_CUDA_OVERLAP") && traits().architecture >= 90),
+      records_graphs_(has_feature("graphs")),
       pinned_memory_({allocate_pinned, free_pinned, kMostKeptPinnedBytes}) {
   cu().cuDevicePrimaryCtxRetain(&context_, native_);
   pin_context(native_);

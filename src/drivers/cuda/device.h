@@ -17,7 +17,7 @@ class Device final : public gpu::Device {
   [[nodiscard]] gpu::Pool& pinned_memory() noexcept { return pinned_memory_; }
   [[nodiscard]] Events& events() noexcept { return events_; }
   [[nodiscard]] bool records_graphs() const noexcept { return records_graphs_; }
-  [[nodiscard]] bool overlaps_kernels() const noexcept { return overlaps_kernels_; }
+  [[nodiscard]] bool overlaps_kernels() const noexcept { return traits().architecture >= 90; }
 
   // This device's one `State`, such as a library's handle. It is made as State(*this) when first asked for, and is
   // destroyed on the device as that closes.
@@ -54,7 +54,6 @@ class Device final : public gpu::Device {
   CUdevice native_;
   CUcontext context_ = nullptr;
   bool records_graphs_;
-  bool overlaps_kernels_;
   gpu::Pool pinned_memory_;
   Events events_;
   std::recursive_mutex states_mutex_;

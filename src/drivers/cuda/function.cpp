@@ -3,20 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/settings.h"
-
 namespace keel::cuda {
 namespace {
-
-// The percentage of a multiprocessor's fast memory that is shared memory; the rest is cache, which streaming loads
-// need. Kernels that differ in it cannot be resident together, so only one that would lose groups by the usual half
-// differs.
-int carveout_for(const gpu::Kernel& kernel, const gpu::Traits& traits) {
-  constexpr int64_t kReservedBytes = 1280;  // The system's and the entry point's, for each group.
-  const int64_t wanted = (kernel.shared_bytes + kReservedBytes) * (kernel.resident > 0 ? kernel.resident : 2);
-  const auto usual = static_cast<int>(parse_integer(setting("KEEL_CUDA_CARVEOUT")).value_or(50));
-  return wanted * 2 > traits.most_shared_bytes ? 100 : usual;
-}
 
 auto words_of(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group) noexcept {
   std::array<int64_t, gpu::Dispatch::kMostWords> words;
@@ -45,7 +33,9 @@ Function::Function(const std::string& cubin, const gpu::Kernel& kernel, const gp
   module_.reset(module);
   cu().cuModuleGetFunction(&entry_, module, kernel.entry().c_str());
   cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(shared_bytes_));
-  cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout_for(kernel, traits));
+  // Kernels that divide fast memory differently between cache and shared memory cannot be resident together.
+  constexpr int kAllShared = 100;
+  cu().cuFuncSetAttribute(entry_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, kAllShared);
 }
 
 void Function::launch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups,

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "base/settings.h"
 #include "drivers/gpu/device.h"
 #include "drivers/gpu/operators/attention/attention.h"
 
@@ -27,8 +26,6 @@ constexpr int64_t kDecodeRows = 8;
 
 constexpr int64_t kMostCount = 1 << 30;  // Of rows and of keys, which the kernels count in 32 bits.
 constexpr int64_t kMostFreshTokens = 16;
-
-int64_t knob(const char* name, int64_t preset) { return parse_integer(setting(name)).value_or(preset); }
 
 size_t match_attention(const Wiring& wiring, size_t node) {
   if (!wiring.is(node, "self_attention") && !wiring.is(node, "paged_attention")) return 0;
@@ -113,16 +110,16 @@ class Flash {
 
  private:
   void plan_prompt() {
-    const int64_t teams = knob("KEEL_X_TEAMS", 4);
-    const int64_t stages = knob("KEEL_X_RING", width_ == 64 ? 3 : 2);
-    const int64_t slots = job_.slots(16 * teams);
+    constexpr int32_t kTeams = 4;
+    const int64_t stages = width_ == 64 ? 3 : 2;
+    const int64_t slots = job_.slots(16 * kTeams);
     arguments_.emplace_back(slots);
     steps_.run({.file = "flash_prompt.cu",
                 .name = "flash_prompt",
-                .lanes = static_cast<int32_t>(32 * teams),
+                .lanes = 32 * kTeams,
                 .shared_bytes = stages * 2 * kStep * width_ * 2,
                 .defines = format("WIDTH={} STAGES={}", width_, stages),
-                .resident = static_cast<int32_t>(knob("KEEL_X_PROMPT_RESIDENT", width_ == 64 ? 3 : 2))},
+                .resident = width_ == 64 ? 3 : 2},
                slots * job_.kv_heads(), cost(), arguments_);
   }
 
@@ -132,7 +129,7 @@ class Flash {
     const int64_t places = job_.tokens() * job_.kv_heads() * divide_up(job_.sharing(), kDecodeRows);
     const int64_t stretches = divide_up(job_.most_keys, kStretch);
     // A lone token takes at most one group in each multiprocessor, which leaves room for the kernels around it.
-    const int64_t groups = knob("KEEL_X_WAYS", 1) * steps_.traits().units * (job_.tokens() > 1 ? 3 : 1);
+    const int64_t groups = steps_.traits().units * (job_.tokens() > 1 ? 3 : 1);
     const bool can_keep = stretches <= kMostKeptBytes / (job_.tokens() * job_.heads() * partial_floats * 4);
     const int64_t ways = can_keep ? std::clamp<int64_t>(groups / places, 1, stretches) : 1;
     const Operand counters = steps_.counters(ways > 1 ? places : 0);
@@ -147,7 +144,7 @@ class Flash {
                 .lanes = 128,
                 .shared_bytes = kStretch / kStep * kDecodeRows * partial_floats * 4,
                 .defines = format("WIDTH={}", width_),
-                .resident = static_cast<int32_t>(knob("KEEL_X_DECODE_RESIDENT", width_ == 64 ? 3 : 2)),
+                .resident = width_ == 64 ? 3 : 2,
                 .starts_early = true},
                places * ways, cost(), arguments_);
   }

@@ -1,4 +1,3 @@
-#include "base/settings.h"
 #include "drivers/cuda/decode/decode.h"
 #include "drivers/gpu/device.h"
 #include "drivers/gpu/operators/rows/activation.h"
@@ -18,7 +17,8 @@ constexpr int64_t kFewRowsTeams = 8;
 constexpr int64_t kStageDepth = 128;
 constexpr int64_t kStageBytes = 16 * kStageDepth * 2;
 
-int64_t knob(const char* name, int64_t preset) { return parse_integer(setting(name)).value_or(preset); }
+constexpr int64_t kMostGroupBytes = 1 << 20;
+constexpr int64_t kMostStages = 3;
 
 bool is_narrow_linear(const Wiring& wiring, size_t node) {
   return wiring.is(node, "linear") && wiring.attrs(node).text("compute") == "bf16";
@@ -137,15 +137,13 @@ bool plan_few_rows(gpu::Steps& steps, std::span<const Node> nodes) {
   }
 
   const int64_t tile_bytes = 16 * depth * 2;
-  const int64_t most_group_bytes = knob("KEEL_X_GROUP", 1024) << 10;
   const int64_t tiles_in_group =
-      std::min(divide_up(tiles, traits.units), std::max<int64_t>(most_group_bytes / tile_bytes, 1));
+      std::min(divide_up(tiles, traits.units), std::max<int64_t>(kMostGroupBytes / tile_bytes, 1));
   const int64_t rounds = tiles_in_group * divide_up(depth, kFewRowsTeams * kStageDepth);
   const int64_t other_bytes = rows * (kFewRowsTeams * (2 * 16 + 1) * 4 + (own_input ? pitch * 2 : 0));
   const int64_t stages_for_two = (traits.most_shared_bytes / 2 - other_bytes) / (kFewRowsTeams * kStageBytes);
-  const int64_t stages = std::min({std::max<int64_t>(stages_for_two, 2), knob("KEEL_X_STAGES", 3), rounds});
+  const int64_t stages = std::min({std::max<int64_t>(stages_for_two, 2), kMostStages, rounds});
   const int64_t groups = divide_up(tiles, tiles_in_group);
-  const int64_t stages_ahead = groups <= traits.units ? knob("KEEL_X_AHEAD", 0) : 0;
 
   const gpu::Activation activation = gated ? gpu::Activation::of(*job.activation) : gpu::Activation();
   std::vector<gpu::Argument> arguments{own_input ? x : Operand(),
@@ -159,15 +157,13 @@ bool plan_few_rows(gpu::Steps& steps, std::span<const Node> nodes) {
                                        pitch,
                                        tiles,
                                        tiles_in_group,
-                                       stages_ahead,
                                        gpu::Hint{activation.kind},
                                        activation.beta};
   arguments.insert(arguments.end(), layers.begin(), layers.end());
   steps.run({.file = "few_rows.cu",
              .name = format("few_rows<{}, {}, {}>", divide_up(rows, 8), stages, gated),
              .shared_bytes = stages * kFewRowsTeams * kStageBytes + round_up(other_bytes, 1024),
-             .defines = knob("KEEL_X_EVICT", 1) ? "EVICT_FIRST" : "",
-             .resident = static_cast<int32_t>(knob("KEEL_X_RESIDENT", 3)),
+             .resident = 3,
              .starts_early = true},
             groups, {.bytes = static_cast<double>(tiles * tile_bytes)}, arguments);
   return true;

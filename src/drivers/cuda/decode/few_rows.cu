@@ -173,9 +173,9 @@ DEVICE float sum_over_teams(const float* parts, int step) {
 // With `narrowed` and `squares`, narrow_rows() has run. Otherwise each group does that for itself.
 template <int OCTETS, int STAGES, bool GATED>
 DEVICE void few_rows(Work work, Tensor x, Tensor gain, float offset, float epsilon, Tensor narrowed, Tensor squares,
-                     int rows, int depth, int pitch, int tiles, int tiles_in_group, int stages_ahead, int kind,
-                     float beta, Tensor w0, Tensor b0, Tensor r0, Tensor y0, int n0, Tensor w1, Tensor b1, Tensor r1,
-                     Tensor y1, int n1, Tensor w2, Tensor b2, Tensor r2, Tensor y2, int n2) {
+                     int rows, int depth, int pitch, int tiles, int tiles_in_group, int kind, float beta, Tensor w0,
+                     Tensor b0, Tensor r0, Tensor y0, int n0, Tensor w1, Tensor b1, Tensor r1, Tensor y1, int n1,
+                     Tensor w2, Tensor b2, Tensor r2, Tensor y2, int n2) {
   const Layer layers[3] = {{w0, b0, r0, y0, n0}, {w1, b1, r1, y1, n1}, {w2, b2, r2, y2, n2}};
   const int team = work.lane / TEAM, lane = work.lane % TEAM;
   Chunk* const ring = (Chunk*)work.shared + team * STAGES * kStageChunks;
@@ -187,12 +187,6 @@ DEVICE void few_rows(Work work, Tensor x, Tensor gain, float offset, float epsil
   WeightWalk<GATED> walk = {first_tile, min(first_tile + tiles_in_group, tiles), team * kStageDepth};
   walk.enter(layers);
   for (int stage = 0; stage < STAGES; ++stage) fetch_stage(walk, layers, depth, lane, ring + stage * kStageChunks);
-  WeightWalk<GATED> ahead = walk;
-  for (int stage = 0; stage < stages_ahead && ahead.tile < ahead.end; ++stage, ahead.advance(layers, depth)) {
-    if (lane >= 16 || ahead.start >= depth) continue;
-    const u8* const row = lane < 8 ? ahead.row(0, lane) : ahead.row(1, lane - 8);
-    prefetch_run(row + 2 * ahead.start, 2 * min(kStageDepth, depth - ahead.start));
-  }
   if (present(gain)) {
     for (int at = work.lane * 16; at < depth; at += LANES * 16)
       prefetch_l2(gain.data + at1(gain, at) * size_of(gain.dtype));

@@ -3,7 +3,6 @@
 
 // Like copy_async(), but what it brings is the first to leave the cache, which then keeps the activations.
 DEVICE void stream_async(void* shared_target, const void* global_source, bool zeros) {
-#ifdef EVICT_FIRST
   u64 policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
   asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
@@ -11,14 +10,4 @@ DEVICE void stream_async(void* shared_target, const void* global_source, bool ze
                : "r"(shared_address(shared_target)), "l"(__cvta_generic_to_global(global_source)), "r"(zeros ? 0 : 16),
                  "l"(policy)
                : "memory");
-#else
-  copy_async(shared_target, global_source, zeros);
-#endif
-}
-
-// Asks for whole chunks to be brought into the cache. Before sm_90 it does nothing.
-DEVICE void prefetch_run(const void* global_source, int bytes) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(global_source)), "r"(bytes));
-#endif
 }
