@@ -226,8 +226,8 @@ meson.override_dependency('keel', keel_dep)
 plugins = {}
 subdir('drivers/common')
 subdir('drivers/gpu')
-subdir('drivers/ascend')
-if get_option('cuda')
+if get_option('accelerators')
+  subdir('drivers/ascend')
   subdir('drivers/cuda')
 endif
 subdir('drivers/opencl')

@@ -4,8 +4,9 @@ abicheck_env = {'PYTHONPATH': meson.project_source_root() / 'abi'}
 test_system_deps = [dependency('threads'), dependency('dl'), meson.get_compiler('c').find_library('m')]
 
 subdir('plugin')
-subdir('cann')
-if get_option('cuda')
+cann_double = []
+if get_option('accelerators')
+  subdir('cann')
   subdir('cuda')
 endif
 subdir('c')
@@ -16,10 +17,12 @@ endif
 if with_fortran
   subdir('fortran')
 endif
-subdir('shims')
 subdir('opencl')
-subdir('bench')
-subdir('tool')
+if get_option('accelerators')  # These need the double for CANN.
+  subdir('shims')
+  subdir('bench')
+  subdir('tool')
+endif
 if get_option('tool')
   subdir('mpi')
 endif

@@ -83,6 +83,10 @@ sanitizer_env.prepend('ASAN_OPTIONS', 'allocator_may_return_null=1')
 sanitizer_env.prepend('TSAN_OPTIONS', 'allocator_may_return_null=1:atexit_sleep_ms=0')  # Or each fork costs a second.
 sanitizer_env.prepend('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 
+if not get_option('accelerators')
+  suite_runs += {'sweep': {}}  # It adopts a stream of Ascend's.
+endif
+
 suite_programs = {}
 foreach name, sources : suite_sources
   program = executable(name + '-suite', sources, link_with: support, dependencies: suite_dep)
@@ -95,15 +99,16 @@ foreach name, sources : suite_sources
       depends: [libkeel, built_plugins, test_plugins, demo_plugin, sharing_peer, cann_double],
       env: sanitizer_env,
       is_parallel: name != 'domain',  # It measures how its own processes divide the cores.
+      priority: name == 'host' ? 1 : 0,  # The long ones start first.
       protocol: 'tap',
       suite: 'c',
       timeout: 300,
     )
   endforeach
 endforeach
-subdir('ascend')
 subdir('guest')
-if get_option('cuda')
+if get_option('accelerators')
+  subdir('ascend')
   subdir('cuda')
 endif
 

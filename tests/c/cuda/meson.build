@@ -18,6 +18,7 @@ foreach name, command : {
     args: on_the_double + command,
     depends: [libkeel, built_plugins, test_plugins, cuda_double, sharing_peer],
     env: sanitizer_env,
+    priority: 1,  # The long ones start first.
     protocol: 'tap',
     suite: 'c',
     timeout: 300,

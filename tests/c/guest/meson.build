@@ -22,7 +22,7 @@ if get_option('b_sanitize') == 'none'
   endforeach
 
   # The sweep makes every call. The suites that count wake-ups or measure shares of time would notice the signals.
-  foreach name : ['sweep', 'custom', 'profile']
+  foreach name : ['custom', 'profile'] + (get_option('accelerators') ? ['sweep'] : [])
     test(
       name + '-in-an-awkward-host',
       suite_programs[name],

@@ -16,8 +16,8 @@ MINOR, PATCH = (int(re.search(rf"#define KEEL_VERSION_{part} (\d+)", BASE_HEADER
 NEXT_NODE = f"KEEL_1.{MINOR + 1}"
 NEW_FUNCTION = "keel_device_temperature"
 
-# The units that check the version number, or depend on the size of keel_driver or of the Driver that holds one. The host
-# driver is not among them: like a plugin, it gives its table's size.
+# The units that check the version number, or depend on the size of keel_driver or of the Driver that holds one. The
+# host driver is not among them: like a plugin, it gives its table's size.
 RECOMPILED = ["device-unity.cpp", "loader-unity.cpp"]
 NEW_CODE = """
 #include "api/base.cpp"
