@@ -81,6 +81,7 @@ endif
 sanitizer_env = environment()
 sanitizer_env.prepend('ASAN_OPTIONS', 'allocator_may_return_null=1')
 sanitizer_env.prepend('TSAN_OPTIONS', 'allocator_may_return_null=1:atexit_sleep_ms=0')  # Or each fork costs a second.
+sanitizer_env.prepend('TSAN_OPTIONS', 'suppressions="@0@"'.format(meson.current_source_dir() / 'tsan.supp'))
 sanitizer_env.prepend('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 
 if not get_option('accelerators')
