@@ -124,9 +124,9 @@ def test_a_token_has_the_same_bits_in_any_chunk_batch_or_cache(host, rng, window
     assert_same_bits(y[0], whole[:40])
 
 
-def new_tokens(rng, q_lens, kv_lens, width=64, dtypes=(F32, BF16, BF16)):
+def new_tokens(rng, q_lens, kv_lens, width=64, dtypes=(F32, BF16, BF16), query_heads=8):
     """The inputs of a model's layer, and its caches."""
-    inputs = paging.paged(rng, q_lens, kv_lens, (8, 2), (width, width), dtypes=dtypes)
+    inputs = paging.paged(rng, q_lens, kv_lens, (query_heads, 2), (width, width), dtypes=dtypes)
     caches = [inputs.pop(name) for name in CACHES]
     keys = [np.arange(length - new, length) for new, length in zip(q_lens, kv_lens, strict=True)]
     slots = np.concatenate(
@@ -191,6 +191,26 @@ def test_a_fused_layer_of_one_token_is_one_kernel(host, rng):
     keel.reset_statistics()
     layers(host, *new_tokens(rng, [1], [17]), fuse=True)
     assert vendor_calls("cuLaunchKernelEx") == 2
+
+
+def test_a_fused_layer_may_put_its_result_over_its_new_values(host, rng):
+    inputs, caches = new_tokens(rng, [1, 1, 1], [300, 1, 70], query_heads=2)
+
+    def result(fuse):
+        graph = keel.Graph()
+        x = {name: graph.input(name, NAMES[array.dtype], array.shape) for name, array in inputs.items()}
+        own = dict(zip(CACHES, caches, strict=True))
+        held = [graph.state(name, NAMES[cache.dtype], cache.shape) for name, cache in own.items()]
+        v = graph.node("activation", x["v"], kind="tanh")
+        q, k = graph.node("rope", x["q"], x["cos"], x["sin"], x["k"], outputs=["k_out"])
+        held = graph.node("reshape_and_cache", k, v, x["slots"], out=held)
+        y = graph.node("paged_attention", q, *held, x["block_table"], x["kv_lens"], x["q_lens"], out=v, **NARROW)
+        graph.output("y", graph.node("activation", y, kind="tanh"))
+        state = {name: keel.from_dlpack(cache).copy(host.parallel) for name, cache in own.items()}
+        return as_arrays(graph.compile(host.parallel, fuse=fuse)(**Mirror(host.parallel).of(inputs), out=state))
+
+    for fused, apart in zip(result(True), result(False), strict=True):
+        assert_same_bits(fused, apart)
 
 
 @pytest.mark.parametrize("tokens", [1, 20])

@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 SHORT_CAMPAIGN = [
     "test_few_rows.py and (test_one_layer and f32-3-136 or share and 9-1032 or True-2-8328)",
     "test_narrow_attention.py and (any_chunk and 300 or test_dense_sequences and padded)",
-    "test_narrow_attention.py and (fused_layer_fails or one_kernel or bits_of_its_nodes and 259)",
+    "test_narrow_attention.py and (fused_layer_fails or one_kernel or result_over or bits_of_its_nodes and 259)",
     "test_large_products.py and (gate and first or split_x or any_number or test_quantized_weights and i8 and 8-15)",
 ]
 

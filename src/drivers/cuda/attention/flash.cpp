@@ -45,7 +45,9 @@ size_t match_turned_attention(const Wiring& wiring, size_t rope) {
                        wiring.value(attention, "q") == wiring.value(rope, "q_out") && shares("k_cache") &&
                        shares("v_cache");
   const bool unseen = wiring.dies_by(rope, "q_out", attention) && wiring.dies_by(rope, "k_out", cache);
-  return chained && unseen ? 3 : 0;
+  // A result that updated the new keys or values would overwrite what other groups have yet to read.
+  const auto is_own = [&](const char* port) { return wiring.root(attention, port) == wiring.value(attention, port); };
+  return chained && unseen && is_own("y") && is_own("lse") ? 3 : 0;
 }
 
 // Layouts play no part, since they must not change a bit.

@@ -86,7 +86,7 @@ DEVICE void write_fresh(const Problem& p, const Fresh& fresh, int kv_head, int l
     UNROLL for (int side = 0; side < 2; ++side) {
       const i64 at = at_slot(cache, slot, p.block_size, kv_head, first + side * WIDTH / 2);
       if (kChunked && cache.dtype == BF16) {
-        const Chunk chunk = narrowed(turned[side]);
+        const Chunk chunk = narrowed(turned[side]);  // The test double cannot see a call's result being stored.
         *(Chunk*)((u16*)cache.data + at) = chunk;
       } else {
         store8(cache, at, cache.stride[3], 8, turned[side]);
