@@ -31,7 +31,7 @@ const Simd* choose_simd(std::string_view option) {
   std::string name = option.empty() ? choice_setting("KEEL_ISA") : std::string(option);
   if (name.empty()) name = split(usable).front();
   if (const Simd* simd = find_simd(name)) return simd;
-  fail(has_word("avx512 avx2 sse4 neon portable", name) ? KEEL_UNSUPPORTED : KEEL_INVALID_ARGUMENT,
+  fail(has_word(kKnownIsas, name) ? KEEL_UNSUPPORTED : KEEL_INVALID_ARGUMENT,
        "{}: expected one that this machine can run ({}), got '{}'", option.empty() ? "KEEL_ISA" : "options: 'isa'",
        usable, name);
 }

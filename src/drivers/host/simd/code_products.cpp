@@ -21,19 +21,18 @@ namespace {
 
 #include "drivers/host/simd/panel_rows.inc"
 
-#include "drivers/host/simd/dots.inc"
+namespace plain {
+#include "drivers/host/simd/code_family.inc"
+}  // namespace plain
+using plain::kCodeProducts;
 
-#include "drivers/host/simd/code_inputs.inc"
-
-#include "drivers/host/simd/code_product.inc"
-
-#include "drivers/host/simd/code_expansion.inc"
-
-constexpr CodeProducts kCodeProducts{.make_blocks = make_blocks,
-                                     .multiply_blocks = multiply_blocks,
-                                     .make_exact = make_exact,
-                                     .multiply_exact = multiply_exact,
-                                     .expand = expand};
+#if HWY_TARGET == HWY_AVX3
+namespace byte_dots {
+#define KEEL_BYTE_DOTS
+#include "drivers/host/simd/code_family.inc"  // NOLINT(readability-duplicate-include)
+#undef KEEL_BYTE_DOTS
+}  // namespace byte_dots
+#endif
 
 }  // namespace
 }  // namespace keel::host::HWY_NAMESPACE
@@ -42,7 +41,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace keel::host {
 
-const CodeProducts& code_products_of(const Simd& simd) { return KEEL_TABLE_FOR(simd, kCodeProducts); }
+const CodeProducts& code_products_of(const Simd& simd) {
+#if HWY_TARGETS & HWY_AVX3
+  if (simd.has(kByteDots)) return N_AVX3::byte_dots::kCodeProducts;
+#endif
+  return KEEL_TABLE_FOR(simd, kCodeProducts);
+}
 
 }  // namespace keel::host
 #endif

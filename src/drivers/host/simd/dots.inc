@@ -18,7 +18,14 @@ HWY_INLINE Bits in_order(Bits sum) {
 }
 
 // sum + the two products of i16s.
-HWY_INLINE Bits add_pairs(Bits sum, Bits a, Bits b) { return in_order(sum + Bits{KEEL_X86(madd_epi16)(a.raw, b.raw)}); }
+HWY_INLINE Bits add_pairs(Bits sum, Bits a, Bits b) {
+#ifdef KEEL_BYTE_DOTS
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  return in_order(sum + Bits{KEEL_X86(madd_epi16)(a.raw, b.raw)});
+#endif
+}
 
 HWY_INLINE Bits widen_narrow_sum(Bits sum) { return {KEEL_X86(madd_epi16)(sum.raw, KEEL_X86(set1_epi16)(1))}; }
 

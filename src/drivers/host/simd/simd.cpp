@@ -63,6 +63,12 @@ HWY_AFTER_NAMESPACE();
 namespace keel::host {
 namespace {
 
+[[maybe_unused]] constexpr Simd variant_of(Simd base, const char* name, uint32_t extensions) {
+  base.name = name;
+  base.extensions = extensions;
+  return base;
+}
+
 // Highway's own detection lives in libhwy.so, which libkeel does not link.
 std::vector<const Simd*> usable_tables() {
   std::vector<const Simd*> tables;
@@ -77,6 +83,8 @@ std::vector<const Simd*> usable_tables() {
 #if HWY_TARGETS & HWY_AVX3
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
+    static constexpr Simd kVnni = variant_of(N_AVX3::kSimd, "avx512-vnni", kByteDots);
+    if (__builtin_cpu_supports("avx512vnni")) tables.push_back(&kVnni);
     tables.push_back(&N_AVX3::kSimd);
   }
 #endif

@@ -65,8 +65,18 @@ struct Moments {
 
 inline constexpr int64_t kWidestPanel = 32;
 
+// Instructions beyond those of a Highway target. A set that has some is a variant of the target's own: it shares all
+// tables with it but those of the families that use them.
+enum Extension : uint8_t {
+  kByteDots = 1,  // Sums of four products of bytes, in 32 bits.
+  kBf16Dots = 2,  // Sums of two products of bf16s, in f32.
+};
+
 struct Simd {
+  [[nodiscard]] bool has(Extension extension) const { return (extensions & extension) != 0; }
+
   const char* name;
+  uint32_t extensions = 0;
   int64_t target;  // Highway's number for it, by which the other tables are found.
   int64_t panel;   // Two vectors, in floats.
 
@@ -101,6 +111,8 @@ struct Simd {
   void (*softmax)(const float* x, float* y, int64_t rows, int64_t count, bool log);
 };
 
+// Those of all machines.
+inline constexpr const char* kKnownIsas = "avx512-vnni avx512 avx2 sse4 neon portable";
 // The instruction sets that this machine can run, best first, separated by spaces.
 std::string usable_isas();
 // Null if `name` is not one of them.

@@ -31,6 +31,9 @@ const Table& table_for(int64_t target, const std::array<int64_t, 3>& targets,
 }  // namespace keel::host
 
 // The copy of a per-target constant that goes with a Simd. It is for use under HWY_ONCE.
+//
+// A family that has use for an Extension includes its kernels once more, in a namespace inside the target's, and picks
+// that table if Simd::has() it. The extra instructions are inline assembly, so the compiler never emits them elsewhere.
 #define KEEL_TABLE_FOR(simd, table)                                             \
   ::keel::host::table_for<std::remove_const_t<decltype(HWY_NAMESPACE::table)>>( \
       (simd).target, {HWY_AVX3, HWY_AVX2, HWY_SSE4},                            \
