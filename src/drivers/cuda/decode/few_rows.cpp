@@ -137,13 +137,13 @@ bool plan_few_rows(gpu::Steps& steps, std::span<const Node> nodes) {
   }
 
   const int64_t tile_bytes = 16 * depth * 2;
-  const int64_t tiles_in_group =
-      std::min(divide_up(tiles, traits.units), std::max<int64_t>(kMostGroupBytes / tile_bytes, 1));
-  const int64_t rounds = tiles_in_group * divide_up(depth, kFewRowsTeams * kStageDepth);
+  const int64_t groups = round_up(divide_up(tiles, std::max<int64_t>(kMostGroupBytes / tile_bytes, 1)), traits.units);
+  const int64_t rounds = divide_up(tiles, groups) * divide_up(depth, kFewRowsTeams * kStageDepth);
   const int64_t other_bytes = rows * (kFewRowsTeams * (2 * 16 + 1) * 4 + (own_input ? pitch * 2 : 0));
   const int64_t stages_for_two = (traits.most_shared_bytes / 2 - other_bytes) / (kFewRowsTeams * kStageBytes);
   const int64_t stages = std::min({std::max<int64_t>(stages_for_two, 2), kMostStages, rounds});
-  const int64_t groups = divide_up(tiles, tiles_in_group);
+  const int64_t shared_bytes =
+      round_up(std::max(stages * kFewRowsTeams * kStageBytes + other_bytes, traits.most_shared_bytes / 3), 1024);
 
   const gpu::Activation activation = gated ? gpu::Activation::of(*job.activation) : gpu::Activation();
   std::vector<gpu::Argument> arguments{own_input ? x : Operand(),
@@ -156,13 +156,13 @@ bool plan_few_rows(gpu::Steps& steps, std::span<const Node> nodes) {
                                        depth,
                                        pitch,
                                        tiles,
-                                       tiles_in_group,
+                                       groups,
                                        gpu::Hint{activation.kind},
                                        activation.beta};
   arguments.insert(arguments.end(), layers.begin(), layers.end());
   steps.run({.file = "few_rows.cu",
              .name = format("few_rows<{}, {}, {}>", divide_up(rows, 8), stages, gated),
-             .shared_bytes = stages * kFewRowsTeams * kStageBytes + round_up(other_bytes, 1024),
+             .shared_bytes = shared_bytes,
              .resident = 3,
              .starts_early = true},
             groups, {.bytes = static_cast<double>(tiles * tile_bytes)}, arguments);

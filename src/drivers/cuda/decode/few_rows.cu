@@ -4,6 +4,8 @@
 // Each team streams its part of the weights through a ring in shared memory. Weights are constants, so a group fills
 // its rings while the kernel before it still runs. Two groups fit in a multiprocessor, so the next kernel but one
 // starts, and fills its rings, just as a kernel ends and memory would otherwise wait for the next to get its input.
+// Every kernel has a group for each multiprocessor, with work or not, and never is there room for three. Otherwise one
+// multiprocessor would get two groups of a kernel, and all would wait for it.
 //
 // A tile is 16 rows of weights: of one layer or, if GATED, 8 of the gate and the same 8 of the layer that it gates. The
 // teams take turns along a tile's depth, and their sums are added in order.
@@ -173,9 +175,9 @@ DEVICE float sum_over_teams(const float* parts, int step) {
 // With `narrowed` and `squares`, narrow_rows() has run. Otherwise each group does that for itself.
 template <int OCTETS, int STAGES, bool GATED>
 DEVICE void few_rows(Work work, Tensor x, Tensor gain, float offset, float epsilon, Tensor narrowed, Tensor squares,
-                     int rows, int depth, int pitch, int tiles, int tiles_in_group, int kind, float beta, Tensor w0,
-                     Tensor b0, Tensor r0, Tensor y0, int n0, Tensor w1, Tensor b1, Tensor r1, Tensor y1, int n1,
-                     Tensor w2, Tensor b2, Tensor r2, Tensor y2, int n2) {
+                     int rows, int depth, int pitch, int tiles, int groups, int kind, float beta, Tensor w0, Tensor b0,
+                     Tensor r0, Tensor y0, int n0, Tensor w1, Tensor b1, Tensor r1, Tensor y1, int n1, Tensor w2,
+                     Tensor b2, Tensor r2, Tensor y2, int n2) {
   const Layer layers[3] = {{w0, b0, r0, y0, n0}, {w1, b1, r1, y1, n1}, {w2, b2, r2, y2, n2}};
   const int team = work.lane / TEAM, lane = work.lane % TEAM;
   Chunk* const ring = (Chunk*)work.shared + team * STAGES * kStageChunks;
@@ -183,8 +185,10 @@ DEVICE void few_rows(Work work, Tensor x, Tensor gain, float offset, float epsil
   float* const own_squares = parts + 2 * kTeams * rows * 16;
   u16* const own_input = (u16*)(own_squares + rows * kTeams);
 
-  const int first_tile = work.group * tiles_in_group;
-  WeightWalk<GATED> walk = {first_tile, min(first_tile + tiles_in_group, tiles), team * kStageDepth};
+  const int each = tiles / groups, with_more = tiles % groups, group = work.group;
+  const int first_tile = group * each + min(group, with_more);
+  WeightWalk<GATED> walk = {first_tile, first_tile + each + (group < with_more), team * kStageDepth};
+  if (walk.tile == walk.end) return await_earlier();
   walk.enter(layers);
   for (int stage = 0; stage < STAGES; ++stage) fetch_stage(walk, layers, depth, lane, ring + stage * kStageChunks);
   if (present(gain)) {
