@@ -1,7 +1,7 @@
 #include <keel/heap.h>
 
 #include "api/submission.h"
-#include "comm/heap/access.h"
+#include "heap/access.h"
 
 using namespace keel;
 using namespace keel::comm;

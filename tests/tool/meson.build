@@ -9,6 +9,7 @@ environments = {
   'cann_headers': {},
   'cuda_headers': {},
   'scripts': {},
+  'structure': {},
 }
 programs = [examples['custom_op'], examples['softmax'], examples['graph'], examples['halo']]
 if get_option('tool')

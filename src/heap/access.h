@@ -1,7 +1,7 @@
 // What one rank does to another's part of the heap: at once if it is small, or as a command.
 #pragma once
 
-#include "comm/heap/heap.h"
+#include "heap/heap.h"
 
 namespace keel::comm {
 

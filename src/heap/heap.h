@@ -4,8 +4,8 @@
 #include <map>
 
 #include "comm/group/group.h"
-#include "comm/heap/waits.h"
 #include "device/tensor.h"
+#include "heap/waits.h"
 
 namespace keel::comm {
 

@@ -1,8 +1,8 @@
-#include "comm/heap/waits.h"
+#include "heap/waits.h"
 
 #include <algorithm>
 
-#include "comm/heap/command.h"
+#include "heap/command.h"
 
 namespace keel::comm {
 namespace {

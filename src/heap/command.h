@@ -1,7 +1,7 @@
 // What the heap's commands have in common.
 #pragma once
 
-#include "comm/heap/heap.h"
+#include "heap/heap.h"
 
 namespace keel::comm {
 

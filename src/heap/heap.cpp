@@ -1,4 +1,4 @@
-#include "comm/heap/heap.h"
+#include "heap/heap.h"
 
 #include <algorithm>
 #include <cstring>

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "comm/group/group.h"
-#include "comm/heap/word.h"
+#include "heap/word.h"
 
 namespace keel::comm {
 

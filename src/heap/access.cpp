@@ -1,8 +1,8 @@
-#include "comm/heap/access.h"
+#include "heap/access.h"
 
 #include <cstring>
 
-#include "comm/heap/command.h"
+#include "heap/command.h"
 #include "ops/copy.h"
 
 namespace keel::comm {
