@@ -41,7 +41,11 @@ def parse_arguments() -> argparse.Namespace:
         suites.add_parser("model", parents=common_options(), help="language models, beside llama.cpp or PyTorch")
     )
     ops_suite.declare(
-        suites.add_parser("ops", parents=common_options(rounds=9), help="operators, beside PyTorch and ONNX Runtime")
+        suites.add_parser(
+            "ops",
+            parents=common_options(rounds=13),
+            help="operators, beside PyTorch, ONNX Runtime, oneDNN and OpenBLAS",
+        )
     )
     call_suite.declare(suites.add_parser("call", parents=common_options(rounds=21), help="small calls, beside PyTorch"))
     onnx_suite.declare(

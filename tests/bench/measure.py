@@ -45,7 +45,7 @@ def progress(message: str) -> None:
     print(f"bench: {message}", file=sys.stderr)
 
 
-def interleaved_medians(trials: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+def interleaved_samples(trials: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
     """Every round runs every trial, starting from the next one, so that a slow spell of the machine hits all alike."""
     names = list(trials)
     samples: dict[str, list[float]] = {name: [] for name in names}
@@ -53,7 +53,11 @@ def interleaved_medians(trials: Mapping[str, Callable[[], float]], rounds: int) 
         first = number % len(names)
         for name in names[first:] + names[:first]:
             samples[name].append(trials[name]())
-    return {name: statistics.median(values) for name, values in samples.items()}
+    return samples
+
+
+def interleaved_medians(trials: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    return {name: statistics.median(values) for name, values in interleaved_samples(trials, rounds).items()}
 
 
 def run_native(program: str, argument: int | str) -> Any:

@@ -1,19 +1,17 @@
-"""Operators: speed beside PyTorch and ONNX Runtime and against the machine's limits, and growth with size."""
+"""Operators: speed beside four peers and against the machine's limits, and growth with size."""
 
 import argparse
 import functools
-import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import keel
 
 from measure import Limits, MeasurementError, machine_limits, progress
-from ops import comparison, engines, scaling, timing
+from ops import blas, comparison, engines, scaling, summary, timing
 from ops.cases import FAMILIES
-from ops.work import PHASES, Case
+from ops.work import Case
 from report import Row
 
-LEAST_MEAN_RATIO = 1.3
 SCALING = "scaling"
 
 
@@ -45,7 +43,7 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     progress(f"Keel {keel.__version__}, {device.facts['isa']}, {threads} threads")
     limits = None if options.no_limits else reported_limits(threads)
     if cases and not options.keel_only:
-        progress(engines.start_peers(threads))
+        progress(f"{engines.start_peers(threads)}, {blas.start(threads)}")
     timing.keep_freed_memory()
     failures: list[str] = []
 
@@ -60,13 +58,14 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     def compare(case: Case) -> list[Row]:
         return [comparison.compare(case, device, limits, options.rounds, not options.keel_only)]
 
-    ratios = {}
+    measured = {}
     for name, case in cases.items():
         for row in attempt(name, functools.partial(compare, case)):
-            if row.ratio is not None:
-                ratios[case] = row.ratio
+            measured[case] = row
             yield row
-    yield from means(ratios)
+    yield from summary.means(measured)
+    if measured:
+        progress(f"by family:\n\n{summary.table(measured)}\n")
     if SCALING in options.cases:
         for growth in scaling.GROWTHS:
             yield from attempt(growth.name, functools.partial(scaling.growth_rows, growth, device, options.rounds))
@@ -82,14 +81,3 @@ def reported_limits(threads: int) -> Limits:
         f" from memory and {limits.cached_bytes_per_second / 1e9:.0f} GB/s from its shared cache"
     )
     return limits
-
-
-def means(ratios: Mapping[Case, float]) -> Iterator[Row]:
-    """Many generation cases are over in microseconds and so weigh the cost of a call: each phase has a row too."""
-    groups: dict[str, Sequence[float]] = {
-        f"geometric mean, {phase}": [ratio for case, ratio in ratios.items() if case.phase == phase] for phase in PHASES
-    }
-    for name, values in {**groups, "geometric mean": list(ratios.values())}.items():
-        if values:
-            mean = statistics.geometric_mean(values)
-            yield Row(name, "times", mean, {}, None, mean, LEAST_MEAN_RATIO)

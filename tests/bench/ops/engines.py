@@ -96,6 +96,10 @@ class Keel:
         return functools.partial(op.launch, inputs, [*outputs, *unused]), results
 
 
+class Unsupported(Exception):
+    """A peer's variant has no kernel for this work on this processor."""
+
+
 class Peer:
     """One way for a peer to do the work. Its results are Keel's first ones, in any shape."""
 

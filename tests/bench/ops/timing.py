@@ -4,6 +4,7 @@ import ctypes
 import gc
 import itertools
 import math
+import statistics
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from measure import MeasurementError
 
-WARM_UP_SECONDS = 0.008  # For threads to wake and spread over the cores, and for the cache to fill.
-TURN_SECONDS = 0.012
+WARM_UP_SECONDS = 0.006  # For threads to wake and spread over the cores, and for the cache to fill.
+TURN_SECONDS = 0.008
+_BATCHES = 7  # A turn gives the median of so many, which an interrupt in one does not move.
 _LONGEST_SPIN_SECONDS = 5
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From <malloc.h>.
 
@@ -60,7 +62,10 @@ class Trial:
         await_idle_threads()
         if self.estimate < TURN_SECONDS:
             self._seconds_each(math.ceil(WARM_UP_SECONDS / self.estimate))
-        seconds = self._seconds_each(math.ceil(TURN_SECONDS / self.estimate))
+        count = math.ceil(TURN_SECONDS / self.estimate)
+        seconds = statistics.median(
+            self._seconds_each(math.ceil(count / _BATCHES)) for _ in range(min(count, _BATCHES))
+        )
         self.estimate = min(self.estimate, seconds)
         return seconds * 1e6
 

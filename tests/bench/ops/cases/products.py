@@ -3,10 +3,12 @@
 import itertools
 import platform
 import warnings
+from pathlib import Path
 
 import numpy as np
 
 from ops.arrays import Array, Cold, Weight, empty, like, normal, placed
+from ops.blas import OneDnn, OpenBlas
 from ops.engines import Keel, Onnx, Peer, Torch, functional, torch
 from ops.work import PROMPT, Work, both_phases, case
 
@@ -17,37 +19,44 @@ ROUNDED = 2e-2
 FEW_ROWS = 16
 
 
-def _torch_f32(x: Array, weight: Array) -> list[Peer]:
+def _torch_f32(x: Array, weight: Array, *bias: Array) -> list[Peer]:
     tokens = len(x)
-    variants = [
-        Torch(lambda x, w, y: torch.mm(x, w, out=y), x, Weight(weight, lambda w: w.t()), empty((tokens, len(weight))))
-    ]
+    plain = (lambda x, w, y, b: torch.addmm(b, x, w, out=y)) if bias else (lambda x, w, y: torch.mm(x, w, out=y))
+    variants = [Torch(plain, x, Weight(weight, lambda w: w.t()), empty((tokens, len(weight))), *bias)]
     if tokens > 1:
         variants.append(
             Torch(
-                lambda x, w: torch.ops.mkldnn._linear_pointwise.default(x, w, None, "none", [], ""),
+                lambda x, w, b=None: torch.ops.mkldnn._linear_pointwise.default(x, w, b, "none", [], ""),
                 x,
                 Weight(weight, lambda w: torch.ops.mkldnn._reorder_linear_weight(w, tokens)),
+                *bias,
                 variant="oneDNN packed",
             )
         )
     if tokens > 1 and platform.machine() == "x86_64":
         variants.append(
             Torch(
-                lambda x, w: torch.ops.mkl._mkl_linear.default(x, *w, None, tokens),
+                lambda x, w, b=None: torch.ops.mkl._mkl_linear.default(x, *w, b, tokens),
                 x,
                 Weight(weight, lambda w: (torch.ops.mkl._mkl_reorder_linear_weight(w, tokens), w)),
+                *bias,
                 variant="MKL packed",
             )
         )
     return variants
 
 
+def _blas_f32(x: Array, weight: Array, *bias: Array) -> list[Peer]:
+    return [OneDnn(x, weight, *bias), OpenBlas(x, weight, *bias), OpenBlas(x, weight, *bias, transposed=True)]
+
+
 def linear(tokens: int, outputs: int, depth: int, dtype: str) -> Work:
-    """ONNX Runtime multiplies no 16-bit weights on x86, so it gets them widened, and PyTorch gets both."""
+    """ONNX Runtime and OpenBLAS multiply no 16-bit weights, so they get them widened. The others get both."""
     x, weight = normal((tokens, depth)), normal((outputs, depth), 1, dtype)
     wide = weight.astype(np.float32, copy=False)
-    peers = [*_torch_f32(x, wide), Onnx("y = MatMul(x, w)", x=x, w=Weight(wide.T))]
+    peers = [*_torch_f32(x, wide), Onnx("y = MatMul(x, w)", x=x, w=Weight(wide.T)), *_blas_f32(x, wide)]
+    if dtype != "f32":
+        peers.append(OneDnn(x, weight))
     rounds = dtype != "f32" and tokens <= FEW_ROWS
     if rounds:
         peers.append(
@@ -57,12 +66,24 @@ def linear(tokens: int, outputs: int, depth: int, dtype: str) -> Work:
     return Work(ours, peers, 2 * tokens * weight.size, tolerance=ROUNDED if rounds else 1e-5)
 
 
+def linear_with_bias(tokens: int, outputs: int, depth: int) -> Work:
+    x, weight, bias = normal((tokens, depth)), normal((outputs, depth), 1), normal((outputs,), 2)
+    peers = [
+        *_torch_f32(x, weight, bias),
+        Onnx("y = Gemm(x, w, b)", x=x, w=Weight(weight.T), b=Weight(bias)),
+        *_blas_f32(x, weight, bias),
+    ]
+    return Work(Keel("linear", x, weight=Weight(weight), bias=Weight(bias)), peers, 2 * tokens * weight.size)
+
+
 def linear_unpacked(tokens: int, outputs: int, depth: int) -> Work:
     """No engine is told that the weight is constant."""
     x, weight = normal((tokens, depth)), normal((outputs, depth), 1)
     peers = [
         Torch(lambda x, w, y: torch.mm(x, w, out=y), x, Cold(weight, lambda w: w.t()), empty((tokens, outputs))),
         Onnx("y = Gemm<transB=1>(x, w)", x=x, w=Cold(weight)),
+        OneDnn(x, weight, packed=False),
+        OpenBlas(x, weight),
     ]
     return Work(Keel("linear", x, weight=Cold(weight)), peers, 2 * tokens * weight.size)
 
@@ -84,6 +105,8 @@ def linear_in_blocks(tokens: int, outputs: int, depth: int, bits: int) -> Work:
     blocks = (_pack_nibbles(unsigned) if bits == 4 else unsigned).reshape(outputs, depth // BLOCK, -1)
     node = f"y = com.microsoft.MatMulNBits<K={depth}, N={outputs}, bits={bits}, block_size={BLOCK}, accuracy_level=4>"
     peers: list[Peer] = [Onnx(f"{node}(x, w, s)", x=x, w=Weight(blocks), s=Weight(scales.astype(np.float32)))]
+    wide = codes * scales.astype(np.float32).repeat(BLOCK, 1)
+    peers += [OneDnn(x, codes, scales=scales), OneDnn(x, wide)]
     if bits == 4 and tokens <= FEW_ROWS:
         peers.append(
             Torch(
@@ -95,13 +118,13 @@ def linear_in_blocks(tokens: int, outputs: int, depth: int, bits: int) -> Work:
             )
         )
     else:  # PyTorch has no 8-bit blocks, and its 4-bit kernel is for few rows.
-        peers += _torch_f32(x, codes * scales.astype(np.float32).repeat(BLOCK, 1))[-1:]
+        peers += _torch_f32(x, wide)[-1:]
     ours = Keel("linear", x, weight=Weight(stored), weight_scale=Weight(scales), bits=bits, compute="i8")
     return Work(ours, peers, 2 * tokens * codes.size, tolerance=ROUNDED, in_integers=True)
 
 
 def linear_i8(tokens: int, outputs: int, depth: int) -> Work:
-    """The sums are exact, which rules out the peers' kernels for mixed signs: those saturate without VNNI."""
+    """The sums are exact, which without VNNI rules out the peers' kernels for mixed signs, since those saturate."""
     x, weight = normal((tokens, depth), 0, "i8", 50), normal((outputs, depth), 1, "i8", 50)
     scales, x_scale = placed(np.abs(normal((outputs,), 2)) + 1), placed(0.5, np.float32)
     node = "y = com.microsoft.MatMulIntegerToFloat(x, w, x_scale, s, zero, zero)"
@@ -110,6 +133,12 @@ def linear_i8(tokens: int, outputs: int, depth: int) -> Work:
         *_torch_f32(placed(x * x_scale), weight * scales[:, None])[-1:],
         Onnx(node, x_scale=0.5, s=scales, **unsigned),
     ]
+    if not {"avx512_vnni", "avx_vnni"}.isdisjoint(Path("/proc/cpuinfo").read_text().split()):
+        mixed = {**unsigned, "w": Weight(weight.T)}
+        peers += [
+            Onnx(node.replace("zero, zero", "zero"), x_scale=0.5, s=scales, variant="mixed signs", **mixed),
+            OneDnn(x, weight, scales=scales[:, None] * x_scale),
+        ]
     ours = Keel("linear", x, weight=Weight(weight), weight_scale=Weight(scales[:, None]), x_scale=x_scale, dtype="f32")
     return Work(ours, peers, 2 * tokens * weight.size, in_integers=True)
 
@@ -208,6 +237,7 @@ def dequantize(tokens: int, width: int) -> Work:
 
 CASES = [
     *both_phases("linear", "f32 [T,576] to 1536", linear, 1536, 576, "f32"),
+    *both_phases("linear", "with bias [T,768] to 768", linear_with_bias, 768, 768),
     *both_phases("linear", "unpacked [T,576] to 1536", linear_unpacked, 1536, 576),
     case("linear", "unpacked [16,576] to 1536", "generation", linear_unpacked, 16, 1536, 576),
     *both_phases("linear", "bf16 [T,896] to 4864", linear, 4864, 896, "bf16"),
