@@ -1,13 +1,15 @@
 """Times engines in turn, in one process, so that none disturbs the next."""
 
+import contextlib
 import ctypes
 import gc
 import itertools
 import math
+import os
 import statistics
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from measure import MeasurementError
@@ -47,25 +49,46 @@ def await_idle_threads() -> None:
             raise MeasurementError("a thread never stops spinning. Is OMP_WAIT_POLICY or GOMP_SPINCOUNT set?")
 
 
+@contextlib.contextmanager
+def _own_processor() -> Iterator[None]:
+    """Keeps every other thread off the caller's processor.
+
+    Linux may wake a worker beside its caller and leave it there. An engine that spins at a barrier then takes
+    milliseconds a call, which says nothing of its kernels.
+    """
+    allowed = os.sched_getaffinity(0)
+    first, own = {min(allowed)}, threading.get_native_id()
+    for task in (int(path.name) for path in Path("/proc/self/task").iterdir()):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(task, first if task == own else allowed - first or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 class Trial:
     """Gives the microseconds that one call takes, over a turn in which the calls follow each other at once."""
 
     def __init__(self, calls: Sequence[Callable[[], object]]) -> None:
         self._calls = itertools.cycle(calls)
         await_idle_threads()
-        for _ in calls:  # Plans are made and pages mapped on first use.
-            if (seconds := self._seconds_each(1)) > 4 * TURN_SECONDS:
-                break
-        self.estimate = min(seconds, self._seconds_each(math.ceil(WARM_UP_SECONDS / seconds)))
+        with _own_processor():
+            for _ in calls:  # Plans are made and pages mapped on first use.
+                if (seconds := self._seconds_each(1)) > 4 * TURN_SECONDS:
+                    break
+            if seconds < WARM_UP_SECONDS:
+                seconds = min(seconds, self._seconds_each(math.ceil(WARM_UP_SECONDS / seconds)))
+        self.estimate = seconds
 
     def __call__(self) -> float:
         await_idle_threads()
-        if self.estimate < TURN_SECONDS:
-            self._seconds_each(math.ceil(WARM_UP_SECONDS / self.estimate))
         count = math.ceil(TURN_SECONDS / self.estimate)
-        seconds = statistics.median(
-            self._seconds_each(math.ceil(count / _BATCHES)) for _ in range(min(count, _BATCHES))
-        )
+        with _own_processor():
+            if self.estimate < TURN_SECONDS:
+                self._seconds_each(math.ceil(WARM_UP_SECONDS / self.estimate))
+            batches = [self._seconds_each(math.ceil(count / _BATCHES)) for _ in range(min(count, _BATCHES))]
+        seconds = statistics.median(batches)
         self.estimate = min(self.estimate, seconds)
         return seconds * 1e6
 
