@@ -1,6 +1,6 @@
 #include "drivers/host/simd/attention.h"
 
-#include <bit>
+#include <utility>
 
 #include "drivers/host/simd/targets.h"
 
@@ -29,10 +29,11 @@ namespace {
 #include "drivers/host/simd/attention_values.inc"
 
 constexpr Attention kAttention{.list = list,
+                               .count_steps = count_steps,
+                               .place_query = place_query,
                                .score = score,
                                .pack_keys = pack_keys,
                                .score_packed = score_packed,
-                               .plain_blocks = plain_blocks,
                                .change = change,
                                .exponentiate = exponentiate,
                                .weigh = weigh,

@@ -12,8 +12,9 @@
 
 namespace keel::host {
 
-inline constexpr int64_t kStretch = 128;   // In keys. It is also the floats between rows of scores.
-inline constexpr int64_t kPackedRows = 6;  // The packed forms work on whole strips of this many queries.
+inline constexpr int64_t kStretch = 128;                // In keys. It is also the floats between rows of scores.
+inline constexpr int64_t kPackedRows = 6;               // The packed forms work on whole strips of this many queries.
+inline constexpr int64_t kGroupRows = 4 * kPackedRows;  // The queries whose scores are held at once.
 inline constexpr int64_t kCacheLine = 64;
 
 struct KeyRange {
@@ -41,39 +42,41 @@ class Lookahead {
       b += count / 2;
       count -= count / 2;
     }
-    streams_ = {a, a + count / 2, b, b + count / 2};
-    rows_left_ = bytes > 0 ? count - count / 2 : 0;
+    rows_ = bytes > 0 ? divide_up(count, kStreams / 2) : 0;
+    for (int stream = 0; stream < kStreams; ++stream) {
+      streams_[stream] = (stream % 2 == 0 ? a : b) + std::min(stream / 2 * rows_, count - rows_);
+    }
   }
 
-  void spread_over(int64_t blocks) { pace_ = rows_left_ * divide_up(bytes_, kCacheLine) * kOneLine / blocks + 1; }
+  void spread_over(int64_t steps) { pace_ = rows_ * divide_up(bytes_, kCacheLine) * kOneLine / steps + 1; }
 
-  // For each so many blocks of arithmetic.
-  [[gnu::always_inline]] void fetch(int64_t blocks = 1) {
-    int64_t owed = owed_ + pace_ * blocks;
-    for (; owed > 0 && rows_left_ > 0; owed -= kOneLine) fetch_lines();
+  // For each so many steps of arithmetic.
+  [[gnu::always_inline]] void fetch(int64_t steps) {
+    int64_t owed = owed_ + pace_ * steps;
+    for (; owed > 0 && row_ < rows_; owed -= kOneLine) fetch_lines();
     owed_ = owed;
   }
 
   void fetch_rest() {
-    while (rows_left_ > 0) fetch_lines();
+    while (row_ < rows_) fetch_lines();
   }
 
  private:
-  static constexpr int64_t kOneLine = 1 << 12;
+  static constexpr int kStreams = 8;  // Reading at several places keeps more of memory busy.
+  static constexpr int64_t kOneLine = 1 << 20;
 
   [[gnu::always_inline]] void fetch_lines() {
-#pragma GCC unroll 4
-    for (int stream = 0; stream < 4; ++stream) __builtin_prefetch(streams_[stream][row_] + offset_);
+#pragma GCC unroll 8
+    for (int stream = 0; stream < kStreams; ++stream) __builtin_prefetch(streams_[stream][row_] + offset_);
     offset_ += kCacheLine;
     if (offset_ < bytes_) return;
     offset_ = 0;
     ++row_;
-    --rows_left_;
   }
 
-  std::array<const std::byte* const*, 4> streams_{};  // Reading at several places keeps more of memory busy.
+  std::array<const std::byte* const*, kStreams> streams_{};
   int64_t bytes_ = 0;
-  int64_t rows_left_ = 0;
+  int64_t rows_ = 0;  // In each stream.
   int64_t row_ = 0;
   int64_t offset_ = 0;
   int64_t pace_ = 0;
@@ -97,7 +100,7 @@ struct ScoreChanges {
 // vector whose lanes add up to Σ p, then one that is filled with the max.
 struct Partials {
   float* first;
-  int64_t width;  // Whole panels.
+  int64_t width;  // Whole vectors.
   int64_t stride;
 
   [[nodiscard]] float* row(int64_t index) const { return first + index * stride; }
@@ -127,25 +130,32 @@ struct Mixture {
   bool accumulate;
 };
 
-// Queries are rows as wide as the keys. A range for scores is of whole panels. For a Lookahead, a block of a packed
-// product is a strip of queries by a panel of keys, and for values by a panel of channels too.
+// The steps of arithmetic that a stretch takes, as they are told to a Lookahead.
+struct Steps {
+  int64_t scores;
+  int64_t rest;
+};
+
+// Queries come in groups of at most kGroupRows, and are as wide as the keys. A range for scores is of whole vectors.
 struct Attention {
   // Lists evenly spaced addresses.
   void (*list)(const std::byte* first, int64_t stride, int64_t count, const std::byte** to);
+  Steps (*count_steps)(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed);
 
+  // Makes `query`·scale one of a group's rows, in the layout that both forms read.
+  void (*place_query)(const float* query, float scale, int64_t size, int64_t row, float* group);
   void (*score)(const float* queries, int64_t rows, const KeyRows& keys, KeyRange range, float* scores,
                 Lookahead& ahead);
   void (*pack_keys)(const KeyRows& keys, KeyRange range, float* panels);
   void (*score_packed)(const float* queries, int64_t rows, const float* panels, int64_t width, KeyRange range,
                        float* scores, Lookahead& ahead);
-  // How many blocks of arithmetic either product takes, for keys or values of this width.
-  int64_t (*plain_blocks)(int64_t rows, int64_t keys, int64_t width);
 
   void (*change)(const ScoreChanges& changes, KeyRange range, float* scores);
   // Turns scores into weights, which are 0 outside what each row has `seen`. Fills all of `partials` but Σ p·v.
-  void (*exponentiate)(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials);
+  void (*exponentiate)(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials,
+                       Lookahead& ahead);
 
-  // Both fill in Σ p·v, and say whether any of it may be NaN.
+  // Both fill in Σ p·v, and say whether any of the values may be NaN or infinite.
   bool (*weigh)(const float* weights, int64_t rows, const KeyRows& values, KeyRange range, Partials partials,
                 Lookahead& ahead);
   void (*pack_values)(const KeyRows& values, KeyRange range, float* panels);

@@ -1,24 +1,53 @@
 // What attention's two products share: the shapes of their blocks of sums, and how they read a key.
 
 #undef KEEL_UNROLL
-#define KEEL_UNROLL _Pragma("GCC unroll 16")
+#define KEEL_UNROLL _Pragma("GCC unroll 32")
 
-// A plain block is this many queries, by this many keys or vectors of a value.
-constexpr int kPlainRows = 3;
-constexpr int kPlainKeys = kLanes < 4 ? 2 : 4;
-constexpr int kPlainVectors = 4;
+// The shapes follow from the count of vector registers. None of them changes a bit of the result.
+constexpr int kRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX3 ? 32 : 16;
+// A packed block is a strip of kPackedRows queries by a panel of this many vectors.
+constexpr int kPackedVectors = kRegisters / 8;
+constexpr int64_t kPanelWidth = kPackedVectors * kLanes;
+// A plain block has at most this many queries. A group of heads that fits in one reads and widens each key once.
+constexpr int kPlainRows = kRegisters / 4;
 
-int64_t plain_blocks(int64_t rows, int64_t keys, int64_t width) {
-  return divide_up(rows, kPlainRows) * divide_up(keys, kPlainKeys) * divide_up(width, kPlainVectors * kLanes);
+// In steps, each of which is a vector of a key or value times a block's queries.
+constexpr int64_t kStepsPerExponential = 2;
+
+Steps count_steps(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed) {
+  const int64_t passes = packed ? rows / kPackedRows : divide_up(rows, kPlainRows);
+  const int64_t vectors = divide_up(keys, kLanes);
+  return {.scores = passes * vectors * key_width,
+          .rest = passes * keys * (value_width / kLanes) + rows * vectors * kStepsPerExponential};
+}
+
+// Calls `body(first row, rows)` for plain blocks of even sizes, since a small one cannot keep the multipliers busy.
+template <class Body>
+HWY_INLINE void for_each_plain_block(int64_t rows, Body body) {
+  for (int64_t row = 0, count = 0; row < rows; row += count) {
+    const int64_t left = rows - row;
+    count = left <= kPlainRows ? left : std::min<int64_t>((left + 1) / 2, kPlainRows);
+    body(row, count);
+  }
+}
+
+// The array of `form(count)` for each count from 1 to kMost, where `count()` is a constant.
+template <int kMost, class Form>
+constexpr auto forms_up_to(Form form) {
+  return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{form(std::integral_constant<int, kIndex + 1>())...};
+  }(std::make_integer_sequence<int, kMost>());
 }
 
 void list(const std::byte* first, int64_t stride, int64_t count, const std::byte** to) {
   const hn::ScalableTag<intptr_t> addresses;
   constexpr int64_t kAtOnce = hn::MaxLanes(addresses);
-  HWY_ALIGN intptr_t offsets[kAtOnce];
+  auto next = hn::Set(addresses, reinterpret_cast<intptr_t>(first));
   KEEL_UNROLL
-  for (int64_t i = 0; i < kAtOnce; ++i) offsets[i] = i * stride;
-  auto next = hn::Set(addresses, reinterpret_cast<intptr_t>(first)) + hn::Load(addresses, offsets);
+  for (int64_t bit = 1; bit < kAtOnce; bit *= 2) {
+    const auto has_bit = hn::TestBit(hn::Iota(addresses, 0), hn::Set(addresses, bit));
+    next += hn::IfThenElseZero(has_bit, hn::Set(addresses, bit * stride));
+  }
   int64_t done = 0;
 #pragma GCC unroll 2
   for (; done + kAtOnce <= count; done += kAtOnce, next += hn::Set(addresses, kAtOnce * stride)) {
@@ -26,9 +55,6 @@ void list(const std::byte* first, int64_t stride, int64_t count, const std::byte
   }
   for (; done < count; ++done) to[done] = first + done * stride;
 }
-
-// Four rows go as two and two, since one alone has too few sums to keep the multipliers busy.
-HWY_INLINE int64_t plain_rows(int64_t left) { return left == kPlainRows + 1 ? 2 : std::min<int64_t>(left, kPlainRows); }
 
 template <keel_dtype kDtype>
 HWY_INLINE V load_channels(const std::byte* row, int64_t channel) {
@@ -53,30 +79,50 @@ HWY_INLINE auto with_key_type(keel_dtype dtype, Body body) {
   return body(std::integral_constant<keel_dtype, KEEL_F32>());
 }
 
-// A strip of rows times a panel.
-struct PackedSums {
-  V at[kPackedRows][2];
+template <int kRows, int kVectors>
+struct Sums {
+  V at[kRows][kVectors];
 
-  // `factors` is a column, whose rows are `stride` apart.
-  template <bool kFirst = false>
-  HWY_INLINE void add_term(const float* factors, int64_t stride, const float* panel_row) {
-    const V low = load(panel_row);
-    const V high = load(panel_row + kLanes);
-    KEEL_UNROLL
-    for (int row = 0; row < kPackedRows; ++row) {
-      const V factor = splat(factors[row * stride]);
-      at[row][0] = kFirst ? factor * low : hn::MulAdd(factor, low, at[row][0]);
-      at[row][1] = kFirst ? factor * high : hn::MulAdd(factor, high, at[row][1]);
+  HWY_INLINE Sums() {
+    for_each(0, [](V& sum, int64_t /*offset*/) HWY_ATTR { sum = hn::Zero(kF); });
+  }
+
+  // Adds a column times a row. The column's factors are `stride` apart, and `vector(i)` loads part of the row.
+  template <class Vector>
+  HWY_INLINE void add_term(const float* factors, int64_t stride, Vector vector) {
+    // Whichever is shorter stays in registers.
+    V held[std::min(kRows, kVectors)];
+    if constexpr (kRows < kVectors) {
+      KEEL_UNROLL
+      for (int row = 0; row < kRows; ++row) held[row] = splat(factors[row * stride]);
+      KEEL_UNROLL
+      for (int i = 0; i < kVectors; ++i) {
+        const V term = vector(i);
+        KEEL_UNROLL
+        for (int row = 0; row < kRows; ++row) at[row][i] = hn::MulAdd(held[row], term, at[row][i]);
+      }
+    } else {
+      KEEL_UNROLL
+      for (int i = 0; i < kVectors; ++i) held[i] = vector(i);
+      KEEL_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        const V factor = splat(factors[row * stride]);
+        KEEL_UNROLL
+        for (int i = 0; i < kVectors; ++i) at[row][i] = hn::MulAdd(factor, held[i], at[row][i]);
+      }
     }
+  }
+
+  HWY_INLINE void add_panel_row(const float* factors, int64_t stride, const float* panel_row) {
+    add_term(factors, stride, [&](int i) HWY_ATTR { return load(panel_row + i * kLanes); });
   }
 
   // Calls `body(sum, its offset)` for a block in memory whose rows are `stride` apart.
   template <class Body>
   HWY_INLINE void for_each(int64_t stride, Body body) {
     KEEL_UNROLL
-    for (int row = 0; row < kPackedRows; ++row) {
-      body(at[row][0], row * stride);
-      body(at[row][1], row * stride + kLanes);
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      body(at[i / kVectors][i % kVectors], i / kVectors * stride + i % kVectors * kLanes);
     }
   }
 

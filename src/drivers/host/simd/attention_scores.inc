@@ -1,122 +1,150 @@
 // Dot products of queries and keys.
 //
-// The order of the sum is the one that suits a key as it is stored. Each lane sums a strand, which is every kLanes-th
-// channel, and a balanced tree then adds the strands. The packed form has a key in each lane instead, and takes the
-// strands one after another through the same tree.
+// A score sums four strands, each of every fourth channel, and then adds them in order. The packed form has a key in
+// each lane, and takes the strands one after another. The plain form has a key in each quad, or 128 bits, and a strand
+// in each of its lanes. So it moves only whole quads of a key, and only once for all the queries of a block.
 
-// The place of a strand among the tree's leaves, and also the reverse. Each pair of bits is swapped.
-constexpr int64_t leaf_of(int64_t strand) {
-  const auto swapped = [](int64_t pair) { return (pair >> 1) | ((pair & 1) << 1); };
-  return swapped(strand & 3) | ((kLanes == 16 ? swapped(strand >> 2) : strand >> 2) << 2);
+constexpr int kStrands = std::min<int>(kLanes, 4);
+constexpr int kQuads = kLanes / kStrands;
+
+// A group of queries has the first vector of each of its rows, then the second, and so on, so no stride is a variable.
+constexpr int64_t kQueryVectorStride = kGroupRows * kLanes;
+
+void place_query(const float* query, float scale, int64_t size, int64_t row, float* group) {
+  float* to = group + row * kLanes;
+  hn::StoreU(splat(0), kF, to);  // Even a query of no channels has a vector.
+  for_each_piece(size, [&](auto at) HWY_ATTR {
+    hn::StoreU(at.get(query) * splat(scale), kF, to);
+    to += kQueryVectorStride;
+  });
 }
-constexpr int kTreeLevels = std::countr_zero(uint64_t{kLanes});
 
 #if HWY_TARGET == HWY_SCALAR
-HWY_INLINE void store_scores(const V (&strands)[kPlainKeys], float* to) {
-  for (int key = 0; key < kPlainKeys; ++key) to[key] = hn::GetLane(strands[key]);
-}
-
-HWY_INLINE void store_by_strand(const V (&keys)[kPlainKeys], float* to, int64_t /*strand_floats*/) {
-  store_scores(keys, to);
-}
+HWY_INLINE V load_in_each_quad(const float* from) { return load(from); }
+HWY_INLINE void transpose_in_quads(V (& /*vectors*/)[kStrands]) {}
 #else
-// Calls `body(the vector's 128-bit block, its index)` for each.
-template <class Tag, class Body>
-HWY_INLINE void for_each_quad(Tag /*tag*/, hn::Vec<Tag> vector, int first, Body body) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    body(vector, first);
-  } else {
-    const hn::Half<Tag> half;
-    for_each_quad(half, hn::LowerHalf(half, vector), first, body);
-    for_each_quad(half, hn::UpperHalf(half, vector), first + hn::MaxLanes(half) / 4, body);
-  }
-}
+HWY_INLINE V load_in_each_quad(const float* from) { return hn::LoadDup128(kF, from); }
 
-template <class Tag>
-HWY_INLINE void store_sum_of_quads(Tag tag, hn::Vec<Tag> vector, float* to) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    hn::StoreU(vector, tag, to);
-  } else {
-    const hn::Half<Tag> half;
-    store_sum_of_quads(half, hn::LowerHalf(half, vector) + hn::UpperHalf(half, vector), to);
-  }
-}
-
-HWY_INLINE V fold(V a, V b) { return hn::InterleaveLower(kF, a, b) + hn::InterleaveUpper(kF, a, b); }
-
-HWY_INLINE void store_scores(const V (&strands)[kPlainKeys], float* to) {
-  store_sum_of_quads(kF, fold(fold(strands[0], strands[2]), fold(strands[1], strands[3])), to);
-}
-
-// Transposes: each lane of the four keys goes to its strand's part of a panel.
-HWY_INLINE void store_by_strand(const V (&keys)[kPlainKeys], float* to, int64_t strand_floats) {
-  const V even_low = hn::InterleaveLower(kF, keys[0], keys[2]);
-  const V even_high = hn::InterleaveUpper(kF, keys[0], keys[2]);
-  const V odd_low = hn::InterleaveLower(kF, keys[1], keys[3]);
-  const V odd_high = hn::InterleaveUpper(kF, keys[1], keys[3]);
-  const V lanes[] = {hn::InterleaveLower(kF, even_low, odd_low), hn::InterleaveUpper(kF, even_low, odd_low),
-                     hn::InterleaveLower(kF, even_high, odd_high), hn::InterleaveUpper(kF, even_high, odd_high)};
-  KEEL_UNROLL
-  for (int lane = 0; lane < 4; ++lane) {
-    for_each_quad(kF, lanes[lane], 0, [&](auto quad, int index) HWY_ATTR {
-      hn::StoreU(quad, hn::Full128<float>(), to + leaf_of(4 * index + lane) * strand_floats);
-    });
-  }
+HWY_INLINE void transpose_in_quads(V (&vectors)[kStrands]) {
+  const V even_low = hn::InterleaveLower(kF, vectors[0], vectors[2]);
+  const V even_high = hn::InterleaveUpper(kF, vectors[0], vectors[2]);
+  const V odd_low = hn::InterleaveLower(kF, vectors[1], vectors[3]);
+  const V odd_high = hn::InterleaveUpper(kF, vectors[1], vectors[3]);
+  vectors[0] = hn::InterleaveLower(kF, even_low, odd_low);
+  vectors[1] = hn::InterleaveUpper(kF, even_low, odd_low);
+  vectors[2] = hn::InterleaveLower(kF, even_high, odd_high);
+  vectors[3] = hn::InterleaveUpper(kF, even_high, odd_high);
 }
 #endif
 
-template <keel_dtype kDtype, int kRows>
-HWY_NOINLINE void score_rows(const float* queries, const KeyRows& keys, KeyRange range, float* scores,
-                             Lookahead& ahead) {
-  const int64_t width = keys.width;
-  const int64_t passes = divide_up(width, kPlainVectors * kLanes);
-  for (int64_t first = range.first; first < range.end; first += kPlainKeys) {
-    ahead.fetch(passes);
-    const std::byte* const* const rows = keys.at + first;
-    V sums[kRows][kPlainKeys];
-    const auto add_term = [&](int64_t channel, auto is_first) HWY_ATTR {
-      V query[kRows];
-      KEEL_UNROLL
-      for (int row = 0; row < kRows; ++row) query[row] = load(queries + row * width + channel);
-      KEEL_UNROLL
-      for (int key = 0; key < kPlainKeys; ++key) {
-        const V channels = load_channels<kDtype>(rows[key], channel);
-        KEEL_UNROLL
-        for (int row = 0; row < kRows; ++row) {
-          sums[row][key] = is_first ? query[row] * channels : hn::MulAdd(query[row], channels, sums[row][key]);
-        }
-      }
-    };
-    add_term(0, std::true_type());
-    for (int64_t channel = kLanes; channel < width; channel += kLanes) add_term(channel, std::false_type());
+// Reads a vector of channels from every kStrands-th key. `quads[i]` gets the i-th quad of each.
+template <keel_dtype kDtype>
+HWY_INLINE void load_quads(const std::byte* const* rows, int64_t channel, V (&quads)[kQuads]) {
+  const auto key = [&](int index) HWY_ATTR { return load_channels<kDtype>(rows[index * kStrands], channel); };
+#if HWY_TARGET == HWY_AVX3
+  const V keys[] = {key(0), key(1), key(2), key(3)};
+  const V low[] = {hn::ConcatLowerLower(kF, keys[1], keys[0]), hn::ConcatLowerLower(kF, keys[3], keys[2])};
+  const V high[] = {hn::ConcatUpperUpper(kF, keys[1], keys[0]), hn::ConcatUpperUpper(kF, keys[3], keys[2])};
+  // Highway 1.0 cannot concatenate the even or odd blocks.
+  quads[0] = V{_mm512_shuffle_f32x4(low[0].raw, low[1].raw, _MM_SHUFFLE(2, 0, 2, 0))};
+  quads[1] = V{_mm512_shuffle_f32x4(low[0].raw, low[1].raw, _MM_SHUFFLE(3, 1, 3, 1))};
+  quads[2] = V{_mm512_shuffle_f32x4(high[0].raw, high[1].raw, _MM_SHUFFLE(2, 0, 2, 0))};
+  quads[3] = V{_mm512_shuffle_f32x4(high[0].raw, high[1].raw, _MM_SHUFFLE(3, 1, 3, 1))};
+#elif HWY_TARGET == HWY_AVX2
+  const V keys[] = {key(0), key(1)};
+  quads[0] = hn::ConcatLowerLower(kF, keys[1], keys[0]);
+  quads[1] = hn::ConcatUpperUpper(kF, keys[1], keys[0]);
+#else
+  quads[0] = key(0);
+#endif
+}
+
+// The strands of kAtOnce vectors of keys, the first of which starts at `rows`.
+template <keel_dtype kDtype, int kRows, int kAtOnce>
+HWY_INLINE Sums<kRows, kAtOnce> sum_strands(const float* queries, const std::byte* const* rows, int64_t width,
+                                            Lookahead& ahead) {
+  Sums<kRows, kAtOnce> sums;
+  for (int64_t channel = 0; channel < width; channel += kLanes, queries += kQueryVectorStride) {
+    ahead.fetch(int64_t{kAtOnce} * kQuads);
+    V quads[kAtOnce][kQuads];
     KEEL_UNROLL
-    for (int row = 0; row < kRows; ++row) store_scores(sums[row], scores + row * kStretch + first);
+    for (int i = 0; i < kAtOnce; ++i) load_quads<kDtype>(rows + i, channel, quads[i]);
+    KEEL_UNROLL
+    for (int term = 0; term < kQuads * kRows; ++term) {
+      const int quad = term / kRows;
+      const int row = term % kRows;
+      const V query = load_in_each_quad(queries + row * kLanes + quad * kStrands);
+      KEEL_UNROLL
+      for (int i = 0; i < kAtOnce; ++i) sums.at[row][i] = hn::MulAdd(query, quads[i][quad], sums.at[row][i]);
+    }
+  }
+  return sums;
+}
+
+// The strands of kLanes keys for one query. Those of key 4i + j are in quad i of vector j.
+using KeyStrands = V[kStrands];
+
+HWY_NOINLINE void add_strands(const KeyStrands* rows, int64_t count, float* scores) {
+  for (int64_t row = 0; row < count; ++row) {
+    V strands[kStrands];
+    KEEL_UNROLL
+    for (int i = 0; i < kStrands; ++i) strands[i] = rows[row][i];
+    transpose_in_quads(strands);
+    KEEL_UNROLL
+    for (int i = 1; i < kStrands; ++i) strands[0] = strands[0] + strands[i];
+    hn::StoreU(strands[0], kF, scores + row * kStretch);
+  }
+}
+
+template <keel_dtype kDtype, int kRows>
+void score_rows(const float* queries, const KeyRows& keys, KeyRange range, float* scores, Lookahead& ahead) {
+  constexpr int kAtOnce = std::min(kQuads < 4 && 4 * (kRows + kQuads) < kRegisters ? 4 : 2, kStrands);
+  const int64_t width = keys.width;
+  for (int64_t first = range.first; first < range.end; first += kLanes) {
+    KeyStrands strands[kRows];
+#pragma GCC unroll 1
+    for (int part = 0; part < kStrands; part += kAtOnce) {
+      sum_strands<kDtype, kRows, kAtOnce>(queries, keys.at + first + part, width, ahead)
+          .store(reinterpret_cast<float*>(&strands[0][part]), kStrands * kLanes);
+    }
+    add_strands(strands, kRows, scores + first);
   }
 }
 
 void score(const float* queries, int64_t rows, const KeyRows& keys, KeyRange range, float* scores, Lookahead& ahead) {
-  const auto forms = with_key_type(keys.dtype, [](auto type) {
-    return std::array{score_rows<type(), 1>, score_rows<type(), 2>, score_rows<type(), 3>};
+  const auto* const forms = with_key_type(keys.dtype, []<class Type>(Type) {
+    static constexpr auto kForms = forms_up_to<kPlainRows>([](auto count) { return score_rows<Type::value, count()>; });
+    return kForms.data();
   });
-  for (int64_t row = 0, count = 0; row < rows; row += count) {
-    count = plain_rows(rows - row);
-    forms[count - 1](queries + row * keys.width, keys, range, scores + row * kStretch, ahead);
-  }
+  for_each_plain_block(rows, [&](int64_t row, int64_t count) {
+    forms[count - 1](queries + row * kLanes, keys, range, scores + row * kStretch, ahead);
+  });
 }
 
-// A panel has a row of keys for each channel, in the order in which score_strip() reads them.
+// A panel has a row of keys for each channel, strand after strand. This is where a key's column starts.
+constexpr int64_t key_column(int64_t key, int64_t width) {
+  return (key & -kPanelWidth) * width + (key & (kPanelWidth - 1));
+}
+
 template <keel_dtype kDtype>
 void pack_keys_as(const KeyRows& keys, KeyRange range, float* panels) {
   const int64_t width = keys.width;
-  for (int64_t first = range.first; first < range.end; first += kPlainKeys) {
-    const std::byte* rows[kPlainKeys];
-    std::copy_n(keys.at + first, kPlainKeys, rows);
-    float* to = panels + first / kPanel * kPanel * width + first % kPanel;
-    for (int64_t channel = 0; channel < width; channel += kLanes, to += kPanel) {
-      V channels[kPlainKeys];
+  const int64_t strand_floats = width / kStrands * kPanelWidth;
+  for (int64_t first = range.first; first < range.end; first += kLanes) {
+    float* to = panels + key_column(first, width);
+    for (int64_t channel = 0; channel < width; channel += kLanes) {
+      V quads[kStrands][kQuads];
       KEEL_UNROLL
-      for (int key = 0; key < kPlainKeys; ++key) channels[key] = load_channels<kDtype>(rows[key], channel);
-      store_by_strand(channels, to, width / kLanes * kPanel);
+      for (int i = 0; i < kStrands; ++i) load_quads<kDtype>(keys.at + first + i, channel, quads[i]);
+      KEEL_UNROLL
+      for (int quad = 0; quad < kQuads; ++quad, to += kPanelWidth) {
+        V strands[kStrands];
+        KEEL_UNROLL
+        for (int i = 0; i < kStrands; ++i) strands[i] = quads[i][quad];
+        transpose_in_quads(strands);
+        KEEL_UNROLL
+        for (int i = 0; i < kStrands; ++i) hn::StoreU(strands[i], kF, to + i * strand_floats);
+      }
     }
   }
 }
@@ -125,47 +153,37 @@ void pack_keys(const KeyRows& keys, KeyRange range, float* panels) {
   with_key_type(keys.dtype, [](auto type) { return pack_keys_as<type()>; })(keys, range, panels);
 }
 
-// `kTerms` is the length of a strand, or 0 for any. Strands are short, so a loop over one costs much.
-template <int kTerms>
-HWY_NOINLINE void score_strip(const float* queries, const float* panel, int64_t any_width, float* scores) {
-  static constexpr auto kStrands = [] {
-    std::array<uint8_t, kLanes> strands{};
-    for (int leaf = 0; leaf < kLanes; ++leaf) strands[leaf] = leaf_of(leaf);
-    return strands;
-  }();
-  const int64_t width = kTerms > 0 ? kTerms * kLanes : any_width;
-  HWY_ALIGN float waiting[kTreeLevels + 1][kPackedRows * kPanel];  // Left subtrees, by height.
+template <int kVectors>
+void score_strips(const float* queries, int64_t rows, const float* panel, int64_t width, float* scores,
+                  Lookahead& ahead) {
+  for (int64_t row = 0; row < rows; row += kPackedRows, scores += kPackedRows * kStretch) {
+    const float* panel_row = panel;
 #pragma GCC unroll 1
-  for (int leaf = 0; leaf < kLanes; ++leaf, panel += width / kLanes * kPanel) {
-    const float* const query = queries + kStrands[leaf];
-    PackedSums sums;
-    sums.add_term<true>(query, width, panel);
-    if constexpr (kTerms > 0) {
-      KEEL_UNROLL
-      for (int term = 1; term < kTerms; ++term) sums.add_term(query + term * kLanes, width, panel + term * kPanel);
-    } else {
-      for (int64_t at = kLanes; at < width; at += kLanes) sums.add_term(query + at, width, panel + 2 * at);
+    for (int strand = 0; strand < kStrands; ++strand) {
+      ahead.fetch(kVectors * width / kStrands);
+      Sums<kPackedRows, kVectors> sums;
+      const float* query = queries + row * kLanes + strand;
+      int64_t channel = 0;
+      do {
+        KEEL_UNROLL
+        for (int quad = 0; quad < kQuads; ++quad, panel_row += kPanelWidth) {
+          sums.add_panel_row(query + quad * kStrands, kLanes, panel_row);
+        }
+        query += kQueryVectorStride;
+      } while ((channel += kLanes) < width);
+      if (strand > 0) {
+        sums.for_each(kStretch, [&](V& sum, int64_t offset) HWY_ATTR { sum = load(scores + offset) + sum; });
+      }
+      sums.store(scores, kStretch);
     }
-    auto* subtree = waiting;
-    for (int path = leaf; path % 2 == 1; path /= 2, ++subtree) {
-      sums.for_each(kPanel, [&](V& sum, int64_t offset) HWY_ATTR { sum = sum + load(*subtree + offset); });
-    }
-    leaf == kLanes - 1 ? sums.store(scores, kStretch) : sums.store(*subtree, kPanel);
   }
 }
 
 void score_packed(const float* queries, int64_t rows, const float* panels, int64_t width, KeyRange range, float* scores,
                   Lookahead& ahead) {
-  auto* form = score_strip<0>;
-  if constexpr (kLanes >= 8) {
-    if (width == 32) form = score_strip<32 / kLanes>;
-    if (width == 64) form = score_strip<64 / kLanes>;
-    if (width == 128) form = score_strip<128 / kLanes>;
-  }
-  for (int64_t first = range.first; first < range.end; first += kPanel) {
-    for (int64_t row = 0; row < rows; row += kPackedRows) {
-      ahead.fetch();
-      form(queries + row * width, panels + first * width, width, scores + row * kStretch + first);
-    }
+  static constexpr auto kForms = forms_up_to<kPackedVectors>([](auto count) { return score_strips<count()>; });
+  for (int64_t first = range.first, end = 0; first < range.end; first = end) {
+    end = std::min((first & -kPanelWidth) + kPanelWidth, range.end);
+    kForms[(end - first) / kLanes - 1](queries, rows, panels + key_column(first, width), width, scores + first, ahead);
   }
 }

@@ -67,9 +67,9 @@ HWY_INLINE void hide_unseen(float* scores, KeyRange seen, KeyRange range) {
 HWY_INLINE V largest_of(const float* scores, KeyRange range) {
   V low = splat(-kInfinity);
   V high = low;
-  for (int64_t key = range.first; key < range.end; key += kPanel) {
+  for (int64_t key = range.first; key < range.end; key += 2 * kLanes) {
     low = hn::Max(low, load(scores + key));
-    high = hn::Max(high, load(scores + key + kLanes));
+    high = hn::Max(high, load(scores + std::min(key + kLanes, range.end - kLanes)));
   }
   return hn::MaxOfLanes(kF, hn::Max(low, high));
 }
@@ -123,9 +123,10 @@ HWY_INLINE V add_weights(V sum, V shift, float* scores) {
   return sum;
 }
 
-void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials) {
+void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials,
+                  Lookahead& ahead) {
   for (int64_t row = 0; row < rows; ++row) {
-    hide_unseen(scores + row * kStretch, seen[row], range);
+    if (seen[row].count() < range.count()) hide_unseen(scores + row * kStretch, seen[row], range);
     hn::StoreU(largest_of(scores + row * kStretch, range), kF, partials.row(row) + partials.width + kLanes);
   }
   for (int64_t row = 0; row < rows; ++row, scores += kStretch) {
@@ -133,8 +134,11 @@ void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange ra
     const V shift = finite_shift(load(fields + kLanes));
     V sum = hn::Zero(kF);
     int64_t key = range.first;
-    for (; key + 2 * kPanel <= range.end; key += 2 * kPanel) sum = add_weights<4>(sum, shift, scores + key);
-    if (key < range.end) sum = add_weights<2>(sum, shift, scores + key);
+    for (; key + 4 * kLanes <= range.end; key += 4 * kLanes) {
+      ahead.fetch(4 * kStepsPerExponential);
+      sum = add_weights<4>(sum, shift, scores + key);
+    }
+    for (; key < range.end; key += kLanes) sum = add_weights<1>(sum, shift, scores + key);
     hn::StoreU(sum, kF, fields);
   }
 }
@@ -171,8 +175,8 @@ void merge(Partials totals, Partials next, int64_t rows) {
 
 Softmax normalize(Partials total, float* y, int64_t count) {
   const Softmax softmax{total.first[total.width + kLanes], sum_of(load(total.first + total.width))};
-  const V sum = splat(softmax.sum == 0 ? 1 : softmax.sum);
+  const V scale = splat(softmax.sum == 0 ? 1 : 1 / softmax.sum);
   // Adding 0 clears the sign of a zero, which depends on how many weights of 0 a sum took in.
-  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total.first + at.first) / sum + splat(0), y); });
+  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total.first + at.first) * scale + splat(0), y); });
   return softmax;
 }

@@ -1,81 +1,75 @@
 // Sums of values times weights. In either form, a channel's sum takes the keys in order.
 
-template <keel_dtype kDtype, int kRows, int kVectors>
-HWY_INLINE V weigh_block(const float* weights, const KeyRows& values, KeyRange range, int64_t channel,
-                         Partials partials, Lookahead& ahead) {
-  constexpr int64_t kBlocksAtOnce = 1;
-  V sums[kRows][kVectors];
-  KEEL_UNROLL
-  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(kF);
-  const std::byte* const* const rows = values.at;
-  for (int64_t key = range.first; key < range.end;) {
-    ahead.fetch(kBlocksAtOnce);
-    for (const int64_t end = std::min(key + kBlocksAtOnce * kPlainKeys, range.end); key < end; ++key) {
-      V weight[kRows];
-      KEEL_UNROLL
-      for (int row = 0; row < kRows; ++row) weight[row] = splat(weights[row * kStretch + key]);
-      KEEL_UNROLL
-      for (int i = 0; i < kVectors; ++i) {
-        const V channels = load_channels<kDtype>(rows[key], channel + i * kLanes);
-        KEEL_UNROLL
-        for (int row = 0; row < kRows; ++row) sums[row][i] = hn::MulAdd(weight[row], channels, sums[row][i]);
-      }
-    }
+// Every row takes in every key, so a value that is not finite shows in the first row, even at a weight of 0.
+bool is_spoilt(Partials partials) {
+  V zeros = splat(0);
+  for (int64_t channel = 0; channel < partials.width; channel += kLanes) {
+    zeros = hn::MulAdd(load(partials.first + channel), splat(0), zeros);
   }
-  V all = hn::Zero(kF);
-  KEEL_UNROLL
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    const V sum = sums[i / kVectors][i % kVectors];
-    hn::StoreU(sum, kF, partials.row(i / kVectors) + channel + i % kVectors * kLanes);
-    all = all + sum;
-  }
-  return all;
+  return !hn::AllFalse(kF, hn::IsNaN(zeros));
 }
 
-HWY_INLINE bool any_nan(V vector) { return !hn::AllFalse(kF, hn::IsNaN(vector)); }
+template <keel_dtype kDtype, int kRows, int kVectors>
+HWY_INLINE void weigh_block(const float* weights, const KeyRows& values, KeyRange range, int64_t channel,
+                            Partials partials, Lookahead& ahead) {
+  constexpr int64_t kKeysPerFetch = kVectors == 1 ? 1 : 16 / kVectors;
+  const std::byte* const* const rows = values.at;
+  Sums<kRows, kVectors> sums;
+  for (int64_t key = range.first; key < range.end;) {
+    ahead.fetch(kKeysPerFetch * kVectors);
+    const int64_t end = std::min(key + kKeysPerFetch, range.end);
+    do {
+      const std::byte* const row = rows[key];
+      sums.add_term(weights + key, kStretch,
+                    [&](int i) HWY_ATTR { return load_channels<kDtype>(row, channel + i * kLanes); });
+    } while (++key < end);
+  }
+  sums.store(partials.first + channel, partials.stride);
+}
 
 template <keel_dtype kDtype, int kRows>
-HWY_NOINLINE bool weigh_rows(const float* weights, const KeyRows& values, KeyRange range, Partials partials,
-                             Lookahead& ahead) {
-  V all = hn::Zero(kF);
+void weigh_rows(const float* weights, const KeyRows& values, KeyRange range, Partials partials, Lookahead& ahead) {
+  constexpr int kVectors = 5 * kRows < kRegisters ? 4 : 2;
   int64_t channel = 0;
-  for (; channel + kPlainVectors * kLanes <= values.width; channel += kPlainVectors * kLanes) {
-    all = all + weigh_block<kDtype, kRows, kPlainVectors>(weights, values, range, channel, partials, ahead);
+  for (; channel + kVectors * kLanes <= partials.width; channel += kVectors * kLanes) {
+    weigh_block<kDtype, kRows, kVectors>(weights, values, range, channel, partials, ahead);
   }
-  for (; channel < values.width; channel += kLanes) {
-    all = all + weigh_block<kDtype, kRows, 1>(weights, values, range, channel, partials, ahead);
+  for (; channel < partials.width; channel += kLanes) {
+    weigh_block<kDtype, kRows, 1>(weights, values, range, channel, partials, ahead);
   }
-  for (int row = 0; row < kRows && channel < partials.width; ++row) {
-    hn::StoreU(hn::Zero(kF), kF, partials.row(row) + channel);
-  }
-  return any_nan(all);
 }
 
 bool weigh(const float* weights, int64_t rows, const KeyRows& values, KeyRange range, Partials partials,
            Lookahead& ahead) {
-  const auto forms = with_key_type(values.dtype, [](auto type) {
-    return std::array{weigh_rows<type(), 1>, weigh_rows<type(), 2>, weigh_rows<type(), 3>};
+  const auto* const forms = with_key_type(values.dtype, []<class Type>(Type) {
+    static constexpr auto kForms = forms_up_to<kPlainRows>([](auto count) { return weigh_rows<Type::value, count()>; });
+    return kForms.data();
   });
-  bool nan = false;
-  for (int64_t row = 0, count = 0; row < rows; row += count) {
-    count = plain_rows(rows - row);
-    nan |= forms[count - 1](weights + row * kStretch, values, range, partials.from(row), ahead);
-  }
-  return nan;
+  for_each_plain_block(rows, [&](int64_t row, int64_t count) {
+    forms[count - 1](weights + row * kStretch, values, range, partials.from(row), ahead);
+  });
+  return is_spoilt(partials);
 }
 
-// A panel has a row of channels for each key. The spare row keeps panels out of each other's sets in the cache.
-constexpr int64_t kValuePanelFloats = (kStretch + 1) * kPanel;
+// A panel has a row of channels for each key, and the last may be narrower. A spare row keeps panels out of each
+// other's sets in the cache.
+constexpr int64_t kValuePanelFloats = (kStretch + 1) * kPanelWidth;
 
 template <keel_dtype kDtype>
 void pack_values_as(const KeyRows& values, KeyRange range, float* panels) {
   const int64_t width = values.width;
   for (int64_t key = range.first; key < range.end; ++key) {
     const std::byte* const row = values.at[key];
-    float* to = panels + key * kPanel;
-    for (int64_t channel = 0; channel < width; channel += kPanel, to += kValuePanelFloats) {
-      hn::StoreU(load_channels<kDtype>(row, channel), kF, to);
-      hn::StoreU(channel + kLanes < width ? load_channels<kDtype>(row, channel + kLanes) : splat(0), kF, to + kLanes);
+    float* panel = panels;
+    int64_t first = 0;
+    for (; first + kPanelWidth <= width; first += kPanelWidth, panel += kValuePanelFloats) {
+      KEEL_UNROLL
+      for (int64_t i = 0; i < kPanelWidth; i += kLanes) {
+        hn::StoreU(load_channels<kDtype>(row, first + i), kF, panel + key * kPanelWidth + i);
+      }
+    }
+    for (int64_t i = 0; i < width - first; i += kLanes) {
+      hn::StoreU(load_channels<kDtype>(row, first + i), kF, panel + key * (width - first) + i);
     }
   }
 }
@@ -84,28 +78,30 @@ void pack_values(const KeyRows& values, KeyRange range, float* panels) {
   with_key_type(values.dtype, [](auto type) { return pack_values_as<type()>; })(values, range, panels);
 }
 
+template <int kVectors>
+void weigh_strips(const float* weights, int64_t rows, const float* panel, KeyRange range, float* to, int64_t stride,
+                  Lookahead& ahead) {
+  constexpr int64_t kKeysPerFetch = 32;
+  for (int64_t row = 0; row < rows; row += kPackedRows, weights += kPackedRows * kStretch) {
+    Sums<kPackedRows, kVectors> sums;
+    for (int64_t key = range.first; key < range.end;) {
+      const int64_t end = std::min(key + kKeysPerFetch, range.end);
+      ahead.fetch((end - key) * kVectors);
+#pragma GCC unroll 2
+      for (; key < end; ++key) sums.add_panel_row(weights + key, kStretch, panel + key * kVectors * kLanes);
+    }
+    sums.store(to + row * stride, stride);
+  }
+}
+
 bool weigh_packed(const float* weights, int64_t rows, const float* panels, KeyRange range, Partials partials,
                   Lookahead& ahead) {
-  bool nan = false;
-  for (int64_t channel = 0; channel < partials.width; channel += kPanel, panels += kValuePanelFloats) {
-    for (int64_t row = 0; row < rows; row += kPackedRows) {
-      const float* const strip = weights + row * kStretch;
-      PackedSums sums;
-      sums.for_each(0, [](V& sum, int64_t /*offset*/) HWY_ATTR { sum = hn::Zero(kF); });
-      int64_t key = range.first;
-      for (; key + kPanel <= range.end; key += kPanel) {
-        ahead.fetch();
-        KEEL_UNROLL
-        for (int i = 0; i < kPanel; ++i) sums.add_term(strip + key + i, kStretch, panels + (key + i) * kPanel);
-      }
-      for (; key < range.end; ++key) sums.add_term(strip + key, kStretch, panels + key * kPanel);
-      sums.store(partials.row(row) + channel, partials.stride);
-      V all = hn::Zero(kF);
-      sums.for_each(0, [&](V& sum, int64_t /*offset*/) HWY_ATTR { all = all + sum; });
-      nan |= any_nan(all);
-    }
+  static constexpr auto kForms = forms_up_to<kPackedVectors>([](auto count) { return weigh_strips<count()>; });
+  for (int64_t channel = 0; channel < partials.width; channel += kPanelWidth, panels += kValuePanelFloats) {
+    const int64_t vectors = std::min(partials.width - channel, kPanelWidth) / kLanes;
+    kForms[vectors - 1](weights, rows, panels, range, partials.first + channel, partials.stride, ahead);
   }
-  return nan;
+  return is_spoilt(partials);
 }
 
 // `kVectors` of one row. With none, it is the channels after the last whole vector.

@@ -27,7 +27,7 @@ AttentionCore::AttentionCore(const Node& node, const Operand& k, const Operand& 
       heads_(node["q"].size(-2)),
       group_(heads_ > 0 ? heads_ / k.size(-2) : 1),
       key_width_(sources[0].keys.width()),
-      value_width_(round_up(sources[0].values.width(), simd_.panel)),
+      value_width_(sources[0].values.width()),
       window_(integer_or_zero(node, "window")),
       causal_(integer_or_zero(node, "causal") != 0),
       mask_by_token_(static_cast<bool>(node["block_table"])),
@@ -58,7 +58,8 @@ AttentionCore::Work AttentionCore::lay_out(int64_t rows, Take take) const {
   const int64_t coded = key_codes_ || value_codes_ ? std::max(key_width_, value_width_) : 0;
   return {.queries = reinterpret_cast<Query*>(take(rows * sizeof(Query) / sizeof(float))),
           .upcoming_rows = reinterpret_cast<const std::byte**>(take(2 * rows * sizeof(void*) / sizeof(float))),
-          .scaled_queries = take(rows * key_width_),
+          .scaled_queries = take(round_up(rows, kGroupRows) * key_width_),
+          .spare_query = take(key_width_),
           .scores = take(kGroupRows * kStretch),
           .scales = take(coded),
           .zeros = take(coded),
@@ -123,18 +124,24 @@ void AttentionCore::load_queries(const Frame& frame, const QueryBlock& block, co
                                   : mask_.row(frame, segment.sequence, row.head, row.token);
     }
 
-    float* const scaled = work.scaled_queries + row.index * key_width_;
-    const Affine terms{.scale = q_scale_ ? scale_ * q_scale_.real(frame, token) : scale_,
-                       .weight = key_codes_ ? work.scales : nullptr};
-    simd_.affine(terms, q_.read(frame, {row.in_q, 0, size}, scaled), scaled, size);
-    std::fill(scaled + size, scaled + key_width_, 0.0F);
+    const float* numbers = q_.read(frame, {row.in_q, 0, size}, work.spare_query);
+    float scale = q_scale_ ? scale_ * q_scale_.real(frame, token) : scale_;
+    if (key_codes_) {
+      simd_.affine({.scale = std::exchange(scale, 1), .weight = work.scales}, numbers, work.spare_query, size);
+      numbers = work.spare_query;
+    }
+    math_.place_query(numbers, scale, size, row.index % kGroupRows, query_group(work, row.index));
     if (!key_codes_.has_zeros()) return;
     double offset = 0;
-    for (int64_t i = 0; i < size; ++i) offset -= static_cast<double>(scaled[i]) * work.zeros[i];
+    for (int64_t i = 0; i < size; ++i) offset -= static_cast<double>(numbers[i]) * work.zeros[i];
     query.offset = static_cast<float>(offset);
   });
-  std::fill(work.queries + block.rows, work.queries + padded(block.rows), Query{});
-  std::fill_n(work.scaled_queries + block.rows * key_width_, (padded(block.rows) - block.rows) * key_width_, 0.0F);
+  // Padding sees nothing, but its arithmetic would be slow on subnormal leftovers.
+  for (int64_t row = block.rows; row < padded(block.rows); ++row) {
+    work.queries[row] = {};
+    std::fill_n(work.spare_query, size, 0.0F);
+    math_.place_query(work.spare_query, 1, size, row % kGroupRows, query_group(work, row));
+  }
 }
 
 void AttentionCore::clear(Partials totals, int64_t rows) const {

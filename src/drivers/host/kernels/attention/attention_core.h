@@ -71,6 +71,7 @@ class AttentionCore {
     Query* queries;
     const std::byte** upcoming_rows;
     float* scaled_queries;
+    float* spare_query;
     float* scores;
     float* scales;
     float* zeros;
@@ -140,14 +141,14 @@ class AttentionCore {
   void finish_row(const Frame& frame, int64_t row, Partials total) const;
 
  private:
-  // The queries whose scores are held at once.
-  static constexpr int64_t kGroupRows = 4 * kPackedRows;
-
   template <class Take>
   Work lay_out(int64_t rows, Take take) const;
   [[nodiscard]] KeyRange visible(int64_t position, int64_t keys) const;
   [[nodiscard]] KeyRange unmasked(const Query& query, int64_t first_key, KeyRange seen) const;
   void change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const;
+  [[nodiscard]] float* query_group(const Work& work, int64_t row) const {
+    return work.scaled_queries + row / kGroupRows * kGroupRows * key_width_;
+  }
   void set_pace(Upcoming& upcoming, int64_t rows, int64_t keys) const;
   void reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const;
   void write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const;

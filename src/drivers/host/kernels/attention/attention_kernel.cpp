@@ -6,7 +6,9 @@ namespace keel::host {
 namespace {
 
 constexpr int64_t kTileMultiplies = 4'000'000;
+constexpr int64_t kAloneMultiplies = 200'000;
 constexpr int64_t kReadingRows = 6;  // Reading a stretch takes about as long as this many rows' arithmetic.
+constexpr int64_t kRowKeys = 8;      // Loading a query and writing its result take about as long as this many keys.
 constexpr int64_t kLeastBlockRows = 8 * kPackedRows;  // Enough to repay packing well.
 constexpr int64_t kMostSpreadFloats = 4 << 20;
 constexpr int64_t kPartialsPerMerge = 1024;
@@ -44,6 +46,7 @@ AttentionKernel::AttentionKernel(const Node& node, std::initializer_list<std::pa
   }
   schedule_ = reserve<Schedule>(1);
   blocks_started_ = reserve<int64_t>(1);
+  pieces_ended_ = reserve<int64_t>(std::min(spread_room_, kPartialsPerMerge));
   cuts_ = reserve<Cut>(bounds.segments);
   lane_states_ = reserve<Lane>(1, lanes_);
   work_ = reserve<float>(core_.work_floats(block_rows_), lanes_);
@@ -54,7 +57,8 @@ int64_t AttentionKernel::phases(const Frame& frame) const {
   if (empty_) return 0;
   const Schedule& schedule = *schedule_.in(frame);
   if (schedule.kind == Kind::stepped) return 2 + schedule.most_steps;
-  return schedule.kind == Kind::spread ? 3 : 2;
+  if (schedule.kind == Kind::alone) return 1;
+  return schedule.kind == Kind::spread && !merges_at_once(schedule) ? 3 : 2;
 }
 
 int64_t AttentionKernel::tiles(const Frame& frame, int64_t phase) const {
@@ -76,15 +80,20 @@ int64_t AttentionKernel::checked_length(const Frame& frame, const Matrix& length
   return length;
 }
 
-void AttentionKernel::make_schedule(const Frame& frame) const {
+void AttentionKernel::make_schedule(const Frame& frame, int32_t own_lane) const {
   Schedule& schedule = *schedule_.in(frame) = {};
   list_segments(frame);
-  *blocks_started_.in(frame) = 0;
-  for (int32_t index = 0; index < lanes_; ++index) {
+  const auto reset = [&](int32_t index) {
     Lane& lane = *lane_states_.in(frame, index);
     lane.block = lane.fetched_block = -1;
     lane.stretch = lane.turn = 0;
+  };
+  if (schedule.multiplies <= kAloneMultiplies && schedule.most_steps <= 1) {
+    schedule.kind = Kind::alone;
+    return reset(own_lane);
   }
+  *blocks_started_.in(frame) = 0;
+  for (int32_t index = 0; index < lanes_; ++index) reset(index);
   const int64_t shares = kSharesPerLane * lanes_;
   const bool uneven = lanes_ > 1 && schedule.most_partials > schedule.all.partials / shares;
   // Memory limits a few queries, and going by stretch reads it in order.
@@ -94,6 +103,7 @@ void AttentionKernel::make_schedule(const Frame& frame) const {
       (uneven || scattered) && schedule.all.pieces > schedule.all.blocks && schedule.all.partials <= spread_room_;
   schedule.kind = spreads ? Kind::spread : (schedule.most_steps > 1 ? Kind::stepped : Kind::whole);
   schedule.tile_pieces = std::clamp<int64_t>(schedule.all.pieces / (2 * shares), 1, step_stretches(block_rows_));
+  if (spreads && merges_at_once(schedule)) std::fill_n(pieces_ended_.in(frame), schedule.all.blocks, 0);
 }
 
 void AttentionKernel::add(const Frame& frame, const Segment& segment) const {
@@ -103,17 +113,21 @@ void AttentionKernel::add(const Frame& frame, const Segment& segment) const {
   Cut& cut = cuts_.in(frame)[schedule.segments++] = {segment, schedule.all};
   cut.block_rows = AttentionCore::padded(divide_up(rows, divide_up(rows, block_rows_)));
   cut.head_blocks = divide_up(rows, cut.block_rows);
-  cut.stretches = stretches_of(core_.visible({&cut.segment, 0, 0, rows}));
+  const KeyRange seen = core_.visible({&cut.segment, 0, 0, rows});
+  cut.stretches = stretches_of(seen);
+  cut.stretches.end = std::max(cut.stretches.end, cut.stretches.first + 1);  // Each block has a last piece.
   for (int64_t index = 0; index < cut.head_blocks; ++index) {
     const int64_t steps = steps_of(block_of(cut, cut.before.blocks + index));
     schedule.steps += steps * kv_heads_;
     schedule.most_steps = std::max(schedule.most_steps, steps);
   }
 
-  // Counts that are too large to spread need only stay so.
+  // Counts that are too large to spread, or to do alone, need only stay so.
   const auto grow = [](int64_t& count, int64_t more) { count += std::min(more, kMostSpreadFloats); };
   const int64_t blocks = cut.head_blocks * kv_heads_;
   schedule.all.blocks += blocks;
+  grow(schedule.multiplies, checked_product({kv_heads_, rows + kReadingRows, seen.count() + kRowKeys,
+                                             core_.multiplies_per_row() / kStretch}));
   grow(schedule.all.pieces, checked_product({blocks, cut.stretches.count()}));
   grow(schedule.all.partials, checked_product({blocks, cut.stretches.count(), cut.block_rows}));
   schedule.most_partials = std::max(schedule.most_partials, cut.stretches.count() * cut.block_rows);
@@ -157,6 +171,8 @@ int64_t AttentionKernel::step_stretches(int64_t rows) const {
 int64_t AttentionKernel::steps_of(const Block& block) const {
   return std::max<int64_t>(divide_up(block.stretches.count(), step_stretches(block.queries.rows)), 1);
 }
+
+bool AttentionKernel::merges_at_once(const Schedule& schedule) { return schedule.all.partials <= kPartialsPerMerge; }
 
 int64_t AttentionKernel::blocks_per_merge(const Schedule& schedule) const {
   return std::max<int64_t>(kPartialsPerMerge / schedule.most_partials, 1);

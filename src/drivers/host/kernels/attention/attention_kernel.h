@@ -1,9 +1,10 @@
 // What the attention operators share: cutting their work into tiles. Each says only which keys its queries have.
 //
-// Phase 0 lists the segments, and cuts each into blocks of queries. One of three schedules follows:
+// Phase 0 lists the segments, and cuts each into blocks of queries. One of four schedules follows:
+//  - alone: as in decoding a short context, the work is less than the cost of sharing it. Phase 0 does it all.
 //  - whole: every block is quick, and is a tile.
 //  - spread: as in decoding, blocks are too few for the threads, or would each read scattered rows. Phase 1 shares out
-//    their stretches, and phase 2 merges the results.
+//    their stretches, and whoever ends a block's last merges the results. Phase 2 does that if there are very many.
 //  - stepped: a block takes several tiles, and stays with one lane so that it stays in one cache. A tile of phase 1
 //    takes its lane's block a step on, or starts the next block. Later phases finish those that are left part done.
 #pragma once
@@ -57,7 +58,7 @@ class AttentionKernel : public Kernel {
  private:
   static constexpr int64_t kSharesPerLane = 4;  // Work in this many parts for each lane ends evenly enough.
 
-  enum class Kind : uint8_t { whole, spread, stepped };
+  enum class Kind : uint8_t { alone, whole, spread, stepped };
 
   // Sums over segments.
   struct Counts {
@@ -82,6 +83,7 @@ class AttentionKernel : public Kernel {
     int64_t most_steps;     // Of any block.
     int64_t most_partials;  // Likewise.
     int64_t tile_pieces;
+    int64_t multiplies;  // Counted only while they are few.
   };
 
   struct Block {
@@ -105,13 +107,14 @@ class AttentionKernel : public Kernel {
     std::array<Stretch, 2> stretches;
   };
 
-  void make_schedule(const Frame& frame) const;
+  void make_schedule(const Frame& frame, int32_t own_lane) const;
   [[nodiscard]] const Cut& cut_with(const Frame& frame, int64_t Counts::* count, int64_t index) const;
   [[nodiscard]] Block block_of(const Cut& cut, int64_t index) const;
   [[nodiscard]] Block block_at(const Frame& frame, int64_t index) const;
   [[nodiscard]] Piece piece_at(const Frame& frame, int64_t index) const;
   [[nodiscard]] int64_t step_stretches(int64_t rows) const;
   [[nodiscard]] int64_t steps_of(const Block& block) const;
+  [[nodiscard]] static bool merges_at_once(const Schedule& schedule);
   [[nodiscard]] int64_t blocks_per_merge(const Schedule& schedule) const;
   [[nodiscard]] Partials spread_partials(const Frame& frame, const Block& block, int64_t stretch) const;
   [[nodiscard]] AttentionCore::Work work_of(const Frame& frame, int32_t lane) const;
@@ -121,7 +124,10 @@ class AttentionKernel : public Kernel {
               const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const;
   [[nodiscard]] int64_t claim_block(const Frame& frame) const;
   void take_step(const Frame& frame, int32_t lane) const;
+  void run_alone(const Frame& frame, int32_t lane) const;
   void run_pieces(const Frame& frame, Tile tile) const;
+  void report_pieces(const Frame& frame, const Block& block, int64_t count, const AttentionCore::Work& work) const;
+  void merge_block(const Frame& frame, const Block& block, const AttentionCore::Work& work) const;
   void run_merge(const Frame& frame, Tile tile) const;
 
   std::vector<KeySource> sources_;
@@ -134,6 +140,7 @@ class AttentionKernel : public Kernel {
   int64_t spread_room_ = 0;  // In partials.
   Scratch<Schedule> schedule_;
   Scratch<int64_t> blocks_started_;
+  Scratch<int64_t> pieces_ended_;  // For each block that is merged at once.
   Scratch<Cut> cuts_;
   Scratch<Lane> lane_states_;
   Scratch<float> work_;

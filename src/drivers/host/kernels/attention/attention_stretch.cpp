@@ -68,15 +68,12 @@ void AttentionCore::reweigh(float* weights, const KeyRows& values, KeyRange rang
   math_.weigh(weights, 1, {weighed, values.dtype, values.width}, {0, count}, partial, nothing);
 }
 
-// Packed scores fetch the queries, and packed values the keys. Both plain products fetch the keys.
+// Packed scores fetch the queries, and all other arithmetic fetches the keys.
 void AttentionCore::set_pace(Upcoming& upcoming, int64_t rows, int64_t keys) const {
-  if (!packs(rows)) {
-    return upcoming.keys.spread_over(math_.plain_blocks(rows, keys, key_width_) +
-                                     math_.plain_blocks(rows, keys, value_width_));
-  }
-  const int64_t blocks = rows / kPackedRows * divide_up(keys, simd_.panel);
-  upcoming.queries.spread_over(blocks);
-  upcoming.keys.spread_over(blocks * (value_width_ / simd_.panel));
+  const Steps steps = math_.count_steps(rows, keys, key_width_, value_width_, packs(rows));
+  if (!packs(rows)) return upcoming.keys.spread_over(steps.scores + steps.rest);
+  upcoming.queries.spread_over(steps.scores);
+  upcoming.keys.spread_over(steps.rest);
 }
 
 void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, const Work& work, Partials results,
@@ -85,10 +82,11 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, c
   const KeySource& source = *stretch.source;
   source.keys.stage(std::span(stretch.keys).subspan(first, end - first), work.staged_keys);
   source.values.stage(std::span(stretch.values).subspan(first, end - first), work.staged_values);
-  // Scores come in whole panels. Those of absent keys are hidden, so any readable key will do for them.
-  const KeyRange panels = widened(stretch.present, simd_.panel);
-  std::fill(stretch.keys.begin() + panels.first, stretch.keys.begin() + first, stretch.keys[first]);
-  std::fill(stretch.keys.begin() + end, stretch.keys.begin() + panels.end, stretch.keys[first]);
+  // Scores come in whole vectors. Those of absent keys are hidden, so any readable key will do for them.
+  const int64_t lanes = simd_.panel / 2;
+  const KeyRange vectors = widened(stretch.present, lanes);
+  std::fill(stretch.keys.begin() + vectors.first, stretch.keys.begin() + first, stretch.keys[first]);
+  std::fill(stretch.keys.begin() + end, stretch.keys.begin() + vectors.end, stretch.keys[first]);
   const KeyRows keys{stretch.keys.data(), source.keys.dtype(), key_width_};
   const KeyRows values{stretch.values.data(), source.values.dtype(), source.values.width()};
 
@@ -98,7 +96,7 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, c
   rows = padded(rows);
   set_pace(upcoming, rows, std::max<int64_t>(mean_seen, 1));
   if (packed) {
-    math_.pack_keys(keys, panels, work.key_panels);
+    math_.pack_keys(keys, vectors, work.key_panels);
     math_.pack_values(values, stretch.present, work.value_panels);
   }
 
@@ -117,8 +115,8 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, c
       continue;
     }
 
-    const KeyRange scored = widened(any, simd_.panel);
-    const float* const queries = work.scaled_queries + done * key_width_;
+    const KeyRange scored = widened(any, lanes);
+    const float* const queries = query_group(work, done);
     packed ? math_.score_packed(queries, count, work.key_panels, key_width_, scored, work.scores, upcoming.queries)
            : math_.score(queries, count, keys, scored, work.scores, upcoming.keys);
     for (int64_t row = 0; changes_scores_ && row < count; ++row) {
@@ -126,10 +124,10 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, c
       change_scores(work.queries[done + row], stretch.first_key, seen[row], work.scores + row * kStretch);
     }
     const Partials partials = extend ? work.partials : results.from(done);
-    math_.exponentiate(work.scores, count, seen, scored, partials);
-    const bool nan = packed ? math_.weigh_packed(work.scores, count, work.value_panels, any, partials, upcoming.keys)
-                            : math_.weigh(work.scores, count, values, any, partials, upcoming.keys);
-    for (int64_t row = 0; nan && row < count; ++row) {
+    math_.exponentiate(work.scores, count, seen, scored, partials, upcoming.keys);
+    const bool spoilt = packed ? math_.weigh_packed(work.scores, count, work.value_panels, any, partials, upcoming.keys)
+                               : math_.weigh(work.scores, count, values, any, partials, upcoming.keys);
+    for (int64_t row = 0; spoilt && row < count; ++row) {
       reweigh(work.scores + row * kStretch, values, any, partials.from(row));
     }
     if (extend) merge(results.from(done), partials, count);

@@ -7,8 +7,10 @@
 namespace keel::host {
 
 void AttentionKernel::run(const Frame& frame, Tile tile) const {
-  if (tile.phase == 0) return make_schedule(frame);
+  if (tile.phase == 0) make_schedule(frame, tile.lane);
   const Schedule& schedule = *schedule_.in(frame);
+  if (schedule.kind == Kind::alone) return run_alone(frame, tile.lane);
+  if (tile.phase == 0) return;
   if (schedule.kind == Kind::spread) return tile.phase == 1 ? run_pieces(frame, tile) : run_merge(frame, tile);
   if (tile.phase > 1) return take_step(frame, tile.index);
   int64_t& block = lane_states_.in(frame, tile.lane)->block;
@@ -81,8 +83,8 @@ void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
   int64_t following = -1;  // Known a step early, so that its first keys can be fetched.
   if (end == stretches && schedule.kind == Kind::stepped) {
     following = claim_block(frame);
-  } else if (end == stretches && schedule.all.blocks >= kSharesPerLane * lanes_ &&
-             block.index + 1 < schedule.all.blocks) {
+  } else if (end == stretches && block.index + 1 < schedule.all.blocks &&
+             (schedule.kind == Kind::alone || schedule.all.blocks >= kSharesPerLane * lanes_)) {
     following = block.index + 1;  // A thread takes neighbouring tiles, so long as there are many.
   }
   for (; lane.stretch < end; ++lane.stretch) {
@@ -103,21 +105,48 @@ void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
   lane.stretch = 0;
 }
 
+void AttentionKernel::run_alone(const Frame& frame, int32_t lane) const {
+  for (int64_t block = 0; block < schedule_.in(frame)->all.blocks; ++block) {
+    lane_states_.in(frame, lane)->block = block;
+    take_step(frame, lane);
+  }
+}
+
 void AttentionKernel::run_pieces(const Frame& frame, Tile tile) const {
   const Schedule& schedule = *schedule_.in(frame);
   Lane& lane = *lane_states_.in(frame, tile.lane);
   const AttentionCore::Work work = work_of(frame, tile.lane);
   const int64_t first = tile.index * schedule.tile_pieces;
+  const int64_t end = std::min(first + schedule.tile_pieces, schedule.all.pieces);
   std::optional<Piece> next = piece_at(frame, first);
-  for (int64_t index = first; index < first + schedule.tile_pieces && next; ++index) {
+  for (int64_t index = first, unreported = 1; next && index < end; ++index, ++unreported) {
     const Piece piece = *std::exchange(next, std::nullopt);
     if (index + 1 < schedule.all.pieces) next = piece_at(frame, index + 1);
-    if (piece.stretch < piece.block.stretches.first || piece.stretch >= piece.block.stretches.end) continue;
-    if (std::exchange(lane.block, piece.block.index) != piece.block.index) {
-      core_.load_queries(frame, piece.block.queries, work);
+    if (piece.stretch >= piece.block.stretches.first && piece.stretch < piece.block.stretches.end) {
+      if (std::exchange(lane.block, piece.block.index) != piece.block.index) {
+        core_.load_queries(frame, piece.block.queries, work);
+      }
+      attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false, false);
     }
-    attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false, false);
+    const bool goes_on = next && index + 1 < end && next->block.index == piece.block.index;
+    if (!goes_on && merges_at_once(schedule)) report_pieces(frame, piece.block, std::exchange(unreported, 0), work);
   }
+}
+
+void AttentionKernel::report_pieces(const Frame& frame, const Block& block, int64_t count,
+                                    const AttentionCore::Work& work) const {
+  const int64_t before =
+      std::atomic_ref(pieces_ended_.in(frame)[block.index]).fetch_add(count, std::memory_order_acq_rel);
+  if (before + count == cut_with(frame, &Counts::blocks, block.index).stretches.count())
+    merge_block(frame, block, work);
+}
+
+void AttentionKernel::merge_block(const Frame& frame, const Block& block, const AttentionCore::Work& work) const {
+  core_.clear(work.totals, block.queries.rows);
+  for (int64_t stretch = block.stretches.first; stretch < block.stretches.end; ++stretch) {
+    core_.merge(work.totals, spread_partials(frame, block, stretch), block.queries.rows);
+  }
+  deliver(frame, block.queries, work);
 }
 
 void AttentionKernel::run_merge(const Frame& frame, Tile tile) const {
@@ -125,12 +154,7 @@ void AttentionKernel::run_merge(const Frame& frame, Tile tile) const {
   const AttentionCore::Work work = work_of(frame, tile.lane);
   const int64_t count = blocks_per_merge(schedule);
   for (int64_t index = tile.index * count; index < std::min((tile.index + 1) * count, schedule.all.blocks); ++index) {
-    const Block block = block_at(frame, index);
-    core_.clear(work.totals, block.queries.rows);
-    for (int64_t stretch = block.stretches.first; stretch < block.stretches.end; ++stretch) {
-      core_.merge(work.totals, spread_partials(frame, block, stretch), block.queries.rows);
-    }
-    deliver(frame, block.queries, work);
+    merge_block(frame, block_at(frame, index), work);
   }
 }
 
