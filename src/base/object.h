@@ -21,7 +21,7 @@ class Counted {
     if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
   }
   // A hint: others may let go of theirs at any moment.
-  [[nodiscard]] bool has_one_reference() const noexcept { return references_.load(std::memory_order_relaxed) == 1; }
+  [[nodiscard]] bool has_one_reference() const noexcept { return references_.load(std::memory_order_acquire) == 1; }
 
  private:
   mutable std::atomic<int64_t> references_{1};

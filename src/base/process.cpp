@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include <cfenv>
 #include <csignal>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 
 namespace keel {
 namespace {
@@ -48,7 +48,7 @@ std::thread start_thread(const char* name, std::function<void()> body) {
     return std::thread([name, run = std::move(body)] {
       started_by_keel = true;
       pthread_setname_np(pthread_self(), name);
-      std::fesetenv(FE_DFL_ENV);
+      const DefaultFloatMode mode;
       run();
     });
   } catch (const std::system_error& error) {

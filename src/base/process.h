@@ -57,7 +57,7 @@ inline void relax() noexcept {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  asm volatile("yield");
+  asm volatile("isb");  // Most cores treat `yield` as no instruction at all, and callers count their turns.
 #endif
 }
 
