@@ -11,8 +11,7 @@ enum { TILE_INPUTS = 32768 };
 
 static const keel_port inputs[] = {{.name = "x", .shape = "rows width", .dtypes = KEEL_DTYPE_BIT(KEEL_F32)}};
 static const keel_port outputs[] = {{.name = "y", .shape = "rows ?", .dtypes = KEEL_DTYPE_BIT(KEEL_F32)}};
-static const keel_attr_spec attrs[] = {
-    {.value = {.name = "window", .kind = KEEL_ATTR_INT, .integer = 2}, .minimum = 1, .maximum = TILE_INPUTS}};
+static const keel_attr_spec attrs[] = {{.value = KEEL_INT_ATTR("window", 2), .minimum = 1, .maximum = TILE_INPUTS}};
 static const keel_schema schema = {.size = sizeof schema,
                                    .name = "demo.pool",
                                    .doc = "Averages each window of a row.",
@@ -76,8 +75,8 @@ static void check(keel_status status) {
 }
 
 int main(void) {
-  const keel_attr three = {.name = "window", .kind = KEEL_ATTR_INT, .integer = 3};
-  const keel_attr relu = {.name = "kind", .kind = KEEL_ATTR_TEXT, .text = "relu"};
+  const keel_attr three = KEEL_INT_ATTR("window", 3);
+  const keel_attr relu = KEEL_TEXT_ATTR("kind", "relu");
   const float numbers[] = {1, 2, 6, -4, -5, 0, 7, 8, 12};
   float result[3];
   keel_registration *registration;

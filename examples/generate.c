@@ -73,8 +73,7 @@ static void *read_constant(keel_graph *graph, const char *name, keel_dtype dtype
 
 /* The file's ports give the cache's shapes and types, for as many blocks as `capacity` tokens fill. */
 static void allocate_outputs(struct model *model, keel_graph *graph, int32_t capacity) {
-  keel_attr sizes[] = {{.name = "blocks", .kind = KEEL_ATTR_INT, .integer = 1},
-                       {.name = "rows", .kind = KEEL_ATTR_INT, .integer = 1}};
+  keel_attr sizes[] = {KEEL_INT_ATTR("blocks", 1), KEEL_INT_ATTR("rows", 1)};
   const keel_schema *schema;
   keel_tensor_type type;
   check(keel_graph_port_type(graph, "k_cache.0", sizes, 2, &type));
@@ -91,8 +90,7 @@ static void allocate_outputs(struct model *model, keel_graph *graph, int32_t cap
 }
 
 static struct model open_model(keel_device *device, keel_graph *graph, int32_t capacity) {
-  const keel_attr greedy[] = {{.name = "input", .kind = KEEL_ATTR_TEXT, .text = "logits"},
-                              {.name = "temperature", .kind = KEEL_ATTR_REAL, .real = 0}};
+  const keel_attr greedy[] = {KEEL_TEXT_ATTR("input", "logits"), KEEL_REAL_ATTR("temperature", 0)};
   struct model model = {.device = device, .counting = allocate((size_t)capacity, sizeof(int32_t))};
   for (int32_t i = 0; i < capacity; ++i) model.counting[i] = i;
   allocate_outputs(&model, graph, capacity);

@@ -1,7 +1,7 @@
 """Reads the operators' schemas out of a built library, through keel_schema_list() as a binding would."""
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_double, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ PORT_OPTIONAL = 1
 PORT_IN_PLACE = 2
 PORT_VARIADIC = 4
 ATTR_REQUIRED = 1
+SCHEMA_COLLECTIVE = 1
 
 Value = int | float | str | list[int] | list[float] | None
 
@@ -71,6 +72,11 @@ class Operator:
     inputs: list[Port]
     outputs: list[Port]
     attrs: list[Attribute]
+    flags: int
+
+    @property
+    def collective(self) -> bool:
+        return bool(self.flags & SCHEMA_COLLECTIVE)
 
 
 class _Attr(ctypes.Structure):
@@ -94,8 +100,8 @@ class _Port(ctypes.Structure):
         ("type_of", c_char_p),
         ("may_alias", c_char_p),
         ("doc", c_char_p),
-        ("dtypes", c_uint32),
-        ("flags", c_uint32),
+        ("dtypes", c_uint64),
+        ("flags", c_uint64),
     )
 
 
@@ -122,6 +128,7 @@ class _Schema(ctypes.Structure):
         ("output_count", c_size_t),
         ("attrs", POINTER(_AttrSpec)),
         ("attr_count", c_size_t),
+        ("flags", c_uint64),
     )
 
 
@@ -133,7 +140,7 @@ def read_operators(path: Path) -> list[Operator]:
     except (OSError, AttributeError) as error:
         raise CheckError(f"cannot read the schemas: {error}") from error
     dtype_name.restype = c_char_p
-    dtypes = [dtype_name(dtype).decode() for dtype in range(32)]
+    dtypes = [dtype_name(dtype).decode() for dtype in range(64)]
 
     schemas, count = POINTER(POINTER(_Schema))(), c_size_t()
     if status := list_schemas(ctypes.byref(schemas), ctypes.byref(count)):
@@ -146,6 +153,7 @@ def read_operators(path: Path) -> list[Operator]:
             inputs=[_port(port, dtypes) for port in schema.inputs[: schema.input_count]],
             outputs=[_port(port, dtypes) for port in schema.outputs[: schema.output_count]],
             attrs=[_attribute(spec) for spec in schema.attrs[: schema.attr_count]],
+            flags=schema.flags,
         )
         for schema in (schemas[index].contents for index in range(count.value))
     ]
@@ -156,6 +164,7 @@ def read_schemas(path: Path) -> Record:
     return {
         operator.name: {
             "since": operator.since,
+            "collective": operator.collective,
             "inputs": [_port_record(port) for port in operator.inputs],
             "outputs": [_port_record(port) for port in operator.outputs],
             "attrs": [_attribute_record(attribute) for attribute in operator.attrs],

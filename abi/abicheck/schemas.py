@@ -15,7 +15,7 @@ def breaks(old: Record, new: Record) -> Iterator[str]:
             yield f"{name} was removed"
             continue
         after = new[name]
-        yield from changes(name, before, after, "since")
+        yield from changes(name, before, after, "since", "collective")
         yield from _list_breaks(f"{name} input", before["inputs"], after["inputs"], _port_breaks)
         yield from _list_breaks(f"{name} output", before["outputs"], after["outputs"], _port_breaks)
         yield from _list_breaks(f"{name} attribute", before["attrs"], after["attrs"], _attribute_breaks)

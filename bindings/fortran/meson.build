@@ -22,6 +22,7 @@ modules = files(
   'src/share.f90',
   'src/profile.f90',
   'src/registration.f90',
+  'src/subscription.f90',
   'src/invocation.f90',
   'src/operators.f90',
   'src/keel.f90',

@@ -31,6 +31,16 @@ typedef struct keel_attr {
   void *handle;
 } keel_attr;
 
+/* Initialisers, for C and C++: const keel_attr options[] = {KEEL_INT_ATTR("threads", 2)}; */
+/* clang-format off */
+#define KEEL_INT_ATTR(name, value) {(name), KEEL_ATTR_INT, (value), 0, NULL, NULL, NULL, 0, NULL}
+#define KEEL_REAL_ATTR(name, value) {(name), KEEL_ATTR_REAL, 0, (value), NULL, NULL, NULL, 0, NULL}
+#define KEEL_TEXT_ATTR(name, value) {(name), KEEL_ATTR_TEXT, 0, 0, (value), NULL, NULL, 0, NULL}
+#define KEEL_INTS_ATTR(name, values, count) {(name), KEEL_ATTR_INTS, 0, 0, NULL, (values), NULL, (count), NULL}
+#define KEEL_REALS_ATTR(name, values, count) {(name), KEEL_ATTR_REALS, 0, 0, NULL, NULL, (values), (count), NULL}
+#define KEEL_HANDLE_ATTR(name, value) {(name), KEEL_ATTR_HANDLE, 0, 0, NULL, NULL, NULL, 0, (value)}
+/* clang-format on */
+
 KEEL_END_DECLS
 
 #endif

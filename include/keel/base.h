@@ -10,6 +10,9 @@
  *
  * Handles are reference-counted. One that a call returns belongs to the caller, who releases it once. Objects keep
  * alive whatever they use, so handles may be released in any order and at any moment.
+ *
+ * A later version may raise a limit, KEEL_MAX_..., unless its comment says that it is fixed. So size no array by one
+ * that could rise, if Keel says how much of the array is used.
  */
 #ifndef KEEL_BASE_H
 #define KEEL_BASE_H
@@ -51,9 +54,9 @@ typedef int32_t keel_status;
 #define KEEL_OUT_OF_RANGE 5       /**< A command met a bad index or length in a tensor. */
 #define KEEL_LIMIT_EXCEEDED 6     /**< The request is past one of Keel's stated limits. */
 #define KEEL_TIMEOUT 7            /**< The wait ended. The work goes on. */
-#define KEEL_WOULD_BLOCK 8        /**< The queue is full. */
+#define KEEL_WOULD_BLOCK 8        /**< A queue, link or listener has all the unfinished work that it takes. */
 #define KEEL_CANCELLED 9          /**< The command, or one that it waited for, was cancelled. */
-#define KEEL_CLOSED 10            /**< The device is closed, or belongs to the parent of this forked process. */
+#define KEEL_CLOSED 10            /**< The object is closed, or belongs to the parent of this forked process. */
 #define KEEL_INVALID_STATE 11     /**< The call is not allowed now, or not from this thread. */
 #define KEEL_UNAVAILABLE 12       /**< A driver or vendor library could not be loaded. */
 #define KEEL_DEVICE_ERROR 13      /**< The device or its runtime failed. */
@@ -75,16 +78,19 @@ typedef struct keel_graph keel_graph;
 typedef struct keel_group keel_group;
 typedef struct keel_link keel_link;
 typedef struct keel_listener keel_listener;
-typedef struct keel_logger keel_logger;
 typedef struct keel_message keel_message;
 typedef struct keel_op keel_op;
 typedef struct keel_queue keel_queue;
 typedef struct keel_region keel_region;
 typedef struct keel_registration keel_registration;
 typedef struct keel_share keel_share;
+typedef struct keel_subscription keel_subscription;
 typedef struct keel_tensor keel_tensor;
 typedef struct keel_trace keel_trace;
 typedef struct keel_watch keel_watch;
+
+/** Gives `user` back to its owner. Called once, from any thread. It may release handles, and must not wait. */
+typedef void (*keel_release_fn)(void *user);
 
 /** The library's version, as KEEL_MAKE_VERSION() packs it. @since 1.0 */
 KEEL_API uint32_t keel_version(void) KEEL_NOEXCEPT;

@@ -56,7 +56,7 @@ typedef struct keel_kernel_args {
   int64_t tile_scratch_bytes; /**< Likewise. */
 } keel_kernel_args;
 
-/** The most phases of a kernel. */
+/** The most phases of a kernel. It is fixed. */
 #define KEEL_MAX_PHASES 8
 
 /** How a kernel cuts up its work. Keel sets `size`, and the rest starts as 0. It may grow at its end. */

@@ -16,7 +16,7 @@ KEEL_BEGIN_DECLS
  *  - `devices` (int): its devices are "NAME:0" and up;
  *  - `libraries`: an entry per vendor library that it asked for, holding `path` (text; empty if not loaded),
  *    `searched` (text), `reason` (text; if not loaded) and `symbols`. That has an entry per symbol, holding
- *    `found_as` (text; empty if missing), `calls` and `nanoseconds` (ints).
+ *    `found_as` (text; empty if missing), `calls` and `total_ns` (ints).
  * @since 1.0
  */
 KEEL_API keel_status keel_driver_list(keel_facts **out_facts) KEEL_NOEXCEPT;
@@ -100,10 +100,11 @@ typedef int32_t (*keel_interrupt_fn)(void *user);
  * `function(user)` every quarter of a second, and any answer but 0 ends the call with KEEL_CANCELLED. A run's outputs
  * are then unspecified, and a collective fails its group. It is not asked while MPI starts, or in a `realtime` run.
  *
- * NULL, the default, is none. Calls that are under way may still use the one before.
+ * NULL, the default, is none. Calls that are under way may still use the one before. `release(user)` is called once
+ * none does and another has been set, or the context has gone. It is not called if this call fails. Both may be NULL.
  * @since 1.0
  */
-KEEL_API keel_status keel_device_set_interrupt(keel_device *device, keel_interrupt_fn function,
+KEEL_API keel_status keel_device_set_interrupt(keel_device *device, keel_interrupt_fn function, keel_release_fn release,
                                                void *user) KEEL_NOEXCEPT;
 
 /**

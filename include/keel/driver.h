@@ -70,7 +70,10 @@ typedef struct keel_driver {
   /** The reverse of `upload`. */
   keel_status (*download)(void *device, void *stream, void *target, const keel_buffer *source,
                           const keel_layout *layout);
-  /** Marks the end of all that is in the stream. Keel records one after each launch or copy, even a failed one. */
+  /**
+   * Marks the end of all that is in the stream. Keel records one after each launch or copy, even a failed one. If the
+   * vendor cannot, wait for the stream and give a fence that has failed: repeated failures here mean a lost device.
+   */
   keel_status (*fence_record)(void *device, void *stream, void **out_fence);
   /**
    * Gives KEEL_TIMEOUT, or the result of the work between the stream's previous fence and this one, which has then
@@ -100,8 +103,7 @@ typedef struct keel_driver {
   /** Starts or continues a command. `*out_progress` is KEEL_LAUNCH_..., and starts as KEEL_LAUNCH_DONE. */
   keel_status (*launch)(void *device, const keel_launch_args *args, int32_t *out_progress);
 
-  /** Optional. Gives the further table called `name`, which starts with its size, or NULL. Each has a header,
-   * driver_NAME.h. */
+  /** Optional. Gives the further table called `name`, which starts with its size, or NULL: driver_NAME.h. */
   const void *(*find_table)(const char *name);
   /** Optional. Calls `add(sink, ...)` with a text for each feature that this installation lacks, which says why. */
   void (*missing_features)(keel_fact_fn add, void *sink);

@@ -91,11 +91,11 @@ typedef struct keel_placement {
 /** Likewise, but only after keel_services::wake. Other queues run meanwhile. */
 #define KEEL_LAUNCH_BLOCKED 2
 
-/** More urgent work may come: keep slices short. Its thread first needs a core, so if you keep the host's busy, offer
- * them often. */
-#define KEEL_LAUNCH_OFFER_CORES 1U
-/** Report each step's time before the next step begins, since Keel then reads values that may be overwritten. */
-#define KEEL_LAUNCH_REPORT_EACH_STEP 2U
+/**
+ * More urgent work may come: keep slices short. Its thread first needs a core, so if you keep the host's busy, offer
+ * them often.
+ */
+#define KEEL_HINT_CONTESTED 1U
 
 /** In place of a node: the whole of a launch. */
 #define KEEL_WHOLE_LAUNCH (-1)
@@ -119,7 +119,7 @@ typedef struct keel_launch_args {
   const uint32_t *yield;
   int64_t deadline_ns; /**< Yield by this time of keel_services::now_ns too. INT64_MAX if there is none. */
   int64_t width;       /**< Use no more than this: the width of the queue's context, which may not be the program's. */
-  uint64_t flags;      /**< KEEL_LAUNCH_OFFER_CORES and KEEL_LAUNCH_REPORT_EACH_STEP. */
+  uint64_t flags;      /**< KEEL_HINT_... Ignore those that you do not know. */
   /** For a launch that does its work before it returns: call it by then for each step that ended or stopped. It may be
    * NULL. */
   keel_time_fn report_time;

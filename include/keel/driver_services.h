@@ -2,7 +2,7 @@
 #ifndef KEEL_DRIVER_SERVICES_H
 #define KEEL_DRIVER_SERVICES_H
 
-#include <keel/logger.h>
+#include <keel/subscription.h>
 
 KEEL_BEGIN_DECLS
 

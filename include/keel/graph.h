@@ -104,7 +104,7 @@ KEEL_API keel_status keel_graph_metadata(keel_graph *graph, keel_facts **out_fac
 
 /**
  * Describes the ports that compiling would give: the inputs; then the outputs, and the state, which is marked
- * KEEL_PORT_IN_PLACE. The schema lasts until the graph gains a port or is destroyed.
+ * KEEL_PORT_IN_PLACE. The schema lasts until the graph gains a port or its first collective, or is destroyed.
  * @since 1.0
  */
 KEEL_API keel_status keel_graph_schema(keel_graph *graph, const keel_schema **out_schema) KEEL_NOEXCEPT;

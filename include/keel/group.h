@@ -93,9 +93,9 @@ KEEL_API keel_status keel_group_rank(keel_group *group, int32_t *out_rank) KEEL_
 KEEL_API keel_status keel_group_size(keel_group *group, int32_t *out_size) KEEL_NOEXCEPT;
 
 /**
- * Describes the group: `rank`, `size`, `device`, `timeout_ns`, `machines` (how
- * many), `machine` (this rank's, from 0), `machine_rank` and `machine_size` (among the ranks there), `transport` (the
- * one between machines, or empty), `failed` (int) and `failure` (its message).
+ * Describes the group: `rank`, `size`, `device`, `timeout_ns`, `machines` (how many), `machine` (this rank's, from 0),
+ * `machine_rank` and `machine_size` (among the ranks there), `transport` (the one between machines, or empty),
+ * `failed` (int) and `failure` (its message).
  * @since 1.0
  */
 KEEL_API keel_status keel_group_facts(keel_group *group, keel_facts **out_facts) KEEL_NOEXCEPT;

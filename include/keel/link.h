@@ -18,7 +18,7 @@
 
 KEEL_BEGIN_DECLS
 
-/** The most pieces of one send or receive. */
+/** The most pieces of one send or receive. It is fixed. */
 #define KEEL_MAX_PIECES 65536
 /** The most bytes in one message. */
 #define KEEL_MAX_MESSAGE_BYTES (INT64_C(1) << 48)
@@ -47,9 +47,10 @@ typedef struct keel_piece {
 } keel_piece;
 
 /**
- * Describes each transport under its name: `available` (int), `reason` (if not), `description`, `schemes`, `path`
- * (empty if built in) and `libraries`, as keel_driver_list() does. It loads every transport's plugin and vendor
- * library.
+ * Describes every transport, working or not. This loads each plugin and its vendor library.
+ *
+ * `transports` has an entry per transport, holding `schemes` (text), and `available`, `reason`, `description`, `path`
+ * and `libraries` as keel_driver_list() has them.
  * @since 1.0
  */
 KEEL_API keel_status keel_transport_list(keel_facts **out_facts) KEEL_NOEXCEPT;
@@ -62,7 +63,7 @@ KEEL_API keel_status keel_transport_list(keel_facts **out_facts) KEEL_NOEXCEPT;
  *    nobody has asked for yet. Beyond it, the peer's sends wait;
  *  - the transport's own. `shm:` takes `single_copy` (int, default 1): with 0, this side shows the peer none of
  *    its memory, and reads none of the peer's private memory.
- *    `tcp://` takes `peer_timeout_ms` (int, 2000 to 3600000, default 10000): how soon a cut cable is noticed.
+ *    `tcp://` takes `peer_timeout_ns` (int, 2 s to an hour, default 10 s): how soon a cut cable is noticed.
  *
  * @retval KEEL_INVALID_STATE  The address is in use.
  * @retval KEEL_NOT_FOUND      No transport has this scheme.

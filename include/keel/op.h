@@ -27,6 +27,9 @@ KEEL_BEGIN_DECLS
 KEEL_API keel_status keel_op_create(keel_device *device, const char *name, const keel_attr *attrs, size_t attr_count,
                                     keel_op **out_op) KEEL_NOEXCEPT;
 
+/** Gives a new reference to the context that it was prepared for. @since 1.0 */
+KEEL_API keel_status keel_op_device(keel_op *op, keel_device **out_device) KEEL_NOEXCEPT;
+
 /** Describes the ports. The schema lasts as long as `op`. @since 1.0 */
 KEEL_API keel_status keel_op_schema(keel_op *op, const keel_schema **out_schema) KEEL_NOEXCEPT;
 

@@ -18,8 +18,8 @@ KEEL_BEGIN_DECLS
  *  - `operators`: by name, a timing for `prepare` (creating or compiling), `plan` (the first run on some layouts) and
  *    `execute` (time on the device). A compiled graph is "graph", and its steps count under their own names too;
  *  - `links`: a timing, from the call to its event's end, for `connect`, `accept`, `send`, `receive`, `probe`, `close`.
- *    After the first thousand, calls for 16 KiB or less are all counted, and one in 17 is timed unless a trace wants
- * it;
+ *    After the first thousand, calls for 16 KiB or less are all counted, and one in 17 is timed, unless a trace
+ *    wants them all;
  *  - `vendors`: by library, a timing for each symbol;
  *  - `queues`: by id, for each that still exists, `name`, `device`, `device_ns`, `waiting_ns` and `preempted_ns`;
  *  - `devices`: by name, `memory_bytes` and `peak_memory_bytes`, over all contexts.
@@ -129,17 +129,6 @@ KEEL_API keel_status keel_queue_range_end(keel_queue *queue) KEEL_NOEXCEPT;
  * @since 1.0
  */
 KEEL_API keel_status keel_device_profiler_features(keel_device *device, keel_facts **out_facts) KEEL_NOEXCEPT;
-
-/** `opened` is 1 or 0. Calls come one at a time. It may make marks and use traces, and must call nothing else. */
-typedef void (*keel_device_callback_fn)(void *user, const char *device_name, int32_t opened);
-
-/**
- * Has `callback` called as each context opens and closes, on the thread that does it, and at once for those that are
- * open now. That lasts until the registration's last release, after which no call is in progress. `user` may be NULL.
- * @since 1.0
- */
-KEEL_API keel_status keel_device_subscribe(keel_device_callback_fn callback, void *user,
-                                           keel_registration **out_registration) KEEL_NOEXCEPT;
 
 KEEL_END_DECLS
 

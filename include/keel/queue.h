@@ -59,7 +59,8 @@ KEEL_API keel_status keel_queue_configure(keel_queue *queue, const keel_attr *op
 
 /**
  * Describes the queue:
- *  - `id` (unique in the process), `name`, and the options of keel_queue_configure();
+ *  - `id` (unique in the process), `name`, `device` (text: its processor's name), and the options of
+ *    keel_queue_configure();
  *  - `effective_priority`: with its process's added, or one that it has inherited;
  *  - `state` (text): "idle", "running", "waiting" (for the device), "blocked" (on an event or a peer), "callback",
  *    "suspended" or "failed"; and `suspended` and `failed` as ints;

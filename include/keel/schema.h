@@ -18,7 +18,7 @@ KEEL_BEGIN_DECLS
 #define KEEL_MAX_VARIADIC 1024
 
 /** The bit for one type in keel_port::dtypes. */
-#define KEEL_DTYPE_BIT(dtype) (1U << (dtype))
+#define KEEL_DTYPE_BIT(dtype) (UINT64_C(1) << (dtype))
 
 /** An input or output. Texts are never NULL. It is an array element, so it never grows. */
 typedef struct keel_port {
@@ -32,11 +32,11 @@ typedef struct keel_port {
   const char *type_of;   /**< The port whose type this one has, or "". */
   const char *may_alias; /**< For an output: inputs, separated by spaces, that may be the very same elements. */
   const char *doc;
-  uint32_t dtypes; /**< The types that it takes, as KEEL_DTYPE_BIT()s. */
-  uint32_t flags;  /**< KEEL_PORT_... */
+  uint64_t dtypes; /**< The types that it takes, as KEEL_DTYPE_BIT()s. */
+  uint64_t flags;  /**< KEEL_PORT_... */
 } keel_port;
 
-#define KEEL_ATTR_REQUIRED 1U /**< It has no default. */
+#define KEEL_ATTR_SPEC_REQUIRED 1U /**< It has no default. */
 
 /** An attribute that an operator takes. Texts are never NULL. It is an array element, so it never grows. */
 typedef struct keel_attr_spec {
@@ -45,8 +45,11 @@ typedef struct keel_attr_spec {
   const char *doc;
   double minimum; /**< For numbers: inclusive bounds, which may be infinite. NaN passes only if both are NaN. */
   double maximum;
-  uint64_t flags; /**< KEEL_ATTR_REQUIRED or 0. */
+  uint64_t flags; /**< KEEL_ATTR_SPEC_REQUIRED or 0. */
 } keel_attr_spec;
+
+/** It is a collective, or a graph that has one, so preparing it requires `group`. */
+#define KEEL_SCHEMA_COLLECTIVE 1U
 
 /** An operator's or compiled graph's interface. It may grow at its end, and so may its three lists. */
 typedef struct keel_schema {
@@ -60,6 +63,7 @@ typedef struct keel_schema {
   size_t output_count;
   const keel_attr_spec *attrs;
   size_t attr_count;
+  uint64_t flags; /**< KEEL_SCHEMA_... An operator of your own has none. */
 } keel_schema;
 
 /**

@@ -21,8 +21,8 @@
 
 KEEL_BEGIN_DECLS
 
-/** Room for any token, with its NUL. */
-#define KEEL_MAX_TOKEN_BYTES 64
+/** Room for any token, with its NUL. It is fixed. */
+#define KEEL_MAX_TOKEN_BYTES 256
 
 /**
  * Offers `tensor` to other processes, without a copy. Its storage was made by keel_tensor_create() with the option

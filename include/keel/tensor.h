@@ -25,6 +25,7 @@ typedef int32_t keel_dtype;
 #define KEEL_I64 8
 #define KEEL_BOOL 9 /**< One byte; any value but 0 is true. */
 
+/** The most axes of a tensor. It is fixed. */
 #define KEEL_MAX_RANK 16
 /** The most bytes that a tensor may hold or span. */
 #define KEEL_MAX_TENSOR_BYTES (INT64_C(1) << 48)
@@ -56,9 +57,6 @@ typedef struct keel_tensor_desc {
   void *memory;           /**< An address on the host; elsewhere, the vendor's device pointer or buffer handle. */
   int64_t offset;         /**< Bytes from `memory` to the element whose indices are all 0. */
 } keel_tensor_desc;
-
-/** Gives memory back to its owner. Called once, from any thread. It may release handles, and must not wait. */
-typedef void (*keel_release_fn)(void *user);
 
 /** A type's name as static text, such as "bf16"; "unknown" if it has none. @since 1.0 */
 KEEL_API const char *keel_dtype_name(keel_dtype dtype) KEEL_NOEXCEPT;

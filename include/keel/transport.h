@@ -29,7 +29,7 @@ typedef struct keel_span {
   void *region; /**< The result of `region_create` for memory that holds the span; or NULL. */
 } keel_span;
 
-/** One send or fetch. It and its spans last until it has finished, or its connection is destroyed. */
+/** One send or fetch. It and its spans last until it has finished, or its connection is destroyed. It never grows. */
 typedef struct keel_transfer {
   const keel_span *spans;
   size_t span_count; /**< At most KEEL_MAX_PIECES. 0 for an empty message. */
@@ -129,7 +129,7 @@ typedef struct keel_transport {
 
   /** Optional. Calls `add(sink, ...)` for each fact about a connection. */
   void (*connection_facts)(void *connection, keel_fact_fn add, void *sink);
-  /** Optional. Gives the further table called `name`, which starts with its size, or NULL. None is defined yet. */
+  /** Optional. Gives the further table called `name`, which starts with its size, or NULL: transport_ranks.h. */
   const void *(*find_table)(const char *name);
   /**
    * Optional. Names a driver with KEEL_DRIVER_ADDRESSES whose memory the transport moves as it does the host's. Any

@@ -16,12 +16,12 @@ KEEL_BEGIN_DECLS
 /** The name that keel_transport::find_table is asked for. */
 #define KEEL_RANKS_TABLE "ranks"
 
-/** Channels are numbered from 0 up to this. */
+/** Channels are numbered from 0 up to this. It is fixed. */
 #define KEEL_MAX_CHANNEL 32767
 
-#define KEEL_TEAM_WORLD 0       /**< All that the launcher started. */
-#define KEEL_TEAM_MPI 1         /**< `handle` points to an MPI_Comm. */
-#define KEEL_TEAM_MPI_FORTRAN 2 /**< `handle` points to an int32_t. */
+#define KEEL_ORIGIN_WORLD 0       /**< All that the launcher started. */
+#define KEEL_ORIGIN_MPI 1         /**< `handle` points to an MPI_Comm. */
+#define KEEL_ORIGIN_MPI_FORTRAN 2 /**< `handle` points to an int32_t. */
 
 #define KEEL_FIT_NONE 0
 #define KEEL_FIT_POSSIBLE 1 /**< It may work with this process's launcher. */
@@ -44,7 +44,7 @@ typedef struct keel_transport_ranks {
 
   /** Gives a KEEL_FIT_ value, without loading or starting anything. Keel starts the transport that fits best. */
   int32_t (*fit)(void);
-  /** Makes a team of its own with the ranks of `origin`, a KEEL_TEAM_ value. All of them call it. */
+  /** Makes a team of its own with the ranks of `origin`, a KEEL_ORIGIN_ value. All of them call it. */
   keel_status (*open)(int32_t origin, const void *handle, int64_t timeout_ns, void **out_team,
                       keel_team_info *out_info);
   /** From any thread. No request is unfinished. */

@@ -55,8 +55,9 @@ keel_status keel_device_enable_peer(keel_device* device, keel_device* peer) noex
   });
 }
 
-keel_status keel_device_set_interrupt(keel_device* device, keel_interrupt_fn function, void* user) noexcept {
-  return guard([&] { from_handle<Context>(device, "device").interrupt().set(function, user); });
+keel_status keel_device_set_interrupt(keel_device* device, keel_interrupt_fn function, keel_release_fn release,
+                                      void* user) noexcept {
+  return guard([&] { from_handle<Context>(device, "device").interrupt().set(function, release, user); });
 }
 
 keel_status keel_device_synchronize(keel_device* device, int64_t timeout_ns) noexcept {

@@ -11,9 +11,9 @@ namespace {
 
 const char* kind_name(Kind kind) {
   constexpr std::array kNames = {
-      "a keel_device",       "a keel_event",  "a keel_facts",   "a keel_graph", "a keel_group", "a keel_link",
-      "a keel_listener",     "a keel_logger", "a keel_message", "a keel_op",    "a keel_queue", "a keel_region",
-      "a keel_registration", "a keel_share",  "a keel_tensor",  "a keel_trace", "a keel_watch"};
+      "a keel_device",   "a keel_event",        "a keel_facts",  "a keel_graph", "a keel_group",  "a keel_link",
+      "a keel_listener", "a keel_message",      "a keel_op",     "a keel_queue", "a keel_region", "a keel_registration",
+      "a keel_share",    "a keel_subscription", "a keel_tensor", "a keel_trace", "a keel_watch"};
   const uint32_t index = static_cast<uint32_t>(kind) - static_cast<uint32_t>(Kind::device);
   return index < kNames.size() ? kNames[index] : "something that is not a Keel handle";
 }

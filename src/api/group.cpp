@@ -50,7 +50,7 @@ keel_status keel_group_adopt_mpi(keel_device* device, const void* communicator, 
   return form(device, options, option_count, timeout_ns, out_group,
               [&](Context& context, comm::GroupOptions chosen, Deadline deadline) {
                 if (!communicator) refuse("communicator: expected a pointer to an MPI_Comm, got NULL");
-                return Group::of_team(context, comm::open_team(KEEL_TEAM_MPI, communicator, deadline), chosen,
+                return Group::of_team(context, comm::open_team(KEEL_ORIGIN_MPI, communicator, deadline), chosen,
                                       deadline);
               });
 }
@@ -59,8 +59,8 @@ keel_status keel_group_adopt_mpi_fortran(keel_device* device, int32_t communicat
                                          size_t option_count, int64_t timeout_ns, keel_group** out_group) noexcept {
   return form(device, options, option_count, timeout_ns, out_group,
               [&](Context& context, comm::GroupOptions chosen, Deadline deadline) {
-                return Group::of_team(context, comm::open_team(KEEL_TEAM_MPI_FORTRAN, &communicator, deadline), chosen,
-                                      deadline);
+                return Group::of_team(context, comm::open_team(KEEL_ORIGIN_MPI_FORTRAN, &communicator, deadline),
+                                      chosen, deadline);
               });
 }
 

@@ -67,7 +67,7 @@ keel_status keel_op_create(keel_device* device, const char* name, const keel_att
     for (const keel_attr& attr : named_values(attrs, attr_count, "attrs", "attr_count")) {
       if (attr.kind != KEEL_ATTR_HANDLE) {
         values.push_back(attr);
-      } else if (op->is_collective && std::string_view(attr.name) == "group") {
+      } else if (op->is_collective() && std::string_view(attr.name) == "group") {
         if (group) refuse("attrs: 'group' is given twice");
         group = Ref(from_handle<comm::Group>(attr.handle, "attrs: 'group'"));
       } else {
@@ -76,6 +76,13 @@ keel_status keel_op_create(keel_device* device, const char* name, const keel_att
       }
     }
     result = to_handle<keel_op>(Op::lone(context, op, values, std::move(constants), std::move(group)));
+  });
+}
+
+keel_status keel_op_device(keel_op* op, keel_device** out_device) noexcept {
+  return guard([&] {
+    keel_device*& result = cleared(out_device, "out_device");
+    result = to_handle<keel_device>(Ref(from_handle<Op>(op, "op").context()));
   });
 }
 

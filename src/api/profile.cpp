@@ -117,11 +117,3 @@ keel_status keel_device_profiler_features(keel_device* device, keel_facts** out_
     result = to_handle<keel_facts>(profiler_features(from_handle<Context>(device, "device").processor()));
   });
 }
-
-keel_status keel_device_subscribe(keel_device_callback_fn callback, void* user,
-                                  keel_registration** out_registration) noexcept {
-  return guard([&] {
-    keel_registration*& result = cleared(out_registration, "out_registration");
-    result = to_handle<keel_registration>(make<Subscription>(required(callback, "callback"), user));
-  });
-}

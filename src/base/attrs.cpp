@@ -26,7 +26,7 @@ void check_range(const keel_attr_spec& spec, double value) {
 
 void check_choice(const keel_attr_spec& spec, std::string_view value) {
   if (*spec.choices == '\0' || has_word(spec.choices, value)) return;
-  if (!(spec.flags & KEEL_ATTR_REQUIRED) && value == spec.value.text) return;
+  if (!(spec.flags & KEEL_ATTR_SPEC_REQUIRED) && value == spec.value.text) return;
   refuse("expected one of ({}), got '{}'", spec.choices, value);
 }
 
@@ -115,7 +115,8 @@ Attrs bind_attrs(std::span<const keel_attr_spec> specs, std::span<const keel_att
   Attrs bound;
   for (const keel_attr_spec& spec : specs) {
     const keel_attr* attr = values.find(spec.value.name);
-    if (!attr && (spec.flags & KEEL_ATTR_REQUIRED)) refuse("{}: {} requires '{}'", argument, owner, spec.value.name);
+    if (!attr && (spec.flags & KEEL_ATTR_SPEC_REQUIRED))
+      refuse("{}: {} requires '{}'", argument, owner, spec.value.name);
     const auto where = [&] { return format("{}: '{}' of {}", argument, spec.value.name, owner); };
     bound.add(attr ? explain(where, [&] { return conform(spec, *attr); }) : spec.value);
   }

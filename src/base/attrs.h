@@ -82,7 +82,7 @@ constexpr keel_attr_spec ints(const char* name, Range range, const char* doc) {
   return declare({.name = name, .kind = KEEL_ATTR_INTS}, range, doc);
 }
 constexpr keel_attr_spec required(keel_attr_spec attr) {
-  attr.flags |= KEEL_ATTR_REQUIRED;
+  attr.flags |= KEEL_ATTR_SPEC_REQUIRED;
   return attr;
 }
 

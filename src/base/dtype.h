@@ -40,20 +40,21 @@ constexpr keel_dtype dtype_named(std::string_view name) {
 }
 
 // Sets of types, as schemas have them.
-inline constexpr uint32_t kF32 = KEEL_DTYPE_BIT(KEEL_F32);
-inline constexpr uint32_t kI8 = KEEL_DTYPE_BIT(KEEL_I8);
-inline constexpr uint32_t kU8 = KEEL_DTYPE_BIT(KEEL_U8);
-inline constexpr uint32_t kI32 = KEEL_DTYPE_BIT(KEEL_I32);
-inline constexpr uint32_t kI64 = KEEL_DTYPE_BIT(KEEL_I64);
-inline constexpr uint32_t kBool = KEEL_DTYPE_BIT(KEEL_BOOL);
-inline constexpr uint32_t kFloats = kF32 | KEEL_DTYPE_BIT(KEEL_F16) | KEEL_DTYPE_BIT(KEEL_BF16);
-inline constexpr uint32_t kIndices = kI32 | kI64;
-inline constexpr uint32_t kIntegers = kIndices | kI8 | kU8;
-inline constexpr uint32_t kAnyType = kFloats | kIntegers | kBool | KEEL_DTYPE_BIT(KEEL_F64);
+using DtypeSet = decltype(keel_port::dtypes);
+inline constexpr DtypeSet kF32 = KEEL_DTYPE_BIT(KEEL_F32);
+inline constexpr DtypeSet kI8 = KEEL_DTYPE_BIT(KEEL_I8);
+inline constexpr DtypeSet kU8 = KEEL_DTYPE_BIT(KEEL_U8);
+inline constexpr DtypeSet kI32 = KEEL_DTYPE_BIT(KEEL_I32);
+inline constexpr DtypeSet kI64 = KEEL_DTYPE_BIT(KEEL_I64);
+inline constexpr DtypeSet kBool = KEEL_DTYPE_BIT(KEEL_BOOL);
+inline constexpr DtypeSet kFloats = kF32 | KEEL_DTYPE_BIT(KEEL_F16) | KEEL_DTYPE_BIT(KEEL_BF16);
+inline constexpr DtypeSet kIndices = kI32 | kI64;
+inline constexpr DtypeSet kIntegers = kIndices | kI8 | kU8;
+inline constexpr DtypeSet kAnyType = kFloats | kIntegers | kBool | KEEL_DTYPE_BIT(KEEL_F64);
 
-constexpr bool is_in(uint32_t dtypes, keel_dtype dtype) { return (dtypes & KEEL_DTYPE_BIT(dtype)) != 0; }
+constexpr bool is_in(DtypeSet dtypes, keel_dtype dtype) { return (dtypes & KEEL_DTYPE_BIT(dtype)) != 0; }
 
-inline std::string dtype_names(uint32_t dtypes) {
+inline std::string dtype_names(DtypeSet dtypes) {
   std::string names;
   for (keel_dtype dtype = 1; is_dtype(dtype); ++dtype) {
     if (is_in(dtypes, dtype)) append_item(names, dtype_name(dtype), " or ");

@@ -1,7 +1,7 @@
 // Messages for the process's loggers, and for stderr if KEEL_LOG asks.
 #pragma once
 
-#include <keel/logger.h>
+#include <keel/subscription.h>
 
 #include "base/object.h"
 #include "base/text.h"
@@ -10,7 +10,7 @@ namespace keel {
 
 class Logger final : public Object {
  public:
-  static constexpr Kind kKind = Kind::logger;
+  static constexpr Kind kKind = Kind::subscription;
   Logger(int32_t level, keel_log_fn write, void* user);
   ~Logger() override;
 

@@ -173,8 +173,9 @@ RanksTransport find_ranks_transport(int32_t least_fit) {
 }
 
 Ref<Facts> describe_transports() {
-  Ref<Facts> transports = make<Facts>();
-  Facts& built_in = transports->add_group("shm");
+  Ref<Facts> described = make<Facts>();
+  Facts& transports = described->add_group("transports");
+  Facts& built_in = transports.add_group("shm");
   built_in.add_int("available", 1);
   built_in.add_text("path", "");
   describe_table(shm::transport(), built_in);
@@ -185,7 +186,7 @@ Ref<Facts> describe_transports() {
   LoadedTransports& all = loaded_transports.get();
   const std::lock_guard lock(all.mutex);
   for (const auto& [name, path] : plugins) {
-    Facts& facts = transports->add_group(name.c_str());
+    Facts& facts = transports.add_group(name.c_str());
     facts.add_text("path", path);
     TransportPlugin* transport = nullptr;
     const keel_status status = guard([&] {
@@ -198,11 +199,11 @@ Ref<Facts> describe_transports() {
     if (transport) transport->plugin().describe_libraries(facts);
   }
   if (!plugins.contains("ucx")) {
-    Facts& missing = transports->add_group("ucx");
+    Facts& missing = transports.add_group("ucx");
     missing.add_int("available", 0);
     missing.add_text("reason", why_no_ucx(folders));
   }
-  return transports;
+  return described;
 }
 
 void unload_transport_plugins() noexcept { loaded_transports.destroy(); }

@@ -4,6 +4,8 @@
 #include <keel/device.h>
 
 #include <atomic>
+#include <memory>
+#include <mutex>
 
 #include "base/time.h"
 
@@ -11,7 +13,7 @@ namespace keel {
 
 class Interrupt {
  public:
-  void set(keel_interrupt_fn function, void* user);
+  void set(keel_interrupt_fn function, keel_release_fn release, void* user);
   [[nodiscard]] bool is_set() const noexcept { return set_.load(std::memory_order_relaxed); }
   // Whether this thread is in such a function, and so in the middle of some call.
   static bool is_being_asked() noexcept;
@@ -42,10 +44,11 @@ class Interrupt {
   };
 
  private:
+  struct Hook;
+
   mutable std::mutex mutex_;
   std::atomic<bool> set_{false};
-  keel_interrupt_fn function_ = nullptr;
-  void* user_ = nullptr;
+  std::shared_ptr<const Hook> hook_;  // A thread that is asking holds it too.
 };
 
 }  // namespace keel

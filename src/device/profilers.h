@@ -3,6 +3,7 @@
 
 #include <keel/driver_profiler.h>
 #include <keel/profile.h>
+#include <keel/subscription.h>
 
 #include "device/device.h"
 
@@ -20,7 +21,7 @@ void follow_traces() noexcept;
 
 class Subscription final : public Object {
  public:
-  static constexpr Kind kKind = Kind::registration;
+  static constexpr Kind kKind = Kind::subscription;
   Subscription(keel_device_callback_fn callback, void* user);
   ~Subscription() override;
 

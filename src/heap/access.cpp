@@ -108,7 +108,7 @@ void write_bits(const Tensor& tensor, int64_t index, int64_t value) noexcept {
   dtype_size(tensor.type().dtype) == 8 ? write(value) : write(static_cast<int32_t>(value));
 }
 
-void check_words(const Tensor& tensor, uint32_t dtypes, const char* argument) {
+void check_words(const Tensor& tensor, DtypeSet dtypes, const char* argument) {
   if (!is_in(dtypes, tensor.type().dtype)) {
     refuse("{}: expected {}, got {}", argument, dtype_names(dtypes), describe(tensor.type()));
   }

@@ -104,7 +104,7 @@ void VendorLibrary::describe(Facts& facts) const {
     Facts& entry = symbols.add_group(symbol.name.c_str());
     entry.add_text("found_as", symbol.found_as);
     entry.add_int("calls", symbol.timing->count());
-    entry.add_int("nanoseconds", symbol.timing->total_ns());
+    entry.add_int("total_ns", symbol.timing->total_ns());
   }
 }
 

@@ -26,7 +26,7 @@ keel_custom_op checked_definition(const keel_custom_op& given) {
 }
 
 keel_schema checked_schema(const keel_schema& given) {
-  const keel_schema schema = read_descriptor(given, KEEL_SIZE_THROUGH(keel_schema, attr_count), "keel_schema");
+  const keel_schema schema = read_descriptor(given, KEEL_SIZE_THROUGH(keel_schema, flags), "keel_schema");
   const std::string_view name = or_empty(schema.name);
   const size_t dot = name.find('.');
   if (dot == std::string_view::npos || !is_identifier(name.substr(0, dot)) || !is_identifier(name.substr(dot + 1))) {
@@ -39,6 +39,7 @@ keel_schema checked_schema(const keel_schema& given) {
   check_list("inputs", schema.inputs, schema.input_count, kMostPorts);
   check_list("outputs", schema.outputs, schema.output_count, kMostPorts);
   check_list("attrs", schema.attrs, schema.attr_count, KEEL_MAX_ATTRS);
+  if (schema.flags != 0) refuse("flags: expected none in the schema, got {:#x}", schema.flags);
   if (schema.output_count == 0) refuse("outputs: expected at least one");
   return schema;
 }
@@ -64,13 +65,13 @@ class SchemaCheck {
     if (spec.value.kind == KEEL_ATTR_TEXT) spec.value.text = or_empty(spec.value.text);
     check_attr(spec.value, "attrs");
     if (spec.value.kind == KEEL_ATTR_HANDLE) refuse("'{}': an attribute cannot be a handle", spec.value.name);
-    if (spec.flags & ~uint64_t{KEEL_ATTR_REQUIRED}) {
-      refuse("'{}': expected KEEL_ATTR_REQUIRED or 0 as flags, got {:#x}", spec.value.name, spec.flags);
+    if (spec.flags & ~uint64_t{KEEL_ATTR_SPEC_REQUIRED}) {
+      refuse("'{}': expected KEEL_ATTR_SPEC_REQUIRED or 0 as flags, got {:#x}", spec.value.name, spec.flags);
     }
     const DefaultFloatMode mode;
     if (spec.minimum == 0 && spec.maximum == 0) spec.minimum = -(spec.maximum = spec::kInfinity);
     spec.choices = or_empty(spec.choices);
-    if (!(spec.flags & KEEL_ATTR_REQUIRED)) bind_attrs({&spec, 1}, {&spec.value, 1}, "its default", schema_.name);
+    if (!(spec.flags & KEEL_ATTR_SPEC_REQUIRED)) bind_attrs({&spec, 1}, {&spec.value, 1}, "its default", schema_.name);
     return spec;
   }
 
@@ -86,7 +87,7 @@ class SchemaCheck {
     if (port.dtypes == 0 || (port.dtypes & ~kAnyType)) {
       refuse("dtypes: expected some KEEL_DTYPE_BIT()s, got {:#x}", port.dtypes);
     }
-    const uint32_t allowed = KEEL_PORT_OPTIONAL | KEEL_PORT_VARIADIC | (is_output ? KEEL_PORT_IN_PLACE : 0);
+    const uint64_t allowed = KEEL_PORT_OPTIONAL | KEEL_PORT_VARIADIC | (is_output ? KEEL_PORT_IN_PLACE : 0);
     if (port.flags & ~allowed) refuse("flags: expected KEEL_PORT_ flags for its side, got {:#x}", port.flags);
     if ((port.flags & KEEL_PORT_VARIADIC) && (!is_last || (port.flags & KEEL_PORT_OPTIONAL))) {
       refuse("flags: a variadic port must come last, and cannot be optional");

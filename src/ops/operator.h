@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/attrs.h"
+#include "base/dtype.h"
 #include "base/layout.h"
 
 namespace keel {
@@ -18,7 +19,8 @@ struct Operator {
   keel_schema schema;
   void (*rule)(Signature& signature) = nullptr;
   const keel_custom_op* custom = nullptr;  // If it is a user's.
-  bool is_collective = false;
+
+  [[nodiscard]] bool is_collective() const noexcept { return (schema.flags & KEEL_SCHEMA_COLLECTIVE) != 0; }
 };
 
 // For a built-in one it owns nothing.
@@ -40,10 +42,10 @@ inline size_t index_of(std::span<const keel_port> ports, std::string_view name) 
 // For writing a keel_port with the unusual fields left out.
 struct Port {
   const char* name;
-  uint32_t dtypes;
+  DtypeSet dtypes;
   const char* shape;
   const char* doc;
-  uint32_t flags = 0;
+  uint64_t flags = 0;
   const char* type_of = "";
   const char* may_alias = "";
 
@@ -54,8 +56,13 @@ struct Port {
 constexpr keel_schema make_schema(const char* name, const char* doc, std::span<const keel_port> inputs,
                                   std::span<const keel_port> outputs, std::span<const keel_attr_spec> attrs,
                                   uint64_t since = KEEL_MAKE_VERSION(1, 0, 0)) {
-  return {sizeof(keel_schema), name,           doc,          since,       inputs.data(), inputs.size(),
-          outputs.data(),      outputs.size(), attrs.data(), attrs.size()};
+  return {sizeof(keel_schema), name,         doc,          since, inputs.data(), inputs.size(), outputs.data(),
+          outputs.size(),      attrs.data(), attrs.size(), 0};
+}
+
+constexpr keel_schema as_collective(keel_schema schema) {
+  schema.flags |= KEEL_SCHEMA_COLLECTIVE;
+  return schema;
 }
 
 }  // namespace keel

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/block_pool.h"
+#include "base/host_launch.h"
 #include "base/log.h"
 #include "base/small_array.h"
 #include "ops/memory_plan.h"
@@ -118,7 +119,7 @@ class Plan::Run final : public Command {
     args.buffer_count = buffers_.items().size();
     args.scratch = {memory, plan_->scratch_offset_};
     const Labels* const labels = args.report_time && tracing(kNodes) ? plan_->labels() : nullptr;
-    if (labels && labels->reads_passing_values()) args.flags |= KEEL_LAUNCH_REPORT_EACH_STEP;
+    if (labels && labels->reads_passing_values()) args.flags |= kReportEachStep;
     int32_t progress = KEEL_LAUNCH_DONE;
     Labels::Memo memo;
     memo_ = &memo;

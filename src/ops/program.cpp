@@ -57,7 +57,7 @@ std::vector<Type> infer_node(const Node& node, std::span<const Type> inputs, std
 }
 
 void Program::set_group(Ref<comm::Group> given) {
-  const auto collective = std::ranges::find_if(nodes, [](const Node& node) { return node.op->is_collective; });
+  const auto collective = std::ranges::find_if(nodes, [](const Node& node) { return node.op->is_collective(); });
   if (collective == nodes.end()) return;
   if (!given) refuse("{} is a collective, so it requires 'group'", is_graph ? collective->label : schema().name);
   group = std::move(given);

@@ -26,6 +26,7 @@ SharedOperator spell_out(const SharedOperator& op, size_t input_count, size_t ou
   spelt->owner = op;
   spelt->rule = op->rule;
   spelt->custom = op->custom;
+  spelt->schema.flags = schema.flags;
   spelt->schema.attrs = schema.attrs;
   spelt->schema.attr_count = schema.attr_count;
 

@@ -182,6 +182,7 @@ Ref<Facts> Engine::facts(const Queue& queue) {
   reschedule();  // The time that has passed may have ended a turn.
   facts->add_int("id", queue.id);
   facts->add_text("name", queue.options.name);
+  facts->add_text("device", queue.processor->name());
   facts->add_text("state", state_name(queue.state()));
   queue.terms.describe(*facts);
   facts->add_int("effective_priority", queue.urgency.priority);

@@ -217,7 +217,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
                         .yield = queue.yield,
                         .deadline_ns = std::min(deadline.ns(), queue.launch_until),
                         .width = queue.width,
-                        .flags = queue.offers_cores ? KEEL_LAUNCH_OFFER_CORES : 0,
+                        .flags = queue.offers_cores ? KEEL_HINT_CONTESTED : 0,
                         .report_time = is_host_ && command.has_steps ? note_step : nullptr,
                         .sink = &command,
                         .out_expected_ns = &expected_ns};

@@ -41,7 +41,7 @@ void list_libraries(Json& plugin) {
 Json gather_transports() {
   keel_facts* facts = nullptr;
   check(keel_transport_list(&facts));
-  Json transports = to_named_list(facts_to_json(Owned<keel_facts>(facts).get()));
+  Json transports = to_named_list(facts_to_json(Owned<keel_facts>(facts).get()).at("transports"));
   for (Json& transport : transports) {
     transport["available"] = transport.at("available") != 0;
     list_libraries(transport);

@@ -23,7 +23,7 @@ Json ports_to_json(std::span<const keel_port> ports) {
 }
 
 Json attribute_to_json(const keel_attr_spec& spec) {
-  const bool required = spec.flags & KEEL_ATTR_REQUIRED;
+  const bool required = spec.flags & KEEL_ATTR_SPEC_REQUIRED;
   Json attribute = {{"name", spec.value.name}, {"kind", kind_name(spec.value.kind)}, {"required", required}};
   if (!required) attribute["default"] = value_to_json(spec.value);
   if (spec.value.kind == KEEL_ATTR_TEXT) {
@@ -45,6 +45,7 @@ Json schema_to_json(const keel_schema& schema) {
           {"summary", summary(schema)},
           {"doc", schema.doc},
           {"since", version_text(schema.since)},
+          {"collective", (schema.flags & KEEL_SCHEMA_COLLECTIVE) != 0},
           {"inputs", ports_to_json({schema.inputs, schema.input_count})},
           {"outputs", ports_to_json({schema.outputs, schema.output_count})},
           {"attrs", std::move(attributes)}};

@@ -87,7 +87,7 @@ std::string port_description(const keel_port& port) {
 
 std::string default_text(const keel_attr_spec& spec) {
   const keel_attr& value = spec.value;
-  if (spec.flags & KEEL_ATTR_REQUIRED) return {};
+  if (spec.flags & KEEL_ATTR_SPEC_REQUIRED) return {};
   switch (value.kind) {
     case KEEL_ATTR_INT:
       return code(fmt::to_string(value.integer));
@@ -134,7 +134,7 @@ Table port_table(const char* title, Ports ports) {
 Table attribute_table(const keel_schema& schema) {
   Table table{.heading = {"Attribute", "Kind", "Default", "Description"}, .rows = {}};
   for (const keel_attr_spec& spec : std::span(schema.attrs, schema.attr_count)) {
-    std::vector<std::string> sentences = {spec.flags & KEEL_ATTR_REQUIRED ? "Required." : "", spec.doc,
+    std::vector<std::string> sentences = {spec.flags & KEEL_ATTR_SPEC_REQUIRED ? "Required." : "", spec.doc,
                                           range_text(spec)};
     std::erase(sentences, "");
     table.rows.push_back(
@@ -217,7 +217,7 @@ std::string_view kind_name(int64_t kind) {
 
 std::vector<std::string> dtype_names(const keel_port& port) {
   std::vector<std::string> names;
-  for (keel_dtype dtype = KEEL_F32; dtype < std::numeric_limits<uint32_t>::digits; ++dtype) {
+  for (keel_dtype dtype = KEEL_F32; dtype < std::numeric_limits<decltype(port.dtypes)>::digits; ++dtype) {
     if ((port.dtypes & KEEL_DTYPE_BIT(dtype)) && keel_dtype_size(dtype) != 0)
       names.emplace_back(keel_dtype_name(dtype));
   }
@@ -226,7 +226,7 @@ std::vector<std::string> dtype_names(const keel_port& port) {
 
 std::vector<std::string> choices(const keel_attr_spec& spec) {
   std::vector<std::string> allowed = split(spec.choices, ' ');
-  const bool has_default = spec.value.kind == KEEL_ATTR_TEXT && !(spec.flags & KEEL_ATTR_REQUIRED);
+  const bool has_default = spec.value.kind == KEEL_ATTR_TEXT && !(spec.flags & KEEL_ATTR_SPEC_REQUIRED);
   if (has_default && !allowed.empty() && std::ranges::count(allowed, spec.value.text) == 0) {
     allowed.insert(allowed.begin(), spec.value.text);
   }

@@ -89,10 +89,18 @@ BREAKING = [
         "changed and removed constants",
         [
             Edit("keel/base.h", "KEEL_TIMEOUT 7", "KEEL_TIMEOUT 70"),
-            Edit("keel/schema.h", "(1U << (dtype))", "(2U << (dtype))"),
+            Edit("keel/schema.h", "(1) << (dtype))", "(2) << (dtype))"),
+            Edit("keel/attr.h", "KEEL_MAX_ATTRS 256", "KEEL_MAX_ATTRS 255"),
+            Edit("keel/share.h", "KEEL_MAX_TOKEN_BYTES 256", "KEEL_MAX_TOKEN_BYTES 512"),
             Edit("keel/driver_program.h", "#define KEEL_PREPARE_NO_FUSION 1U", ""),
         ],
-        ["KEEL_TIMEOUT changed from 7 to 70", "KEEL_DTYPE_BIT changed", "KEEL_PREPARE_NO_FUSION was removed"],
+        [
+            "KEEL_TIMEOUT changed from 7 to 70",
+            "KEEL_DTYPE_BIT changed",
+            "KEEL_PREPARE_NO_FUSION was removed",
+            "KEEL_MAX_ATTRS changed",
+            "KEEL_MAX_TOKEN_BYTES changed",
+        ],
     ),
     Mutation(
         "a changed default",
@@ -108,6 +116,7 @@ BREAKING = [
             _schemas("mean peak", "mean"),
             _schemas("0.0, 1.0", "0.0, 0.5"),
             _schemas("&copy, ", ""),
+            _schemas("COUNT(attrs), 0", "COUNT(attrs), KEEL_SCHEMA_COLLECTIVE"),
         ],
         [
             "norm input x: dtypes lost f16",
@@ -116,13 +125,14 @@ BREAKING = [
             "norm attribute mode: choices lost peak",
             "norm attribute epsilon: bounds narrowed",
             "schemas: copy was removed",
+            "norm: collective changed",
         ],
     ),
     Mutation(
         "reordered ports and a new required attribute",
         [
             *_swap("stub_schemas.c", '{"x", "... d"', '{"bias", "d"'),
-            _schemas("/* more attributes */", '{{"axis", KEEL_ATTR_INT}, "", "", 0, 9, KEEL_ATTR_REQUIRED},'),
+            _schemas("/* more attributes */", '{{"axis", KEEL_ATTR_INT}, "", "", 0, 9, KEEL_ATTR_SPEC_REQUIRED},'),
         ],
         ["norm input x is no longer at position 0", "norm attribute axis is new, so it cannot be required"],
     ),
@@ -163,9 +173,10 @@ COMPATIBLE = [
         [],
     ),
     Mutation(
-        "a new constant, a new release and a renamed parameter",
+        "a new constant, a raised limit, a new release and a renamed parameter",
         [
             Edit("keel/base.h", "#define KEEL_OK 0", "#define KEEL_OK 0\n#define KEEL_ADDED 99"),
+            Edit("keel/attr.h", "KEEL_MAX_ATTRS 256", "KEEL_MAX_ATTRS 512"),
             Edit("keel/base.h", "#define KEEL_VERSION_PATCH ", "#define KEEL_VERSION_PATCH 1"),
             Edit("keel/event.h", "*event, int64_t timeout_ns", "*event, int64_t nanoseconds"),
         ],

@@ -17,9 +17,9 @@ static const keel_attr_spec attrs[] = {
     /* more attributes */
 };
 
-static const keel_schema copy = {sizeof(keel_schema), "copy", "Copies.", 1000000, inputs, 1, outputs, 1, NULL, 0};
+static const keel_schema copy = {sizeof(keel_schema), "copy", "Copies.", 1000000, inputs, 1, outputs, 1, NULL, 0, 0};
 static const keel_schema norm = {
-    sizeof(keel_schema), "norm", "Normalises.", 1000000, inputs, COUNT(inputs), outputs, 1, attrs, COUNT(attrs),
+    sizeof(keel_schema), "norm", "Normalises.", 1000000, inputs, COUNT(inputs), outputs, 1, attrs, COUNT(attrs), 0,
 };
 /* more definitions */
 

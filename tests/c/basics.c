@@ -126,7 +126,7 @@ static void check_attribute(const keel_schema *schema, const keel_attr_spec *spe
   /* An attribute named after an input would be taken for a constant. */
   assert_null(find_port(schema->inputs, schema->input_count, spec->value.name));
   const bool is_number = spec->value.kind == KEEL_ATTR_INT || spec->value.kind == KEEL_ATTR_REAL;
-  if (!is_number || (spec->flags & KEEL_ATTR_REQUIRED)) return;
+  if (!is_number || (spec->flags & KEEL_ATTR_SPEC_REQUIRED)) return;
   const double standard = spec->value.kind == KEEL_ATTR_INT ? (double)spec->value.integer : spec->value.real;
   assert_false(standard < spec->minimum || standard > spec->maximum);
 }

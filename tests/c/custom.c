@@ -54,7 +54,7 @@ static struct definition *share(void) {
   made->outputs[0] = (keel_port){.name = "y", .shape = "rows width", .may_alias = "x", .dtypes = F32};
   made->attrs[0].value = real_attr("scale", 1);
   made->schema =
-      (keel_schema){sizeof(keel_schema), "test.share", NULL, 0, made->inputs, 1, made->outputs, 1, made->attrs, 1};
+      (keel_schema){sizeof(keel_schema), "test.share", NULL, 0, made->inputs, 1, made->outputs, 1, made->attrs, 1, 0};
   made->op = (keel_custom_op){
       .size = sizeof(keel_custom_op), .schema = &made->schema, .plan = plan_share, .run_tile = run_share};
   return made;
@@ -264,6 +264,8 @@ TEST(a_faulty_definition_is_refused_with_the_cause) {
   ASSERT_DEFINITION_REFUSED(it->inputs[0].shape = NULL, "shape");
   ASSERT_DEFINITION_REFUSED(it->inputs[0].shape = "rows, width", "shape");
   ASSERT_DEFINITION_REFUSED(it->inputs[0].shape = "... ...", "shape");
+  ASSERT_DEFINITION_REFUSED(it->schema.flags = KEEL_SCHEMA_COLLECTIVE, "flags");
+  ASSERT_DEFINITION_REFUSED(it->inputs[0].dtypes |= KEEL_DTYPE_BIT(63), "dtypes");
   ASSERT_DEFINITION_REFUSED(it->inputs[0].dtypes = KEEL_F32, "dtypes");
   ASSERT_DEFINITION_REFUSED(it->inputs[0].flags = KEEL_PORT_IN_PLACE, "flags");
   ASSERT_DEFINITION_REFUSED(it->inputs[0].flags = KEEL_PORT_VARIADIC, "may_alias");

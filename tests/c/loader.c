@@ -233,7 +233,7 @@ TEST(vendor_symbols_may_be_optional_or_go_by_older_names) {
 TEST(vendor_calls_are_counted_and_timed) {
   check_works("mock");
   assert_int_equal(int_fact(symbol_facts("mockrt_launch"), "calls"), 2);
-  assert_true(int_fact(symbol_facts("mockrt_launch"), "nanoseconds") > 0);
+  assert_true(int_fact(symbol_facts("mockrt_launch"), "total_ns") > 0);
   assert_int_equal(int_fact(symbol_facts("mockrt_inject"), "calls"), 0);
 }
 

@@ -6,7 +6,7 @@ struct journal {
   int counts[KEEL_LOG_DEBUG + 1];
   char latest[KEEL_LOG_DEBUG + 1][512];
   bool saw_newline;
-  keel_logger *logger;
+  keel_subscription *logger;
 };
 
 static void note_line(void *user, int32_t level, const char *message) {
@@ -18,8 +18,8 @@ static void note_line(void *user, int32_t level, const char *message) {
 
 static struct journal *start_journal(int32_t level) {
   struct journal *journal = NEW(struct journal);
-  assert_ok(keel_logger_create(level, note_line, journal, &journal->logger));
-  keep_logger(journal->logger);
+  assert_ok(keel_log_subscribe(level, note_line, journal, &journal->logger));
+  keep_subscription(journal->logger);
   return journal;
 }
 
@@ -62,8 +62,8 @@ TEST(a_driver_that_cannot_be_used_is_one_line_of_warning) {
 
 TEST(a_logger_falls_silent_at_its_last_release) {
   struct journal *journal = start_journal(KEEL_LOG_ERROR);
-  assert_ok(keel_logger_retain(journal->logger));
-  assert_ok(keel_logger_release(journal->logger));
+  assert_ok(keel_subscription_retain(journal->logger));
+  assert_ok(keel_subscription_release(journal->logger));
   open_fail_and_close();
   drop(journal->logger);
   open_fail_and_close();

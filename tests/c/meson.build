@@ -1,7 +1,7 @@
 public_headers = []
 foreach name : [
   'attr', 'base', 'custom_op', 'device', 'domain', 'event', 'facts', 'graph', 'graph_file', 'group', 'heap', 'link',
-  'logger', 'op', 'profile', 'queue', 'schema', 'share', 'tensor',
+  'op', 'profile', 'queue', 'schema', 'share', 'subscription', 'tensor',
 ]
   public_headers += files('../../include/keel' / name + '.h')
 endforeach

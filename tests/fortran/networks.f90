@@ -278,12 +278,12 @@ contains
     call expect(all(wide == x(2:1:-1, :)), 'real64 is converted on the way')
 
     call first%from_c(copy%c_pointer())
-    call first%apply(x, y, x2=x(:, :2), stat=stat, errmsg=errmsg)
-    call expect_failure(KEEL_INVALID_ARGUMENT, 'host')
+    call first%apply(x, y, x2=reshape([0.0, 1.0, 1.0, 0.0], [2, 2]))
+    call expect(all(y == x(2:1:-1, :)), 'an operator from C, on its own device')
     call copy%create(host, 'elementwise', keel_attr('op', 'neg'))
     call first%from_c(copy%c_pointer())
     call first%apply(x, y)
-    call expect(all(y == -x), 'an operator from C, if it is the host''s')
+    call expect(all(y == -x), 'an operator from C, on the host')
   end subroutine
 
   subroutine refusals()

@@ -274,8 +274,7 @@ contains
   end subroutine
 
   subroutine profiles()
-    type(keel_logger) :: logger
-    type(keel_registration) :: news
+    type(keel_subscription) :: logger, news
     type(keel_device) :: device
     type(keel_trace) :: trace
     type(keel_facts) :: facts, operators
@@ -284,8 +283,8 @@ contains
     integer :: unit, length
     last_message = ''
     devices_open = 0
-    call logger%create(KEEL_LOG_INFO, note_message)
-    call news%subscribe(note_device)
+    call logger%to_log(KEEL_LOG_INFO, note_message)
+    call news%to_devices(note_device)
     length = devices_open
     call device%open()
     call expect(index(last_message, 'host') > 0 .and. devices_open == length + 1, 'news of the device')

@@ -108,20 +108,18 @@ contains
     type(keel_group) :: alone
     type(keel_tensor) :: x, y
     type(keel_op) :: op
-    integer :: i, found
+    integer :: i
     call alone%world(host)
     call upload(x, [1.0, 2.0])
     call keel_all_reduce(x, y, alone, op='max')
     call keel_barrier(alone, host)
     call expect(holds(y, [2], [1.0, 2.0]), 'a group of one')
     call keel_schema_list(schemas)
-    found = 0
     do i = 1, size(schemas)
       errmsg = ''
       call op%create(host, schemas(i)%name, keel_attr('group', alone), stat=stat, errmsg=errmsg)
-      if (index(errmsg, '''group''') == 0) found = found + 1
+      call expect((index(errmsg, '''group''') == 0) .eqv. schemas(i)%collective, schemas(i)%name)
     end do
-    call expect(found == 8, 'as many as the generator''s COLLECTIVES')
   end subroutine
 
   subroutine shape_rule(args)

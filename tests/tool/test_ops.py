@@ -38,6 +38,7 @@ class Ops(unittest.TestCase):
         self.assertTrue(keel("ops", "concat").startswith("concat(x...) -> y\n"))
         schema = keel_json("ops", "activation")
         self.assertEqual(schema["since"], "1.0")
+        self.assertIs(schema["collective"], False)
         self.assertEqual(schema["inputs"][0]["dtypes"], ["f32", "f16", "bf16"])
         y = schema["outputs"][0]
         self.assertEqual((y["type_of"], y["optional"], y["in_place"]), ("x", False, False))

@@ -47,7 +47,7 @@ contains
       if (arrays(i)%dtype /= KEEL_F64) cycle
       port = port_of(raw, i, input_count)
       converted(i) = narrows(port, placed%refuses_f64)
-      is_read(i) = is_read(i) .or. iand(port%flags, KEEL_PORT_IN_PLACE) /= 0
+      is_read(i) = is_read(i) .or. iand(int(port%flags), KEEL_PORT_IN_PLACE) /= 0
       if (converted(i)) floats = floats + padded(element_count(arrays(i)))
     end do
 
@@ -119,17 +119,13 @@ contains
     type(c_keel_port) :: port
     integer :: i
 
-    if (c_associated(placed%device)) then
-      call device%from_c(placed%device, stat, errmsg)
-    else
-      call device%open(stat=stat, errmsg=errmsg)
-    end if
+    call device%from_c(placed%device, stat, errmsg)
     do i = 1, size(arrays)
       if (failed(stat) .or. arrays(i)%dtype == KEEL_DTYPE_NONE) cycle
       call tensors(i)%create(device, merge(KEEL_F32, arrays(i)%dtype, converted(i)), &
                              flipped(arrays(i)%shape(:arrays(i)%rank)), stat=stat, errmsg=errmsg)
       port = port_of(op, i, input_count)
-      if (failed(stat) .or. (i > input_count .and. iand(port%flags, KEEL_PORT_IN_PLACE) == 0)) cycle
+      if (failed(stat) .or. (i > input_count .and. iand(int(port%flags), KEEL_PORT_IN_PLACE) == 0)) cycle
       call move_elements(tensors(i), arrays(i), .true., stat, errmsg)
     end do
     raw = pointers_of(tensors)

@@ -122,7 +122,7 @@ contains
                                   out_tensor=staged%narrow)
     call check(c_keel_device_release(device))
     staged%wide = tensor
-    staged%is_read = i <= input_count .or. iand(port%flags, KEEL_PORT_IN_PLACE) /= 0
+    staged%is_read = i <= input_count .or. iand(int(port%flags), KEEL_PORT_IN_PLACE) /= 0
     staged%is_written = i > input_count
     tensor = staged%narrow
   end function

@@ -117,10 +117,10 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     if (present(interrupted)) then
-      call check(c_keel_device_set_interrupt(self%c_pointer(), c_funloc(ask), &
+      call check(c_keel_device_set_interrupt(self%c_pointer(), c_funloc(ask), c_null_funptr, &
                                              transfer(c_funloc(interrupted), c_null_ptr)), stat, errmsg)
     else
-      call check(c_keel_device_set_interrupt(self%c_pointer(), c_null_funptr, c_null_ptr), stat, errmsg)
+      call check(c_keel_device_set_interrupt(self%c_pointer(), c_null_funptr, c_null_funptr, c_null_ptr), stat, errmsg)
     end if
   end subroutine
 

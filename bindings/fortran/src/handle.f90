@@ -13,7 +13,7 @@ module keel_handle_m
   public :: keel_handle, ticket, ticket_of, pointer_of, is_stale, stale_refused, settle, placement, placement_of, place
   public :: buffer, borrow_buffer, return_buffer
 
-  !> Where and how an operator runs. The operator keeps the device alive. That of one from C is unknown, and NULL.
+  !> Where and how an operator runs. The operator keeps the device alive.
   type :: placement
     type(c_ptr) :: device = c_null_ptr
     logical :: on_host = .false.

@@ -18,6 +18,7 @@ module keel
   use keel_registration_m
   use keel_schema_m, only: keel_attr_spec, keel_port, keel_schema, keel_schema_list
   use keel_share_m
+  use keel_subscription_m
   use keel_tensor_m, only: keel_tensor
   use keel_text_m, only: keel_dtype_name, keel_dtype_size, keel_library_version, keel_status_name, keel_version_string
   implicit none

@@ -70,10 +70,6 @@ module keel_constants
   integer(c_int64_t), parameter, public :: KEEL_TAG_EXACT = -1_c_int64_t
   integer(c_int64_t), parameter, public :: KEEL_TAG_ANY = 0_c_int64_t
   integer(c_int64_t), parameter, public :: KEEL_WHOLE_TENSOR = -1_c_int64_t
-  integer(c_int32_t), parameter, public :: KEEL_LOG_ERROR = 1
-  integer(c_int32_t), parameter, public :: KEEL_LOG_WARNING = 2
-  integer(c_int32_t), parameter, public :: KEEL_LOG_INFO = 3
-  integer(c_int32_t), parameter, public :: KEEL_LOG_DEBUG = 4
   integer(c_int32_t), parameter, public :: KEEL_TURN_NONE = 0
   integer(c_int32_t), parameter, public :: KEEL_TURN_CONTESTED = 1
   integer(c_int32_t), parameter, public :: KEEL_TURN_FREE = 2
@@ -81,8 +77,13 @@ module keel_constants
   integer(c_int32_t), parameter, public :: KEEL_PORT_IN_PLACE = 2
   integer(c_int32_t), parameter, public :: KEEL_PORT_VARIADIC = 4
   integer(c_int32_t), parameter, public :: KEEL_MAX_VARIADIC = 1024
-  integer(c_int32_t), parameter, public :: KEEL_ATTR_REQUIRED = 1
-  integer(c_int32_t), parameter, public :: KEEL_MAX_TOKEN_BYTES = 64
+  integer(c_int32_t), parameter, public :: KEEL_ATTR_SPEC_REQUIRED = 1
+  integer(c_int32_t), parameter, public :: KEEL_SCHEMA_COLLECTIVE = 1
+  integer(c_int32_t), parameter, public :: KEEL_MAX_TOKEN_BYTES = 256
+  integer(c_int32_t), parameter, public :: KEEL_LOG_ERROR = 1
+  integer(c_int32_t), parameter, public :: KEEL_LOG_WARNING = 2
+  integer(c_int32_t), parameter, public :: KEEL_LOG_INFO = 3
+  integer(c_int32_t), parameter, public :: KEEL_LOG_DEBUG = 4
   integer(c_int32_t), parameter, public :: KEEL_DTYPE_NONE = 0
   integer(c_int32_t), parameter, public :: KEEL_F32 = 1
   integer(c_int32_t), parameter, public :: KEEL_F16 = 2
@@ -174,8 +175,8 @@ module keel_c
     type(c_ptr) :: type_of = c_null_ptr
     type(c_ptr) :: may_alias = c_null_ptr
     type(c_ptr) :: doc = c_null_ptr
-    integer(c_int32_t) :: dtypes = 0
-    integer(c_int32_t) :: flags = 0
+    integer(c_int64_t) :: dtypes = 0
+    integer(c_int64_t) :: flags = 0
   end type
 
   type, bind(c) :: c_keel_schema
@@ -189,6 +190,7 @@ module keel_c
     integer(c_size_t) :: output_count = 0
     type(c_ptr) :: attrs = c_null_ptr
     integer(c_size_t) :: attr_count = 0
+    integer(c_int64_t) :: flags = 0
   end type
 
   type, bind(c) :: c_keel_tensor_type
@@ -228,6 +230,10 @@ module keel_c
   end type
 
   abstract interface
+    subroutine c_keel_release_fn(argument1) bind(c)
+      import
+      type(c_ptr), value :: argument1
+    end subroutine
     integer(c_int32_t) function c_keel_report_fn(argument1, argument2) bind(c)
       import
       integer(c_int32_t), value :: argument1
@@ -241,6 +247,11 @@ module keel_c
       import
       type(c_ptr), value :: argument1
     end function
+    integer(c_int32_t) function c_keel_callback_fn(argument1, argument2) bind(c)
+      import
+      type(c_ptr), value :: argument1
+      integer(c_int32_t), value :: argument2
+    end function
     subroutine c_keel_log_fn(argument1, argument2, argument3) bind(c)
       import
       type(c_ptr), value :: argument1
@@ -252,15 +263,6 @@ module keel_c
       type(c_ptr), value :: argument1
       type(c_ptr), value :: argument2
       integer(c_int32_t), value :: argument3
-    end subroutine
-    integer(c_int32_t) function c_keel_callback_fn(argument1, argument2) bind(c)
-      import
-      type(c_ptr), value :: argument1
-      integer(c_int32_t), value :: argument2
-    end function
-    subroutine c_keel_release_fn(argument1) bind(c)
-      import
-      type(c_ptr), value :: argument1
     end subroutine
   end interface
 
@@ -328,11 +330,12 @@ module keel_c
       type(c_ptr), value :: device
       type(c_ptr), value :: peer
     end function
-    integer(c_int32_t) function c_keel_device_set_interrupt(device, function, user) bind(c, &
+    integer(c_int32_t) function c_keel_device_set_interrupt(device, function, release, user) bind(c, &
         name='keel_device_set_interrupt')
       import
       type(c_ptr), value :: device
       type(c_funptr), value :: function
+      type(c_funptr), value :: release
       type(c_ptr), value :: user
     end function
     integer(c_int32_t) function c_keel_device_synchronize(device, timeout_ns) bind(c, name='keel_device_synchronize')
@@ -959,21 +962,6 @@ module keel_c
       integer(c_int64_t), intent(inout), optional :: out_tag
       integer(c_int64_t), intent(inout), optional :: out_bytes
     end function
-    integer(c_int32_t) function c_keel_logger_create(level, write, user, out_logger) bind(c, name='keel_logger_create')
-      import
-      integer(c_int32_t), value :: level
-      type(c_funptr), value :: write
-      type(c_ptr), value :: user
-      type(c_ptr), intent(inout), optional :: out_logger
-    end function
-    integer(c_int32_t) function c_keel_logger_retain(object) bind(c, name='keel_logger_retain')
-      import
-      type(c_ptr), value :: object
-    end function
-    integer(c_int32_t) function c_keel_logger_release(object) bind(c, name='keel_logger_release')
-      import
-      type(c_ptr), value :: object
-    end function
     integer(c_int32_t) function c_keel_op_create(device, name, attrs, attr_count, out_op) bind(c, name='keel_op_create')
       import
       type(c_ptr), value :: device
@@ -981,6 +969,11 @@ module keel_c
       type(c_keel_attr), intent(in), optional :: attrs(*)
       integer(c_size_t), value :: attr_count
       type(c_ptr), intent(inout), optional :: out_op
+    end function
+    integer(c_int32_t) function c_keel_op_device(op, out_device) bind(c, name='keel_op_device')
+      import
+      type(c_ptr), value :: op
+      type(c_ptr), intent(inout), optional :: out_device
     end function
     integer(c_int32_t) function c_keel_op_schema(op, out_schema) bind(c, name='keel_op_schema')
       import
@@ -1117,13 +1110,6 @@ module keel_c
       import
       type(c_ptr), value :: device
       type(c_ptr), intent(inout), optional :: out_facts
-    end function
-    integer(c_int32_t) function c_keel_device_subscribe(callback, user, out_registration) bind(c, &
-        name='keel_device_subscribe')
-      import
-      type(c_funptr), value :: callback
-      type(c_ptr), value :: user
-      type(c_ptr), intent(inout), optional :: out_registration
     end function
     integer(c_int32_t) function c_keel_queue_create(device, options, option_count, out_queue) bind(c, &
         name='keel_queue_create')
@@ -1288,6 +1274,29 @@ module keel_c
       type(c_ptr), value :: object
     end function
     integer(c_int32_t) function c_keel_share_release(object) bind(c, name='keel_share_release')
+      import
+      type(c_ptr), value :: object
+    end function
+    integer(c_int32_t) function c_keel_log_subscribe(level, callback, user, out_subscription) bind(c, &
+        name='keel_log_subscribe')
+      import
+      integer(c_int32_t), value :: level
+      type(c_funptr), value :: callback
+      type(c_ptr), value :: user
+      type(c_ptr), intent(inout), optional :: out_subscription
+    end function
+    integer(c_int32_t) function c_keel_device_subscribe(callback, user, out_subscription) bind(c, &
+        name='keel_device_subscribe')
+      import
+      type(c_funptr), value :: callback
+      type(c_ptr), value :: user
+      type(c_ptr), intent(inout), optional :: out_subscription
+    end function
+    integer(c_int32_t) function c_keel_subscription_retain(object) bind(c, name='keel_subscription_retain')
+      import
+      type(c_ptr), value :: object
+    end function
+    integer(c_int32_t) function c_keel_subscription_release(object) bind(c, name='keel_subscription_release')
       import
       type(c_ptr), value :: object
     end function

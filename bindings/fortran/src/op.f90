@@ -23,6 +23,7 @@ module keel_op_m
   contains
     procedure, nopass :: c_retain => c_keel_op_retain, c_release => c_keel_op_release
     procedure :: schema => op_schema, facts => op_facts
+    procedure :: device => op_device, from_c => op_from_c
     procedure :: create, load, infer, reserve, apply, apply_list
     procedure, private :: run_one, run_lists
     generic :: run => run_one, run_lists
@@ -87,6 +88,28 @@ contains
     status = c_keel_graph_compile(graph, device%c_pointer(), raw%list, raw%count, made)
     call settle(op, status, made, stat, errmsg)
     if (status == KEEL_OK) call place(op, placed_on(device))
+  end subroutine
+
+  subroutine op_from_c(self, object, stat, errmsg)
+    class(keel_op), intent(inout) :: self
+    type(c_ptr), intent(in) :: object
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(keel_device) :: device
+    call settle(self, c_keel_op_retain(object), object, stat, errmsg)
+    if (.not. failed(stat)) call self%device(device, stat, errmsg)
+    if (.not. failed(stat)) call place(self, placed_on(device))
+  end subroutine
+
+  subroutine op_device(self, device, stat, errmsg)
+    class(keel_op), intent(in) :: self
+    type(keel_device), intent(inout) :: device
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr) :: made
+    integer :: status
+    status = c_keel_op_device(self%c_pointer(), made)
+    call settle(device, status, made, stat, errmsg)
   end subroutine
 
   subroutine op_schema(self, schema, stat, errmsg)

@@ -60,7 +60,7 @@ contains
   subroutine keel_all_gather(x, y, group, dim, queue, event, stat, errmsg)
     !> (...), f32 f16 bf16 f64 i8 u8 i32 i64 bool
     type(keel_tensor), intent(in) :: x
-    !> (...), as x
+    !> as x
     type(keel_tensor), target, intent(inout) :: y
     type(keel_group), intent(in) :: group
     !> In place of `axis`, counted from 1. By default the last.
@@ -105,7 +105,7 @@ contains
   subroutine keel_all_to_all(x, y, group, split_dim, concat_dim, send_counts, recv_counts, queue, event, stat, errmsg)
     !> (...), f32 f16 bf16 f64 i8 u8 i32 i64 bool
     type(keel_tensor), intent(in) :: x
-    !> (...), as x
+    !> as x
     type(keel_tensor), target, intent(inout) :: y
     type(keel_group), intent(in) :: group
     !> In place of `split_axis`, counted from 1. By default the last.
@@ -982,7 +982,7 @@ contains
   subroutine keel_reduce_scatter(x, y, group, op, dim, queue, event, stat, errmsg)
     !> (...), f32 f16 bf16 f64 i8 u8 i32 i64
     type(keel_tensor), intent(in) :: x
-    !> (...), as x
+    !> as x
     type(keel_tensor), target, intent(inout) :: y
     type(keel_group), intent(in) :: group
     !> Applied in rank order. 16-bit floats are combined in f32, integers wrap around, and `min` and `max` keep NaN. One

@@ -1,4 +1,4 @@
-!> Statistics, traces, marks and the log.
+!> Statistics, traces and marks.
 module keel_profile_m
   use, intrinsic :: iso_c_binding
   use keel_c
@@ -9,7 +9,7 @@ module keel_profile_m
   use keel_text_m
   implicit none
   private
-  public :: keel_trace, keel_logger, keel_statistics, keel_statistics_reset, keel_mark, keel_range_begin, keel_range_end
+  public :: keel_trace, keel_statistics, keel_statistics_reset, keel_mark, keel_range_begin, keel_range_end
 
   type, extends(keel_handle) :: keel_trace
   contains
@@ -17,20 +17,6 @@ module keel_profile_m
     procedure :: create => create_trace, stop => stop_trace, write => write_trace, facts => trace_facts
     procedure :: load, warm_up, start
   end type
-
-  type, extends(keel_handle) :: keel_logger
-  contains
-    procedure, nopass :: c_retain => c_keel_logger_retain, c_release => c_keel_logger_release
-    procedure :: create => create_logger
-  end type
-
-  abstract interface
-    !> Called from any thread, one call at a time. It must not call Keel.
-    subroutine write_message(level, message)
-      integer, intent(in) :: level
-      character(*), intent(in) :: message
-    end subroutine
-  end interface
 
 contains
 
@@ -132,26 +118,5 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     call check(c_keel_trace_write(self%c_pointer(), c_text(path)), stat, errmsg)
-  end subroutine
-
-  !> Sends messages of this level and every graver one to write, until the logger is released.
-  subroutine create_logger(self, level, write, stat, errmsg)
-    class(keel_logger), intent(inout) :: self
-    integer, intent(in) :: level
-    procedure(write_message) :: write
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: made
-    integer :: status
-    status = c_keel_logger_create(level, c_funloc(pass_message), transfer(c_funloc(write), c_null_ptr), made)
-    call settle(self, status, made, stat, errmsg)
-  end subroutine
-
-  subroutine pass_message(user, level, message) bind(c, name='')
-    type(c_ptr), value :: user, message
-    integer(c_int32_t), value :: level
-    procedure(write_message), pointer :: write
-    call c_f_procpointer(transfer(user, c_null_funptr), write)
-    call write(level, text_at(message))
   end subroutine
 end module

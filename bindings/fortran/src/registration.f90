@@ -1,4 +1,4 @@
-!> Operators written in Fortran, and news of devices.
+!> Operators written in Fortran.
 module keel_registration_m
   use, intrinsic :: iso_c_binding
   use keel_c
@@ -15,7 +15,7 @@ module keel_registration_m
   type, extends(keel_handle) :: keel_registration
   contains
     procedure, nopass :: c_retain => c_keel_registration_retain, c_release => c_keel_registration_release
-    procedure :: create, subscribe
+    procedure :: create
   end type
 
   !> A dense tensor, for c_f_pointer(x%data, array, x%shape(:rank)). Only run_tile gets the data.
@@ -52,11 +52,6 @@ module keel_registration_m
       import
       class(keel_kernel), intent(in) :: self
       type(keel_kernel_args), intent(inout) :: args
-    end subroutine
-
-    subroutine hear_of_device(name, opened)
-      character(*), intent(in) :: name
-      logical, intent(in) :: opened
     end subroutine
   end interface
 
@@ -244,24 +239,4 @@ contains
     call c_f_procpointer(report_address, report)
     outcome = report(args%stat, memory%text(args%errmsg))
   end function
-
-  !> Has callback called as each context opens and closes, until the registration is released.
-  subroutine subscribe(self, callback, stat, errmsg)
-    class(keel_registration), intent(inout) :: self
-    procedure(hear_of_device) :: callback
-    integer, intent(out), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    type(c_ptr) :: made
-    integer :: status
-    status = c_keel_device_subscribe(c_funloc(pass_news), transfer(c_funloc(callback), c_null_ptr), made)
-    call settle(self, status, made, stat, errmsg)
-  end subroutine
-
-  subroutine pass_news(user, name, opened) bind(c, name='')
-    type(c_ptr), value :: user, name
-    integer(c_int32_t), value :: opened
-    procedure(hear_of_device), pointer :: callback
-    call c_f_procpointer(transfer(user, c_null_funptr), callback)
-    call callback(text_at(name), opened /= 0)
-  end subroutine
 end module

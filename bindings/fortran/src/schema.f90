@@ -14,7 +14,7 @@ module keel_schema_m
     !> In Fortran's order, such as 'features columns'.
     character(:), allocatable :: shape
     !> Bit KEEL_F32 is set if it takes that type, and so on.
-    integer :: dtypes = 0
+    integer(c_int64_t) :: dtypes = 0
     character(:), allocatable :: type_of, may_alias, doc
     logical :: optional = .false., in_place = .false., variadic = .false.
   end type
@@ -34,6 +34,8 @@ module keel_schema_m
   type :: keel_schema
     character(:), allocatable :: name, doc
     integer :: since = 0
+    !> It is a collective, or a graph that has one, so it requires a group.
+    logical :: collective = .false.
     type(keel_port), allocatable :: inputs(:), outputs(:)
     type(keel_attr_spec), allocatable :: attrs(:)
   contains
@@ -51,7 +53,7 @@ contains
     logical, intent(in), optional :: optional, in_place, variadic
     port%name = trim(name)
     port%shape = trim(shape)
-    port%dtypes = iany(ibset(0, modulo(dtypes, bit_size(0))))
+    port%dtypes = iany(ibset(0_c_int64_t, modulo(dtypes, 64)))
     if (present(type_of)) port%type_of = trim(type_of)
     if (present(may_alias)) port%may_alias = trim(may_alias)
     if (present(doc)) port%doc = trim(doc)
@@ -94,6 +96,7 @@ contains
     schema%name = text_at(raw%name)
     schema%doc = text_at(raw%doc)
     schema%since = int(raw%since)
+    schema%collective = iand(int(raw%flags), KEEL_SCHEMA_COLLECTIVE) /= 0
     call unpack_ports(raw%inputs, raw%input_count, schema%inputs)
     call unpack_ports(raw%outputs, raw%output_count, schema%outputs)
     allocate (schema%attrs(raw%attr_count))
@@ -104,7 +107,7 @@ contains
       schema%attrs(i)%doc = text_at(specs(i)%doc)
       schema%attrs(i)%minimum = specs(i)%minimum
       schema%attrs(i)%maximum = specs(i)%maximum
-      schema%attrs(i)%required = iand(int(specs(i)%flags), KEEL_ATTR_REQUIRED) /= 0
+      schema%attrs(i)%required = iand(int(specs(i)%flags), KEEL_ATTR_SPEC_REQUIRED) /= 0
     end do
   end subroutine
 
@@ -123,9 +126,9 @@ contains
       ports(i)%type_of = text_at(raw(i)%type_of)
       ports(i)%may_alias = text_at(raw(i)%may_alias)
       ports(i)%doc = text_at(raw(i)%doc)
-      ports(i)%optional = iand(raw(i)%flags, KEEL_PORT_OPTIONAL) /= 0
-      ports(i)%in_place = iand(raw(i)%flags, KEEL_PORT_IN_PLACE) /= 0
-      ports(i)%variadic = iand(raw(i)%flags, KEEL_PORT_VARIADIC) /= 0
+      ports(i)%optional = iand(int(raw(i)%flags), KEEL_PORT_OPTIONAL) /= 0
+      ports(i)%in_place = iand(int(raw(i)%flags), KEEL_PORT_IN_PLACE) /= 0
+      ports(i)%variadic = iand(int(raw(i)%flags), KEEL_PORT_VARIADIC) /= 0
     end do
   end subroutine
 end module

@@ -7,11 +7,6 @@ from abicheck.schema_reader import Attribute, Operator, Port
 
 from ..api import NOTICE, Api
 
-# A schema does not say which operators take a group.
-COLLECTIVES = {
-    *("all_gather", "all_reduce", "all_to_all", "barrier", "broadcast"),
-    *("linear_parallel", "reduce_scatter", "reduce_scatter_v"),
-}
 KINDS = {"int": "int", "real": "float", "text": "str", "ints": "Sequence[int]", "reals": "Sequence[float]"}
 WIDTH = 120
 
@@ -123,7 +118,7 @@ def _keywords(operator: Operator) -> dict[str, str]:
     keywords = {
         "device": "Device | str | None = None",
         "queue": "Queue | None = None",
-        "group": "Group" if operator.name in COLLECTIVES else "",
+        "group": "Group" if operator.collective else "",
         "out": "Places = None" if made else "",
         "outputs": "Wanted = None" if any(port.optional for port in made) else "",
     }

@@ -181,7 +181,7 @@ def start_connect(address: str, timeout: float | None = 10, **options: object) -
 
 
 def transports() -> dict[str, Any]:
-    """What keel_transport_list() reports: each transport by name, working or not."""
+    """What keel_transport_list() reports: under `transports`, each by name, working or not."""
     return _core.transport_list()
 
 

@@ -52,7 +52,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Schema:
-    """The interface of an operator or a graph."""
+    """The interface of an operator or a graph. One that is, or has, a `collective` requires a group."""
 
     name: str
     since: tuple[int, int]
@@ -60,6 +60,7 @@ class Schema:
     outputs: tuple[Port, ...]
     attrs: tuple[Attribute, ...]
     doc: str
+    collective: bool
 
 
 def schemas() -> list[Schema]:
@@ -86,6 +87,7 @@ def parse_schema(fields: dict[str, Any]) -> Schema:
         outputs=tuple(_port(*port) for port in fields["outputs"]),
         attrs=tuple(_attribute(*attr) for attr in fields["attrs"]),
         doc=fields["doc"],
+        collective=fields["collective"],
     )
 
 

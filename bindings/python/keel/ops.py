@@ -123,7 +123,7 @@ def all_gather(
         axis: A negative one counts from the end.
 
     Returns:
-        y (as x [...]): `axis` is longer by the number of ranks.
+        y (as x): Like `x`, with `axis` longer by the number of ranks.
     """
     return _dispatch(
         _read, None, device, "all_gather", (x,), (axis,), None, out, None, queue, group
@@ -180,7 +180,7 @@ def all_to_all(
         recv_counts: The part from each rank, as its size along `concat_axis`. If empty, each is like this rank's own.
 
     Returns:
-        y (as x [...]): The parts for this rank, in rank order.
+        y (as x): The parts for this rank, in rank order.
     """
     return _dispatch(
         _read, None, device, "all_to_all", (x,), (split_axis, concat_axis, send_counts, recv_counts), None, out, None,
@@ -1081,7 +1081,7 @@ def reduce_scatter(
         axis: A negative one counts from the end.
 
     Returns:
-        y (as x [...]): `axis` is shorter by the number of ranks.
+        y (as x): Like `x`, with `axis` shorter by the number of ranks.
     """
     return _dispatch(
         _read, None, device, "reduce_scatter", (x,), (op, axis), None, out, None, queue, group

@@ -86,7 +86,7 @@ std::vector<keel_port> ports_from(const nb::list& described) {
   std::vector<keel_port> ports;
   for (const nb::handle port : described) {
     ports.push_back({text_at(port, 0), text_at(port, 1), text_at(port, 2), text_at(port, 3), text_at(port, 4),
-                     nb::cast<uint32_t>(port[5]), nb::cast<uint32_t>(port[6])});
+                     nb::cast<uint64_t>(port[5]), nb::cast<uint64_t>(port[6])});
   }
   return ports;
 }
@@ -104,8 +104,8 @@ Registration register_operator(const nb::str& name, const nb::str& doc, const nb
     specs.push_back({value, text_at(spec, 1), text_at(spec, 2), nb::cast<double>(spec[3]), nb::cast<double>(spec[4]),
                      nb::cast<uint64_t>(spec[5])});
   }
-  const keel_schema schema{sizeof schema,  c_text(name),   c_text(doc),  0,           inputs.data(), inputs.size(),
-                           outputs.data(), outputs.size(), specs.data(), specs.size()};
+  const keel_schema schema{sizeof schema,  c_text(name), c_text(doc),  0, inputs.data(), inputs.size(), outputs.data(),
+                           outputs.size(), specs.data(), specs.size(), 0};
   auto functions = std::make_unique<Functions>();
   functions->shape_rule = nb::borrow(shape_rule);
   functions->kernel = nb::borrow(kernel);

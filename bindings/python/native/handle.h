@@ -67,6 +67,7 @@ using Group = Handle<keel_group, keel_group_release>;
 using Op = Handle<keel_op, keel_op_release>;
 using Queue = Handle<keel_queue, keel_queue_release>;
 using Registration = Handle<keel_registration, keel_registration_release>;
+using Subscription = Handle<keel_subscription, keel_subscription_release>;
 
 // One in host memory outlasts fork(): a child has the memory, so it wraps that again when it first needs a handle.
 class Tensor : public Handle<keel_tensor, keel_tensor_release> {

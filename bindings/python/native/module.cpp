@@ -70,10 +70,9 @@ void post_log_line(void* /*user*/, int32_t level, const char* message) noexcept 
 }
 
 void bind_library(nb::module_& module) {
-  using Logger = Handle<keel_logger, keel_logger_release>;
-  const nb::class_<Logger> logger_class(module, "Logger");
+  const nb::class_<Subscription> logger_class(module, "Logger");
   module.def("logger_create",
-             [](int32_t level) { return Logger::from(keel_logger_create, level, post_log_line, nullptr); });
+             [](int32_t level) { return Subscription::from(keel_log_subscribe, level, post_log_line, nullptr); });
   module.def("version_string", [] { return keel_version_string(); });
   module.def("driver_list", [] { return facts_from(keel_driver_list); });
   module.def("domain_facts", [](const nb::str& domain) { return facts_from(keel_domain_facts, c_text(domain)); });
@@ -103,7 +102,7 @@ void bind_device(nb::module_& module) {
                   [](const nb::str& name, const nb::dict& options) {
                     const Attrs attrs(options);
                     Device device = Device::from(keel_device_open, c_text(name), attrs.data(), attrs.size());
-                    check(keel_device_set_interrupt(device.get(), check_signals, nullptr));
+                    check(keel_device_set_interrupt(device.get(), check_signals, nullptr, nullptr));
                     return device;
                   })
       .def("facts", [](const Device& self) { return facts_from(keel_device_facts, self.get()); })

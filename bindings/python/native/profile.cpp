@@ -20,22 +20,22 @@ struct DeviceNews : Errand {
   bool opened;
 };
 
-class Subscription {
+class DeviceSubscriber {
  public:
-  explicit Subscription(nb::object function)
+  explicit DeviceSubscriber(nb::object function)
       : function_(std::make_shared<nb::object>(std::move(function))),
-        registration_(Registration::from(keel_device_subscribe, post_news, this)) {}
+        subscription_(Subscription::from(keel_device_subscribe, post_news, this)) {}
 
  private:
   static void post_news(void* self, const char* device, int32_t opened) noexcept {
     try {
-      post(std::make_unique<DeviceNews>(static_cast<Subscription*>(self)->function_, device, opened != 0));
+      post(std::make_unique<DeviceNews>(static_cast<DeviceSubscriber*>(self)->function_, device, opened != 0));
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): losing the news is all that can be done.
     }
   }
 
   std::shared_ptr<nb::object> function_;
-  Registration registration_;  // Last, so that it ends first.
+  Subscription subscription_;  // Last, so that it ends first.
 };
 
 void bind_trace(nb::module_& module) {
@@ -76,7 +76,7 @@ void bind_profile(nb::module_& module) {
   module.def("statistics_reset", [] { call(keel_statistics_reset); });
   module.def("profiler_features",
              [](const Device& device) { return facts_from(keel_device_profiler_features, device.get()); });
-  nb::class_<Subscription>(module, "Subscription").def(nb::init<nb::object>());
+  nb::class_<DeviceSubscriber>(module, "Subscription").def(nb::init<nb::object>());
 }
 
 }  // namespace keel::python

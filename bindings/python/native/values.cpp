@@ -113,6 +113,7 @@ nb::dict to_python(const keel_schema& schema) {
   described["name"] = schema.name;
   described["doc"] = schema.doc;
   described["since"] = schema.since;
+  described["collective"] = (schema.flags & KEEL_SCHEMA_COLLECTIVE) != 0;
   described["inputs"] = describe_ports({schema.inputs, schema.input_count});
   described["outputs"] = describe_ports({schema.outputs, schema.output_count});
   described["attrs"] = describe_attrs({schema.attrs, schema.attr_count});

@@ -82,7 +82,7 @@ Launch find_launch(Deadline deadline) {
     return by_name(format("slurm-{}-{}", setting("SLURM_JOB_ID"), setting("SLURM_STEP_ID")), "SLURM_PROCID",
                    "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_NODES");
   }
-  std::shared_ptr<Team> team = open_team(KEEL_TEAM_WORLD, nullptr, deadline);
+  std::shared_ptr<Team> team = open_team(KEEL_ORIGIN_WORLD, nullptr, deadline);
   if (announced) check_size(*team, *announced);
   const keel_team_info info = team->info;
   return {.team = std::move(team), .rank = info.rank, .size = info.size};
@@ -90,7 +90,7 @@ Launch find_launch(Deadline deadline) {
 
 std::shared_ptr<Team> open_team(int32_t origin, const void* handle, Deadline deadline) {
   // A communicator means something only to the library that made it.
-  RanksTransport transport = find_ranks_transport(origin == KEEL_TEAM_WORLD ? KEEL_FIT_POSSIBLE : KEEL_FIT_LOADED);
+  RanksTransport transport = find_ranks_transport(origin == KEEL_ORIGIN_WORLD ? KEEL_FIT_POSSIBLE : KEEL_FIT_LOADED);
   void* opened = nullptr;
   keel_team_info info{};
   call_back([&] {

@@ -109,7 +109,7 @@ int32_t Stream::launch(const Plan& plan, const keel_launch_args& args) {
     host_state.reset();
     timing_ = plan.wants_timing();
   }
-  const bool fine = (args.flags & KEEL_LAUNCH_OFFER_CORES) != 0 && !device_.traits().is_cpu;
+  const bool fine = (args.flags & KEEL_HINT_CONTESTED) != 0 && !device_.traits().is_cpu;
   const Slice slice = plan.slice(position_of(*args.cursor & ~kBegun), fine ? kFineSliceNs : kSliceNs);
   Frame frame{{args.buffers, args.buffer_count}, args.scratch};
   *args.cursor |= kBegun;

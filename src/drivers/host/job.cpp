@@ -17,7 +17,7 @@ Job::Job(std::span<const std::unique_ptr<Kernel>> kernels, int32_t lanes, const 
       cursor_(args.cursor),
       yield_(args.yield),
       deadline_(Deadline::at(args.deadline_ns)),
-      offers_cores_((args.flags & KEEL_LAUNCH_OFFER_CORES) != 0),
+      offers_cores_((args.flags & KEEL_HINT_CONTESTED) != 0),
       saved_place_(reinterpret_cast<Place*>(address_of(args.scratch))),
       ranges_(reinterpret_cast<TileRange*>(saved_place_ + 1)),
       frame_{args.buffers, address_of(args.scratch) + header_bytes(lanes)},

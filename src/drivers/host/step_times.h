@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "base/host_launch.h"
 #include "base/time.h"
 
 namespace keel::host {
@@ -17,7 +18,7 @@ class StepTimes {
   explicit StepTimes(const keel_launch_args& args) noexcept
       : report_(args.report_time),
         sink_(args.sink),
-        most_((args.flags & KEEL_LAUNCH_REPORT_EACH_STEP) != 0 ? 1 : kMost),
+        most_((args.flags & kReportEachStep) != 0 ? 1 : kMost),
         start_ns_(report_ ? now_ns() : 0) {}
 
   // The step began when the last one ended.

@@ -20,7 +20,7 @@ void drop_dead_work(Program& program) {
       return output != kAbsent && (live[output] || program.values[output].origin == Value::Origin::version);
     };
     // Other ranks count on a collective, whatever this one does with it.
-    if (!node->op->is_collective && std::ranges::none_of(node->outputs, needed)) continue;
+    if (!node->op->is_collective() && std::ranges::none_of(node->outputs, needed)) continue;
     for (size_t i = 0; i < node->outputs.size(); ++i) {
       if (!needed(node->outputs[i]) && (node->op->schema.outputs[i].flags & KEEL_PORT_OPTIONAL)) {
         node->outputs[i] = kAbsent;

@@ -9,10 +9,13 @@
 namespace keel {
 
 const SharedOperator& Graph::interface() {
-  if (interface_ && interface_->schema.input_count + interface_->schema.output_count == port_names_.size()) {
+  const bool has_collective = std::ranges::any_of(nodes_, [](const Node& node) { return node.op->is_collective(); });
+  if (interface_ && interface_->is_collective() == has_collective &&
+      interface_->schema.input_count + interface_->schema.output_count == port_names_.size()) {
     return interface_;
   }
   const auto made = std::make_shared<OwnedOperator>("graph", "A graph.");
+  if (has_collective) made->schema.flags = KEEL_SCHEMA_COLLECTIVE;
   const auto shape_of = [&](const NamedPort& port) {
     Type type = values_[port.value].layout.type;
     for (int64_t& size : type.shape) {
@@ -21,7 +24,7 @@ const SharedOperator& Graph::interface() {
     return shape_pattern(type, symbols_);
   };
   // The result points into `shape`.
-  const auto described = [&](const NamedPort& port, const std::string& shape, uint32_t flags = 0) {
+  const auto described = [&](const NamedPort& port, const std::string& shape, uint64_t flags = 0) {
     return Port{port.name.c_str(), KEEL_DTYPE_BIT(values_[port.value].layout.type.dtype), shape.c_str(), "", flags};
   };
   for (const NamedPort& port : inputs_) made->add_input(described(port, shape_of(port)));

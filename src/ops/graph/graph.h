@@ -114,7 +114,7 @@ class Graph final : public Object {
   std::vector<NamedPort> outputs_;
   std::vector<NamedPort> state_;
   std::set<std::string, std::less<>> port_names_;
-  SharedOperator interface_;  // It may lack the latest ports.
+  SharedOperator interface_;  // It may lack the latest ports and nodes.
 };
 
 // Holds the graph's lock, and takes back what was added if an exception ends it.

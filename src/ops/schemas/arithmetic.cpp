@@ -81,7 +81,7 @@ constexpr keel_attr_spec kAttrs[] = {
     spec::text("dtype", "", kTypeNames, "The result's type. Only `cast` can change it; empty keeps it."),
 };
 
-uint32_t operand_types(std::string_view op) {
+DtypeSet operand_types(std::string_view op) {
   if (has_word("cast where", op)) return kAnyType;
   if (has_word("exp log sqrt rsqrt sin cos tanh div", op)) return kFloats;
   return kFloats | kIntegers | (has_word("equal less greater and or not", op) ? kBool : 0);

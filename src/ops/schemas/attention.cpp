@@ -6,7 +6,7 @@
 namespace keel::schemas {
 namespace {
 
-constexpr uint32_t kCached = kFloats | kI8;
+constexpr DtypeSet kCached = kFloats | kI8;
 
 constexpr Port kSlopes{"alibi_slopes", kFloats, "Hq", "Penalises distance.", kOptional};
 constexpr Port kKeyScale{"k_scale", kFloats, "*", "Given exactly for i8 keys. Broadcasts to [Hkv, D].", kOptional};

@@ -8,7 +8,7 @@
 namespace keel::schemas {
 namespace {
 
-constexpr uint32_t kNumbers = kAnyType & ~kBool;
+constexpr DtypeSet kNumbers = kAnyType & ~kBool;
 constexpr spec::Range kCounts{0, static_cast<double>(KEEL_MAX_TENSOR_BYTES)};
 constexpr keel_attr_spec kOp = spec::text(
     "op", "sum", "sum prod min max",
@@ -18,7 +18,7 @@ constexpr keel_attr_spec kAxis = spec::integer("axis", 0, kAnyAxis, "A negative 
 constexpr keel_port kAnyInput[] = {Port{"x", kAnyType, "...", "This rank's."}};
 constexpr keel_port kNumbersInput[] = {Port{"x", kNumbers, "...", "This rank's."}};
 
-// The size of `y`, which starts as a copy of `x`, along the axis that an attribute names.
+// The size of `y` along the axis that an attribute names.
 int64_t& size_along(Signature& s, std::string_view attr) {
   Type& y = s.out("y");
   return y.shape[explain([&] { return format("'{}'", attr); },
@@ -54,10 +54,12 @@ namespace all_gather {
 constexpr const char* kDoc = R"(Joins every rank's tensor along an axis, in rank order.
 
 The tensors have one shape; for unequal ones, use `all_to_all`. On the host, `x` may be this rank's slice of `y`.)";
-constexpr keel_port kOutputs[] = {Port{"y", kAnyType, "...", "`axis` is longer by the number of ranks.", 0, "x", "x"}};
+constexpr keel_port kOutputs[] = {
+    Port{"y", kAnyType, "*", "Like `x`, with `axis` longer by the number of ranks.", 0, "x", "x"}};
 constexpr keel_attr_spec kAttrs[] = {kAxis};
 
 void rule(Signature& s) {
+  s.out("y") = s.in("x");
   int64_t& size = size_along(s, "axis");
   size = times_ranks(s, size);
 }
@@ -69,7 +71,7 @@ namespace all_to_all {
 constexpr const char* kDoc = R"(Cuts a tensor into one part for each rank, and joins the parts that come from each.
 
 Without `send_counts` the parts are equal, so the number of ranks must divide `split_axis`.)";
-constexpr keel_port kOutputs[] = {Port{"y", kAnyType, "...", "The parts for this rank, in rank order.", 0, "x", "x"}};
+constexpr keel_port kOutputs[] = {Port{"y", kAnyType, "*", "The parts for this rank, in rank order.", 0, "x", "x"}};
 constexpr keel_attr_spec kAttrs[] = {
     spec::integer("split_axis", 0, kAnyAxis, "Along which `x` is cut."),
     spec::integer("concat_axis", 0, kAnyAxis, "Along which the parts are joined."),
@@ -81,6 +83,7 @@ constexpr keel_attr_spec kAttrs[] = {
 void rule(Signature& s) {
   const std::span<const int64_t> sent = per_rank(s, "send_counts");
   const std::span<const int64_t> received = per_rank(s, "recv_counts");
+  s.out("y") = s.in("x");
   int64_t& split = size_along(s, "split_axis");
   if (!sent.empty() && !sizes_agree(sum_of(sent), split)) {
     refuse("'send_counts': expected a sum of {}, the size of 'split_axis', got {}", split, sum_of(sent));
@@ -116,10 +119,12 @@ constexpr const char* kDoc = R"(Gives each rank its equal part of what `all_redu
 
 The number of ranks must divide the axis; otherwise use `reduce_scatter_v`. On the host, `y` may be this rank's slice of
 `x`.)";
-constexpr keel_port kOutputs[] = {Port{"y", kNumbers, "...", "`axis` is shorter by the number of ranks.", 0, "x", "x"}};
+constexpr keel_port kOutputs[] = {
+    Port{"y", kNumbers, "*", "Like `x`, with `axis` shorter by the number of ranks.", 0, "x", "x"}};
 constexpr keel_attr_spec kAttrs[] = {kOp, kAxis};
 
 void rule(Signature& s) {
+  s.out("y") = s.in("x");
   int64_t& size = size_along(s, "axis");
   size = share_of_ranks(s, "x", size);
 }
@@ -160,7 +165,7 @@ void rule(Signature& s) {
 }  // namespace reduce_scatter_v
 
 constexpr Operator collective(const keel_schema& schema, void (*rule)(Signature&) = nullptr) {
-  return {.schema = schema, .rule = rule, .is_collective = true};
+  return {as_collective(schema), rule};
 }
 
 constexpr Operator kCollectives[] = {

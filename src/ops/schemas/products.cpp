@@ -8,7 +8,7 @@ namespace {
 // 65,536 products of at most 128·255 fit in i32.
 constexpr int64_t kLongestExactGroup = 65536;
 
-constexpr uint32_t kWeightTypes = kFloats | kI8 | kU8;
+constexpr DtypeSet kWeightTypes = kFloats | kI8 | kU8;
 constexpr Port kXScale{"x_scale", kFloats, "*",
                        "For i8 `x`: a scalar, or one per row as [...] or [..., 1]. 1 if absent.", kOptional};
 constexpr keel_attr_spec kDtype =
@@ -236,10 +236,9 @@ constexpr Operator kProducts[] = {
                  kLinearAttrs),
      grouped_linear::rule},
     {make_schema("linear", linear::kDoc, linear::kInputs, linear::kOutputs, kLinearAttrs), check_weights},
-    {.schema = make_schema("linear_parallel", linear_parallel::kDoc, linear_parallel::kInputs,
-                           linear_parallel::kOutputs, linear_parallel::kAttrs),
-     .rule = linear_parallel::rule,
-     .is_collective = true},
+    {as_collective(make_schema("linear_parallel", linear_parallel::kDoc, linear_parallel::kInputs,
+                               linear_parallel::kOutputs, linear_parallel::kAttrs)),
+     linear_parallel::rule},
     {make_schema("linear_sparse", linear_sparse::kDoc, linear_sparse::kInputs, linear_sparse::kOutputs,
                  linear_sparse::kAttrs),
      linear_sparse::rule},

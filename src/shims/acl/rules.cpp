@@ -62,43 +62,43 @@ struct Rule {
   Handler handler;
 };
 
-#define KEEL_HANDLE(name, handler) \
+#define KEEL_HANDLE_ATTR(name, handler) \
   Rule { #name, typed<signature::name, handler> }
 #define KEEL_LAUNCH(name, by_first) \
   Rule { #name, launch_in_turn<signature::name, by_first> }
 constexpr Rule kByName[] = {
-    KEEL_HANDLE(aclrtCreateStream, create_stream),
-    KEEL_HANDLE(aclrtCreateStreamWithConfig, create_stream),
-    KEEL_HANDLE(aclrtCreateStreamV2, create_stream),
-    KEEL_HANDLE(aclrtDestroyStream, destroy_stream),
-    KEEL_HANDLE(aclrtDestroyStreamForce, destroy_stream),
-    KEEL_HANDLE(aclrtDestroyContext, tear_down),
-    KEEL_HANDLE(aclrtResetDevice, tear_down),
-    KEEL_HANDLE(aclrtResetDeviceForce, tear_down),
-    KEEL_HANDLE(aclFinalize, finalize),
-    KEEL_HANDLE(aclmdlRICaptureBegin, begin_capture),
-    KEEL_HANDLE(aclmdlRICaptureEnd, end_capture),
-    KEEL_HANDLE(aclrtStreamQuery, query_stream),
-    KEEL_HANDLE(aclrtSynchronizeStream, synchronize_stream),
-    KEEL_HANDLE(aclrtSynchronizeStreamWithTimeout, synchronize_stream_within),
-    KEEL_HANDLE(aclrtSynchronizeDevice, synchronize_device),
-    KEEL_HANDLE(aclrtSynchronizeDeviceWithTimeout, synchronize_device_within),
-    KEEL_HANDLE(aclrtRecordEvent, record_event),
-    KEEL_HANDLE(aclrtStreamWaitEvent, wait_for_event),
-    KEEL_HANDLE(aclrtQueryEventStatus, query_event),
-    KEEL_HANDLE(aclrtSynchronizeEvent, synchronize_event),
-    KEEL_HANDLE(aclrtSynchronizeEventWithTimeout, synchronize_event_within),
-    KEEL_HANDLE(aclrtDestroyEvent, destroy_event),
-    KEEL_HANDLE(aclrtMallocHost, allocate_pinned),
-    KEEL_HANDLE(aclrtFreeHost, free_pinned),
-    KEEL_HANDLE(aclrtMemcpyAsync, copy),
-    KEEL_HANDLE(aclrtMemsetAsync, fill),
-    KEEL_HANDLE(aclCreateTensor, create_tensor),
-    KEEL_HANDLE(aclopCompileAndExecute, compile_and_execute),
-    KEEL_HANDLE(aclSetTensorPlaceMent, place_tensor),
-    KEEL_HANDLE(aclDestroyTensorDesc, destroy_desc),
-    KEEL_HANDLE(aclDestroyDataBuffer, destroy_buffer),
-    KEEL_HANDLE(aclopDestroyAttr, destroy_attr),
+    KEEL_HANDLE_ATTR(aclrtCreateStream, create_stream),
+    KEEL_HANDLE_ATTR(aclrtCreateStreamWithConfig, create_stream),
+    KEEL_HANDLE_ATTR(aclrtCreateStreamV2, create_stream),
+    KEEL_HANDLE_ATTR(aclrtDestroyStream, destroy_stream),
+    KEEL_HANDLE_ATTR(aclrtDestroyStreamForce, destroy_stream),
+    KEEL_HANDLE_ATTR(aclrtDestroyContext, tear_down),
+    KEEL_HANDLE_ATTR(aclrtResetDevice, tear_down),
+    KEEL_HANDLE_ATTR(aclrtResetDeviceForce, tear_down),
+    KEEL_HANDLE_ATTR(aclFinalize, finalize),
+    KEEL_HANDLE_ATTR(aclmdlRICaptureBegin, begin_capture),
+    KEEL_HANDLE_ATTR(aclmdlRICaptureEnd, end_capture),
+    KEEL_HANDLE_ATTR(aclrtStreamQuery, query_stream),
+    KEEL_HANDLE_ATTR(aclrtSynchronizeStream, synchronize_stream),
+    KEEL_HANDLE_ATTR(aclrtSynchronizeStreamWithTimeout, synchronize_stream_within),
+    KEEL_HANDLE_ATTR(aclrtSynchronizeDevice, synchronize_device),
+    KEEL_HANDLE_ATTR(aclrtSynchronizeDeviceWithTimeout, synchronize_device_within),
+    KEEL_HANDLE_ATTR(aclrtRecordEvent, record_event),
+    KEEL_HANDLE_ATTR(aclrtStreamWaitEvent, wait_for_event),
+    KEEL_HANDLE_ATTR(aclrtQueryEventStatus, query_event),
+    KEEL_HANDLE_ATTR(aclrtSynchronizeEvent, synchronize_event),
+    KEEL_HANDLE_ATTR(aclrtSynchronizeEventWithTimeout, synchronize_event_within),
+    KEEL_HANDLE_ATTR(aclrtDestroyEvent, destroy_event),
+    KEEL_HANDLE_ATTR(aclrtMallocHost, allocate_pinned),
+    KEEL_HANDLE_ATTR(aclrtFreeHost, free_pinned),
+    KEEL_HANDLE_ATTR(aclrtMemcpyAsync, copy),
+    KEEL_HANDLE_ATTR(aclrtMemsetAsync, fill),
+    KEEL_HANDLE_ATTR(aclCreateTensor, create_tensor),
+    KEEL_HANDLE_ATTR(aclopCompileAndExecute, compile_and_execute),
+    KEEL_HANDLE_ATTR(aclSetTensorPlaceMent, place_tensor),
+    KEEL_HANDLE_ATTR(aclDestroyTensorDesc, destroy_desc),
+    KEEL_HANDLE_ATTR(aclDestroyDataBuffer, destroy_buffer),
+    KEEL_HANDLE_ATTR(aclopDestroyAttr, destroy_attr),
     KEEL_LAUNCH(aclopCompileAndExecuteV2, false),
     KEEL_LAUNCH(aclrtMemcpy2dAsync, false),
     KEEL_LAUNCH(aclrtLaunchKernel, true),
@@ -122,7 +122,7 @@ constexpr Rule kByName[] = {
     {"HcclGetCommAsyncError", nullptr},
     {"HcclCommGetStatus", nullptr},
 };
-#undef KEEL_HANDLE
+#undef KEEL_HANDLE_ATTR
 #undef KEEL_LAUNCH
 
 // The first of these that a name contains. Any other call keeps its order, which is right for one that is not known.

@@ -123,9 +123,9 @@ std::unique_lock<std::mutex> enter_first() {
 }
 
 MPI_Comm communicator_of(int32_t origin, const void* handle) {
-  if (origin == KEEL_TEAM_WORLD) return constants.world;
-  const MPI_Comm communicator = origin == KEEL_TEAM_MPI ? *static_cast<const MPI_Comm*>(handle)
-                                                        : from_fortran(*static_cast<const int32_t*>(handle));
+  if (origin == KEEL_ORIGIN_WORLD) return constants.world;
+  const MPI_Comm communicator = origin == KEEL_ORIGIN_MPI ? *static_cast<const MPI_Comm*>(handle)
+                                                          : from_fortran(*static_cast<const int32_t*>(handle));
   check_communicator(communicator);
   return communicator;
 }
@@ -156,7 +156,7 @@ keel_status open(int32_t origin, const void* handle, int64_t timeout_ns, void** 
     std::unique_lock lock(shared().mutex);
     load_library();
     lock.unlock();
-    if (origin == KEEL_TEAM_WORLD) initialise(deadline.remaining());
+    if (origin == KEEL_ORIGIN_WORLD) initialise(deadline.remaining());
 
     lock = enter_first();
     Team& team = form_team(communicator_of(origin, handle), deadline, lock);

@@ -59,7 +59,7 @@ int32_t Connection::progress(keel_transport_sink& sink) {
   if (failure_) std::rethrow_exception(failure_);
   if (channel_.ended()) {
     fail(KEEL_PEER_LOST, "the connection ended: the peer died, aborted, or was out of reach for {} ms",
-         options_.peer_timeout_ms);
+         options_.peer_timeout_ms());
   }
   if (moved) {
     idle_calls_ = 0;
@@ -93,7 +93,7 @@ void Connection::arm(int32_t& descriptor, int64_t& timeout_ns) {
 }
 
 void Connection::describe(keel_fact_fn add, void* sink) const {
-  const keel_attr timeout{.name = "peer_timeout_ms", .kind = KEEL_ATTR_INT, .integer = options_.peer_timeout_ms};
+  const keel_attr timeout{.name = "peer_timeout_ns", .kind = KEEL_ATTR_INT, .integer = options_.peer_timeout_ns};
   add(sink, &timeout);
   if (dialer_ || channel_.ended()) return;
   const std::string peer = SocketAddress::of(channel_.socket(), getpeername).numeric().text();

@@ -15,8 +15,8 @@ namespace keel::ucx {
 namespace {
 
 // The kernel asks after a silent peer in whole seconds, and must ask once before it gives up.
-constexpr int kLeastPeerTimeoutMs = 2000;
-constexpr int kMostPeerTimeoutMs = 3'600'000;
+constexpr int64_t kLeastPeerTimeoutNs = 2'000'000'000;
+constexpr int64_t kMostPeerTimeoutNs = 3'600'000'000'000;
 
 int look_up(const Address& address, int flags, std::vector<SocketAddress>& results) {
   const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
@@ -34,14 +34,14 @@ int look_up(const Address& address, int flags, std::vector<SocketAddress>& resul
 
 Options::Options(std::span<const keel_attr> given) {
   for (const keel_attr& option : given) {
-    if (std::strcmp(option.name, "peer_timeout_ms") != 0) {
-      refuse("options: tcp:// has no option '{}'; it takes window_bytes and peer_timeout_ms", option.name);
+    if (std::strcmp(option.name, "peer_timeout_ns") != 0) {
+      refuse("options: tcp:// has no option '{}'; it takes window_bytes and peer_timeout_ns", option.name);
     }
-    if (option.kind != KEEL_ATTR_INT) refuse("peer_timeout_ms: expected an int");
-    if (option.integer < kLeastPeerTimeoutMs || option.integer > kMostPeerTimeoutMs) {
-      refuse("peer_timeout_ms: expected {} to {}, got {}", kLeastPeerTimeoutMs, kMostPeerTimeoutMs, option.integer);
+    if (option.kind != KEEL_ATTR_INT) refuse("peer_timeout_ns: expected an int");
+    if (option.integer < kLeastPeerTimeoutNs || option.integer > kMostPeerTimeoutNs) {
+      refuse("peer_timeout_ns: expected {} to {}, got {}", kLeastPeerTimeoutNs, kMostPeerTimeoutNs, option.integer);
     }
-    peer_timeout_ms = static_cast<int>(option.integer);
+    peer_timeout_ns = option.integer;
   }
 }
 
@@ -119,9 +119,9 @@ void Socket::set(int level, int option, int value) const {
 }
 
 void Socket::configure(const Options& options) const {
-  const int seconds = options.peer_timeout_ms / 1000;
+  const int seconds = options.peer_timeout_ms() / 1000;
   set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, options.peer_timeout_ms);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, options.peer_timeout_ms());
   set(IPPROTO_TCP, TCP_KEEPIDLE, seconds / 2);
   set(IPPROTO_TCP, TCP_KEEPINTVL, std::max(seconds / 10, 1));
   set(SOL_SOCKET, SO_KEEPALIVE, 1);

@@ -16,7 +16,9 @@ namespace keel::ucx {
 
 struct Options {
   explicit Options(std::span<const keel_attr> given);
-  int peer_timeout_ms = 10'000;
+  [[nodiscard]] int peer_timeout_ms() const noexcept { return static_cast<int>(peer_timeout_ns / 1'000'000); }
+
+  int64_t peer_timeout_ns = 10'000'000'000;
 };
 
 struct Address;

@@ -22,7 +22,7 @@ static int32_t lose_patience(void *argument) {
 static struct patience *impatient_host(int64_t threads, int most_questions) {
   struct patience *patience = NEW(struct patience);
   *patience = (struct patience){.host = open_host(threads), .most = most_questions, .inner_call = KEEL_INTERNAL};
-  assert_ok(keel_device_set_interrupt(patience->host, lose_patience, patience));
+  assert_ok(keel_device_set_interrupt(patience->host, lose_patience, NULL, patience));
   return patience;
 }
 
@@ -73,4 +73,37 @@ TEST(a_submission_to_a_full_queue_is_interrupted_and_adds_nothing) {
   assert_ok(keel_queue_resume(queue));
   assert_ok(keel_queue_synchronize(queue, PATIENCE));
   assert_floats(y, FLOATS(1));
+}
+
+static void count_release(void *releases) { ++*(int *)releases; }
+
+struct resignation {
+  int releases; /* First, for count_release(). */
+  int releases_while_asked;
+  keel_device *host;
+};
+
+static int32_t resign(void *argument) {
+  struct resignation *resignation = argument;
+  keel_device_set_interrupt(resignation->host, NULL, NULL, NULL);
+  resignation->releases_while_asked = resignation->releases;
+  return 1;
+}
+
+TEST(the_user_is_released_once_it_is_replaced_and_no_call_is_asking) {
+  struct resignation *resignation = NEW(struct resignation);
+  *resignation = (struct resignation){.releases_while_asked = -1, .host = open_host(1)};
+  assert_ok(keel_device_set_interrupt(resignation->host, resign, count_release, resignation));
+  keel_queue *queue = new_queue(resignation->host, ATTRS(int_attr("depth", 1)));
+  assert_ok(keel_queue_suspend(queue, PATIENCE));
+  record(queue);
+  keel_event *refused = NULL;
+  assert_fails(keel_queue_record(queue, &refused), KEEL_CANCELLED, "interrupted");
+  assert_int_equal(resignation->releases_while_asked, 0);
+  assert_int_equal(resignation->releases, 1);
+
+  keel_device *other = open_host(1);
+  assert_ok(keel_device_set_interrupt(other, resign, count_release, resignation));
+  drop(other);
+  assert_int_equal(resignation->releases, 2);
 }

@@ -94,6 +94,26 @@ TEST(a_compiled_graph_lists_its_inputs_then_its_outputs_and_state) {
   assert_int_equal(schema->outputs[1].flags, KEEL_PORT_IN_PLACE);
 }
 
+TEST(a_graph_says_when_it_has_gained_a_collective) {
+  keel_graph *graph = new_graph();
+  const keel_value x = add_input(graph, "x", KEEL_F32, "n");
+  const keel_schema *schema = NULL;
+  assert_ok(keel_graph_schema(graph, &schema));
+  assert_int_equal(schema->flags, 0);
+  add_node(graph, "all_reduce", NONE, VALUES(x));
+  assert_ok(keel_graph_schema(graph, &schema));
+  assert_int_equal(schema->flags, KEEL_SCHEMA_COLLECTIVE);
+}
+
+TEST(an_operator_and_a_queue_say_where_they_are) {
+  keel_device *found = NULL;
+  assert_ok(keel_op_device(new_op(device, "softmax", NONE), &found));
+  assert_ptr_equal(keep_device(found), device);
+  keel_facts *facts = NULL;
+  assert_ok(keel_queue_facts(new_queue(device, NONE), &facts));
+  assert_string_equal(text_fact(keep_facts(facts), "device"), text_fact(device_facts(device), "name"));
+}
+
 TEST(mistakes_are_refused_as_the_graph_is_built) {
   keel_graph *graph = new_graph();
   keel_value value = KEEL_VALUE_NONE;

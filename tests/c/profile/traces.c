@@ -335,9 +335,9 @@ static void note_device(void *log, const char *name, int32_t opened) {
 TEST(a_subscriber_hears_of_each_context_once_each_way) {
   char *log = case_memory(200);
   keel_device *before = open_host(1);
-  keel_registration *subscription = NULL;
+  keel_subscription *subscription = NULL;
   assert_ok(keel_device_subscribe(note_device, log, &subscription));
-  keep_registration(subscription);
+  keep_subscription(subscription);
   keel_device *mock = open_device("mock:1", NONE);
   assert_ok(keel_device_close(before, PATIENCE));
   drop(before);

@@ -6,25 +6,17 @@
 #include "asserts.h"
 #include "facts.h"
 
-keel_attr int_attr(const char *name, int64_t value) {
-  return (keel_attr){.name = name, .kind = KEEL_ATTR_INT, .integer = value};
-}
+keel_attr int_attr(const char *name, int64_t value) { return (keel_attr)KEEL_INT_ATTR(name, value); }
 
-keel_attr real_attr(const char *name, double value) {
-  return (keel_attr){.name = name, .kind = KEEL_ATTR_REAL, .real = value};
-}
+keel_attr real_attr(const char *name, double value) { return (keel_attr)KEEL_REAL_ATTR(name, value); }
 
-keel_attr text_attr(const char *name, const char *value) {
-  return (keel_attr){.name = name, .kind = KEEL_ATTR_TEXT, .text = value};
-}
+keel_attr text_attr(const char *name, const char *value) { return (keel_attr)KEEL_TEXT_ATTR(name, value); }
 
 keel_attr ints_attr(const char *name, const int64_t *values, size_t count) {
-  return (keel_attr){.name = name, .kind = KEEL_ATTR_INTS, .ints = values, .count = count};
+  return (keel_attr)KEEL_INTS_ATTR(name, values, count);
 }
 
-keel_attr constant_attr(const char *name, keel_tensor *tensor) {
-  return (keel_attr){.name = name, .kind = KEEL_ATTR_HANDLE, .handle = tensor};
-}
+keel_attr constant_attr(const char *name, keel_tensor *tensor) { return (keel_attr)KEEL_HANDLE_ATTR(name, tensor); }
 
 #define DEFINE_KEEP(kind)                                                                \
   static void release_##kind(void *handle) { assert_ok(keel_##kind##_release(handle)); } \
@@ -38,7 +30,7 @@ DEFINE_KEEP(event)
 DEFINE_KEEP(facts)
 DEFINE_KEEP(graph)
 DEFINE_KEEP(group)
-DEFINE_KEEP(logger)
+DEFINE_KEEP(subscription)
 DEFINE_KEEP(message)
 DEFINE_KEEP(op)
 DEFINE_KEEP(queue)

@@ -34,7 +34,7 @@ keel_event *keep_event(keel_event *event);
 keel_facts *keep_facts(keel_facts *facts);
 keel_graph *keep_graph(keel_graph *graph);
 keel_group *keep_group(keel_group *group);
-keel_logger *keep_logger(keel_logger *logger);
+keel_subscription *keep_subscription(keel_subscription *subscription);
 keel_message *keep_message(keel_message *message);
 keel_op *keep_op(keel_op *op);
 keel_queue *keep_queue(keel_queue *queue);

@@ -42,8 +42,8 @@ static void make_live_handles(void) {
   keep_group(live.group);
   live.graph = new_graph();
   graph_input = add_input(live.graph, "x", KEEL_F32, "rows 4");
-  assert_ok(keel_logger_create(KEEL_LOG_ERROR, ignore_line, NULL, &live.logger));
-  keep_logger(live.logger);
+  assert_ok(keel_log_subscribe(KEEL_LOG_ERROR, ignore_line, NULL, &live.subscription));
+  keep_subscription(live.subscription);
   assert_ok(keel_trace_create(ATTRS(int_attr("capacity", 65536)), &live.trace));
   keep_trace(live.trace);
 }
@@ -96,7 +96,7 @@ SWEEP_REFERENCES(device)
 SWEEP_REFERENCES(event)
 SWEEP_REFERENCES(facts)
 SWEEP_REFERENCES(graph)
-SWEEP_REFERENCES(logger)
+SWEEP_REFERENCES(subscription)
 SWEEP_REFERENCES(op)
 SWEEP_REFERENCES(queue)
 SWEEP_REFERENCES(registration)
@@ -114,8 +114,8 @@ SWEEP_TEST(keel_facts_find) {
   SWEEP(keel_facts_find(live.facts, "driver", &entry), "");
 }
 
-SWEEP_TEST(keel_logger_create) {
-  SWEEP_MAKING(logger, keel_logger_create(KEEL_LOG_INFO, ignore_line, &live, &made), "user");
+SWEEP_TEST(keel_log_subscribe) {
+  SWEEP_MAKING(subscription, keel_log_subscribe(KEEL_LOG_INFO, ignore_line, &live, &made), "user");
 }
 
 SWEEP_TEST(keel_schema_list) {
@@ -244,6 +244,8 @@ SWEEP_TEST(keel_op_schema) {
   const keel_schema *schema = NULL;
   SWEEP(keel_op_schema(live.op, &schema), "");
 }
+
+SWEEP_TEST(keel_op_device) { SWEEP_MAKING(device, keel_op_device(live.op, &made), ""); }
 
 SWEEP_TEST(keel_op_facts) { SWEEP_MAKING(facts, keel_op_facts(live.op, &made), ""); }
 

@@ -53,7 +53,5 @@ SWEEP_TEST(keel_device_profiler_features) { SWEEP_FACTS(keel_device_profiler_fea
 static void ignore_device(void *user, const char *name, int32_t opened) { (void)user, (void)name, (void)opened; }
 
 SWEEP_TEST(keel_device_subscribe) {
-  keel_registration *made = NULL;
-  SWEEP(keel_device_subscribe(ignore_device, &live, &made), "user");
-  keep_registration(made);
+  SWEEP_MAKING(subscription, keel_device_subscribe(ignore_device, &live, &made), "user");
 }

@@ -5,7 +5,9 @@
 
 SWEEP_TEST(keel_device_configure) { SWEEP(keel_device_configure(live.device, ATTRS(int_attr("priority", 1))), ""); }
 
-SWEEP_TEST(keel_device_set_interrupt) { SWEEP(keel_device_set_interrupt(live.device, NULL, NULL), "function user"); }
+SWEEP_TEST(keel_device_set_interrupt) {
+  SWEEP(keel_device_set_interrupt(live.device, NULL, NULL, NULL), "function release user");
+}
 
 SWEEP_TEST(keel_queue_configure) { SWEEP(keel_queue_configure(live.queue, ATTRS(int_attr("priority", 1))), ""); }
 

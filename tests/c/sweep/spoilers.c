@@ -10,14 +10,22 @@ struct named_handle {
 /* Gives NULL after the last. */
 static struct named_handle live_handle(size_t index) {
   const struct named_handle handles[] = {
-      {"keel_device *", live.device},     {"keel_event *", live.event},
-      {"keel_facts *", live.facts},       {"keel_graph *", live.graph},
-      {"keel_logger *", live.logger},     {"keel_op *", live.op},
-      {"keel_queue *", live.queue},       {"keel_tensor *", live.tensor},
-      {"keel_trace *", live.trace},       {"keel_registration *", live.registration},
-      {"keel_share *", live.share},       {"keel_link *", live.link},
-      {"keel_listener *", live.listener}, {"keel_message *", live.message},
-      {"keel_region *", live.region},     {"keel_watch *", live.watch},
+      {"keel_device *", live.device},
+      {"keel_event *", live.event},
+      {"keel_facts *", live.facts},
+      {"keel_graph *", live.graph},
+      {"keel_subscription *", live.subscription},
+      {"keel_op *", live.op},
+      {"keel_queue *", live.queue},
+      {"keel_tensor *", live.tensor},
+      {"keel_trace *", live.trace},
+      {"keel_registration *", live.registration},
+      {"keel_share *", live.share},
+      {"keel_link *", live.link},
+      {"keel_listener *", live.listener},
+      {"keel_message *", live.message},
+      {"keel_region *", live.region},
+      {"keel_watch *", live.watch},
       {"keel_group *", live.group},
   };
   return index < COUNT(handles) ? handles[index] : (struct named_handle){NULL, NULL};

@@ -33,7 +33,7 @@ struct handles {
   keel_group *group;
   keel_link *link;
   keel_listener *listener;
-  keel_logger *logger;
+  keel_subscription *subscription;
   keel_message *message;
   keel_op *op;
   keel_queue *queue;

@@ -24,6 +24,7 @@ REPLACED = {
     "keel_group_adopt_mpi": keel.Group.from_mpi,
     "keel_group_rank": keel.Group.facts,
     "keel_group_size": keel.Group.facts,
+    "keel_op_device": keel.Op,
     "keel_status_name": keel.Status,
     "keel_tensor_device": keel.Tensor.device,
     "keel_tensor_read": keel.Tensor.copy,
@@ -71,7 +72,7 @@ def constants(prefix):
     [
         ("ATOMIC_", {name: code for code, name in enumerate(_heap._OPERATIONS)}),
         ("COMPARE_", {COMPARISONS[sign]: code for code, sign in enumerate(_heap._COMPARISONS)}),
-        ("ATTR_", {kind: code for code, kind in _schema._KINDS.items()} | {"required": _schema._ATTR_REQUIRED}),
+        ("ATTR_", {kind: code for code, kind in _schema._KINDS.items()} | {"spec_required": _schema._ATTR_REQUIRED}),
         (
             "PORT_",
             {name: getattr(_schema, f"_PORT_{name.upper()}") for name in ("optional", "in_place", "variadic")},

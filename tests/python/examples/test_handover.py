@@ -21,7 +21,7 @@ def in_one_process(name, text, count):
 
 @pytest.mark.parametrize("route", ["--share", "shm:", "tcp://127.0.0.1:0"])
 def test_two_processes_give_the_tokens_of_one(example, python, route):
-    if route.startswith("tcp") and not (ucx := keel.transports()["ucx"])["available"]:
+    if route.startswith("tcp") and not (ucx := keel.transports()["transports"]["ucx"])["available"]:
         pytest.skip(ucx["reason"])
     script = example("handover")
     prompt, tokens = in_one_process(script.MODEL, script.PROMPT, script.NEW_TOKENS)

@@ -8,7 +8,7 @@ import time
 import keel
 
 NEAR, FAR = "192.0.2.1", "192.0.2.2"
-PEER_TIMEOUT_MS = 2000
+PEER_TIMEOUT_NS = 2 * 10**9
 WAIT = 30
 MESSAGE = bytes(range(256)) * 20_000
 
@@ -44,7 +44,7 @@ def far_side():
     print(flush=True)
     address = input()
     ip("link set lo up", f"address add {FAR}/24 dev far", "link set far up")
-    idle, busy = (keel.connect(address, WAIT, peer_timeout_ms=PEER_TIMEOUT_MS) for _ in range(2))
+    idle, busy = (keel.connect(address, WAIT, peer_timeout_ns=PEER_TIMEOUT_NS) for _ in range(2))
     busy.send(busy.read(timeout=WAIT)).wait(WAIT)
     print(flush=True)
     input()
@@ -56,7 +56,7 @@ def far_side():
 def near_side():
     if subprocess.run(["ip", "-oneline", "link", "show", "up"], capture_output=True, check=True).stdout:
         sys.exit("this changes the network, so it runs only in a new namespace")
-    report = {"peer_timeout_ms": PEER_TIMEOUT_MS, "without_loopback": refusal(keel.listen, f"tcp://{NEAR}:0")}
+    report = {"peer_timeout_ns": PEER_TIMEOUT_NS, "without_loopback": refusal(keel.listen, f"tcp://{NEAR}:0")}
     ip("link set lo up")
     report["foreign_address"] = refusal(keel.listen, f"tcp://{FAR}:0")
     report["unknown_name"] = refusal(keel.connect, "tcp://nowhere.invalid:1", 0)
@@ -66,7 +66,7 @@ def near_side():
         far.stdout.readline()
         ip(f"link add near type veth peer name far netns {far.pid}", f"address add {NEAR}/24 dev near")
         ip("link set near up")
-        listener = keel.listen(f"tcp://{NEAR}:0", peer_timeout_ms=PEER_TIMEOUT_MS)
+        listener = keel.listen(f"tcp://{NEAR}:0", peer_timeout_ns=PEER_TIMEOUT_NS)
         print(listener.address, file=far.stdin, flush=True)
         idle, busy = listener.accept(WAIT), listener.accept(WAIT)
         busy.send(MESSAGE)

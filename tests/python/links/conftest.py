@@ -6,7 +6,7 @@ import keel
 @pytest.fixture
 def tcp():
     """A free port on loopback."""
-    if "path" not in keel.transports()["ucx"]:
+    if "path" not in keel.transports()["transports"]["ucx"]:
         pytest.skip("this build has no UCX")
     return "tcp://127.0.0.1:0"
 

@@ -36,10 +36,10 @@ def test_a_host_is_a_number_or_a_name(host):
         pytest.skip("loopback has no IPv6")
     with keel.listen(f" TCP://{host}:0/\n") as listener:
         assert listener.address.startswith(f"tcp://{host}:")
-        with keel.connect(listener.address, peer_timeout_ms=5000) as caller, listener.accept(WAIT) as callee:
+        with keel.connect(listener.address, peer_timeout_ns=5 * 10**9) as caller, listener.accept(WAIT) as callee:
             caller.send(b"hello")
             assert callee.read(timeout=WAIT) == b"hello"
-            assert (caller.facts["peer_timeout_ms"], callee.facts["peer_timeout_ms"]) == (5000, 10000)
+            assert (caller.facts["peer_timeout_ns"], callee.facts["peer_timeout_ns"]) == (5 * 10**9, 10**10)
             assert caller.facts["peer_address"].rpartition(":")[2] == listener.address.rpartition(":")[2]
 
 
@@ -55,8 +55,8 @@ def test_a_host_is_a_number_or_a_name(host):
         ("tcp://me@127.0.0.1:0", {}, "name or number"),
         ("tcp://127.0.0.1:65536", {}, "0 to 65535"),
         ("tcp://127.0.0.1:http", {}, "0 to 65535"),
-        ("tcp://127.0.0.1:0", {"peer_timeout_ms": 1999}, "peer_timeout_ms: expected 2000 to"),
-        ("tcp://127.0.0.1:0", {"peer_timeout_ms": 2.5}, "peer_timeout_ms: expected an int"),
+        ("tcp://127.0.0.1:0", {"peer_timeout_ns": 10_000}, "peer_timeout_ns: expected 2000000000 to"),
+        ("tcp://127.0.0.1:0", {"peer_timeout_ns": 2.5}, "peer_timeout_ns: expected an int"),
         ("tcp://127.0.0.1:0", {"single_copy": 1}, "no option 'single_copy'"),
     ],
 )
@@ -133,5 +133,5 @@ def test_a_cut_cable_fails_idle_and_busy_links_on_both_sides():
         assert sorted(report[side]) == ["busy", "idle"]
         for status, seconds in report[side].values():
             assert status == "PEER_LOST"
-            assert 1 < seconds < 2 * report["peer_timeout_ms"] / 1000 + 1
+            assert 1 < seconds < 2 * report["peer_timeout_ns"] / 1e9 + 1
     assert report["mended"]

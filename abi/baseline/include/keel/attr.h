@@ -22,5 +22,11 @@ typedef struct keel_attr {
   size_t count;
   void *handle;
 } keel_attr;
+#define KEEL_INT_ATTR(name, value) {(name), KEEL_ATTR_INT, (value), 0, NULL, NULL, NULL, 0, NULL}
+#define KEEL_REAL_ATTR(name, value) {(name), KEEL_ATTR_REAL, 0, (value), NULL, NULL, NULL, 0, NULL}
+#define KEEL_TEXT_ATTR(name, value) {(name), KEEL_ATTR_TEXT, 0, 0, (value), NULL, NULL, 0, NULL}
+#define KEEL_INTS_ATTR(name, values, count) {(name), KEEL_ATTR_INTS, 0, 0, NULL, (values), NULL, (count), NULL}
+#define KEEL_REALS_ATTR(name, values, count) {(name), KEEL_ATTR_REALS, 0, 0, NULL, NULL, (values), (count), NULL}
+#define KEEL_HANDLE_ATTR(name, value) {(name), KEEL_ATTR_HANDLE, 0, 0, NULL, NULL, NULL, 0, (value)}
 KEEL_END_DECLS
 #endif

@@ -13,7 +13,7 @@ KEEL_API keel_status keel_device_can_access_peer(keel_device *device, keel_devic
                                                  int32_t *out_can) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_device_enable_peer(keel_device *device, keel_device *peer) KEEL_NOEXCEPT;
 typedef int32_t (*keel_interrupt_fn)(void *user);
-KEEL_API keel_status keel_device_set_interrupt(keel_device *device, keel_interrupt_fn function,
+KEEL_API keel_status keel_device_set_interrupt(keel_device *device, keel_interrupt_fn function, keel_release_fn release,
                                                void *user) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_device_synchronize(keel_device *device, int64_t timeout_ns) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_device_close(keel_device *device, int64_t timeout_ns) KEEL_NOEXCEPT;

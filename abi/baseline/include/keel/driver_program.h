@@ -49,8 +49,7 @@ typedef struct keel_placement {
 #define KEEL_LAUNCH_DONE 0
 #define KEEL_LAUNCH_YIELDED 1
 #define KEEL_LAUNCH_BLOCKED 2
-#define KEEL_LAUNCH_OFFER_CORES 1U
-#define KEEL_LAUNCH_REPORT_EACH_STEP 2U
+#define KEEL_HINT_CONTESTED 1U
 #define KEEL_WHOLE_LAUNCH (-1)
 typedef void (*keel_time_fn)(void *sink, int64_t node, int64_t start_ns, int64_t end_ns, int32_t finished);
 typedef struct keel_launch_args {

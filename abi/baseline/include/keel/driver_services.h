@@ -1,7 +1,7 @@
 /* Frozen by abi/check --record, without its comments. Do not edit. */
 #ifndef KEEL_DRIVER_SERVICES_H
 #define KEEL_DRIVER_SERVICES_H
-#include <keel/logger.h>
+#include <keel/subscription.h>
 KEEL_BEGIN_DECLS
 #define KEEL_SYMBOL_REQUIRED 0U
 #define KEEL_SYMBOL_OPTIONAL 1U

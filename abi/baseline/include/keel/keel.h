@@ -13,11 +13,11 @@
 #include <keel/group.h>
 #include <keel/heap.h>
 #include <keel/link.h>
-#include <keel/logger.h>
 #include <keel/op.h>
 #include <keel/profile.h>
 #include <keel/queue.h>
 #include <keel/schema.h>
 #include <keel/share.h>
+#include <keel/subscription.h>
 #include <keel/tensor.h>
 #endif

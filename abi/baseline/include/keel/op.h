@@ -6,6 +6,7 @@
 KEEL_BEGIN_DECLS
 KEEL_API keel_status keel_op_create(keel_device *device, const char *name, const keel_attr *attrs, size_t attr_count,
                                     keel_op **out_op) KEEL_NOEXCEPT;
+KEEL_API keel_status keel_op_device(keel_op *op, keel_device **out_device) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_op_schema(keel_op *op, const keel_schema **out_schema) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_op_facts(keel_op *op, keel_facts **out_facts) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_op_infer(keel_op *op, const keel_tensor_type *inputs, size_t input_count,

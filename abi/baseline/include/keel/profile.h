@@ -22,8 +22,5 @@ KEEL_API keel_status keel_queue_mark(keel_queue *queue, const char *text) KEEL_N
 KEEL_API keel_status keel_queue_range_begin(keel_queue *queue, const char *text) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_queue_range_end(keel_queue *queue) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_device_profiler_features(keel_device *device, keel_facts **out_facts) KEEL_NOEXCEPT;
-typedef void (*keel_device_callback_fn)(void *user, const char *device_name, int32_t opened);
-KEEL_API keel_status keel_device_subscribe(keel_device_callback_fn callback, void *user,
-                                           keel_registration **out_registration) KEEL_NOEXCEPT;
 KEEL_END_DECLS
 #endif

@@ -7,17 +7,17 @@ KEEL_BEGIN_DECLS
 #define KEEL_PORT_IN_PLACE 2U
 #define KEEL_PORT_VARIADIC 4U
 #define KEEL_MAX_VARIADIC 1024
-#define KEEL_DTYPE_BIT(dtype) (1U << (dtype))
+#define KEEL_DTYPE_BIT(dtype) (UINT64_C(1) << (dtype))
 typedef struct keel_port {
   const char *name;
   const char *shape;
   const char *type_of;
   const char *may_alias;
   const char *doc;
-  uint32_t dtypes;
-  uint32_t flags;
+  uint64_t dtypes;
+  uint64_t flags;
 } keel_port;
-#define KEEL_ATTR_REQUIRED 1U
+#define KEEL_ATTR_SPEC_REQUIRED 1U
 typedef struct keel_attr_spec {
   keel_attr value;
   const char *choices;
@@ -26,6 +26,7 @@ typedef struct keel_attr_spec {
   double maximum;
   uint64_t flags;
 } keel_attr_spec;
+#define KEEL_SCHEMA_COLLECTIVE 1U
 typedef struct keel_schema {
   size_t size;
   const char *name;
@@ -37,6 +38,7 @@ typedef struct keel_schema {
   size_t output_count;
   const keel_attr_spec *attrs;
   size_t attr_count;
+  uint64_t flags;
 } keel_schema;
 KEEL_API keel_status keel_schema_list(const keel_schema *const **out_schemas, size_t *out_count) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_schema_find(const char *name, const keel_schema **out_schema) KEEL_NOEXCEPT;

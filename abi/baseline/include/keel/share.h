@@ -3,7 +3,7 @@
 #define KEEL_SHARE_H
 #include <keel/attr.h>
 KEEL_BEGIN_DECLS
-#define KEEL_MAX_TOKEN_BYTES 64
+#define KEEL_MAX_TOKEN_BYTES 256
 KEEL_API keel_status keel_tensor_export(keel_tensor *tensor, const keel_attr *options, size_t option_count,
                                         keel_share **out_share) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_tensor_import(keel_device *device, const char *token, int64_t timeout_ns,

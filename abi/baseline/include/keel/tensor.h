@@ -36,7 +36,6 @@ typedef struct keel_tensor_desc {
   void *memory;
   int64_t offset;
 } keel_tensor_desc;
-typedef void (*keel_release_fn)(void *user);
 KEEL_API const char *keel_dtype_name(keel_dtype dtype) KEEL_NOEXCEPT;
 KEEL_API size_t keel_dtype_size(keel_dtype dtype) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_tensor_create(keel_device *device, keel_dtype dtype, const int64_t *shape, size_t rank,

@@ -8,11 +8,6 @@ from abicheck.schema_reader import Attribute, Operator, Port
 from ...api import Api
 from .layout import indented, source
 
-# No schema says which operators take a group. tests/fortran/operators.f90 checks their number against the library.
-COLLECTIVES = {
-    *("all_gather", "all_reduce", "all_to_all", "barrier", "broadcast"),
-    *("linear_parallel", "reduce_scatter", "reduce_scatter_v"),
-}
 # Lists with an entry for each axis, which Fortran gives in the reverse order.
 PER_AXIS = {"shape", "size", "stride"}
 # Its default counts axes from C's first, which has no fixed number in Fortran.
@@ -65,7 +60,7 @@ def _subroutine(operator: Operator) -> list[str]:
         *(_port(port, "output") for port in operator.outputs),
         *(_attribute(operator, attribute) for attribute in operator.attrs),
     ]
-    if operator.name in COLLECTIVES:
+    if operator.collective:
         dummies.append(Dummy("group", "type(keel_group)", "in", False, "handle('group', group)"))
     if all(port.optional for port in operator.inputs):
         doc = "Where it runs, if no tensor says."

@@ -30,6 +30,8 @@ class _Wrapper:
     def lines(self) -> list[str]:
         operator = self.operator
         lines = ["operator! {", *indented([*doc(operator.doc), f'{self.name} = "{operator.name}"']), "}"]
+        if operator.collective:
+            lines.append(f"collective!({self.name});")
         for attribute in filter(self._has_enum, operator.attrs):
             choices = [f'{camel_case(choice)} = "{choice}",' for choice in _choices(attribute)]
             header = [f"/// The values of `{attribute.name}` in [`{self.name}`].", f"{self._type(attribute)}:"]

@@ -21,8 +21,8 @@ SCALARS = {
 
 # A macro has no type in C. Each gets that of the place where it is used; the first pattern that matches counts.
 CONSTANT_TYPES = {
-    r"KEEL_VERSION.*|KEEL_TENSOR_.*|KEEL_PORT_.*": "u32",
-    r"KEEL_TAG_.*|KEEL_ATTR_REQUIRED|KEEL_CUSTOM_.*": "u64",
+    r"KEEL_VERSION.*|KEEL_TENSOR_.*": "u32",
+    r"KEEL_TAG_.*|KEEL_ATTR_SPEC_REQUIRED|KEEL_(CUSTOM|PORT|SCHEMA)_.*": "u64",
     r"KEEL_ATTR_.*|KEEL_FOREVER|KEEL_WHOLE_TENSOR|KEEL_MAX_(TENSOR|MESSAGE)_BYTES": "i64",
     r"KEEL_MAX_.*": "usize",
     r".*": "i32",

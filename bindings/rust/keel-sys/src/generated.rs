@@ -38,11 +38,11 @@ pub const KEEL_OUT_OF_RANGE: i32 = 5;
 pub const KEEL_LIMIT_EXCEEDED: i32 = 6;
 /// The wait ended. The work goes on.
 pub const KEEL_TIMEOUT: i32 = 7;
-/// The queue is full.
+/// A queue, link or listener has all the unfinished work that it takes.
 pub const KEEL_WOULD_BLOCK: i32 = 8;
 /// The command, or one that it waited for, was cancelled.
 pub const KEEL_CANCELLED: i32 = 9;
-/// The device is closed, or belongs to the parent of this forked process.
+/// The object is closed, or belongs to the parent of this forked process.
 pub const KEEL_CLOSED: i32 = 10;
 /// The call is not allowed now, or not from this thread.
 pub const KEEL_INVALID_STATE: i32 = 11;
@@ -66,7 +66,7 @@ pub const KEEL_PROTOCOL_ERROR: i32 = 19;
 pub const KEEL_TOO_SMALL: i32 = 20;
 /// Timeouts are nanoseconds. 0 polls, and any other negative value than this one is refused.
 pub const KEEL_FOREVER: i64 = -1;
-/// The most phases of a kernel.
+/// The most phases of a kernel. It is fixed.
 pub const KEEL_MAX_PHASES: usize = 8;
 /// The kernel takes any strides and alignment. Without this it sees dense tensors, aligned to one element.
 pub const KEEL_CUSTOM_STRIDED: u64 = 1;
@@ -106,7 +106,7 @@ pub const KEEL_COMPARE_LT: i32 = 2;
 pub const KEEL_COMPARE_LE: i32 = 3;
 pub const KEEL_COMPARE_GT: i32 = 4;
 pub const KEEL_COMPARE_GE: i32 = 5;
-/// The most pieces of one send or receive.
+/// The most pieces of one send or receive. It is fixed.
 pub const KEEL_MAX_PIECES: usize = 65536;
 /// The most bytes in one message.
 pub const KEEL_MAX_MESSAGE_BYTES: i64 = 281474976710656;
@@ -117,6 +117,27 @@ pub const KEEL_TAG_EXACT: u64 = 18446744073709551615;
 pub const KEEL_TAG_ANY: u64 = 0;
 /// As a piece's `bytes`: from `offset` to the tensor's end.
 pub const KEEL_WHOLE_TENSOR: i64 = -1;
+/// The device is not the queue's, or it is wanted back.
+pub const KEEL_TURN_NONE: i32 = 0;
+/// It is the queue's, but another queue exists that could take it at any moment: give it little work at a time.
+pub const KEEL_TURN_CONTESTED: i32 = 1;
+/// It is the queue's, and no queue is known that could take it.
+pub const KEEL_TURN_FREE: i32 = 2;
+/// May be absent.
+pub const KEEL_PORT_OPTIONAL: u64 = 1;
+/// An output that is also read: the caller gives its shape and its contents.
+pub const KEEL_PORT_IN_PLACE: u64 = 2;
+/// The last input or output, which stands for one or more entries. Where a schema describes one use of the operator, as
+/// it does for a driver or a kernel, the port is listed once for each entry: `x[0]`, `x[1]` and so on.
+pub const KEEL_PORT_VARIADIC: u64 = 4;
+/// The most entries of a variadic port.
+pub const KEEL_MAX_VARIADIC: usize = 1024;
+/// It has no default.
+pub const KEEL_ATTR_SPEC_REQUIRED: u64 = 1;
+/// It is a collective, or a graph that has one, so preparing it requires `group`.
+pub const KEEL_SCHEMA_COLLECTIVE: u64 = 1;
+/// Room for any token, with its NUL. It is fixed.
+pub const KEEL_MAX_TOKEN_BYTES: usize = 256;
 /// A command failed.
 pub const KEEL_LOG_ERROR: i32 = 1;
 /// A driver or library could not be used.
@@ -125,25 +146,6 @@ pub const KEEL_LOG_WARNING: i32 = 2;
 pub const KEEL_LOG_INFO: i32 = 3;
 /// Plans and their memory.
 pub const KEEL_LOG_DEBUG: i32 = 4;
-/// The device is not the queue's, or it is wanted back.
-pub const KEEL_TURN_NONE: i32 = 0;
-/// It is the queue's, but another queue exists that could take it at any moment: give it little work at a time.
-pub const KEEL_TURN_CONTESTED: i32 = 1;
-/// It is the queue's, and no queue is known that could take it.
-pub const KEEL_TURN_FREE: i32 = 2;
-/// May be absent.
-pub const KEEL_PORT_OPTIONAL: u32 = 1;
-/// An output that is also read: the caller gives its shape and its contents.
-pub const KEEL_PORT_IN_PLACE: u32 = 2;
-/// The last input or output, which stands for one or more entries. Where a schema describes one use of the operator, as
-/// it does for a driver or a kernel, the port is listed once for each entry: `x[0]`, `x[1]` and so on.
-pub const KEEL_PORT_VARIADIC: u32 = 4;
-/// The most entries of a variadic port.
-pub const KEEL_MAX_VARIADIC: usize = 1024;
-/// It has no default.
-pub const KEEL_ATTR_REQUIRED: u64 = 1;
-/// Room for any token, with its NUL.
-pub const KEEL_MAX_TOKEN_BYTES: usize = 64;
 /// Marks an absent tensor.
 pub const KEEL_DTYPE_NONE: i32 = 0;
 pub const KEEL_F32: i32 = 1;
@@ -157,6 +159,7 @@ pub const KEEL_I32: i32 = 7;
 pub const KEEL_I64: i32 = 8;
 /// One byte; any value but 0 is true.
 pub const KEEL_BOOL: i32 = 9;
+/// The most axes of a tensor. It is fixed.
 pub const KEEL_MAX_RANK: usize = 16;
 /// The most bytes that a tensor may hold or span.
 pub const KEEL_MAX_TENSOR_BYTES: i64 = 281474976710656;
@@ -165,6 +168,8 @@ pub const KEEL_TENSOR_READ_ONLY: u32 = 1;
 
 /// The result of a call. Later versions may add codes: treat any that you do not know as a failure.
 pub type keel_status = i32;
+/// Gives `user` back to its owner. Called once, from any thread. It may release handles, and must not wait.
+pub type keel_release_fn = Option<unsafe extern "C" fn(*mut c_void)>;
 /// Sets the message of the failure that this thread is about to return. Returns `status`.
 pub type keel_report_fn = Option<unsafe extern "C" fn(keel_status, *const c_char) -> keel_status>;
 pub type keel_operators_entry_fn = Option<unsafe extern "C" fn(u32) -> *const *const keel_custom_op>;
@@ -176,18 +181,16 @@ pub type keel_value = i32;
 pub type keel_atomic_operation = i32;
 /// How an element, on the left, compares with a value.
 pub type keel_comparison = i32;
-/// Receives one line with no newline. Called from any thread, one call at a time. It must not call Keel.
-pub type keel_log_fn = Option<unsafe extern "C" fn(*mut c_void, i32, *const c_char)>;
-/// `opened` is 1 or 0. Calls come one at a time. It may make marks and use traces, and must call nothing else.
-pub type keel_device_callback_fn = Option<unsafe extern "C" fn(*mut c_void, *const c_char, i32)>;
 /// Runs in a queue's order, on one of Keel's threads, and holds back that queue alone.
 ///
 /// It is called exactly once. `status` is KEEL_OK, or says why the command was skipped, so that `user` can be freed
 /// either way. Returning a failure fails the command. It may call Keel, except to wait for its own queue.
 pub type keel_callback_fn = Option<unsafe extern "C" fn(*mut c_void, keel_status) -> keel_status>;
+/// Receives one line with no newline. Called from any thread, one call at a time. It must not call Keel.
+pub type keel_log_fn = Option<unsafe extern "C" fn(*mut c_void, i32, *const c_char)>;
+/// `opened` is 1 or 0. Calls come one at a time. It may make marks and use traces, and must call nothing else.
+pub type keel_device_callback_fn = Option<unsafe extern "C" fn(*mut c_void, *const c_char, i32)>;
 pub type keel_dtype = i32;
-/// Gives memory back to its owner. Called once, from any thread. It may release handles, and must not wait.
-pub type keel_release_fn = Option<unsafe extern "C" fn(*mut c_void)>;
 
 opaque_types! {
     keel_device,
@@ -197,13 +200,13 @@ opaque_types! {
     keel_group,
     keel_link,
     keel_listener,
-    keel_logger,
     keel_message,
     keel_op,
     keel_queue,
     keel_region,
     keel_registration,
     keel_share,
+    keel_subscription,
     keel_tensor,
     keel_trace,
     keel_watch,
@@ -343,9 +346,9 @@ pub struct keel_port {
     pub may_alias: *const c_char,
     pub doc: *const c_char,
     /// The types that it takes, as KEEL_DTYPE_BIT()s.
-    pub dtypes: u32,
+    pub dtypes: u64,
     /// KEEL_PORT_...
-    pub flags: u32,
+    pub flags: u64,
 }
 zeros_by_default!(keel_port);
 
@@ -361,7 +364,7 @@ pub struct keel_attr_spec {
     /// For numbers: inclusive bounds, which may be infinite. NaN passes only if both are NaN.
     pub minimum: f64,
     pub maximum: f64,
-    /// KEEL_ATTR_REQUIRED or 0.
+    /// KEEL_ATTR_SPEC_REQUIRED or 0.
     pub flags: u64,
 }
 zeros_by_default!(keel_attr_spec);
@@ -383,6 +386,8 @@ pub struct keel_schema {
     pub output_count: usize,
     pub attrs: *const keel_attr_spec,
     pub attr_count: usize,
+    /// KEEL_SCHEMA_... An operator of your own has none.
+    pub flags: u64,
 }
 zeros_by_default!(keel_schema);
 
@@ -457,7 +462,7 @@ functions! {
     ///  - `devices` (int): its devices are "NAME:0" and up;
     ///  - `libraries`: an entry per vendor library that it asked for, holding `path` (text; empty if not loaded),
     ///    `searched` (text), `reason` (text; if not loaded) and `symbols`. That has an entry per symbol, holding
-    ///    `found_as` (text; empty if missing), `calls` and `nanoseconds` (ints).
+    ///    `found_as` (text; empty if missing), `calls` and `total_ns` (ints).
     fn keel_driver_list(out_facts: *mut *mut keel_facts) -> keel_status;
     /// Opens a context on the processor `name`: "host", "DRIVER:INDEX", "DRIVER" for index 0, or "auto".
     ///
@@ -511,8 +516,9 @@ functions! {
     /// `function(user)` every quarter of a second, and any answer but 0 ends the call with KEEL_CANCELLED. A run's outputs
     /// are then unspecified, and a collective fails its group. It is not asked while MPI starts, or in a `realtime` run.
     ///
-    /// NULL, the default, is none. Calls that are under way may still use the one before.
-    fn keel_device_set_interrupt(device: *mut keel_device, function: keel_interrupt_fn, user: *mut c_void) -> keel_status;
+    /// NULL, the default, is none. Calls that are under way may still use the one before. `release(user)` is called once
+    /// none does and another has been set, or the context has gone. It is not called if this call fails. Both may be NULL.
+    fn keel_device_set_interrupt(device: *mut keel_device, function: keel_interrupt_fn, release: keel_release_fn, user: *mut c_void) -> keel_status;
     /// Waits for all that was submitted to this context's queues before the call.
     ///
     /// - `KEEL_TIMEOUT`: Work remains. Any other failure is that of a failed queue. One that has been released reports here once, unless a call on it already did.
@@ -640,7 +646,7 @@ functions! {
     /// Gives the metadata, sorted by name.
     fn keel_graph_metadata(graph: *mut keel_graph, out_facts: *mut *mut keel_facts) -> keel_status;
     /// Describes the ports that compiling would give: the inputs; then the outputs, and the state, which is marked
-    /// KEEL_PORT_IN_PLACE. The schema lasts until the graph gains a port or is destroyed.
+    /// KEEL_PORT_IN_PLACE. The schema lasts until the graph gains a port or its first collective, or is destroyed.
     fn keel_graph_schema(graph: *mut keel_graph, out_schema: *mut *const keel_schema) -> keel_status;
     /// Gives the type of an input, output or state, where `sizes` has ints for some of the symbols. Open sizes are -1.
     ///
@@ -728,9 +734,9 @@ functions! {
     fn keel_group_rank(group: *mut keel_group, out_rank: *mut i32) -> keel_status;
     /// Gives the number of ranks.
     fn keel_group_size(group: *mut keel_group, out_size: *mut i32) -> keel_status;
-    /// Describes the group: `rank`, `size`, `device`, `timeout_ns`, `machines` (how
-    /// many), `machine` (this rank's, from 0), `machine_rank` and `machine_size` (among the ranks there), `transport` (the
-    /// one between machines, or empty), `failed` (int) and `failure` (its message).
+    /// Describes the group: `rank`, `size`, `device`, `timeout_ns`, `machines` (how many), `machine` (this rank's, from 0),
+    /// `machine_rank` and `machine_size` (among the ranks there), `transport` (the one between machines, or empty),
+    /// `failed` (int) and `failure` (its message).
     fn keel_group_facts(group: *mut keel_group, out_facts: *mut *mut keel_facts) -> keel_status;
     /// Runs the operator `barrier`, as keel_op_run() does. Collective.
     fn keel_group_barrier(group: *mut keel_group, queue: *mut keel_queue, out_event: *mut *mut keel_event) -> keel_status;
@@ -789,9 +795,10 @@ functions! {
     /// Waits for `queue` as keel_queue_synchronize() does, unless it is NULL. All that it and this thread have written is
     /// then visible to every rank, and waits that a plain store has satisfied are woken.
     fn keel_heap_quiet(group: *mut keel_group, queue: *mut keel_queue, timeout_ns: i64) -> keel_status;
-    /// Describes each transport under its name: `available` (int), `reason` (if not), `description`, `schemes`, `path`
-    /// (empty if built in) and `libraries`, as keel_driver_list() does. It loads every transport's plugin and vendor
-    /// library.
+    /// Describes every transport, working or not. This loads each plugin and its vendor library.
+    ///
+    /// `transports` has an entry per transport, holding `schemes` (text), and `available`, `reason`, `description`, `path`
+    /// and `libraries` as keel_driver_list() has them.
     fn keel_transport_list(out_facts: *mut *mut keel_facts) -> keel_status;
     /// Listens at `address`. "shm:" takes a free name and "tcp://HOST:0" a free port; see keel_listener_address().
     ///
@@ -800,7 +807,7 @@ functions! {
     ///    nobody has asked for yet. Beyond it, the peer's sends wait;
     ///  - the transport's own. `shm:` takes `single_copy` (int, default 1): with 0, this side shows the peer none of
     ///    its memory, and reads none of the peer's private memory.
-    ///    `tcp://` takes `peer_timeout_ms` (int, 2000 to 3600000, default 10000): how soon a cut cable is noticed.
+    ///    `tcp://` takes `peer_timeout_ns` (int, 2 s to an hour, default 10 s): how soon a cut cable is noticed.
     ///
     /// - `KEEL_INVALID_STATE`: The address is in use.
     /// - `KEEL_NOT_FOUND`: No transport has this scheme.
@@ -886,12 +893,6 @@ functions! {
     /// Waits for a send, receive or probe, as keel_event_wait() does, and gives its message's tag and size. They are also
     /// given with KEEL_TOO_SMALL. Either pointer may be NULL.
     fn keel_event_envelope(event: *mut keel_event, timeout_ns: i64, out_tag: *mut u64, out_bytes: *mut i64) -> keel_status;
-    /// Sends messages of `level` and every graver level to `write`. `user` may be NULL.
-    fn keel_logger_create(level: i32, write: keel_log_fn, user: *mut c_void, out_logger: *mut *mut keel_logger) -> keel_status;
-    /// Adds a reference.
-    fn keel_logger_retain(logger: *mut keel_logger) -> keel_status;
-    /// Drops a reference. Once the last release returns, `write` is not running and is never called again.
-    fn keel_logger_release(logger: *mut keel_logger) -> keel_status;
     /// Prepares the operator `name` for `device`. Omitted attributes take their schema defaults.
     ///
     /// An attribute of kind KEEL_ATTR_HANDLE that is named after an input makes that tensor a constant, which runs then
@@ -902,6 +903,8 @@ functions! {
     /// - `KEEL_INVALID_ARGUMENT`: An attribute does not fit the schema.
     /// - `KEEL_UNSUPPORTED`: The device's driver has no kernel for it.
     fn keel_op_create(device: *mut keel_device, name: *const c_char, attrs: *const keel_attr, attr_count: usize, out_op: *mut *mut keel_op) -> keel_status;
+    /// Gives a new reference to the context that it was prepared for.
+    fn keel_op_device(op: *mut keel_op, out_device: *mut *mut keel_device) -> keel_status;
     /// Describes the ports. The schema lasts as long as `op`.
     fn keel_op_schema(op: *mut keel_op, out_schema: *mut *const keel_schema) -> keel_status;
     /// Describes what the driver made of it, in ints: `nodes`, `steps` (what remains of them after fusion), `plans`
@@ -953,8 +956,8 @@ functions! {
     ///  - `operators`: by name, a timing for `prepare` (creating or compiling), `plan` (the first run on some layouts) and
     ///    `execute` (time on the device). A compiled graph is "graph", and its steps count under their own names too;
     ///  - `links`: a timing, from the call to its event's end, for `connect`, `accept`, `send`, `receive`, `probe`, `close`.
-    ///    After the first thousand, calls for 16 KiB or less are all counted, and one in 17 is timed unless a trace wants
-    /// it;
+    ///    After the first thousand, calls for 16 KiB or less are all counted, and one in 17 is timed, unless a trace
+    ///    wants them all;
     ///  - `vendors`: by library, a timing for each symbol;
     ///  - `queues`: by id, for each that still exists, `name`, `device`, `device_ns`, `waiting_ns` and `preempted_ns`;
     ///  - `devices`: by name, `memory_bytes` and `peak_memory_bytes`, over all contexts.
@@ -1017,9 +1020,6 @@ functions! {
     /// and not by when Keel saw them end), `node_times` (so are the steps of a graph), `vendor_marks` (a vendor's profiler
     /// gets the marks) and `vendor_profiler` (traces start and stop one). The driver may add facts of its own.
     fn keel_device_profiler_features(device: *mut keel_device, out_facts: *mut *mut keel_facts) -> keel_status;
-    /// Has `callback` called as each context opens and closes, on the thread that does it, and at once for those that are
-    /// open now. That lasts until the registration's last release, after which no call is in progress. `user` may be NULL.
-    fn keel_device_subscribe(callback: keel_device_callback_fn, user: *mut c_void, out_registration: *mut *mut keel_registration) -> keel_status;
     /// Creates a queue. It takes the options of keel_queue_configure(), and:
     ///  - `name` (text, at most 63 bytes): what `keel top` shows;
     ///  - `depth` (int, 1 to 1048576, default 4096): the most unfinished commands;
@@ -1043,7 +1043,8 @@ functions! {
     ///  - `deadline_ns` (int, 0 to 10^15, default 0 for none; "deadline"): each command is due so long after its submission.
     fn keel_queue_configure(queue: *mut keel_queue, options: *const keel_attr, option_count: usize) -> keel_status;
     /// Describes the queue:
-    ///  - `id` (unique in the process), `name`, and the options of keel_queue_configure();
+    ///  - `id` (unique in the process), `name`, `device` (text: its processor's name), and the options of
+    ///    keel_queue_configure();
     ///  - `effective_priority`: with its process's added, or one that it has inherited;
     ///  - `state` (text): "idle", "running", "waiting" (for the device), "blocked" (on an event or a peer), "callback",
     ///    "suspended" or "failed"; and `suspended` and `failed` as ints;
@@ -1143,6 +1144,15 @@ functions! {
     fn keel_share_retain(share: *mut keel_share) -> keel_status;
     /// Drops a reference. The last withdraws the token. Imports already made are not affected.
     fn keel_share_release(share: *mut keel_share) -> keel_status;
+    /// Sends messages of `level` and every graver level to `callback`. `user` may be NULL.
+    fn keel_log_subscribe(level: i32, callback: keel_log_fn, user: *mut c_void, out_subscription: *mut *mut keel_subscription) -> keel_status;
+    /// Has `callback` called as each context opens and closes, on the thread that does it, and at once for those that are
+    /// open now. `user` may be NULL.
+    fn keel_device_subscribe(callback: keel_device_callback_fn, user: *mut c_void, out_subscription: *mut *mut keel_subscription) -> keel_status;
+    /// Adds a reference.
+    fn keel_subscription_retain(subscription: *mut keel_subscription) -> keel_status;
+    /// Drops a reference. Once the last release returns, the callback is not running and never runs again.
+    fn keel_subscription_release(subscription: *mut keel_subscription) -> keel_status;
     /// A type's name as static text, such as "bf16"; "unknown" if it has none.
     fn keel_dtype_name(dtype: keel_dtype) -> *const c_char;
     /// The bytes in one element, or 0 for an unknown type.

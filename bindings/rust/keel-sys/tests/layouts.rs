@@ -96,15 +96,15 @@ fn keel_piece() {
 
 #[test]
 fn keel_port() {
-    assert_eq!(size_of::<keel_sys::keel_port>(), 48);
+    assert_eq!(size_of::<keel_sys::keel_port>(), 56);
     let whole = keel_sys::keel_port::default();
     assert_eq!(place(&whole, &whole.name), (0, 8));
     assert_eq!(place(&whole, &whole.shape), (8, 8));
     assert_eq!(place(&whole, &whole.type_of), (16, 8));
     assert_eq!(place(&whole, &whole.may_alias), (24, 8));
     assert_eq!(place(&whole, &whole.doc), (32, 8));
-    assert_eq!(place(&whole, &whole.dtypes), (40, 4));
-    assert_eq!(place(&whole, &whole.flags), (44, 4));
+    assert_eq!(place(&whole, &whole.dtypes), (40, 8));
+    assert_eq!(place(&whole, &whole.flags), (48, 8));
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn keel_attr_spec() {
 
 #[test]
 fn keel_schema() {
-    assert_eq!(size_of::<keel_sys::keel_schema>(), 80);
+    assert_eq!(size_of::<keel_sys::keel_schema>(), 88);
     let whole = keel_sys::keel_schema::default();
     assert_eq!(place(&whole, &whole.size), (0, 8));
     assert_eq!(place(&whole, &whole.name), (8, 8));
@@ -133,6 +133,7 @@ fn keel_schema() {
     assert_eq!(place(&whole, &whole.output_count), (56, 8));
     assert_eq!(place(&whole, &whole.attrs), (64, 8));
     assert_eq!(place(&whole, &whole.attr_count), (72, 8));
+    assert_eq!(place(&whole, &whole.flags), (80, 8));
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::Arc;
 
-use crate::handle::{Handle, Kind};
-use crate::{Error, Result, Status};
+use crate::handle::Handle;
+use crate::{sys, Error, Result, Status};
 
 /// What this thread may ask of Keel. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,7 +80,7 @@ fn describe_panic(payload: Box<dyn Any + Send>) -> Error {
 /// Makes a call that hands `owner` to Keel along with its `keel_release_fn`. If the call fails, `owner` is dropped.
 pub(crate) fn give<T: Send + 'static, R>(
     owner: T,
-    call: impl FnOnce(*mut T, crate::sys::keel_release_fn) -> Result<R>,
+    call: impl FnOnce(*mut T, sys::keel_release_fn) -> Result<R>,
 ) -> Result<R> {
     unsafe extern "C" fn release<T>(user: *mut c_void) {
         shield_quietly(Permit::Releasing, || drop(Box::from_raw(user.cast::<T>())));
@@ -95,16 +95,17 @@ pub(crate) fn give<T: Send + 'static, R>(
 }
 
 /// A handle, and a closure that Keel calls until that handle's last release.
-pub(crate) struct Subscriber<T: Kind> {
-    pub(crate) handle: Handle<T>,
+#[derive(Clone)]
+pub(crate) struct Subscriber {
+    handle: Handle<sys::keel_subscription>,
     // Declared last, so that it outlives the handle.
     _closure: Closure,
 }
 
-impl<T: Kind> Subscriber<T> {
+impl Subscriber {
     pub(crate) fn new<F: Send + Sync + 'static>(
         closure: F,
-        subscribe: impl FnOnce(*mut c_void) -> Result<Handle<T>>,
+        subscribe: impl FnOnce(*mut c_void) -> Result<Handle<sys::keel_subscription>>,
     ) -> Result<Self> {
         let closure = Arc::new(closure);
         let handle = subscribe(Arc::as_ptr(&closure) as *mut c_void)?;
@@ -112,18 +113,13 @@ impl<T: Kind> Subscriber<T> {
     }
 }
 
-impl<T: Kind> Clone for Subscriber<T> {
-    fn clone(&self) -> Self {
-        Self { handle: self.handle.clone(), _closure: Closure(self._closure.0.clone()) }
-    }
-}
-
-impl<T: Kind> std::fmt::Debug for Subscriber<T> {
+impl std::fmt::Debug for Subscriber {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.handle.fmt(formatter)
     }
 }
 
+#[derive(Clone)]
 struct Closure(ManuallyDrop<Arc<dyn Send + Sync>>);
 
 impl Drop for Closure {

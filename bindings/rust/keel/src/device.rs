@@ -81,15 +81,20 @@ impl Device {
 
     /// Lets Ctrl-C end its calls that take no timeout. A thread that is in one asks `should_stop` four times a second,
     /// and the call then gives [`Cancelled`](crate::Status::Cancelled). So does a panic there. It may not call Keel.
-    pub fn set_interrupt(&self, should_stop: Option<fn() -> bool>) -> Result<()> {
-        unsafe extern "C" fn ask(user: *mut c_void) -> i32 {
-            let (should_stop, mut stops) = (std::mem::transmute::<*mut c_void, fn() -> bool>(user), true);
+    pub fn set_interrupt<F: Fn() -> bool + Send + Sync + 'static>(&self, should_stop: F) -> Result<()> {
+        unsafe extern "C" fn ask<F: Fn() -> bool>(user: *mut c_void) -> i32 {
+            let (should_stop, mut stops) = (&*user.cast::<F>(), true);
             callback::shield_quietly(Permit::Nothing, || stops = should_stop());
             stops.into()
         }
-        // It is no closure, since Keel never says when it has finished with the one before.
-        let user = should_stop.map_or(std::ptr::null_mut(), |function| function as *mut c_void);
-        call(|| unsafe { sys::keel_device_set_interrupt(self.as_raw(), should_stop.and(Some(ask)), user) })
+        callback::give(should_stop, |user, release| {
+            call(|| unsafe { sys::keel_device_set_interrupt(self.as_raw(), Some(ask::<F>), release, user.cast()) })
+        })
+    }
+
+    /// Undoes [`set_interrupt`](Self::set_interrupt).
+    pub fn clear_interrupt(&self) -> Result<()> {
+        call(|| unsafe { sys::keel_device_set_interrupt(self.as_raw(), None, None, std::ptr::null_mut()) })
     }
 
     /// Waits for all that has been submitted to its queues.

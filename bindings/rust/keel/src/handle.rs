@@ -36,13 +36,13 @@ kinds! {
     keel_group: keel_group_retain, keel_group_release, Releasing;
     keel_link: keel_link_retain, keel_link_release, Releasing;
     keel_listener: keel_listener_retain, keel_listener_release, Releasing;
-    keel_logger: keel_logger_retain, keel_logger_release, Releasing;
     keel_message: keel_message_retain, keel_message_release, Releasing;
     keel_op: keel_op_retain, keel_op_release, Releasing;
     keel_queue: keel_queue_retain, keel_queue_release, Releasing;
     keel_region: keel_region_retain, keel_region_release, Releasing;
     keel_registration: keel_registration_retain, keel_registration_release, Releasing;
     keel_share: keel_share_retain, keel_share_release, Releasing;
+    keel_subscription: keel_subscription_retain, keel_subscription_release, Releasing;
     keel_tensor: keel_tensor_retain, keel_tensor_release, Releasing;
     keel_trace: keel_trace_retain, keel_trace_release, Tracing;
     keel_watch: keel_watch_retain, keel_watch_release, Releasing;

@@ -12,7 +12,7 @@ use crate::reactor::Lease;
 use crate::request::sealed::Outcome;
 use crate::{command, sys, Element, Error, Event, Facts, Options, Queue, Request, Result, Status, Tensor};
 
-/// Describes each transport: see [`sys::keel_transport_list`].
+/// Describes every transport, working or not: see [`sys::keel_transport_list`].
 pub fn transports() -> Result<Facts> {
     Facts::ask(|out| unsafe { sys::keel_transport_list(out) })
 }

@@ -24,7 +24,7 @@ pub enum Level {
 #[derive(Clone, Debug)]
 #[must_use = "it ends when it is dropped"]
 pub struct Logger {
-    _subscriber: Subscriber<sys::keel_logger>,
+    _subscriber: Subscriber,
 }
 
 impl Logger {
@@ -32,7 +32,7 @@ impl Logger {
     /// and a panic loses only that message.
     pub fn new<F: Fn(Level, &str) + Send + Sync + 'static>(level: Level, write: F) -> Result<Self> {
         let subscriber = Subscriber::new(write, |user| {
-            ffi::create(|out| unsafe { sys::keel_logger_create(level as i32, Some(deliver::<F>), user, out) })
+            ffi::create(|out| unsafe { sys::keel_log_subscribe(level as i32, Some(deliver::<F>), user, out) })
         })?;
         Ok(Self { _subscriber: subscriber })
     }

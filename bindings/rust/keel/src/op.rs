@@ -38,6 +38,15 @@ impl Op {
         })
     }
 
+    /// Adds a reference to an operator that other code prepared.
+    ///
+    /// # Safety
+    /// `raw` is a live handle, of the copy of Keel that this crate uses. Nothing writes to its constants.
+    pub unsafe fn from_raw(raw: *mut sys::keel_op) -> Result<Self> {
+        let device = Device::new(ffi::create(|out| sys::keel_op_device(raw, out))?)?;
+        Ok(Self { handle: Handle::retain(raw), device })
+    }
+
     pub(crate) fn create(
         device: &Device,
         function: impl FnOnce(*mut *mut sys::keel_op) -> sys::keel_status,

@@ -130,7 +130,7 @@ impl Drop for QueueRange<'_> {
 #[derive(Clone, Debug)]
 #[must_use = "it ends when it is dropped"]
 pub struct DeviceSubscription {
-    _subscriber: Subscriber<sys::keel_registration>,
+    _subscriber: Subscriber,
 }
 
 impl DeviceSubscription {

@@ -25,6 +25,8 @@ pub struct Schema {
     pub outputs: Vec<Port>,
     /// The attributes that it takes.
     pub attrs: Vec<AttrSpec>,
+    /// It is a collective, or a graph that has one, so it requires a group.
+    pub is_collective: bool,
 }
 
 /// An input or output.
@@ -74,7 +76,7 @@ pub struct AttrSpec {
 impl Schema {
     /// Starts the schema of [an operator of your own](crate::custom), whose name has a dot: "acme.swish".
     pub fn new(name: &str, doc: &str, inputs: Vec<Port>, outputs: Vec<Port>, attrs: Vec<AttrSpec>) -> Self {
-        Self { name: name.into(), doc: doc.into(), since: 0, inputs, outputs, attrs }
+        Self { name: name.into(), doc: doc.into(), since: 0, inputs, outputs, attrs, is_collective: false }
     }
 
     /// Those of the built-in operators and of plugins' operators, sorted by name.
@@ -106,6 +108,7 @@ impl Schema {
             inputs: ports(raw.inputs, raw.input_count),
             outputs: ports(raw.outputs, raw.output_count),
             attrs: ffi::items(raw.attrs, raw.attr_count).iter().filter_map(|spec| AttrSpec::from_c(spec)).collect(),
+            is_collective: raw.flags & sys::KEEL_SCHEMA_COLLECTIVE != 0,
         }
     }
 
@@ -126,6 +129,7 @@ impl Schema {
             output_count: outputs.len(),
             attrs: attrs.as_ptr(),
             attr_count: attrs.len(),
+            flags: if self.is_collective { sys::KEEL_SCHEMA_COLLECTIVE } else { 0 },
         })
     }
 }
@@ -140,7 +144,7 @@ impl Port {
         Self {
             name: ffi::owned_text(raw.name),
             shape: ffi::owned_text(raw.shape),
-            dtypes: (0..32).filter(|code| (raw.dtypes >> code) & 1 != 0).map(DType::from_code).collect(),
+            dtypes: (0..64).filter(|code| (raw.dtypes >> code) & 1 != 0).map(DType::from_code).collect(),
             type_of: ffi::owned_text(raw.type_of),
             may_alias: ffi::owned_text(raw.may_alias),
             doc: ffi::owned_text(raw.doc),
@@ -158,7 +162,7 @@ impl Port {
             type_of: texts.add("type_of", &self.type_of)?,
             may_alias: texts.add("may_alias", &self.may_alias)?,
             doc: texts.add("doc", &self.doc)?,
-            dtypes: self.dtypes.iter().fold(0, |bits, dtype| bits | (1 << dtype.code().clamp(0, 31))),
+            dtypes: self.dtypes.iter().fold(0, |bits, dtype| bits | (1 << dtype.code().clamp(0, 63))),
             flags: flag(self.is_optional, sys::KEEL_PORT_OPTIONAL)
                 | flag(self.is_in_place, sys::KEEL_PORT_IN_PLACE)
                 | flag(self.is_variadic, sys::KEEL_PORT_VARIADIC),
@@ -184,7 +188,7 @@ impl AttrSpec {
         Some(Self {
             name: ffi::owned_text(raw.value.name),
             default: Attr::from_c(&raw.value)?,
-            is_required: raw.flags & sys::KEEL_ATTR_REQUIRED != 0,
+            is_required: raw.flags & sys::KEEL_ATTR_SPEC_REQUIRED != 0,
             choices: ffi::owned_text(raw.choices),
             minimum: raw.minimum,
             maximum: raw.maximum,
@@ -199,7 +203,7 @@ impl AttrSpec {
             doc: texts.add("doc", &self.doc)?,
             minimum: self.minimum,
             maximum: self.maximum,
-            flags: if self.is_required { sys::KEEL_ATTR_REQUIRED } else { 0 },
+            flags: if self.is_required { sys::KEEL_ATTR_SPEC_REQUIRED } else { 0 },
         })
     }
 }

@@ -77,6 +77,7 @@ operator! {
     /// The tensors have one shape; for unequal ones, use `all_to_all`. On the host, `x` may be this rank's slice of `y`.
     AllGather = "all_gather"
 }
+collective!(AllGather);
 impl AllGather {
     /// Starts from the default attributes.
     pub fn new() -> Self { Self(Vec::new()) }
@@ -93,19 +94,19 @@ impl AllGather {
 impl Prepared<AllGather> {
     /// Gives a run its tensors.
     /// - `x`: This rank's. (`[...]`, f32, f16, bf16, f64, i8, u8, i32, i64, bool)
-    /// - `y`: `axis` is longer by the number of ranks. (`[...]`, the type of `x`)
+    /// - `y`: Like `x`, with `axis` longer by the number of ranks. (the type of `x`)
     pub fn tensors<'a>(&'a self, x: &'a Tensor, y: &'a Tensor) -> Binding<AllGather, &'a Op, [Option<&'a Tensor>; 1], [Option<&'a Tensor>; 1]> {
         Binding::new(self, [Some(x)], [Some(y)])
     }
     /// Gives a run borrowed memory.
     /// - `x`: This rank's. (`[...]`, f32, f16, bf16, f64, i8, u8, i32, i64, bool)
-    /// - `y`: `axis` is longer by the number of ranks. (`[...]`, the type of `x`)
+    /// - `y`: Like `x`, with `axis` longer by the number of ranks. (the type of `x`)
     pub fn slices<'a>(&'a self, x: Input<'a>, y: Output<'a>) -> Binding<AllGather, &'a Op, [Option<Input<'a>>; 1], [Option<Output<'a>>; 1]> {
         Binding::new(self, [Some(x)], [Some(y)])
     }
 }
 impl<On, I, O> Binding<AllGather, On, [Option<I>; 1], [Option<O>; 1]> {
-    /// `axis` is longer by the number of ranks. (`[...]`, the type of `x`)
+    /// Like `x`, with `axis` longer by the number of ranks. (the type of `x`)
     pub fn y(mut self, entry: O) -> Self { self.outputs[0] = Some(entry); self }
 }
 
@@ -115,6 +116,7 @@ operator! {
     /// Every rank gets the same bits. Like every collective, it requires `group`.
     AllReduce = "all_reduce"
 }
+collective!(AllReduce);
 choices! {
     /// The values of `op` in [`AllReduce`].
     AllReduceOp:
@@ -161,6 +163,7 @@ operator! {
     /// Without `send_counts` the parts are equal, so the number of ranks must divide `split_axis`.
     AllToAll = "all_to_all"
 }
+collective!(AllToAll);
 impl AllToAll {
     /// Starts from the default attributes.
     pub fn new() -> Self { Self(Vec::new()) }
@@ -183,19 +186,19 @@ impl AllToAll {
 impl Prepared<AllToAll> {
     /// Gives a run its tensors.
     /// - `x`: This rank's. (`[...]`, f32, f16, bf16, f64, i8, u8, i32, i64, bool)
-    /// - `y`: The parts for this rank, in rank order. (`[...]`, the type of `x`)
+    /// - `y`: The parts for this rank, in rank order. (the type of `x`)
     pub fn tensors<'a>(&'a self, x: &'a Tensor, y: &'a Tensor) -> Binding<AllToAll, &'a Op, [Option<&'a Tensor>; 1], [Option<&'a Tensor>; 1]> {
         Binding::new(self, [Some(x)], [Some(y)])
     }
     /// Gives a run borrowed memory.
     /// - `x`: This rank's. (`[...]`, f32, f16, bf16, f64, i8, u8, i32, i64, bool)
-    /// - `y`: The parts for this rank, in rank order. (`[...]`, the type of `x`)
+    /// - `y`: The parts for this rank, in rank order. (the type of `x`)
     pub fn slices<'a>(&'a self, x: Input<'a>, y: Output<'a>) -> Binding<AllToAll, &'a Op, [Option<Input<'a>>; 1], [Option<Output<'a>>; 1]> {
         Binding::new(self, [Some(x)], [Some(y)])
     }
 }
 impl<On, I, O> Binding<AllToAll, On, [Option<I>; 1], [Option<O>; 1]> {
-    /// The parts for this rank, in rank order. (`[...]`, the type of `x`)
+    /// The parts for this rank, in rank order. (the type of `x`)
     pub fn y(mut self, entry: O) -> Self { self.outputs[0] = Some(entry); self }
 }
 
@@ -244,6 +247,7 @@ operator! {
     /// Ends once every rank has come to it.
     Barrier = "barrier"
 }
+collective!(Barrier);
 impl Barrier {
     /// Starts from the default attributes.
     pub fn new() -> Self { Self(Vec::new()) }
@@ -267,6 +271,7 @@ operator! {
     /// Gives every rank the root's tensor.
     Broadcast = "broadcast"
 }
+collective!(Broadcast);
 impl Broadcast {
     /// Starts from the default attributes.
     pub fn new() -> Self { Self(Vec::new()) }
@@ -994,6 +999,7 @@ operator! {
     /// Each rank adds its own `bias` and `residual` once, at the end. Work overlaps from one part of the first axis to the next.
     LinearParallel = "linear_parallel"
 }
+collective!(LinearParallel);
 choices! {
     /// The values of `mode` in [`LinearParallel`].
     LinearParallelMode:
@@ -1582,6 +1588,7 @@ operator! {
     /// `x`.
     ReduceScatter = "reduce_scatter"
 }
+collective!(ReduceScatter);
 choices! {
     /// The values of `op` in [`ReduceScatter`].
     ReduceScatterOp:
@@ -1608,19 +1615,19 @@ impl ReduceScatter {
 impl Prepared<ReduceScatter> {
     /// Gives a run its tensors.
     /// - `x`: This rank's. (`[...]`, f32, f16, bf16, f64, i8, u8, i32, i64)
-    /// - `y`: `axis` is shorter by the number of ranks. (`[...]`, the type of `x`)
+    /// - `y`: Like `x`, with `axis` shorter by the number of ranks. (the type of `x`)
     pub fn tensors<'a>(&'a self, x: &'a Tensor, y: &'a Tensor) -> Binding<ReduceScatter, &'a Op, [Option<&'a Tensor>; 1], [Option<&'a Tensor>; 1]> {
         Binding::new(self, [Some(x)], [Some(y)])
     }
     /// Gives a run borrowed memory.
     /// - `x`: This rank's. (`[...]`, f32, f16, bf16, f64, i8, u8, i32, i64)
-    /// - `y`: `axis` is shorter by the number of ranks. (`[...]`, the type of `x`)
+    /// - `y`: Like `x`, with `axis` shorter by the number of ranks. (the type of `x`)
     pub fn slices<'a>(&'a self, x: Input<'a>, y: Output<'a>) -> Binding<ReduceScatter, &'a Op, [Option<Input<'a>>; 1], [Option<Output<'a>>; 1]> {
         Binding::new(self, [Some(x)], [Some(y)])
     }
 }
 impl<On, I, O> Binding<ReduceScatter, On, [Option<I>; 1], [Option<O>; 1]> {
-    /// `axis` is shorter by the number of ranks. (`[...]`, the type of `x`)
+    /// Like `x`, with `axis` shorter by the number of ranks. (the type of `x`)
     pub fn y(mut self, entry: O) -> Self { self.outputs[0] = Some(entry); self }
 }
 
@@ -1631,6 +1638,7 @@ operator! {
     /// may be a slice of `x`.
     ReduceScatterV = "reduce_scatter_v"
 }
+collective!(ReduceScatterV);
 choices! {
     /// The values of `op` in [`ReduceScatterV`].
     ReduceScatterVOp:

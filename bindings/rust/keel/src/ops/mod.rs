@@ -42,11 +42,6 @@ macro_rules! operator {
                 Op::new(device, $text, &self.0).map(Prepared::new)
             }
 
-            /// Prepares it for the ranks of `group`, if it is a collective.
-            pub fn prepare_for(&self, group: &crate::Group) -> crate::Result<Prepared<Self>> {
-                self.clone().with("group", group).prepare(group.device())
-            }
-
             fn with(mut self, name: &'static str, value: impl Into<Attr>) -> Self {
                 super::set(&mut self.0, name, value.into());
                 self
@@ -54,6 +49,17 @@ macro_rules! operator {
 
             fn into_node(self) -> Node {
                 Node { name: $text, attrs: self.0 }
+            }
+        }
+    };
+}
+
+macro_rules! collective {
+    ($name:ident) => {
+        impl $name {
+            /// Prepares it for the ranks of `group`.
+            pub fn prepare_for(&self, group: &crate::Group) -> crate::Result<Prepared<Self>> {
+                self.clone().with("group", group).prepare(group.device())
             }
         }
     };

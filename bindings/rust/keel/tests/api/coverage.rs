@@ -44,7 +44,7 @@ fn every_status_has_a_variant_of_its_name() {
 #[test]
 fn every_element_type_has_a_variant_of_its_name_and_size() {
     keel::version().unwrap();
-    for code in 1..32 {
+    for code in 1..64 {
         let (known, unknown) = (DType::from_code(code), DType::Other(code));
         assert_eq!((known.to_string(), known.size()), (unknown.to_string(), unknown.size()));
         assert_eq!(known == unknown, unknown.size() == 0);

@@ -39,6 +39,6 @@ fn a_closed_listener_fails_its_accepts_and_frees_its_address() -> Result<()> {
     listener.close()?;
     assert_fails(accepting.wait(LONG), Status::Closed, "");
     assert_fails(Link::connect(listener.address(), &[], BRIEF)?.wait(LONG), Status::NotFound, "");
-    assert_eq!(keel::transports()?.facts("shm")?.int("available")?, 1);
+    assert_eq!(keel::transports()?.facts("transports")?.facts("shm")?.int("available")?, 1);
     Ok(())
 }

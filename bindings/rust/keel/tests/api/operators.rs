@@ -89,7 +89,19 @@ fn a_shape_cannot_reach_outside_its_slice() {
 fn schemas_describe_ports_and_attributes() {
     let schema = Schema::find(ops::Softmax::NAME).unwrap();
     assert_eq!(schema.inputs[0].dtypes, [DType::F32, DType::F16, DType::Bf16]);
+    assert!(!schema.is_collective && Schema::find("all_reduce").unwrap().is_collective);
     assert_eq!((&*schema.outputs[0].may_alias, &*schema.attrs[0].name), ("x", "axis"));
     assert!(matches!(schema.attrs[0].default, Attr::Int(-1)));
     assert_fails(Schema::find("hardmax"), Status::NotFound, "hardmax");
+}
+
+#[test]
+fn an_operator_from_c_knows_its_device() -> keel::Result<()> {
+    let host = host();
+    let negate = Op::new(&host, "elementwise", &[("op", "neg".into())])?;
+    let adopted = unsafe { Op::from_raw(negate.as_raw())? };
+    drop(negate);
+    assert_eq!(adopted.device().as_raw(), host.as_raw());
+    assert_eq!(adopted.apply([&Tensor::from_vec(&host, vec![2.0f32], &[1])?])?[0].to_vec::<f32>()?, [-2.0]);
+    Ok(())
 }

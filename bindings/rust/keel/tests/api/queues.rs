@@ -74,8 +74,13 @@ fn an_interrupt_ends_a_wait_for_room() {
     queue.suspend(LONG).unwrap();
     queue.record().unwrap();
     for should_stop in [|| true, || panic!("in an interrupt")] {
-        host.set_interrupt(Some(should_stop)).unwrap();
+        host.set_interrupt(should_stop).unwrap();
         assert_fails(queue.record(), Status::Cancelled, "");
     }
-    host.set_interrupt(None).unwrap();
+    let pressed = std::sync::Arc::new(true);
+    let captured = pressed.clone();
+    host.set_interrupt(move || *captured).unwrap();
+    assert_fails(queue.record(), Status::Cancelled, "");
+    host.clear_interrupt().unwrap();
+    assert_eq!(std::sync::Arc::strong_count(&pressed), 1);
 }
