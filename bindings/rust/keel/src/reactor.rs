@@ -1,7 +1,7 @@
 //! The thread that wakes futures.
 //!
 //! It starts when a future is first found unfinished, and is joined when the last [`Lease`] goes, so that nothing is
-//! left once a plugin has dropped its objects. It is a bare POSIX thread: `std::thread` gives the thread that spawns a
+//! left once a plugin has dropped its objects. Where it cannot be joined, its code is kept loaded instead. It is a bare POSIX thread: `std::thread` gives the thread that spawns a
 //! thread-local destructor, which keeps a plugin from unloading.
 
 use std::collections::BTreeMap;
@@ -10,12 +10,16 @@ use std::os::raw::{c_char, c_int, c_short, c_ulong, c_void};
 use std::os::unix::io::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::callback::{self, Permit};
 use crate::ffi::lock;
 use crate::{Error, Event, Result, Status, Watch};
+
+const WAKER_PATIENCE: Duration = Duration::from_millis(100);
 
 static STATE: Mutex<State> = Mutex::new(State { leases: 0, last_key: 0, running: None });
 
@@ -94,6 +98,7 @@ impl Drop for Interest {
 struct Reactor {
     watch: Watch,
     wakers: Mutex<BTreeMap<u64, Waker>>,
+    is_waking: AtomicBool,
     /// A byte into the first stops the thread, which polls the second.
     stop: (UnixStream, UnixStream),
 }
@@ -110,7 +115,9 @@ impl Reactor {
         while reactor.await_events() {
             for &key in reactor.watch.take(&mut keys).unwrap_or_default() {
                 if let Some(waker) = reactor.forget(key) {
+                    reactor.is_waking.store(true, Ordering::Relaxed);
                     callback::shield_quietly(Permit::Everything, || waker.wake());
+                    reactor.is_waking.store(false, Ordering::Relaxed);
                 }
             }
         }
@@ -137,7 +144,8 @@ impl Running {
     fn start() -> Result<Self> {
         let failure = |error| Error::new(Status::OutOfMemory, format!("cannot start the thread for futures: {error}"));
         let stop = UnixStream::pair().map_err(failure)?;
-        let reactor = Arc::new(Reactor { watch: Watch::new()?, wakers: Mutex::default(), stop });
+        let reactor =
+            Arc::new(Reactor { watch: Watch::new()?, wakers: Mutex::default(), is_waking: false.into(), stop });
         let (user, mut thread) = (Arc::into_raw(reactor.clone()), 0);
         // SAFETY: the thread takes over `user`. Like Keel's own, it inherits a mask that leaves signals to the program.
         unsafe {
@@ -154,6 +162,19 @@ impl Running {
         Ok(Self { reactor, thread, process: std::process::id() })
     }
 
+    /// Gives up on a thread that stays in a waker, which may want a lock that the caller holds.
+    unsafe fn join(&self) -> bool {
+        loop {
+            let due = (SystemTime::now() + WAKER_PATIENCE).duration_since(UNIX_EPOCH).unwrap_or_default();
+            if pthread_timedjoin_np(self.thread, null_mut(), &[due.as_secs() as i64, due.subsec_nanos().into()]) == 0 {
+                return true;
+            }
+            if self.reactor.is_waking.load(Ordering::Relaxed) {
+                return false;
+            }
+        }
+    }
+
     fn is_in_this_process(&self) -> bool {
         self.process == std::process::id()
     }
@@ -165,14 +186,26 @@ impl Drop for Running {
             return;
         }
         let is_stopping = (&self.reactor.stop.0).write_all(&[0]).is_ok();
-        // SAFETY: the thread is ours, and this is its only join. It is the caller if a waker dropped the last lease, and
-        // it may be waiting for a lock that Keel holds around a restricted callback.
+        // It is the caller if a waker dropped the last lease, and it may be waiting for a lock that Keel holds around a
+        // restricted callback.
+        // SAFETY: the thread is ours, and is joined or detached only here.
         unsafe {
-            if is_stopping && self.thread != pthread_self() && callback::permits(Permit::Releasing) {
-                pthread_join(self.thread, null_mut());
-            } else {
+            let may_wait = is_stopping && self.thread != pthread_self() && callback::permits(Permit::Releasing);
+            if !(may_wait && self.join()) {
+                keep_code_loaded();
                 pthread_detach(self.thread);
             }
+        }
+    }
+}
+
+/// For a thread that outlives the last lease, after which a host may unload the plugin that this crate is in.
+fn keep_code_loaded() {
+    let mut file_and_more = [null(); 4];
+    // SAFETY: a `Dl_info` is four pointers, and the first is the name of a file that is loaded.
+    unsafe {
+        if dladdr(Reactor::run as *const c_void, &mut file_and_more) != 0 {
+            dlopen(file_and_more[0], RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
         }
     }
 }
@@ -186,6 +219,9 @@ struct PollFd {
 type SignalSet = [c_ulong; 16];
 const POLLIN: c_short = 1;
 const SIG_SETMASK: c_int = 2;
+const RTLD_LAZY: c_int = 1;
+const RTLD_NOLOAD: c_int = 4;
+const RTLD_NODELETE: c_int = 0x1000;
 
 extern "C" {
     fn poll(descriptors: *mut PollFd, count: c_ulong, timeout_ms: c_int) -> c_int;
@@ -199,6 +235,8 @@ extern "C" {
     ) -> c_int;
     fn pthread_self() -> c_ulong;
     fn pthread_setname_np(thread: c_ulong, name: *const c_char) -> c_int;
-    fn pthread_join(thread: c_ulong, result: *mut *mut c_void) -> c_int;
+    fn pthread_timedjoin_np(thread: c_ulong, result: *mut *mut c_void, due: *const [i64; 2]) -> c_int;
+    fn dladdr(address: *const c_void, info: *mut [*const c_char; 4]) -> c_int;
+    fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     fn pthread_detach(thread: c_ulong) -> c_int;
 }

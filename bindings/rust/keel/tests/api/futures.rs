@@ -107,3 +107,38 @@ fn nothing_is_left_once_the_queues_and_futures_are_gone() {
         eventually(|| threads_and_descriptors() == before);
     }
 }
+
+/// As an executor does whose tasks, and list of those that are ready, are behind one lock.
+struct WantsTheLock {
+    tasks: Mutex<()>,
+    news: Mutex<mpsc::Sender<&'static str>>,
+}
+
+impl Wake for WantsTheLock {
+    fn wake(self: Arc<Self>) {
+        let news = self.news.lock().unwrap();
+        news.send("waking").unwrap();
+        drop(self.tasks.lock().unwrap());
+        news.send("woken").unwrap();
+    }
+}
+
+#[test]
+fn the_last_queue_can_be_dropped_under_a_lock_that_a_waker_wants() {
+    if argument_from_parent().is_none() {
+        return run_in_child("futures::the_last_queue_can_be_dropped_under_a_lock_that_a_waker_wants", "");
+    }
+    let (before, host, (sender, news)) = (threads_and_descriptors(), host(), mpsc::channel());
+    let executor = Arc::new(WantsTheLock { tasks: Mutex::new(()), news: Mutex::new(sender) });
+    let (queue, tasks) = (suspended_queue(&host), executor.tasks.lock().unwrap());
+    let mut event = queue.record().unwrap();
+    assert!(is_pending(&mut event, &executor.clone().into()));
+    queue.resume().unwrap();
+    assert_eq!(news.recv_timeout(LONG), Ok("waking"));
+    let dropping = std::thread::spawn(|| drop((event, queue)));
+    eventually(|| dropping.is_finished());
+    drop(tasks);
+    assert_eq!(news.recv_timeout(LONG), Ok("woken"));
+    host.close(LONG).unwrap();
+    eventually(|| threads_and_descriptors() == before);
+}
