@@ -17,7 +17,7 @@ endif
 
 keel_tool = executable(
   'keel',
-  'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'profile.cpp', 'profile_table.cpp', 'program.cpp',
+  'cores.cpp', 'info.cpp', 'inspect.cpp', 'main.cpp', 'ops.cpp', 'profile.cpp', 'profile_table.cpp', 'program.cpp',
   'program_options.cpp', 'ranks.cpp', 'run.cpp', 'schema_text.cpp', 'shims.cpp', 'top.cpp',
   dependencies: [keel_dep, cli11, dependency('dl'), fmt, json, machine_limits],
   cpp_args: '-DFMT_HEADER_ONLY',

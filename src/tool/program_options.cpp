@@ -57,6 +57,7 @@ std::array<CLI::Option*, 4> add_terms(CLI::App& command, Request& request) {
 void add_ranks(CLI::App& command, Ranks& ranks) {
   CLI::Option* count = command.add_option("-n,--ranks", ranks.count, "Start so many copies, as the ranks of a group")
                            ->check(CLI::Range(1, KEEL_MAX_MACHINE_RANKS));
+  command.add_flag("--bind", ranks.bind, "Keep each rank to its own share of the cores")->needs(count);
   command.add_flag("--keep-going", ranks.keep_going, "Let the other ranks go on when one fails")->needs(count);
   command.add_option("--grace", ranks.grace_ns, "How long a rank that is told to end has before it is killed (3s)")
       ->transform(as_nanoseconds())

@@ -17,6 +17,8 @@
 #include <set>
 #include <utility>
 
+#include "cores.h"
+#include "library.h"
 #include "output.h"
 #include "program.h"
 
@@ -51,10 +53,24 @@ std::string fresh_name() {
   return "run-" + std::to_string(std::uniform_int_distribution<uint64_t>()(random));
 }
 
+// A rank that is bound would divide its share by the count of ranks again, so it is told what it would have had.
+void settle_threads() {
+  keel_device* device = nullptr;
+  check(keel_device_open("host", nullptr, 0, &device));
+  const Owned<keel_device> host(device);
+  keel_facts* facts = nullptr;
+  check(keel_device_facts(device, &facts));
+  const Owned<keel_facts> described(facts);
+  const keel_attr* threads = nullptr;
+  check(keel_facts_find(facts, "threads", &threads));
+  set_setting("KEEL_THREADS", std::to_string(threads->integer));
+}
+
 class Keeper {
  public:
-  Keeper(const Ranks& options, pid_t front, const sigset_t& held, const sigset_t& programs_mask)
-      : options_(options), front_(front), held_(held), programs_mask_(programs_mask) {}
+  Keeper(const Ranks& options, std::vector<ProcessorSet> shares, pid_t front, const sigset_t& held,
+         const sigset_t& programs_mask)
+      : options_(options), shares_(std::move(shares)), front_(front), held_(held), programs_mask_(programs_mask) {}
 
   int run(char** program) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);  // A rank may be a script, whose children must end with it.
@@ -94,7 +110,9 @@ class Keeper {
         open("/dev/null", O_RDONLY);
       }
       sigprocmask(SIG_SETMASK, &programs_mask_, nullptr);
-      execvp(program[0], program);
+      if (shares_.empty() || sched_setaffinity(0, sizeof(ProcessorSet), shares_[rank].data()) == 0) {
+        execvp(program[0], program);
+      }
       error = errno;
       std::ignore = write(report[1], &error, sizeof error);
       _exit(kOwnFailure);
@@ -190,6 +208,7 @@ class Keeper {
   }
 
   const Ranks options_;
+  const std::vector<ProcessorSet> shares_;  // Empty unless ranks are bound.
   const pid_t front_;
   const sigset_t held_;
   const sigset_t programs_mask_;
@@ -225,6 +244,11 @@ int run_ranks(const Ranks& ranks, char** program) {
   try {
     set_setting("KEEL_GROUP", fresh_name());
     set_setting("KEEL_SIZE", std::to_string(ranks.count));
+    std::vector<ProcessorSet> shares;
+    if (ranks.bind) {
+      settle_threads();
+      shares = divide_processors(ranks.count);
+    }
     sigset_t held = signals_to_hold();
     sigaddset(&held, SIGRTMIN);
     sigset_t before;
@@ -234,7 +258,7 @@ int run_ranks(const Ranks& ranks, char** program) {
     const pid_t front = getpid();
     const pid_t keeper = checked(fork(), "cannot start the ranks");
     if (keeper > 0) return pass_signals(keeper, held);
-    _exit(Keeper(ranks, front, held, before).run(program));
+    _exit(Keeper(ranks, std::move(shares), front, held, before).run(program));
   } catch (const std::exception& error) {
     complain(error.what());
     return kOwnFailure;

@@ -7,6 +7,7 @@ namespace keel::tool {
 
 struct Ranks {
   int32_t count = 0;
+  bool bind = false;
   bool keep_going = false;
   double grace_ns = 3e9;  // From being asked to end until being killed.
 };

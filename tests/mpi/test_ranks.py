@@ -1,8 +1,10 @@
 """keel run -n."""
 
+import ast
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -59,6 +61,18 @@ class Ranks(unittest.TestCase):
         self.assertEqual(first, [f"0/2 typed {name}", f"1/2  {name}"])
         self.assertNotIn(name, second[0])
 
+    def test_bound_ranks_divide_the_processors_and_keep_their_threads(self):
+        allowed = sorted(os.sched_getaffinity(0))
+        report = "import os; os.write(1, f'{os.getenv(\"KEEL_THREADS\")} {os.sched_getaffinity(0)}\\n'.encode())"
+        for size, most in ((1, "1"), (2, ""), (3, "")):
+            self.settings |= {"OMP_NUM_THREADS": most, "KEEL_THREADS": "" if most else "5"}
+            lines = self.ranks("-n", str(size), "--bind", sys.executable, "-c", report).stdout.splitlines()
+            self.assertEqual([line.split()[0] for line in lines], [most or "5"] * size)
+            shares = [ast.literal_eval(line.split(" ", 1)[1]) for line in lines]
+            self.assertEqual(sorted(set.union(*shares)), allowed)
+            self.assertEqual(sum(map(len, shares)), max(size, len(allowed)))
+            self.assertLessEqual(max(map(len, shares)) - min(map(len, shares)), 1)
+
     def test_survivors_hear_of_a_killed_rank_and_the_status_is_its(self):
         finished = self.ranks("-n", "3", WORLD, "die")
         self.assertEqual(finished.returncode, 128 + signal.SIGKILL)
@@ -100,6 +114,7 @@ class Ranks(unittest.TestCase):
             ["--ranks", "257"],
             ["--ranks", "two"],
             ["--keep-going"],
+            ["--bind"],
             ["-n", "2", "--grace", "soon"],
         ):
             finished = self.ranks(*options, "true")
