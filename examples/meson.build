@@ -1,6 +1,6 @@
 # Strict C99, which is all that the headers ask for. tests/tool/ and tests/python/examples/ check what they print.
 examples = {}
-foreach name : ['custom_op', 'generate', 'graph', 'halo', 'softmax']
+foreach name : ['custom_op', 'generate', 'graph', 'halo', 'serve', 'softmax']
   examples += {
     name: executable(name, name + '.c', dependencies: keel_dep, override_options: ['c_std=c99', 'warning_level=3']),
   }

@@ -2,24 +2,19 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-import keel
 from keel import models
 from models import checkpoints
 from models.hub import fetch
 from models.test_real import RECORDED
 
-PROGRAM = Path(keel._core.__file__).parents[3] / "examples/generate"
-
 
 @pytest.fixture
-def generate():
-    if not (PROGRAM.parents[1] / "build.ninja").exists():
-        pytest.skip("keel is installed, so there is no build folder with the example")
-    return lambda *arguments: subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, timeout=120)
+def generate(built_example):
+    program = built_example("generate")
+    return lambda *arguments: subprocess.run([program, *map(str, arguments)], capture_output=True, timeout=120)
 
 
 def test_it_prints_the_text_that_transformers_gives(generate, tmp_path):
