@@ -1,66 +1,119 @@
 // The left-hand sides of integer products.
 
 // Bytes 0 2 4 6 1 3 5 7, which is how the two halves of a word of nibbles pair with them.
-HWY_INLINE void put_even_first(int8_t* codes) {
-  uint64_t bytes = 0;
-  std::memcpy(&bytes, codes, sizeof bytes);
-  uint64_t swap = (bytes ^ (bytes >> 8)) & 0x0000'FF00'0000'FF00;
-  bytes ^= swap ^ (swap << 8);
-  swap = (bytes ^ (bytes >> 16)) & 0x0000'0000'FFFF'0000;
-  bytes ^= swap ^ (swap << 16);
-  std::memcpy(codes, &bytes, sizeof bytes);
+HWY_INLINE void put_even_first(Block& block) {
+  alignas(16) constexpr int8_t kOrder[16] = {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15};
+  for (int8_t* codes = block.codes; codes != std::end(block.codes); codes += 16) {
+#if HWY_TARGET == HWY_SCALAR
+    int8_t plain[16];
+    std::memcpy(plain, codes, sizeof plain);
+    for (int i = 0; i < 16; ++i) codes[i] = plain[kOrder[i]];
+#else
+    constexpr hn::Full128<int8_t> kBytes;
+    hn::StoreU(hn::TableLookupBytes(hn::LoadU(kBytes, codes), hn::Load(kBytes, kOrder)), kBytes, codes);
+#endif
+  }
 }
 
-HWY_INLINE void make_block(const float* x, int32_t width, Block& block) {
-  // Magnitudes are compared as integers, where NaN is the greatest.
-  Bits reach = bits(0);
+// Lane i is the fold of the lanes of `vectors[i]`, which are overwritten.
+template <class Fold>
+HWY_INLINE Bits fold_each(Bits (&vectors)[kLanes], [[maybe_unused]] Fold fold) {
+#if HWY_TARGET != HWY_SCALAR
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < kBlockCodes; i += kLanes) {
-    const V steps = load(x + i) * splat(1.0F / 127);
-    reach = hn::Max(reach, width == 8 ? reach_of(steps) : bits_of(hn::Abs(steps)));
+  for (int64_t count = kLanes / 2; count > 0; count /= 2) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; ++i) {
+      vectors[i] = fold(hn::ConcatEven(kI, vectors[2 * i + 1], vectors[2 * i]),
+                        hn::ConcatOdd(kI, vectors[2 * i + 1], vectors[2 * i]));
+    }
   }
-  const V scale = hn::BitCast(kF, hn::MaxOfLanes(kI, reach));
-  block.scale = hn::GetLane(scale);
-  if (!std::isnormal(block.scale)) {
-    block = {.scale = block.scale < 1 ? 0 : std::numeric_limits<float>::quiet_NaN()};
-    return;
-  }
-  const V gain = splat(1) / scale;
-  V sum = splat(0);
+#endif
+  return vectors[0];
+}
+
+// Up to kLanes blocks, so that their scales and sums take one vector each.
+HWY_NOINLINE void make_some_blocks(const float* x, int64_t count, int32_t width, Block* blocks) {
+  Bits parts[kLanes];
+  for (int64_t block = 0; block < kLanes; ++block) {
+    // Magnitudes are compared as integers, where NaN is the greatest.
+    Bits reach = bits(0);
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < kBlockCodes; i += kLanes) {
-    const V codes = whole(load(x + i) * gain);
-    store_codes(codes, block.codes + i);
-    sum = sum + codes;
+    for (int64_t i = 0; block < count && i < kBlockCodes; i += kLanes) {
+      const V steps = load(x + block * kBlockCodes + i) * splat(1.0F / 127);
+      reach = hn::Max(reach, width == 8 ? reach_of(steps) : bits_of(hn::Abs(steps)));
+    }
+    parts[block] = reach;
   }
-  block.correction = -(1 << (width - 1)) * static_cast<int32_t>(sum_of(sum));
-  for (int64_t i = 0; width == 4 && i < kBlockCodes; i += 8) put_even_first(block.codes + i);
+  const Bits reach = fold_each(parts, [](Bits a, Bits b) HWY_ATTR { return hn::Max(a, b); });
+  const auto is_tiny = hn::RebindMask(kF, reach < bits(0x0080'0000));
+  const Bits nan_if_infinite = hn::IfThenElse(reach > bits(0x7F7F'FFFF), bits(0x7FC0'0000), reach);
+  const V scale = hn::IfThenZeroElse(is_tiny, hn::BitCast(kF, nan_if_infinite));
+  float scales[kLanes];
+  float gains[kLanes];
+  hn::StoreU(scale, kF, scales);
+  hn::StoreU(hn::IfThenZeroElse(is_tiny, splat(1) / scale), kF, gains);
+
+  for (int64_t block = 0; block < count; ++block) {
+    Bits sum = bits(0);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kBlockCodes; i += kLanes) {
+      // The sum's last bits are the nearest whole number. Where it is NaN, any code will do.
+      const V shifted = hn::MulAdd(load(x + block * kBlockCodes + i), splat(gains[block]), splat(kFloatShift));
+      const Bits codes = bits_of(shifted) - bits(kFloatOrigin);
+      hn::StoreU(hn::DemoteTo(kCodes, codes), kCodes, blocks[block].codes + i);
+      sum = sum + codes;
+    }
+    parts[block] = sum;
+  }
+  const Bits sums = fold_each(parts, [](Bits a, Bits b) HWY_ATTR { return a + b; });
+  int32_t corrections[kLanes];
+  hn::StoreU(bits(kSumOrigin) - sums * bits(1U << (width - 1)), kI, corrections);
+  for (int64_t block = 0; block < count; ++block) {
+    blocks[block].scale = scales[block];
+    blocks[block].correction = corrections[block];
+    if (width == 4) put_even_first(blocks[block]);
+  }
 }
 
 void make_blocks(const float* x, int64_t count, int32_t width, Block* blocks) {
-  float last[kBlockCodes];
-  for (; count > 0; count -= kBlockCodes, x += kBlockCodes) {
-    if (count < kBlockCodes) {
-      std::fill(std::copy_n(x, count, last), std::end(last), 0.0F);
-      return make_block(last, width, *blocks);
-    }
-    make_block(x, width, *blocks++);
+  const int64_t complete = count / kBlockCodes;
+  for (int64_t first = 0; first < complete; first += kLanes) {
+    make_some_blocks(x + first * kBlockCodes, std::min(kLanes, complete - first), width, blocks + first);
   }
+  if (count % kBlockCodes == 0) return;
+  float last[kBlockCodes] = {};
+  std::copy_n(x + complete * kBlockCodes, count % kBlockCodes, last);
+  make_some_blocks(last, 1, width, blocks + complete);
 }
 
-// One shift and mask takes codes j and j + kHalf out of a word of weights, so those make a pair here.
+constexpr int kFieldBits = 8 * sizeof(Field);
+
+// A group starts with the word of weights that has its first code, and is zeros where those are its neighbours'.
+constexpr int64_t exact_fields(int64_t group, int32_t width) {
+  const int64_t word_codes = 32 / width;
+  return (group / word_codes + (group % word_codes == 0 ? 0 : 2)) * word_codes;
+}
+
+int64_t exact_group_bytes(int64_t group, int32_t width) {
+  return int64_t{sizeof(ExactGroup)} + exact_fields(group, width) * int64_t{sizeof(Field)};
+}
+
+// One shift and mask takes codes that are kApart from each other out of a word of weights, so those make a word here.
 template <int kBits>
 HWY_INLINE void make_exact_as(const int8_t* x, int64_t group, int64_t index, float scale, std::byte* to) {
   constexpr int64_t kWordCodes = 32 / kBits;
-  constexpr int64_t kHalf = kWordCodes / 2;
-  auto* const pairs = reinterpret_cast<int16_t*>(to + sizeof(ExactGroup));
+  constexpr int64_t kWordFields = 32 / kFieldBits;
+  constexpr int64_t kApart = kWordCodes / kWordFields;
+  auto* const fields = reinterpret_cast<Field*>(to + sizeof(ExactGroup));
   const int64_t lead = index * group % kWordCodes;
-  const int64_t length = 2 * exact_words(group, kBits);
+  const int64_t length = exact_fields(group, kBits);
   int32_t sum = 0;
   const auto convert = [&]<int64_t kCount>(const int8_t(&codes)[kCount], int64_t at) HWY_ATTR {
     for (int64_t word = 0; word < kCount; word += kWordCodes) {
 #pragma GCC unroll 8
-      for (int64_t i = 0; i < kWordCodes; ++i) pairs[at + word + i] = int16_t{codes[word + i / 2 + i % 2 * kHalf]};
+      for (int64_t i = 0; i < kWordCodes; ++i) {
+        fields[at + word + i] = Field{codes[word + i / kWordFields + i % kWordFields * kApart]};
+      }
     }
     for (const int8_t code : codes) sum += code;
   };

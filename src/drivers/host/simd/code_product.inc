@@ -1,125 +1,143 @@
-// Products over panels of codes.
+// Blocks times panels of codes.
 
-constexpr int64_t kWordRow = 4 * kPanel;  // The bytes of one word from each column.
+template <int kBits>
+constexpr int64_t kBlockBytes = kBlockCodes * kBits / 8 * kPanel;
 
-HWY_INLINE Bits load_words(const std::byte* row, int side) {
-  return hn::LoadU(kI, reinterpret_cast<const int32_t*>(row) + side * kLanes);
+// A block's sum times a weight's scale, rounded once. The type that the scale was stored in changes no bit.
+template <bool kHalfScales>
+HWY_INLINE V scaled(Bits sum, V scale) {
+  if constexpr (kSumOrigin == 0) return hn::ConvertTo(kF, sum) * scale;
+  // An f16 has so few digits that its product with the shift is exact.
+  if constexpr (kHalfScales) return hn::MulAdd(hn::BitCast(kF, sum), scale, scale * splat(-kFloatShift));
+  return hn::MulAdd(hn::BitCast(kF, sum) - splat(kFloatShift), scale, scale * splat(0));
 }
 
-HWY_INLINE Bits splat_word(const std::byte* at) {
-  int32_t word = 0;
-  std::memcpy(&word, at, sizeof word);
-  return hn::Set(kI, word);
-}
-
-HWY_INLINE void load_scales(const Panels& scales, int64_t panel, int64_t group, V (&to)[2]) {
-  const std::byte* const row = scales.row(panel, group);
-  if (scales.dtype == KEEL_F16) return load_panel_row<KEEL_F16>(row, to[0], to[1]);
-  if (scales.dtype == KEEL_F32) return load_panel_row<KEEL_F32>(row, to[0], to[1]);
-  load_panel_row<KEEL_BF16>(row, to[0], to[1]);
-}
-
-HWY_INLINE Bits load_zeros(const Panels& zeros, int64_t panel, int64_t group, int side) {
-  if (!zeros.first) return bits(0);
-  const Bits words = load_words(zeros.row(panel, group / 4), side);
-  return (hn::ShiftRightSame(words, static_cast<int>(group % 4 * 8)) & bits(0xFF)) - bits(0x80);
-}
-
-HWY_INLINE void add_product(V a, V b, float* total) { hn::StoreU(hn::MulAdd(a, b, load(total)), kF, total); }
-
-// The sums of one block of some rows with one panel, as if the codes had no zeros.
-template <int kBits, int kRows>
-HWY_INLINE void sum_block(const std::byte* a, int64_t a_row_bytes, const std::byte* b, Bits (&sums)[kRows][2]) {
-  const auto correction = [&](int row)
-                              HWY_ATTR { return splat_word(a + row * a_row_bytes + offsetof(Block, correction)); };
+// Adds one block of some rows times one block of a panel to `totals`. With kHalfScales, the panel's scales are f16.
+template <int kBits, bool kHalfScales, int kRows>
+HWY_INLINE void add_block(BlockRows a, const std::byte* codes, const std::byte* scale_row, keel_dtype scale_dtype,
+                          V (&totals)[kRows][2]) {
+  Bits sums[kRows][2];
+  sum_block<kBits, kRows>(a, codes, sums);
+  V scales[2];
+  load_scales(scale_row, kHalfScales ? KEEL_F16 : scale_dtype, scales);
 #pragma GCC unroll 8
-  for (int quad = 0; quad < kBlockCodes / 4; ++quad) {
-    Bits codes[2];
+  for (int row = 0; row < kRows; ++row) {
+    const V scale = splat(a[row].scale);
 #pragma GCC unroll 2
     for (int side = 0; side < 2; ++side) {
-      const Bits words = load_words(b + quad * kBits / 8 * kWordRow, side);
-      codes[side] = kBits == 8 ? words : (quad % 2 == 0 ? words : shift_down<4>(words)) & bits(0x0F0F'0F0F);
-    }
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const Bits factors = splat_word(a + row * a_row_bytes + 4 * quad);
-#pragma GCC unroll 2
-      for (int side = 0; side < 2; ++side) {
-        Bits& sum = sums[row][side];
-        const Bits products = narrow_quads(codes[side], factors);
-        if constexpr (kBits == 8) {
-          sum = in_order((quad == 0 ? correction(row) : sum) + widen_narrow_sum(products));
-        } else {
-          sum = quad == 0 ? products : add_narrow_sums(sum, products);  // Each half is at most 16·15·127.
-          if (quad == kBlockCodes / 4 - 1) sum = widen_narrow_sum(sum) + correction(row);
-        }
-      }
+      totals[row][side] = hn::MulAdd(scaled<kHalfScales>(sums[row][side], scales[side]), scale, totals[row][side]);
     }
   }
 }
 
-constexpr int64_t kCodesAhead = 768;
-constexpr int64_t kScalesAhead = 256;
+// Follows which group of scales each block has.
+struct GroupCursor {
+  void advance(int64_t group) {
+    used += kBlockCodes;
+    if (used < group) return;
+    ++index;
+    used = 0;
+  }
 
-// Where a strip of rows is in its product.
-struct Strip {
-  const std::byte* a;
-  float* c;
-  int64_t index;
-  int64_t count;
+  int64_t index = 0;
+  int64_t used = 0;
 };
 
-// Takes the panels from `first` on that are `spacing` apart, a block of each in turn.
-template <int kBits, int kRows>
-HWY_NOINLINE void multiply_block_panels(const CodeProduct& product, const Strip& strip, int64_t first,
-                                        int64_t spacing) {
-  constexpr int64_t kBlockBytes = kBlockCodes * kBits / 8 * kPanel;
-  const CodePanels b = product.b;
-  const int64_t a_row_bytes = product.a_row_bytes;
-  const int64_t c_stride = product.c_stride;
-  const int64_t panels = product.panels;
-  const std::byte* a = strip.a;
-  float* const c = strip.c;
-  const bool fetches = product.streaming && strip.index == 0;
-  int64_t group = 0;
-  int64_t group_left = b.group;
-  for (int64_t at = 0; at < b.codes.panel_bytes; at += kBlockBytes, a += sizeof(Block)) {
-    for (int64_t panel = first; panel < panels; panel += spacing) {
-      const std::byte* const codes = b.codes.row(panel, 0) + at;
-      if (fetches) {
-#pragma GCC unroll 16
-        for (int64_t line = 0; line < kBlockBytes; line += 64) __builtin_prefetch(codes + kCodesAhead + line);
-        __builtin_prefetch(b.scales.row(panel, group) + kScalesAhead);
-      }
-      Bits sums[kRows][2];
-      sum_block<kBits, kRows>(a, a_row_bytes, codes, sums);
-      V scales[2];
-      load_scales(b.scales, panel, group, scales);
+template <int kRows, class Body>
+HWY_INLINE void for_each_total(V (&totals)[kRows][2], float* c, int64_t c_stride, Body body) {
 #pragma GCC unroll 8
-      for (int row = 0; row < kRows; ++row) {
-        const V scale = splat(reinterpret_cast<const Block*>(a + row * a_row_bytes)->scale);
-        float* const total = c + row * c_stride + panel * kPanel;
-        add_product(hn::ConvertTo(kF, sums[row][0]), scale * scales[0], total);
-        add_product(hn::ConvertTo(kF, sums[row][1]), scale * scales[1], total + kLanes);
-      }
-    }
-    group_left -= kBlockCodes;
-    if (group_left > 0) continue;
-    ++group;
-    group_left = b.group;
+  for (int row = 0; row < kRows; ++row) {
+    body(totals[row][0], c + row * c_stride);
+    body(totals[row][1], c + row * c_stride + kLanes);
   }
 }
 
-// A lone strip reads three long streams, which with their scales is what memory serves best. They are too short for the
-// processor's own prefetching to get up to speed.
-template <int kBits, int kRows>
-void multiply_block_strip(const CodeProduct& product, const Strip& strip) {
-  const int64_t spacing = strip.count == 1 ? (product.panels + 2) / 3 : product.panels;
-  for (int64_t panel = 0; product.streaming && strip.count == 1 && panel < product.panels; panel += spacing) {
-    for (int64_t line = 0; line < kCodesAhead; line += 64) __builtin_prefetch(product.b.codes.row(panel, 0) + line);
-    for (int64_t line = 0; line < kScalesAhead; line += 64) __builtin_prefetch(product.b.scales.row(panel, 0) + line);
+// All of a product with one strip of rows, which memory limits. Several long streams are what it serves best, so runs
+// of neighbouring panels take turns, a block at a time.
+template <int kBits, bool kHalfScales, int kRows>
+HWY_NOINLINE void multiply_lone_strip(const CodeProduct& product) {
+  const CodePanels b = product.b;
+  const int64_t panels = product.panels;
+  const int64_t c_stride = product.c_stride;
+  const int64_t spacing = (panels + kShapes.streams - 1) / kShapes.streams;
+  clear(product);
+  for (int64_t line = 0; product.streaming && line < kCodesAhead; line += kLine) {
+    for (int64_t panel = 0; panel < panels; panel += spacing) {
+      __builtin_prefetch(b.codes.row(panel, 0) + line);
+      if (line < kScalesAhead) __builtin_prefetch(b.scales.row(panel, 0) + line);
+    }
   }
-  for (int64_t first = 0; first < spacing; ++first) multiply_block_panels<kBits, kRows>(product, strip, first, spacing);
+  for (int64_t first = 0; first < spacing; ++first) {
+    BlockRows a{product.a, product.a_row_bytes};
+    GroupCursor group;
+    for (int64_t at = 0; at < b.codes.panel_bytes; at += kBlockBytes<kBits>, a.first += sizeof(Block)) {
+      for (int64_t panel = first; panel < panels; panel += spacing) {
+        const std::byte* const codes = b.codes.row(panel, 0) + at;
+        const std::byte* const scales = b.scales.row(panel, group.index);
+        fetch_lines<kBlockBytes<kBits>>(codes + kCodesAhead);
+        __builtin_prefetch(scales + kScalesAhead);
+        float* const c = product.c + panel * kPanel;
+        V totals[kRows][2];
+        for_each_total(totals, c, c_stride, [](V& total, const float* from) HWY_ATTR { total = load(from); });
+        add_block<kBits, kHalfScales>(a, codes, scales, b.scales.dtype, totals);
+        for_each_total(totals, c, c_stride, [](V total, float* to) HWY_ATTR { hn::StoreU(total, kF, to); });
+      }
+      group.advance(b.group);
+    }
+  }
+}
+
+// One of several strips that go through a panel. They share out the fetching of the panel that is next.
+struct BlockStrip {
+  int64_t row;
+  int64_t panel;
+  const std::byte* upcoming;  // Its share of the codes.
+  int64_t upcoming_lines;     // For each block.
+};
+
+template <int kBits, bool kHalfScales, int kRows>
+HWY_NOINLINE void multiply_strip(const CodeProduct& product, const BlockStrip& strip) {
+  const CodePanels& b = product.b;
+  BlockRows a{product.a + strip.row * product.a_row_bytes, product.a_row_bytes};
+  const std::byte* codes = b.codes.row(strip.panel, 0);
+  const std::byte* upcoming = strip.upcoming;
+  GroupCursor group;
+  V totals[kRows][2];
+#pragma GCC unroll 8
+  for (auto& row : totals) row[0] = row[1] = splat(0);
+  for (const std::byte* const end = codes + b.codes.panel_bytes; codes != end; codes += kBlockBytes<kBits>) {
+    const std::byte* const scales = b.scales.row(strip.panel, group.index);
+    for (int64_t line = 0; line < strip.upcoming_lines; ++line, upcoming += kLine) __builtin_prefetch(upcoming, 0, 2);
+    __builtin_prefetch(scales + b.scales.panel_bytes, 0, 2);
+    add_block<kBits, kHalfScales>(a, codes, scales, b.scales.dtype, totals);
+    a.first += sizeof(Block);
+    group.advance(b.group);
+  }
+  for_each_total(totals, product.c + strip.row * product.c_stride + strip.panel * kPanel, product.c_stride,
+                 [](V total, float* to) HWY_ATTR { hn::StoreU(total, kF, to); });
+}
+
+template <int kBits, bool kHalfScales, int... kIndex>
+void multiply_blocks_as(const CodeProduct& product, std::integer_sequence<int, kIndex...> /*rows*/) {
+  static constexpr std::array kLoneStrips{multiply_lone_strip<kBits, kHalfScales, kIndex + 1>...};
+  static constexpr std::array kStrips{multiply_strip<kBits, kHalfScales, kIndex + 1>...};
+  const Strips strips(product.rows, kStrips.size());
+  if (strips.count == 1) return kLoneStrips[product.rows - 1](product);
+
+  const int64_t block_lines = (kBlockBytes<kBits> + kLine - 1) / kLine;
+  const int64_t blocks = product.b.codes.panel_bytes / kBlockBytes<kBits>;
+  const int64_t share = (block_lines + strips.count - 1) / strips.count;
+  for (int64_t panel = 0; panel < product.panels; ++panel) {
+    BlockStrip strip{0, panel, product.b.codes.row(panel + 1, 0), 0};
+    for (int64_t index = 0, lines = product.streaming ? block_lines : 0; index < strips.count; ++index) {
+      const int64_t rows = strips.rows(index);
+      strip.upcoming_lines = std::min(share, lines);
+      kStrips[rows - 1](product, strip);
+      strip.row += rows;
+      strip.upcoming += strip.upcoming_lines * blocks * kLine;
+      lines -= strip.upcoming_lines;
+    }
+  }
 }
 
 // Takes away zero·Σx for each block. As a pass of its own, it costs symmetric weights nothing.
@@ -136,7 +154,7 @@ void subtract_zeros(const CodeProduct& product) {
       }
       for (int64_t row = 0; row < product.rows; ++row) {
         const Block& x = reinterpret_cast<const Block*>(product.a + row * product.a_row_bytes)[block];
-        const V minus_sum = splat(static_cast<float>(x.correction) * per_correction * x.scale);
+        const V minus_sum = splat(static_cast<float>(x.correction - kSumOrigin) * per_correction * x.scale);
         float* const total = product.c + row * product.c_stride + panel * kPanel;
         add_product(minus_sum, offsets[0], total);
         add_product(minus_sum, offsets[1], total + kLanes);
@@ -145,88 +163,16 @@ void subtract_zeros(const CodeProduct& product) {
   }
 }
 
-// Widens to i16, because any codes may meet here, and narrow_quads() would saturate.
-template <int kBits, int kRows>
-HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const Strip& strip) {
-  constexpr int64_t kWordCodes = 32 / kBits;
-  const CodePanels& b = product.b;
-  const int64_t a_row_bytes = product.a_row_bytes;
-  for (int64_t panel = 0; panel < product.panels; ++panel) {
-    const std::byte* header = strip.a;
-    // Fetching what is being read anyway is cheaper than a branch.
-    Lookahead ahead{b.codes.row(panel, 0)};
-    if (product.streaming) {
-      ahead = Lookahead::of(ahead.next, b.codes.row(panel + product.panels, 0), b.codes.panel_bytes, kWordRow,
-                            strip.index, strip.count);
-    }
-    for (int64_t group = 0, k = 0; k < product.depth; ++group, k += b.group) {
-      Bits sums[kRows][2];
-#pragma GCC unroll 8
-      for (auto& row : sums) row[0] = row[1] = bits(0);
-      const std::byte* pairs = header + sizeof(ExactGroup);
-      const std::byte* const end = b.codes.row(panel, (k + b.group + kWordCodes - 1) / kWordCodes);
-      for (const std::byte* words = b.codes.row(panel, k / kWordCodes); words != end; words += kWordRow) {
-        ahead.fetch();
-#pragma GCC unroll 4
-        for (int shift = 0; shift < 16; shift += kBits, pairs += 4) {
-          const auto pair_of = [&](Bits word) HWY_ATTR {
-            if (kBits == 8 && shift == 8) return odd_bytes(word);
-            return hn::ShiftRightSame(word, shift) & bits(((1U << kBits) - 1) * 0x1'0001);
-          };
-          const Bits first = pair_of(load_words(words, 0));
-          const Bits second = pair_of(load_words(words, 1));
-#pragma GCC unroll 8
-          for (int row = 0; row < kRows; ++row) {
-            const Bits factors = splat_word(pairs + row * a_row_bytes);
-            sums[row][0] = add_pairs(sums[row][0], first, factors);
-            sums[row][1] = add_pairs(sums[row][1], second, factors);
-          }
-        }
-      }
-
-      V scales[2];
-      load_scales(b.scales, panel, group, scales);
-#pragma GCC unroll 2
-      for (int side = 0; side < 2; ++side) {
-        const Bits zeros = load_zeros(b.zeros, panel, group, side) + bits(1U << (kBits - 1));
-#pragma GCC unroll 8
-        for (int row = 0; row < kRows; ++row) {
-          const auto& x = *reinterpret_cast<const ExactGroup*>(header + row * a_row_bytes);
-          add_product(hn::ConvertTo(kF, sums[row][side] - zeros * hn::Set(kI, x.sum)), scales[side] * splat(x.scale),
-                      strip.c + row * product.c_stride + panel * kPanel + side * kLanes);
-        }
-      }
-      header += exact_group_bytes(b.group, kBits);
-    }
-  }
-}
-
-// For 1 row, 2 rows and so on.
-using Strips = std::array<void (*)(const CodeProduct& product, const Strip& strip), kCodeStripRows>;
-
 template <int kBits>
-constexpr Strips kBlockStrips = {multiply_block_strip<kBits, 1>, multiply_block_strip<kBits, 2>,
-                                 multiply_block_strip<kBits, 3>, multiply_block_strip<kBits, 4>};
-template <int kBits>
-constexpr Strips kExactStrips = {multiply_exact_strip<kBits, 1>, multiply_exact_strip<kBits, 2>,
-                                 multiply_exact_strip<kBits, 3>, multiply_exact_strip<kBits, 4>};
-
-void multiply_strips(const CodeProduct& product, const Strips& strips) {
-  for (int64_t row = 0; row < product.rows; ++row) {
-    std::fill_n(product.c + row * product.c_stride, product.panels * kPanel, 0.0F);
+void multiply_blocks_of(const CodeProduct& product) {
+  constexpr std::make_integer_sequence<int, kShapes.blocks.strip_rows> kRows;
+  if constexpr (kSumOrigin == kFloatOrigin) {
+    if (product.b.scales.dtype == KEEL_F16) return multiply_blocks_as<kBits, true>(product, kRows);
   }
-  const int64_t count = (product.rows + kCodeStripRows - 1) / kCodeStripRows;
-  for (int64_t index = 0, row = 0; index < count; ++index, row += kCodeStripRows) {
-    const Strip strip{product.a + row * product.a_row_bytes, product.c + row * product.c_stride, index, count};
-    strips[std::min(kCodeStripRows, product.rows - row) - 1](product, strip);
-  }
+  multiply_blocks_as<kBits, false>(product, kRows);
 }
 
 void multiply_blocks(const CodeProduct& product) {
-  multiply_strips(product, product.b.bits() == 4 ? kBlockStrips<4> : kBlockStrips<8>);
+  product.b.bits() == 4 ? multiply_blocks_of<4>(product) : multiply_blocks_of<8>(product);
   if (product.b.zeros.first) subtract_zeros(product);
-}
-
-void multiply_exact(const CodeProduct& product) {
-  multiply_strips(product, product.b.bits() == 4 ? kExactStrips<4> : kExactStrips<8>);
 }

@@ -1,5 +1,7 @@
 #include "drivers/host/simd/code_products.h"
 
+#include <utility>
+
 #include "drivers/host/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE

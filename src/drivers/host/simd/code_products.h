@@ -19,24 +19,17 @@ struct CodePanels {
 struct Block {
   int8_t codes[kBlockCodes];  // For 4 bits, each eight has its even ones first.
   float scale;
-  int32_t correction;  // Takes away what the weights' flipped sign bits add.
+  int32_t correction;  // Where a sum starts. It takes away what the weights' flipped sign bits add.
 };
 
-// A row of i8 is made of groups for an exact product: this header, and then exact_words() words of two i16s.
+// A row of i8 is made of groups for an exact product: this header, and then the codes, as that product wants them.
 struct ExactGroup {
   float scale;
   int32_t sum;
 };
-// A group starts with the word of weights that has its first code, and is zeros where those are its neighbours'.
-constexpr int64_t exact_words(int64_t group, int32_t bits) {
-  const int64_t word_codes = 32 / bits;
-  return (group / word_codes + (group % word_codes == 0 ? 0 : 2)) * word_codes / 2;
-}
-constexpr int64_t exact_group_bytes(int64_t group, int32_t bits) {
-  return int64_t{sizeof(ExactGroup)} + 4 * exact_words(group, bits);
-}
 
-// c = a·b. Each group's or block's products are summed exactly, and those sums are scaled and added in order.
+// c = a·b, with at least one row. Each group's or block's products are summed exactly, and those sums are scaled and
+// added in order.
 struct CodeProduct {
   const std::byte* a;
   int64_t a_row_bytes;
@@ -49,13 +42,26 @@ struct CodeProduct {
   bool streaming;  // `b` comes from main memory, and the panels after it are next.
 };
 
-inline constexpr int64_t kCodeStripRows = 4;  // The rows of `a` that a product works on at once.
+// How one instruction set wants its products cut up.
+struct CodeShapes {
+  struct Form {
+    int32_t strip_rows;       // The rows of `a` that a product works on at once.
+    int64_t tile_multiplies;  // About 100 µs of them.
+  };
+
+  Form blocks;
+  Form exact;
+  int64_t streams;      // How many runs of panels a thread reads from memory side by side.
+  int64_t bytes_ahead;  // How far ahead each is fetched.
+};
 
 struct CodeProducts {
+  CodeShapes shapes;
   // The last block is padded with zeros. One with NaN or infinity gets the scale NaN.
   void (*make_blocks)(const float* x, int64_t count, int32_t bits, Block* blocks);
   // `a` is Blocks. No block straddles two groups.
   void (*multiply_blocks)(const CodeProduct& product);
+  int64_t (*exact_group_bytes)(int64_t group, int32_t bits);
   // Makes group number `index` from its codes.
   void (*make_exact)(const int8_t* x, int64_t group, int64_t index, int32_t bits, float scale, std::byte* to);
   // `a` is ExactGroups.

@@ -1,4 +1,13 @@
-// The integer dot products that Highway 1.0 lacks. Each works inside the 32-bit lanes of its operands.
+// The integer dot products that Highway 1.0 lacks, for processors without byte dots. Each works inside the 32-bit lanes
+// of its operands.
+
+// An exact product widens to i16, because any codes may meet there, and narrow_quads() would saturate.
+using Field = int16_t;
+// The bits from which the sums of a block start: 0, or kFloatOrigin to save converting them.
+constexpr int32_t kSumOrigin = 0;
+// What fields_of() adds to the value of each code.
+template <int kBits>
+constexpr int32_t kCodeOffset = 1 << (kBits - 1);
 
 #undef KEEL_X86
 #if HWY_TARGET == HWY_AVX3
@@ -18,13 +27,8 @@ HWY_INLINE Bits in_order(Bits sum) {
 }
 
 // sum + the two products of i16s.
-HWY_INLINE Bits add_pairs(Bits sum, Bits a, Bits b) {
-#ifdef KEEL_BYTE_DOTS
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  return sum;
-#else
+HWY_INLINE Bits add_fields(Bits sum, Bits a, Bits b) {
   return in_order(sum + Bits{KEEL_X86(madd_epi16)(a.raw, b.raw)});
-#endif
 }
 
 HWY_INLINE Bits widen_narrow_sum(Bits sum) { return {KEEL_X86(madd_epi16)(sum.raw, KEEL_X86(set1_epi16)(1))}; }
@@ -54,7 +58,7 @@ HWY_INLINE Bits signed_field(Bits word) {
   return hn::ShiftRight<32 - kWidth>(hn::ShiftLeft<32 - kWidth*(kPlace + 1)>(word));
 }
 
-HWY_INLINE Bits add_pairs(Bits sum, Bits a, Bits b) {
+HWY_INLINE Bits add_fields(Bits sum, Bits a, Bits b) {
   return sum + signed_field<16, 0>(a) * signed_field<16, 0>(b) + signed_field<16, 1>(a) * signed_field<16, 1>(b);
 }
 
@@ -72,3 +76,39 @@ HWY_INLINE Bits add_narrow_sums(Bits a, Bits b) { return a + b; }
 HWY_INLINE Bits reach_of(V factors) { return bits_of(hn::Abs(factors)); }
 
 #endif
+
+// The codes of a panel's words that start `shift` bits into a field, as add_fields() takes them.
+template <int kBits>
+HWY_INLINE Bits fields_of(Bits words, int shift) {
+  if (kBits == 8 && shift == 8) return odd_bytes(words);
+  return hn::ShiftRightSame(words, shift) & bits(((1U << kBits) - 1) * 0x1'0001);
+}
+
+// The sums of one block of some rows with one panel, as if the codes had no zeros.
+template <int kBits, int kRows>
+HWY_INLINE void sum_block(BlockRows a, const std::byte* b, Bits (&sums)[kRows][2]) {
+#pragma GCC unroll 8
+  for (int quad = 0; quad < kBlockCodes / 4; ++quad) {
+    Bits codes[2];
+#pragma GCC unroll 2
+    for (int side = 0; side < 2; ++side) {
+      const Bits words = load_words(b + quad * kBits / 8 * kWordRow, side);
+      codes[side] = kBits == 8 ? words : (quad % 2 == 0 ? words : shift_down<4>(words)) & bits(0x0F0F'0F0F);
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      const Bits factors = splat_word(a[row].codes + 4 * quad);
+#pragma GCC unroll 2
+      for (int side = 0; side < 2; ++side) {
+        Bits& sum = sums[row][side];
+        const Bits products = narrow_quads(codes[side], factors);
+        if constexpr (kBits == 8) {
+          sum = in_order((quad == 0 ? splat_word(&a[row].correction) : sum) + widen_narrow_sum(products));
+        } else {
+          sum = quad == 0 ? products : add_narrow_sums(sum, products);  // Each half is at most 16·15·127.
+          if (quad == kBlockCodes / 4 - 1) sum = widen_narrow_sum(sum) + splat_word(&a[row].correction);
+        }
+      }
+    }
+  }
+}

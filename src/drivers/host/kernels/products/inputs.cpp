@@ -37,7 +37,7 @@ Inputs::Inputs(const Simd& simd, const Operand& x, const Operand& scale, InputFo
       break;
     case InputForm::Kind::exact: {
       const int64_t groups = x_.columns() / form.group;
-      row_bytes_ = groups * exact_group_bytes(form.group, form.bits);
+      row_bytes_ = groups * code_products_of(simd).exact_group_bytes(form.group, form.bits);
       // The grid is one row, of all the groups.
       const int64_t tile_groups = divide_up(Grid::kCheap, form.group + kBlockCodes);
       grid_ = Grid(1, x_.rows() * groups, tile_groups);
@@ -63,7 +63,7 @@ void Inputs::convert(const Frame& frame, int64_t tile) const {
 
 void Inputs::make_exact(const Frame& frame, Span groups) const {
   const int64_t row_groups = x_.columns() / form.group;
-  const int64_t group_bytes = exact_group_bytes(form.group, form.bits);
+  const int64_t group_bytes = code_products_of(*simd_).exact_group_bytes(form.group, form.bits);
   for (int64_t i = groups.first; i < groups.first + groups.count; ++i) {
     const int64_t row = i / row_groups;
     std::byte* const to = scratch.in(frame) + i * group_bytes;

@@ -7,7 +7,6 @@ namespace {
 
 // Each is about 100 µs on one core of today.
 constexpr int64_t kTileMultiplies = 4'000'000;
-constexpr int64_t kTileCodeMultiplies = 7'000'000;
 constexpr int64_t kTileStreamBytes = 1'000'000;
 
 constexpr int64_t kMostTileRows = 16 * kStripRows;
@@ -73,14 +72,40 @@ void ProductKernel::convert(const Frame& frame, int64_t tile) const {
   }
 }
 
-Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) const {
+Tiling ProductKernel::tiling_of_codes(const Output& output, int64_t rows, int64_t lanes) const {
   const Weights& weights = output.layer.weights;
-  const bool integers = weights.form().kind != InputForm::Kind::floats;
-  const int64_t strip = integers ? kCodeStripRows : kStripRows;
+  const CodeShapes& shapes = code_products_of(simd_).shapes;
+  const auto [strip, budget] = weights.form().kind == InputForm::Kind::blocks ? shapes.blocks : shapes.exact;
   const int64_t layers = output.up ? 2 : 1;
   const int64_t panel_bytes = std::max<int64_t>(weights.panel_bytes(), 1) * layers;
   const int64_t panels = divide_up(output.y.columns(), simd_.panel);
-  const int64_t budget = weights.form().kind == InputForm::Kind::blocks ? kTileCodeMultiplies : kTileMultiplies;
+  const int64_t panel_rows = std::min(budget / (std::max<int64_t>(depth_, 1) * simd_.panel), kSumPanelRows) / layers;
+  if (rows == 0 || panels == 0) return {};
+
+  // Memory limits a few strips, so they are one block, and read the weights once.
+  const int64_t tallest = std::max(panel_rows / kFewPanels, std::min<int64_t>(panel_rows, 4 * strip));
+  const int64_t blocks = divide_up(rows, std::clamp<int64_t>(tallest, strip, kMostTileRows) / strip * strip);
+  Tiling result{.rows = std::min(rows, round_up(divide_up(rows, blocks), strip))};
+  result.row_blocks = divide_up(rows, result.rows);
+
+  // Wide tiles make long streams, and each lane should have as many as the others.
+  const int64_t fitting = std::min(kTileStreamBytes / panel_bytes, panel_rows / result.rows);
+  const int64_t widest = std::clamp<int64_t>(fitting, 1, blocks > 1 ? kFewPanels : kMostPanels);
+  const int64_t worth_sharing = panels * divide_up(result.rows, strip) / divide_up(kLeastTileBytes, panel_bytes);
+  const int64_t sharers = std::clamp<int64_t>(worth_sharing, 1, divide_up(lanes, result.row_blocks));
+  result.panels = divide_up(panels, round_up(divide_up(panels, widest), sharers));
+  result.count = divide_up(panels, result.panels) * result.row_blocks;
+  return result;
+}
+
+Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) const {
+  const Weights& weights = output.layer.weights;
+  if (weights.form().kind != InputForm::Kind::floats) return tiling_of_codes(output, rows, lanes);
+  const int64_t strip = kStripRows;
+  const int64_t layers = output.up ? 2 : 1;
+  const int64_t panel_bytes = std::max<int64_t>(weights.panel_bytes(), 1) * layers;
+  const int64_t panels = divide_up(output.y.columns(), simd_.panel);
+  const int64_t budget = kTileMultiplies;
   const int64_t panel_rows = budget / (std::max<int64_t>(depth_, 1) * simd_.panel * layers);
   if (rows == 0 || panels == 0) return {};
   if (rows <= strip) {
@@ -104,8 +129,8 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
   }
 
   // Where each tile makes its own panels, use each on as many rows as possible, and widen the tile only after that.
-  const bool kept = integers || (!weights.is_quantized() && (weights.is_packed() || rows > kMostTileRows));
-  const int64_t kept_bytes = integers || weights.is_packed() ? panel_bytes : 4 * (depth_ + 1) * simd_.panel * layers;
+  const bool kept = !weights.is_quantized() && (weights.is_packed() || rows > kMostTileRows);
+  const int64_t kept_bytes = weights.is_packed() ? panel_bytes : 4 * (depth_ + 1) * simd_.panel * layers;
   const int64_t width = kept ? kTileWeightBytes / kept_bytes : panel_rows / std::min(rows, kMostTileRows);
   Tiling result{.panels = std::clamp<int64_t>(width, 1, kFewPanels)};
   result.row_blocks = divide_up(rows, std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows));

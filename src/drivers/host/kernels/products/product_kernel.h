@@ -63,6 +63,7 @@ class ProductKernel : public Kernel {
     bool is_shared;
   };
 
+  [[nodiscard]] Tiling tiling_of_codes(const Output& output, int64_t rows, int64_t lanes) const;
   Layer make_layer(const Node& node, const Operand& x, int64_t band_rows);
   void compute(const Frame& frame, int32_t lane, const Layer& layer, const std::optional<Activation>& activation,
                Band band, const Patch& patch, Reuse reuse) const;
