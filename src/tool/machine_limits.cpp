@@ -41,14 +41,15 @@ struct Kernels {
   }
 
   // Several streams keep more cache misses in flight than one. Returns the bytes read.
-  [[gnu::always_inline]] static double read(const float* data, size_t count, size_t streams) {
+  template <bool kPrefetches>
+  static double read(const float* data, size_t count, size_t streams) {
     // Streams that are a power of two apart would compete for the same cache sets.
     const size_t length = (count / streams / kLineFloats - kStaggerLines) * kLineFloats;
     Vector sum{};
     for (size_t at = 0; at < length; at += kLineFloats) {
       Vector lines{};
       for (size_t stream = 0; stream < streams; ++stream) {
-        __builtin_prefetch(data + stream * length + at + kAheadFloats);
+        if (kPrefetches) __builtin_prefetch(data + stream * length + at + kAheadFloats);
         Vector line;  // Touching a line moves all of it.
         std::memcpy(&line, data + stream * length + at, sizeof line);
         lines += line;
@@ -69,6 +70,39 @@ struct Kernels {
 #ifdef __x86_64__
 [[gnu::target("avx512f")]] double multiply_add_avx512(long steps) { return Kernels<16>::multiply_add(steps); }
 [[gnu::target("avx2,fma")]] double multiply_add_avx2(long steps) { return Kernels<8>::multiply_add(steps); }
+
+// Adds four products of bytes to each 32-bit lane: in one instruction if `kFused`, otherwise in three.
+template <size_t kBytes, bool kFused>
+[[gnu::always_inline]] inline double add_dots(long steps) {
+  using Vector = typename Kernels<kBytes / sizeof(float)>::Vector;  // Only its size matters.
+  const Vector bytes = Vector{} + 1.0F;
+  Vector sums[kChains]{};
+  for (long step = 0; step < steps; ++step) {
+#pragma GCC unroll kChains
+    for (Vector& sum : sums) {
+      if constexpr (kFused && kBytes == 64) {
+        asm volatile("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(bytes));
+      } else if constexpr (kFused) {
+        asm volatile("%{vex%} vpdpbusd %1, %1, %0" : "+x"(sum) : "x"(bytes));
+      } else {
+        Vector pairs;
+        asm volatile("vpmaddubsw %2, %2, %1; vpmaddwd %2, %1, %1; vpaddd %1, %0, %0"
+                     : "+x"(sum), "=&x"(pairs)
+                     : "x"(bytes));
+      }
+    }
+  }
+  return 2.0 * kBytes * kChains * static_cast<double>(steps);
+}
+
+template <bool kFused>
+[[gnu::target("avx512bw")]] double add_dots_avx512(long steps) {
+  return add_dots<64, kFused>(steps);
+}
+template <bool kFused>
+[[gnu::target("avx2")]] double add_dots_avx2(long steps) {
+  return add_dots<32, kFused>(steps);
+}
 #endif
 
 double multiply_add(long steps) {
@@ -77,6 +111,16 @@ double multiply_add(long steps) {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return multiply_add_avx2(steps);
 #endif
   return Kernels<4>::multiply_add(steps);
+}
+
+double add_byte_dots(long steps) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512vnni")) return add_dots_avx512<true>(steps);
+  if (__builtin_cpu_supports("avx512bw")) return add_dots_avx512<false>(steps);
+  if (__builtin_cpu_supports("avxvnni")) return add_dots_avx2<true>(steps);
+  if (__builtin_cpu_supports("avx2")) return add_dots_avx2<false>(steps);
+#endif
+  return 4 * multiply_add(steps);
 }
 
 double best_rate(size_t thread_count, int rounds, const auto& work) {
@@ -100,7 +144,12 @@ double peak_flops(size_t threads, long steps, int rounds) {
   return best_rate(threads, rounds, [steps](size_t) { return multiply_add(steps); });
 }
 
-// With huge pages and prefetching, as Keel reads its weights. Without them this is no upper bound.
+double peak_integer_ops(size_t threads, long steps, int rounds) {
+  return best_rate(threads, rounds, [steps](size_t) { return add_byte_dots(steps); });
+}
+
+// With huge pages, as Keel reads its weights. Processors differ in how many streams suit them, and in whether prefetch
+// instructions help or hinder.
 double read_bandwidth(size_t threads, size_t bytes, int passes, int rounds) {
   const std::unique_ptr<float[], decltype(&std::free)> data(static_cast<float*>(std::aligned_alloc(kHugePage, bytes)),
                                                             std::free);
@@ -109,13 +158,15 @@ double read_bandwidth(size_t threads, size_t bytes, int passes, int rounds) {
   std::fill_n(data.get(), bytes / sizeof(float), 1.0F);
   const size_t share = bytes / sizeof(float) / threads;
   double best = 0;
-  for (const size_t streams : {1, 2, 4, 8, 16}) {
-    const auto read = [&](size_t thread) {
-      double done = 0;
-      for (int pass = 0; pass < passes; ++pass) done += Kernels<4>::read(&data[thread * share], share, streams);
-      return done;
-    };
-    best = std::max(best, best_rate(threads, rounds, read));
+  for (const size_t streams : {1, 4, 8, 16, 24}) {
+    for (const auto read : {Kernels<4>::read<false>, Kernels<4>::read<true>}) {
+      const auto work = [&](size_t thread) {
+        double done = 0;
+        for (int pass = 0; pass < passes; ++pass) done += read(&data[thread * share], share, streams);
+        return done;
+      };
+      best = std::max(best, best_rate(threads, rounds, work));
+    }
   }
   return best;
 }

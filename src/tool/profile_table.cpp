@@ -29,7 +29,7 @@ Json measure_limits() {
   const int passes = 1 + static_cast<int>(threads / 8);  // Starting many threads takes as long as one pass.
   return {{"threads", threads},
           {"flops_per_second", peak_flops(threads, kSteps * passes, std::max(10 / passes, 2))},
-          {"bytes_per_second", read_bandwidth(threads, units * kUnit, passes, 3)}};
+          {"bytes_per_second", read_bandwidth(threads, units * kUnit, passes, 2)}};
 }
 
 // The roofline: work takes at least the longer of its arithmetic and its memory traffic.

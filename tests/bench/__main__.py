@@ -38,7 +38,9 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures Keel beside its peers.")
     suites = parser.add_subparsers(dest="suite", metavar="SUITE", required=True)
     model_suite.declare(
-        suites.add_parser("model", parents=common_options(), help="language models, beside llama.cpp or PyTorch")
+        suites.add_parser(
+            "model", parents=common_options(rounds=3), help="language models, beside llama.cpp or PyTorch"
+        )
     )
     ops_suite.declare(
         suites.add_parser(

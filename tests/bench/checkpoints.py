@@ -35,7 +35,7 @@ def gguf_type(weights: str) -> str:
 def hugging_face_folder(shape: Shape, weights: str) -> Path:
     """For a quantised format, the checkpoint that both sides quantise."""
     dtype = "bf16" if weights in QUANTISED else weights
-    return _cached(f"{shape.name}-{dtype}", lambda path: _write_folder(path, shape, dtype))
+    return cached(f"{shape.name}-{dtype}", lambda path: _write_folder(path, shape, dtype))
 
 
 def gguf_file(shape: Shape, weights: str) -> Path:
@@ -47,10 +47,10 @@ def gguf_file(shape: Shape, weights: str) -> Path:
         else:
             write_gguf(path, shape, weights, hugging_face_folder(shape, weights) / "model.safetensors")
 
-    return _cached(f"{shape.name}-{weights}.gguf", write)
+    return cached(f"{shape.name}-{weights}.gguf", write)
 
 
-def _cached(name: str, write: Callable[[Path], None]) -> Path:
+def cached(name: str, write: Callable[[Path], None]) -> Path:
     path = ROOT / "build-models" / name
     if not path.exists():
         progress(f"writing {path.relative_to(ROOT)}")

@@ -1,6 +1,7 @@
 """llama.cpp, called through its C interface as llama-bench calls it, with none of llama-cpp-python's sampling."""
 
 import ctypes
+import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 
+import checkpoints
 from engines import Logits
 from measure import MeasurementError, progress
 
@@ -39,51 +41,110 @@ def quantize(source: Path, target: Path, gguf_type: str) -> None:
         raise MeasurementError(f"llama.cpp cannot quantise {source} to {gguf_type}")
 
 
-class LlamaEngine:
-    """One sequence, with llama.cpp's default f16 cache."""
+class LlamaModel:
+    """With llama.cpp's defaults, which repack the weights wherever it has a faster layout for this processor."""
 
-    def __init__(self, path: Path, capacity: int, threads: int, flash_attention: bool) -> None:
-        self._model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
-        if not self._model:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.handle = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+        if not self.handle:
             raise MeasurementError(f"llama.cpp cannot load {path}")
-        self._vocabulary = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(self._model))
-        self.weight_bytes: int = llama_cpp.llama_model_size(self._model)
 
-        settings = llama_cpp.llama_context_default_params()
-        settings.n_ctx = settings.n_batch = capacity
-        settings.n_threads = settings.n_threads_batch = threads
-        settings.flash_attn_type = (
-            llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED if flash_attention else llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    def close(self) -> None:
+        llama_cpp.llama_model_free(self.handle)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Those that change its speed. It is built with OpenMP, whose threads spin, so polling is not among them."""
+
+    threads: int
+    flash: bool = False
+    ubatch: int = 512
+    unified: bool = False
+    """Whether all sequences share one cache."""
+
+
+class LlamaEngine:
+    """With llama.cpp's default f16 cache."""
+
+    def __init__(self, model: LlamaModel, settings: Settings, capacity: int, sequences: int = 1) -> None:
+        self._model, self._settings, self._sequences, self._length = model, settings, sequences, 0
+        self._vocabulary = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model.handle))
+        self.weight_bytes: int = llama_cpp.llama_model_size(model.handle)
+
+        chosen = llama_cpp.llama_context_default_params()
+        chosen.n_ctx = chosen.n_batch = capacity * sequences
+        chosen.n_seq_max, chosen.kv_unified, chosen.n_ubatch = sequences, settings.unified, settings.ubatch
+        chosen.n_threads = chosen.n_threads_batch = settings.threads
+        chosen.flash_attn_type = (
+            llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED if settings.flash else llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
         )
-        self._context = llama_cpp.llama_init_from_model(self._model, settings)
+        self._context = llama_cpp.llama_init_from_model(model.handle, chosen)
         if not self._context:
-            raise MeasurementError(f"llama.cpp cannot make a context for {path}")
+            raise MeasurementError(f"llama.cpp cannot make a context for {model.path}")
+        self._batch = llama_cpp.llama_batch_init(chosen.n_batch, 0, 1)
+        self._ids, self._positions, self._wanted = (
+            np.ctypeslib.as_array(field, (chosen.n_batch,))
+            for field in (self._batch.token, self._batch.pos, self._batch.logits)
+        )
+        np.ctypeslib.as_array(self._batch.n_seq_id, (chosen.n_batch,))[:] = 1
+        self._owners: list[int] = []
 
-    def feed(self, tokens: Sequence[int]) -> None:
-        ids = (llama_cpp.llama_token * len(tokens))(*tokens)
-        # Such a batch goes after what the cache holds, and asks for the logits of its last token only.
-        self._decode(llama_cpp.llama_batch_get_one(ids, len(ids)))
+    def feed(self, *runs: Sequence[int]) -> None:
+        self._decode(runs, all_rows=False)
 
     def logits(self) -> Logits:
-        return np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(self._context, -1), (self._vocabulary,)).copy()
+        return self._rows(self._sequences)
 
     def all_logits(self, tokens: Sequence[int]) -> Logits:
         self.truncate(0)
-        ids, wanted = (llama_cpp.llama_token * len(tokens))(*tokens), (ctypes.c_int8 * len(tokens))(*[1] * len(tokens))
-        batch = llama_cpp.llama_batch_get_one(ids, len(ids))
-        batch.logits = wanted
-        self._decode(batch)
-        return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._context), (len(ids), self._vocabulary)).copy()
+        self._decode([tokens], all_rows=True)
+        return self._rows(len(tokens))
 
     def truncate(self, length: int) -> None:
-        if not llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(self._context), 0, length, -1):
+        if not llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(self._context), -1, length, -1):
             raise MeasurementError(f"llama.cpp cannot cut its cache to {length} tokens")
+        self._length = length
+
+    def fill(self, length: int) -> None:
+        """From a sequence's saved state, which serves all types of weights."""
+
+        def write(path: Path) -> None:
+            self.truncate(0)
+            self.feed(range(length))
+            if not llama_cpp.llama_state_seq_save_file(self._context, bytes(path), 0, None, 0):
+                raise MeasurementError(f"llama.cpp cannot write {path}")
+
+        shape, streams = self._model.path.stem.rpartition("-")[0], 1 if self._settings.unified else self._sequences
+        path = checkpoints.cached(f"{shape}-{length}-{streams}{'-flash' * self._settings.flash}.state", write)
+        self.truncate(0)
+        for sequence in range(self._sequences):
+            count = ctypes.byref(ctypes.c_size_t())
+            if not llama_cpp.llama_state_seq_load_file(
+                self._context, bytes(path), sequence, self._batch.token, 0, count
+            ):
+                raise MeasurementError(f"llama.cpp cannot read {path}; remove it")
+        self._length = length
 
     def close(self) -> None:
+        llama_cpp.llama_batch_free(self._batch)
         llama_cpp.llama_free(self._context)
-        llama_cpp.llama_model_free(self._model)
 
-    def _decode(self, batch: llama_cpp.llama_batch) -> None:
-        if status := llama_cpp.llama_decode(self._context, batch):
+    def _rows(self, count: int) -> Logits:
+        return np.ctypeslib.as_array(llama_cpp.llama_get_logits(self._context), (count, self._vocabulary)).copy()
+
+    def _decode(self, runs: Sequence[Sequence[int]], all_rows: bool) -> None:
+        length = len(runs[0])
+        count = self._batch.n_tokens = length * len(runs)
+        self._ids[:count] = [token for run in runs for token in run]
+        self._positions[:count] = [*range(self._length, self._length + length)] * len(runs)
+        self._wanted[:count] = ([all_rows] * (length - 1) + [True]) * len(runs)
+        if (owners := [index // length for index in range(count)]) != self._owners:
+            for index, owner in enumerate(owners):
+                self._batch.seq_id[index][0] = owner
+            self._owners = owners
+        if status := llama_cpp.llama_decode(self._context, self._batch):
             raise MeasurementError(f"llama_decode() returned {status}")
         llama_cpp.llama_synchronize(self._context)
+        self._length += length

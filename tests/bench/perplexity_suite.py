@@ -106,12 +106,12 @@ def open_peers(weights_file: Path, threads: int, stack: contextlib.ExitStack) ->
     checkpoints.write_gguf(folder / STORED, SHAPE, STORED, weights_file)
     for weights in checkpoints.QUANTISED:
         peer.quantize(folder / STORED, folder / weights, checkpoints.gguf_type(weights))
-    return {
-        peer_name(weights): stack.enter_context(
-            contextlib.closing(peer.LlamaEngine(folder / weights, WINDOW_TOKENS, threads, flash_attention=False))
-        )
-        for weights in FORMATS
-    }
+    engines: dict[str, Engine] = {}
+    for weights in FORMATS:
+        model = stack.enter_context(contextlib.closing(peer.LlamaModel(folder / weights)))
+        engine = peer.LlamaEngine(model, peer.Settings(threads), WINDOW_TOKENS)
+        engines[peer_name(weights)] = stack.enter_context(contextlib.closing(engine))
+    return engines
 
 
 def score(engines: Mapping[str, Engine], windows: Sequence[list[int]]) -> dict[str, Score]:

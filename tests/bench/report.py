@@ -21,9 +21,16 @@ class Row:
     target: float = 1.0
 
     @classmethod
-    def speed(cls, case: str, unit: str, keel: float, peers: Mapping[str, float], limit: float | None) -> Self:
+    def speed(
+        cls, case: str, unit: str, keel: float, peers: Mapping[str, float], limit: float | None, target: float = 1.0
+    ) -> Self:
         """Keel against its fastest peer. `limit` is the most that the hardware could do."""
-        return cls(case, unit, keel, peers, limit, keel / max(peers.values()) if peers else None)
+        return cls(case, unit, keel, peers, limit, keel / max(peers.values()) if peers else None, target)
+
+    @classmethod
+    def share(cls, case: str, unit: str, keel: float, limit: float, target: float) -> Self:
+        """A speed against the most that it could be."""
+        return cls(case, unit, keel, {}, limit, keel / limit, target)
 
     @classmethod
     def cost(cls, case: str, unit: str, keel: float, budget: float, target: float = 1.0) -> Self:
