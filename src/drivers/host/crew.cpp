@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/futex.h"
 #include "base/process.h"
@@ -15,7 +16,7 @@ constexpr int64_t kSpinNs = 200'000;
 
 }  // namespace
 
-Crew::Crew(int32_t lanes) : lanes_(lanes) {
+Crew::Crew(int32_t lanes) : lanes_(lanes), squads_(divide_up(lanes, kSquadLanes)), cores_(lanes) {
   threads_.reserve(lanes - 1);
   try {
     for (int32_t lane = 1; lane < lanes; ++lane)
@@ -37,9 +38,11 @@ void Crew::announce() noexcept {
   if (sleepers_.load() > 0) futex_wake(news_, Sharing::threads);
 }
 
-void Crew::await_news(uint32_t seen) noexcept {
+void Crew::await_news(Hand& hand, uint32_t seen) noexcept {
   const Deadline give_up = Deadline::after(kSpinNs);
   for (uint32_t spins = 1; news_.load(std::memory_order_acquire) == seen; ++spins) {
+    if (lanes_[hand.lane].unclaimed.load(std::memory_order_relaxed) > 0) return;
+    if (hand.upcoming.fetch()) continue;
     relax();
     if (spins % 64 != 0) continue;
     if (gentle_.load(std::memory_order_relaxed)) sched_yield();
@@ -47,33 +50,43 @@ void Crew::await_news(uint32_t seen) noexcept {
     sleepers_.fetch_add(1);
     futex_wait(news_, seen, Deadline::never(), Sharing::threads);
     sleepers_.fetch_sub(1);
+    cores_.look(hand.lane);
   }
 }
 
 void Crew::help(int32_t lane) noexcept {
+  Hand hand{lane};
   for (uint32_t seen = news_.load(); !dismissed_.load(); seen = news_.load()) {
-    work(lane, 0);
-    await_news(seen);
+    work(hand, 0);
+    await_news(hand, seen);
   }
 }
 
 void Crew::run(Job& job) noexcept {
+  Hand hand{0};
   job_ = &job;
   job_over_.store(false, std::memory_order_relaxed);
   gentle_.store(false, std::memory_order_relaxed);
-  open_phase();
-  work(0, 1);
+  cores_.look(0);
+  open_phase(0);
+  work(hand, 1);
   for (uint32_t seen = news_.load(); !job_over_.load(std::memory_order_acquire); seen = news_.load()) {
-    work(0, 0);
-    await_news(seen);
+    work(hand, 0);
+    await_news(hand, seen);
   }
 }
 
-// The caller is left holding one count of `unfinished_`, so the phase cannot end while it is still being opened.
-void Crew::open_phase() noexcept {
-  int64_t total = 1;
-  for (int32_t index = 0; index < lanes(); ++index) total += job_->remaining(index).count();
-  unfinished_.store(total, std::memory_order_relaxed);
+// The caller is left holding one count of its squad's, so the phase cannot end while it is still being opened.
+void Crew::open_phase(int32_t own) noexcept {
+  int64_t busy_squads = 0;
+  for (int32_t first = 0; first < lanes(); first += kSquadLanes) {
+    int64_t total = own / kSquadLanes == first / kSquadLanes ? 1 : 0;
+    for (int32_t index = first; index < std::min(first + kSquadLanes, lanes()); ++index)
+      total += job_->remaining(index).count();
+    squads_[first / kSquadLanes].unfinished.store(total, std::memory_order_relaxed);
+    busy_squads += total > 0 ? 1 : 0;
+  }
+  if (squads_.size() > 1) all_squads_.unfinished.store(busy_squads, std::memory_order_relaxed);
   for (int32_t index = 0; index < lanes(); ++index) {
     const TileRange tiles = job_->take(index);
     lanes_[index].end = tiles.end;
@@ -82,38 +95,59 @@ void Crew::open_phase() noexcept {
   announce();
 }
 
-int64_t Crew::put_back_unclaimed() noexcept {
+// For tiles that began in the squad of this lane. True if they were the last of the phase.
+bool Crew::report(int32_t lane, int64_t tiles) noexcept {
+  if (tiles == 0 || squads_[lane / kSquadLanes].unfinished.fetch_sub(tiles, std::memory_order_acq_rel) != tiles)
+    return false;
+  return squads_.size() == 1 || all_squads_.unfinished.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+// The caller has a tile still to report, so this cannot end the phase.
+void Crew::put_back_unclaimed() noexcept {
   gentle_.store(true, std::memory_order_relaxed);
-  int64_t total = 0;
   for (int32_t index = 0; index < lanes(); ++index) {
     Lane& lane = lanes_[index];
     const int64_t count = lane.unclaimed.exchange(0, std::memory_order_acquire);
     if (count <= 0) continue;
     job_->put_back(index, {lane.end - count, lane.end});
-    total += count;
+    report(index, count);
   }
-  return total;
 }
 
-// `held` counts tiles that this thread has dealt with and not yet reported. Reporting once a phase saves contention.
-void Crew::work(int32_t own, int64_t held) noexcept {
-  for (;; held = 1) {
-    for (int32_t step = 0; step < lanes(); ++step) {
-      Lane& lane = lanes_[(own + step) % lanes()];
-      while (lane.unclaimed.load(std::memory_order_relaxed) > 0) {
-        const int64_t unclaimed = lane.unclaimed.fetch_sub(1, std::memory_order_acquire);
-        if (unclaimed <= 0) break;
-        job_->run(lane.end - unclaimed, own);
-        held += 1 + (job_->must_stop() ? put_back_unclaimed() : 0);
+// `held` counts tiles that this thread has run and not yet reported, which it does as it leaves a squad. True if it has
+// ended the phase.
+bool Crew::run_tiles(Hand& hand, int64_t held) noexcept {
+  int32_t index = hand.lane;
+  for (int32_t step = 0; step < lanes(); ++step) {
+    Lane& lane = lanes_[index];
+    while (lane.unclaimed.load(std::memory_order_relaxed) > 0) {
+      if (cores_.is_due(hand.lane)) {
+        if (report(index, std::exchange(held, 0))) return true;
+        cores_.look(hand.lane);
       }
+      const int64_t unclaimed = lane.unclaimed.fetch_sub(1, std::memory_order_acquire);
+      if (unclaimed <= 0) break;
+      hand.upcoming = {job_->next_weights(), hand.lane, lanes()};
+      job_->run(lane.end - unclaimed, hand.lane);
+      ++held;
+      if (job_->must_stop()) put_back_unclaimed();
     }
-    if (held == 0 || unfinished_.fetch_sub(held, std::memory_order_acq_rel) != held) return;
-    if (!job_->advance(own)) break;
-    open_phase();
+    const int32_t next = index + 1 < lanes() ? index + 1 : 0;
+    if (next / kSquadLanes != index / kSquadLanes && report(index, std::exchange(held, 0))) return true;
+    index = next;
   }
-  gentle_.store(true, std::memory_order_relaxed);
-  job_over_.store(true, std::memory_order_release);
-  announce();
+  return report(index, held);
+}
+
+void Crew::work(Hand& hand, int64_t held) noexcept {
+  for (; run_tiles(hand, held); held = 1) {
+    if (!job_->advance(hand.lane)) {
+      gentle_.store(true, std::memory_order_relaxed);
+      job_over_.store(true, std::memory_order_release);
+      return announce();
+    }
+    open_phase(hand.lane);
+  }
 }
 
 void Crews::run(Job& job, int32_t lanes) {

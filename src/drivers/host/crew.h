@@ -2,8 +2,9 @@
 //
 // Each lane starts a phase with its own range of tiles, so threads stream through neighbouring memory and share no
 // counter; one that runs out takes from the others. A phase ends when its tiles have, and whoever ran the last one
-// starts the next. A thread touches the job only while it holds a tile, so one that is asleep or descheduled without a
-// tile delays nothing, not even the end of the launch.
+// starts the next. Finished tiles are counted by squads of a few lanes, and only finished squads by the whole crew. A
+// thread touches the job only while it holds a tile, so one that is asleep or descheduled without a tile delays
+// nothing, not even the end of the launch.
 #pragma once
 
 #include <atomic>
@@ -12,7 +13,9 @@
 #include <thread>
 #include <vector>
 
+#include "drivers/host/cores.h"
 #include "drivers/host/job.h"
+#include "drivers/host/upcoming.h"
 
 namespace keel::host {
 
@@ -29,24 +32,39 @@ class Crew {
   void run(Job& job) noexcept;
 
  private:
-  struct alignas(64) Lane {
+  static constexpr int32_t kSquadLanes = 8;
+
+  // Some processors' cache lines are of 128 bytes, and others fetch them in pairs.
+  struct alignas(128) Lane {
     std::atomic<int64_t> unclaimed{0};  // Claiming is subtracting, so this may dip below 0.
     int64_t end = 0;
   };
+  struct alignas(128) Count {
+    std::atomic<int64_t> unfinished{0};
+  };
+  // A thread's own.
+  struct Hand {
+    int32_t lane;
+    UpcomingWeights upcoming;
+  };
 
   void help(int32_t lane) noexcept;
-  void work(int32_t own, int64_t held) noexcept;
-  void open_phase() noexcept;
-  int64_t put_back_unclaimed() noexcept;
+  void work(Hand& hand, int64_t held) noexcept;
+  bool run_tiles(Hand& hand, int64_t held) noexcept;
+  bool report(int32_t lane, int64_t tiles) noexcept;
+  void open_phase(int32_t own) noexcept;
+  void put_back_unclaimed() noexcept;
   void announce() noexcept;
-  void await_news(uint32_t seen) noexcept;
+  void await_news(Hand& hand, uint32_t seen) noexcept;
   void dismiss() noexcept;
 
   std::vector<Lane> lanes_;
+  std::vector<Count> squads_;  // Of the tiles that began in their lanes.
+  Cores cores_;
   std::vector<std::thread> threads_;
   Job* job_ = nullptr;
-  alignas(64) std::atomic<int64_t> unfinished_{0};
-  alignas(64) std::atomic<uint32_t> news_{0};
+  Count all_squads_;
+  alignas(128) std::atomic<uint32_t> news_{0};
   std::atomic<int32_t> sleepers_{0};
   std::atomic<bool> job_over_{false};
   std::atomic<bool> gentle_{false};  // The job has stopped or ended, so waiting threads offer theirs.

@@ -11,8 +11,9 @@ std::byte* address_of(keel_buffer buffer) { return static_cast<std::byte*>(buffe
 
 }  // namespace
 
-Job::Job(std::span<const std::unique_ptr<Kernel>> kernels, int32_t lanes, const keel_launch_args& args)
-    : kernels_(kernels),
+Job::Job(const Steps& steps, int32_t lanes, const keel_launch_args& args)
+    : kernels_(steps.kernels),
+      next_weights_(steps.next_weights),
       lanes_(lanes),
       cursor_(args.cursor),
       yield_(args.yield),

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/error.h"
 #include "base/time.h"
@@ -19,12 +20,19 @@ struct TileRange {
   [[nodiscard]] int64_t count() const noexcept { return end - first; }
 };
 
+// What a plan runs.
+struct Steps {
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  // For each kernel, the packed weights that the next linear step reads first, if there are any.
+  std::vector<std::span<const std::byte>> next_weights;
+};
+
 class Job {
  public:
   // The scratch that a job needs in front of its kernels'.
   static int64_t header_bytes(int32_t lanes) { return round_up(sizeof(Place) + lanes * sizeof(TileRange), 64); }
 
-  Job(std::span<const std::unique_ptr<Kernel>> kernels, int32_t lanes, const keel_launch_args& args);
+  Job(const Steps& steps, int32_t lanes, const keel_launch_args& args);
 
   // Moves on to the next phase that is worth sharing, and runs those before it on this thread. False if there is none,
   // or the job has stopped. One thread calls it at a time, with no tile in progress.
@@ -32,6 +40,8 @@ class Job {
   // The tiles of that phase which belong to a lane. Each lane's are taken once.
   [[nodiscard]] TileRange remaining(int32_t lane) const noexcept;
   TileRange take(int32_t lane) noexcept;
+
+  [[nodiscard]] std::span<const std::byte> next_weights() const noexcept { return next_weights_[place_.kernel]; }
 
   void run(int64_t tile, int32_t lane) noexcept;
   // Asked after a tile, so that each launch makes some progress.
@@ -60,6 +70,7 @@ class Job {
   void end_step(bool finished) noexcept;
 
   std::span<const std::unique_ptr<Kernel>> kernels_;
+  std::span<const std::span<const std::byte>> next_weights_;
   int32_t lanes_;
   uint64_t* cursor_;
   const uint32_t* yield_;

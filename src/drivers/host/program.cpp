@@ -3,6 +3,7 @@
 #include "base/host_launch.h"
 #include "drivers/host/kernels/products/products.h"
 #include "drivers/host/own_constants.h"
+#include "drivers/host/panels.h"
 
 namespace keel::host {
 
@@ -36,18 +37,31 @@ std::unique_ptr<Plan> Program::plan(std::span<const keel_placement> placements) 
     kernels.back()->name = first.schema->name;
     kernels.back()->node = step.node;
   }
-  return std::make_unique<Plan>(std::move(kernels), settings_.lanes);
+  return std::make_unique<Plan>(Steps{std::move(kernels), next_weights()}, settings_.lanes);
+}
+
+std::vector<std::span<const std::byte>> Program::next_weights() const {
+  std::vector<std::span<const std::byte>> result(steps_.size());
+  std::span<const std::byte> following;
+  for (size_t step = steps_.size(); step-- > 0;) {
+    result[step] = following;
+    if (steps_[step].projections.empty()) continue;
+    const PackedWeight* const packed =
+        sources_[input_value(nodes_[steps_[step].projections[0].linear], "weight")].packed;
+    following = packed ? std::span(packed->panels(0, 0).first, packed->bytes()) : std::span<const std::byte>();
+  }
+  return result;
 }
 
 int64_t Plan::scratch_bytes() const {
   int64_t most = 0;
-  for (const auto& kernel : kernels_) most = std::max(most, kernel->scratch_bytes());
+  for (const auto& kernel : steps_.kernels) most = std::max(most, kernel->scratch_bytes());
   return Job::header_bytes(lanes_) + most;
 }
 
 int32_t Plan::launch(Crews& crews, const keel_launch_args& args) const {
   const auto lanes = static_cast<int32_t>(std::min<int64_t>(lanes_, args.width));
-  Job job(kernels_, lanes, args);
+  Job job(steps_, lanes, args);
   do {
     if (!job.advance(0)) continue;
     if (args.flags & kLaunchSolo) {

@@ -12,15 +12,15 @@ void check_supported(const keel_program_node& node);
 
 class Plan {
  public:
-  Plan(std::vector<std::unique_ptr<Kernel>> kernels, int32_t lanes) : kernels_(std::move(kernels)), lanes_(lanes) {}
+  Plan(Steps steps, int32_t lanes) : steps_(std::move(steps)), lanes_(lanes) {}
 
-  [[nodiscard]] std::span<const std::unique_ptr<Kernel>> kernels() const noexcept { return kernels_; }
+  [[nodiscard]] std::span<const std::unique_ptr<Kernel>> kernels() const noexcept { return steps_.kernels; }
   [[nodiscard]] int64_t scratch_bytes() const;
   // Gives a KEEL_LAUNCH_ value.
   int32_t launch(Crews& crews, const keel_launch_args& args) const;
 
  private:
-  std::vector<std::unique_ptr<Kernel>> kernels_;
+  Steps steps_;
   int32_t lanes_;
 };
 
@@ -30,6 +30,8 @@ class Program {
   [[nodiscard]] std::unique_ptr<Plan> plan(std::span<const keel_placement> placements) const;
 
  private:
+  [[nodiscard]] std::vector<std::span<const std::byte>> next_weights() const;
+
   Settings settings_;
   std::span<const keel_program_node> nodes_;
   std::vector<Step> steps_;

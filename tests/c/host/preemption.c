@@ -73,6 +73,8 @@ TEST(one_thread_stops_inside_an_operator_and_resumes_to_the_same_bits) { check_s
 
 TEST(several_threads_stop_inside_an_operator_and_resume_to_the_same_bits) { check_suspend_and_resume(3); }
 
+TEST(squads_of_threads_stop_inside_an_operator_and_resume_to_the_same_bits) { check_suspend_and_resume(19); }
+
 TEST(an_operator_that_is_cancelled_part_way_does_no_more) {
   struct long_job job = new_job(2);
   stop_part_way(&job);

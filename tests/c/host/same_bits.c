@@ -18,7 +18,7 @@ TEST(the_thread_count_changes_no_bit_on_any_instruction_set) {
   for (const char *isa = strtok_r(isas, " ", &rest); isa; isa = strtok_r(NULL, " ", &rest)) {
     const struct workload alone =
         finished_workload(open_device("host", ATTRS(text_attr("isa", isa), int_attr("threads", 1))));
-    for (int64_t threads = 2; threads <= 7; threads += 5) {
+    for (int64_t threads = 2; threads <= 19; threads += 17) { /* The pool counts tiles by eights of threads. */
       printf("%s on %d threads\n", isa, (int)threads);
       const struct workload shared =
           finished_workload(open_device("host", ATTRS(text_attr("isa", isa), int_attr("threads", threads))));
