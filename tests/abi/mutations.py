@@ -54,7 +54,7 @@ BREAKING = [
     ),
     Mutation(
         "a changed callback",
-        [Edit("keel/tensor.h", "(*keel_release_fn)(void *user)", "(*keel_release_fn)(void *user, size_t bytes)")],
+        [Edit("keel/base.h", "(*keel_release_fn)(void *user)", "(*keel_release_fn)(void *user, size_t bytes)")],
         ["types: keel_release_fn: type changed", "abidiff:"],
     ),
     Mutation(
