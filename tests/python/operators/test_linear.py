@@ -55,6 +55,23 @@ def test_a_row_has_the_same_bits_in_a_batch_of_any_size(host, rng, weight_dtype)
         assert_same_bits(y, whole[-rows:], f"{rows} rows")
 
 
+@weight_dtypes
+@pytest.mark.parametrize(("n", "k"), [(1000, 32), (333, 608), (40, 8224)])
+def test_few_rows_of_whole_runs_have_the_bits_of_many(host, rng, n, k, weight_dtype):
+    """Their weights are cut into streams, which may hold several panels or a small part of one."""
+    x, weight, bias = normal(rng, (13, k)), normal(rng, (n, k), weight_dtype), normal(rng, n)
+    op = keel.Op("linear", device=host.parallel, weight=weight, bias=bias)
+    whole = np.asarray(op(x))
+    check(whole, F32, x, weight, bias)
+    for rows in range(1, 7):
+        assert_same_bits(np.asarray(op(x[:rows])), whole[:rows], f"{rows} rows")
+
+
+def test_rows_that_go_in_several_groups(host, rng):
+    x, weight = normal(rng, (700, 352)), normal(rng, (530, 352), BF16)
+    check(host.run_once("linear", x=x, constants={"weight": weight}), F32, x, weight)
+
+
 def test_a_column_has_the_same_bits_alone(host, rng):
     x, weight = normal(rng, (7, 333)), normal(rng, (150, 333), BF16)
     assert_same_bits(

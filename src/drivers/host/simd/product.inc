@@ -1,192 +1,243 @@
-// Matrix products over panels, and the making of panels.
+// Products of many rows, which take as long as their arithmetic.
+//
+// The weights go by in pieces. Widening 16 bits takes the multipliers' time, so the first strip of rows leaves a piece
+// in the first-level cache as f32, and the others read that.
 
-#if HWY_TARGET != HWY_SCALAR
-// Four floats from every fourth column, one column to each 128-bit block.
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const float* const* columns, int64_t at) {
-  if constexpr (hn::MaxLanes(Tag()) == 4) {
-    return hn::LoadU(tag, columns[0] + at);
-  } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(tag, load_blocks(half, columns + hn::MaxLanes(half), at), load_blocks(half, columns, at));
-  }
-}
-#endif
+constexpr int kStrip = kShape.strip_rows;
+constexpr int64_t kWideBytes = kShape.piece_depth * kRowBytes<KEEL_F32>;  // One panel of a piece.
 
-void transpose(const float* const* columns, int64_t depth, float* panel) {
-  int64_t done = 0;
-#if HWY_TARGET != HWY_SCALAR
-  done = depth / 4 * 4;
-  for (int64_t side = 0; side < kPanel; side += kLanes) {
-    const float* from[kLanes];
-    std::copy_n(columns + side, kLanes, from);
-    for (int64_t k = 0; k < done; k += 4) {
-      V rows[4];
+// With no more rows, their next terms stay in the first-level cache once the processor has fetched them by itself.
+constexpr int64_t kNearRows = 4 * kShape.strip_rows;
+
+// Fetches the next piece during the arithmetic of this one: four lines at a time, from its panels in step.
+struct PieceFetch {
+  static constexpr int kLines = 4 / kShape.piece_panels;  // Of each.
+
+  HWY_INLINE void fetch() {
+    if (next >= end) return;
 #pragma GCC unroll 4
-      for (int i = 0; i < 4; ++i) rows[i] = load_blocks(kF, from + i, k);
-      transpose_fours(rows);
-#pragma GCC unroll 4
-      for (int i = 0; i < 4; ++i) hn::StoreU(rows[i], kF, panel + (k + i) * kPanel + side);
-    }
+    for (int i = 0; i < 4; ++i) __builtin_prefetch(next + i / kLines * panel_bytes + i % kLines * 64);
+    next += step;
   }
-#endif
-  for (int64_t k = done; k < depth; ++k) {
-    for (int64_t column = 0; column < kPanel; ++column)
-      std::memcpy(panel + k * kPanel + column, columns[column] + k, sizeof(float));
-  }
-}
 
-void narrow_panel(keel_dtype dtype, const float* from, std::byte* to, int64_t depth) {
-  if (dtype != KEEL_BF16) return narrow(dtype, from, to, depth * kPanel);
-  for (int64_t k = 0; k < depth; ++k) {
-    const Bits words = shift_down<16>(bits_of(load(from + k * kPanel))) | bits_of(load(from + k * kPanel + kLanes));
-    hn::StoreU(words, kI, reinterpret_cast<int32_t*>(to) + k * kLanes);
-  }
-}
+  const std::byte* next = nullptr;
+  const std::byte* end = nullptr;
+  int64_t panel_bytes = 0;
+  int64_t step = 0;
+};
 
-// Of a vector in a block whose panels are `spacing` apart.
-HWY_INLINE int64_t column_of(int vector, int64_t spacing) {
-  return vector / 2 * spacing * kPanel + vector % 2 * kLanes;
-}
+// Some terms of some rows and panels.
+struct Block {
+  const float* a;
+  const std::byte* b;
+  int64_t panel_bytes;
+  std::byte* wide;  // Where 16-bit weights are left as f32.
+  int64_t terms;
+  float* c;
+  int64_t column;
+  bool accumulates;
+  bool finishes;
+  bool fetches_rows;  // Those of the next strip.
+};
 
-// Calls `body(sum, row, column)` for each vector of a block.
+// Calls `body(sum, place, column)` for each vector of a block.
 template <int kRows, int kVectors, class Body>
-HWY_INLINE void for_each_sum(V (&sums)[kRows][kVectors], int64_t spacing, Body body) {
+HWY_INLINE void for_each_sum(V (&sums)[kRows][kVectors], float* c, int64_t c_stride, Body body) {
+#pragma GCC unroll 12
+  for (int row = 0; row < kRows; ++row, c += c_stride) {
+    c = opaque(c);
 #pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kVectors; ++i) body(sums[row][i], row, column_of(i, spacing));
+    for (int i = 0; i < kVectors; ++i) body(sums[row][i], c + i * kLanes, i * kLanes);
   }
 }
 
-// Adds one term of depth to the sums of `kCount` panels from `first` on.
-template <keel_dtype kDtype, int kCount, int kRows, int kVectors>
-HWY_INLINE void add_term(V (&sums)[kRows][kVectors], int first, const float* a, int64_t a_stride, const std::byte* b,
-                         int64_t panel_bytes) {
-  V weights[2 * kCount];
-#pragma GCC unroll 2
-  for (int i = 0; i < kCount; ++i)
-    load_panel_row<kDtype>(b + (first + i) * panel_bytes, weights[2 * i], weights[2 * i + 1]);
-#pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-    const V factor = splat(a[row * a_stride]);
-#pragma GCC unroll 4
-    for (int i = 0; i < 2 * kCount; ++i)
-      sums[row][2 * first + i] = hn::MulAdd(factor, weights[i], sums[row][2 * first + i]);
-  }
-}
-
-// A block of sums that stays in registers for a run of depth, and is then added to `c`. Its panels are
-// `spacing` apart, and the first is at `column` of the product.
-template <keel_dtype kDtype, int kRows, int kPanels, bool kStreaming>
-HWY_NOINLINE void multiply_block(const Product& product, const float* a, const std::byte* b, float* c, int64_t column,
-                                 int64_t spacing, Lookahead ahead) {
-  constexpr int kTogether = kRows > 2 ? kPanels : 1;  // Registers hold the rows' factors or the panels' weights.
-  const int64_t a_stride = product.a_stride;
+// The sums stay in registers for a run of terms, and are then added to `c`.
+template <keel_dtype kDtype, int kRows, int kPanels>
+HWY_NOINLINE HWY_FLATTEN void multiply_block(const Product& product, const Block& block, PieceFetch& fetching) {
+  StripColumn<kRows> a(block.a, product.a_stride);
+  const std::byte* b = block.b;
+  std::byte* wide = block.wide;
+  const int64_t panel_bytes = block.panel_bytes;
+  PieceFetch ahead = fetching;
+  float* const c = block.c;
   const int64_t c_stride = product.c_stride;
-  const int64_t row_bytes = product.b_row_bytes;
-  const int64_t panel_bytes = product.b_panel_bytes * spacing;
-  const float* const a_end = a + product.depth;
-  bool accumulate = product.accumulate;
-  int64_t coming_row = kRows;
+  bool accumulates = block.accumulates;
+  int64_t left = block.terms;
+
+  const auto load_weights = [&](int term, V(&weights)[2 * kPanels]) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int panel = 0; panel < kPanels; ++panel) {
+      load_panel_row<kDtype>(b + panel * panel_bytes + term * kRowBytes<kDtype>, weights[2 * panel],
+                             weights[2 * panel + 1]);
+      if constexpr (kDtype != KEEL_F32) {
+        auto* const to = reinterpret_cast<float*>(wide + panel * kWideBytes) + term * kPanel;
+        hn::Store(weights[2 * panel], kF, to);
+        hn::Store(weights[2 * panel + 1], kF, to + kLanes);
+      }
+    }
+  };
+  const auto advance = [&](int64_t terms) HWY_ATTR {
+    a.advance(terms);
+    b = opaque(b + terms * kRowBytes<kDtype>);
+    wide += terms * kRowBytes<KEEL_F32>;
+  };
+
   do {
-    // Each run asks for a little of the next strip. Between them, the blocks of a square layer cover its rows.
-    if (kRows == kStripRows && coming_row < 2 * kRows) {
-#pragma GCC unroll 4
-      for (int i = 0; i < 2 * kPanels; ++i) {
-        __builtin_prefetch(c + coming_row * c_stride + column_of(i, spacing), 1, 2);
-        __builtin_prefetch(a_end - product.depth + coming_row * a_stride + column + column_of(i, spacing), 0, 2);
+    if (kRows == kStrip && block.fetches_rows) {
+      const float* row = a[0] + kStrip * product.a_stride;
+#pragma GCC unroll 12
+      for (int i = 0; i < kStrip; ++i, row += product.a_stride) {
+        __builtin_prefetch(row);
+        __builtin_prefetch(row + 16);
       }
-      ++coming_row;
     }
+    const int64_t terms = std::min(kSumRun, left);
+    left -= terms;
     V sums[kRows][2 * kPanels];
-    for_each_sum(sums, spacing, [](V& sum, int, int64_t) HWY_ATTR { sum = hn::Zero(kF); });
+#pragma GCC unroll 32
+    for (int i = 0; i < kRows * 2 * kPanels; ++i) sums[i / (2 * kPanels)][i % (2 * kPanels)] = hn::Zero(kF);
+    for (int64_t i = terms / kTermsAtOnce; i > 0; --i, advance(kTermsAtOnce)) {
+      ahead.fetch();
+      add_terms<kTermsAtOnce>(sums, a, load_weights);
+    }
+    for (int64_t i = terms % kTermsAtOnce; i > 0; --i, advance(1)) add_terms<1>(sums, a, load_weights);
 
-#pragma GCC unroll 2
-    for (const float* const end = a + std::min(kSumRun, a_end - a); a != end; ++a, b += row_bytes) {
-      if constexpr (kStreaming && kPanels > 1) __builtin_prefetch(ahead.next + panel_bytes, 0, 2);
-      if constexpr (kStreaming) ahead.fetch();
-#pragma GCC unroll 4
-      for (int panel = 0; panel < kPanels; panel += kTogether) {
-        add_term<kDtype, kTogether>(sums, panel, a, a_stride, b, panel_bytes);
+    if (accumulates) for_each_sum(sums, c, c_stride, [](V& sum, float* at, int64_t) HWY_ATTR { sum += load(at); });
+    if (left == 0 && block.finishes) {
+      const Finish finish = product.finish;
+      for_each_sum(sums, c, c_stride, [&](V& sum, float*, int64_t column) HWY_ATTR {
+        sum = finished(sum, finish, block.column + column);
+      });
+    }
+    for_each_sum(sums, c, c_stride, [](V& sum, float* at, int64_t) HWY_ATTR { hn::StoreU(sum, kF, at); });
+    accumulates = true;
+  } while (left > 0);
+  fetching.next = ahead.next;
+}
+
+// One strip's blocks in a piece of `panels`.
+template <keel_dtype kDtype, int kRows, int kPanels = kShape.block_panels>
+HWY_INLINE void multiply_strip(const Product& product, Block block, int64_t panels, PieceFetch& ahead) {
+  for (; panels >= kPanels; panels -= kPanels) {
+    multiply_block<kDtype, kRows, kPanels>(product, block, ahead);
+    block.b += kPanels * block.panel_bytes;
+    block.wide += kPanels * kWideBytes;
+    block.c += kPanels * kPanel;
+    block.column += kPanels * kPanel;
+    block.fetches_rows = false;
+  }
+  if constexpr (kPanels > 1) multiply_strip<kDtype, kRows, kPanels - 1>(product, block, panels, ahead);
+}
+
+template <int kRows = kStrip>
+HWY_INLINE void multiply_wide_strip(const Product& product, const Block& block, int64_t rows, int64_t panels,
+                                    PieceFetch& ahead) {
+  if (rows == kRows) return multiply_strip<KEEL_F32, kRows>(product, block, panels, ahead);
+  if constexpr (kRows > 1) multiply_wide_strip<kRows - 1>(product, block, rows, panels, ahead);
+}
+
+template <keel_dtype kDtype>
+void widen_piece(const Block& piece, int64_t panels) {
+  for (int64_t panel = 0; panel < panels; ++panel) {
+    auto* to = reinterpret_cast<float*>(piece.wide + panel * kWideBytes);
+    for (int64_t term = 0; term < piece.terms; ++term, to += kPanel) {
+      V first;
+      V second;
+      load_panel_row<kDtype>(piece.b + panel * piece.panel_bytes + term * kRowBytes<kDtype>, first, second);
+      hn::Store(first, kF, to);
+      hn::Store(second, kF, to + kLanes);
+    }
+  }
+}
+
+// Aims at what follows the piece that has `terms` from `term` on, of `panels` from `panel` on.
+template <keel_dtype kDtype>
+HWY_INLINE void aim(PieceFetch& ahead, const Product& product, int64_t panel, int64_t panels, int64_t term,
+                    int64_t terms) {
+  if (product.upcoming) {
+    ahead.panel_bytes = panels * terms * kRowBytes<kDtype> / kShape.piece_panels;
+    ahead.next = product.upcoming + (panel * product.depth + panels * term) * kRowBytes<kDtype>;
+    ahead.end = ahead.next + ahead.panel_bytes;
+    return;
+  }
+  const int64_t coming = term + terms < product.depth ? term + terms : 0;
+  ahead.panel_bytes = product.b_panel_bytes;
+  ahead.next = product.b + (coming > 0 ? panel : panel + panels) * product.b_panel_bytes + coming * kRowBytes<kDtype>;
+  ahead.end = ahead.next + std::min<int64_t>(kShape.piece_depth, product.depth - coming) * kRowBytes<kDtype>;
+}
+
+// Asks for rows `first` to `end` of what the caller will touch next, under a piece.
+HWY_INLINE void fetch_touched(const Product& product, int64_t first, int64_t end, int64_t column, int64_t columns) {
+  for (const FloatRows& touched : product.touched_next) {
+    for (int64_t row = first; touched.first && row < std::min(end, product.rows); ++row) {
+      for (int64_t i = 0; i < columns; i += 16)
+        __builtin_prefetch(touched.first + row * touched.stride + column + i, 0, 2);
+    }
+  }
+}
+
+template <keel_dtype kDtype>
+void multiply_pieces(const Product& product) {
+  HWY_ALIGN std::byte wide[kDtype == KEEL_F32 ? 1 : kShape.piece_panels * kWideBytes];
+  const int64_t pieces = std::max<int64_t>(divide_up(product.depth, kShape.piece_depth), 1);
+  const int64_t touched_rows = divide_up(kStrip, pieces);  // Of each strip, in each piece.
+  // The blocks share the fetching, so that memory is busy all the while. But asking for a line many times is a waste.
+  const int64_t blocks =
+      divide_up(std::max<int64_t>(product.rows, 1), kStrip) * kShape.piece_panels / kShape.block_panels;
+  constexpr int64_t kMostStep = 64 * PieceFetch::kLines;
+  PieceFetch ahead{.step = std::clamp(divide_up(kTermsAtOnce * kRowBytes<kDtype>, blocks), kMostStep / 4, kMostStep)};
+  for (int64_t panel = 0; panel < product.panels; panel += kShape.piece_panels) {
+    const int64_t panels = std::min<int64_t>(kShape.piece_panels, product.panels - panel);
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      const int64_t term = piece * kShape.piece_depth;
+      Block block{.a = product.a + term,
+                  .b = product.b + panel * product.b_panel_bytes + term * kRowBytes<kDtype>,
+                  .panel_bytes = product.b_panel_bytes,
+                  .wide = wide,
+                  .terms = std::min<int64_t>(kShape.piece_depth, product.depth - term),
+                  .c = product.c + panel * kPanel,
+                  .column = panel * kPanel,
+                  .accumulates = product.accumulate || piece > 0,
+                  .finishes = piece + 1 == pieces && (product.finish.bias || product.finish.rectifies)};
+      if (product.streaming) aim<kDtype>(ahead, product, panel, panels, term, block.terms);
+      const auto use_wide = [&] {
+        block.b = wide;
+        block.panel_bytes = kWideBytes;
+      };
+      if (kDtype != KEEL_F32 && product.rows < kStrip) {
+        widen_piece<kDtype>(block, panels);
+        use_wide();
+      }
+      for (int64_t row = 0; row < product.rows; row += kStrip) {
+        const int64_t rows = std::min<int64_t>(kStrip, product.rows - row);
+        // A strip ahead, in case that `c` is among them.
+        const int64_t touched = row + kStrip + piece * touched_rows;
+        if (piece * touched_rows < kStrip) {
+          if (row == 0)
+            fetch_touched(product, touched - kStrip, touched - kStrip + touched_rows, block.column, panels * kPanel);
+          fetch_touched(product, touched, touched + touched_rows, block.column, panels * kPanel);
+        }
+        block.fetches_rows = row + kStrip < product.rows && product.rows > kNearRows;
+        if (kDtype != KEEL_F32 && row == 0 && rows == kStrip) {
+          multiply_strip<kDtype, kStrip>(product, block, panels, ahead);
+          use_wide();
+        } else {
+          multiply_wide_strip(product, block, rows, panels, ahead);
+        }
+        block.a += kStrip * product.a_stride;
+        block.c += kStrip * product.c_stride;
       }
     }
-
-    if (accumulate) {
-      for_each_sum(sums, spacing, [&](V& sum, int row, int64_t at) HWY_ATTR { sum += load(c + row * c_stride + at); });
-    }
-    if (a == a_end && product.finish.bias) {
-      const float* const bias = product.finish.bias + column;
-      for_each_sum(sums, spacing, [&](V& sum, int, int64_t at) HWY_ATTR { sum += load(bias + at); });
-    }
-    if (a == a_end && product.finish.rectifies) {
-      for_each_sum(sums, spacing, [](V& sum, int, int64_t) HWY_ATTR { sum = hn::IfThenZeroElse(sum < splat(0), sum); });
-    }
-    for_each_sum(sums, spacing,
-                 [&](V& sum, int row, int64_t at) HWY_ATTR { hn::StoreU(sum, kF, c + row * c_stride + at); });
-    accumulate = true;
-  } while (a != a_end);
-}
-
-// AVX-512's 32 registers hold a strip's sums for two panels, and one alone leaves its multipliers waiting for loads.
-constexpr int kStripPanels = HWY_TARGET == HWY_AVX3 ? 2 : 1;
-
-// With few rows, several panels at once give enough independent sums. They are far apart, so that each is part of a
-// long stream: the processor's own prefetching serves a few of those best, and prefetch instructions only disturb it.
-template <keel_dtype kDtype, bool kStreaming, int kRows, int kPanels = kRows == 1 ? 4 : (kRows == 2 ? 2 : kStripPanels)>
-HWY_INLINE void multiply_strip(const Product& product, int64_t row, int64_t first = 0) {
-  constexpr bool kFetches = kStreaming && kRows > 2;
-  const int64_t spacing = (product.panels - first) / kPanels;
-  for (int64_t panel = first; panel < first + spacing; ++panel) {
-    const std::byte* const b = product.b + panel * product.b_panel_bytes;
-    Lookahead ahead;
-    if constexpr (kFetches) {
-      const std::byte* const next =
-          product.upcoming ? product.upcoming : product.b + product.panels * product.b_panel_bytes;
-      ahead = Lookahead::of(b, next + panel * product.b_panel_bytes, product.b_panel_bytes, product.b_row_bytes,
-                            row / kStripRows, (product.rows + kStripRows - 1) / kStripRows);
-    }
-    multiply_block<kDtype, kRows, kPanels, kFetches>(product, product.a + row * product.a_stride, b,
-                                                     product.c + row * product.c_stride + panel * kPanel,
-                                                     panel * kPanel, spacing, ahead);
   }
-  if constexpr (kPanels > 1)
-    multiply_strip<kDtype, kStreaming, kRows, kPanels - 1>(product, row, first + spacing * kPanels);
-}
-
-template <keel_dtype kDtype, bool kStreaming, int kRows = kStripRows>
-HWY_INLINE void multiply_rows(const Product& product, int64_t row, int64_t rows) {
-  if (rows == kRows) return multiply_strip<kDtype, kStreaming, kRows>(product, row);
-  if constexpr (kRows > 1) multiply_rows<kDtype, kStreaming, kRows - 1>(product, row, rows);
 }
 
 template <keel_dtype kDtype>
 void multiply_as(const Product& product) {
-  for (int64_t row = 0; row < product.rows; row += kStripRows) {
-    const int64_t rows = std::min(kStripRows, product.rows - row);
-    if (product.streaming) {
-      multiply_rows<kDtype, true>(product, row, rows);
-    } else {
-      multiply_rows<kDtype, false>(product, row, rows);
-    }
-  }
+  suits_streams<kDtype>(product) ? multiply_streams<kDtype>(product) : multiply_pieces<kDtype>(product);
 }
 
 void multiply(const Product& product) {
   if (product.b_dtype == KEEL_BF16) return multiply_as<KEEL_BF16>(product);
   if (product.b_dtype == KEEL_F16) return multiply_as<KEEL_F16>(product);
   multiply_as<KEEL_F32>(product);
-}
-
-void add_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count) {
-  for (int64_t row = 0; row < rows; ++row) {
-    float* const sums = to + row * to_stride;
-    for_each_piece(count, [&](auto at) HWY_ATTR { at.put(at.get(sums) + at.get(from + row * from_stride), sums); });
-  }
-}
-
-void copy_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count) {
-  for (int64_t row = 0; row < rows; ++row) {
-    for_each_piece(count, [&](auto at) HWY_ATTR { at.put(at.get(from + row * from_stride), to + row * to_stride); });
-  }
 }

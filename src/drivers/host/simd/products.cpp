@@ -1,5 +1,8 @@
 #include "drivers/host/simd/products.h"
 
+#include <span>
+
+#include "base/layout.h"
 #include "drivers/host/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,12 +22,18 @@ namespace {
 
 #include "drivers/host/simd/panel_rows.inc"
 
+#include "drivers/host/simd/product_copies.inc"
+
+#include "drivers/host/simd/product_terms.inc"
+
+#include "drivers/host/simd/product_streams.inc"
+
 #include "drivers/host/simd/product.inc"
 
 #include "drivers/host/simd/sparse_product.inc"
 
-constexpr Products kProducts{.transpose = transpose,
-
+constexpr Products kProducts{.shape = kShape,
+                             .transpose = transpose,
                              .narrow_panel = narrow_panel,
                              .multiply = multiply,
                              .multiply_sparse = multiply_sparse,

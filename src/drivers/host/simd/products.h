@@ -1,6 +1,8 @@
 // Matrix products over panels, and the making of panels.
 #pragma once
 
+#include <array>
+
 #include "drivers/host/simd/simd.h"
 
 namespace keel::host {
@@ -30,6 +32,11 @@ struct Finish {
   bool rectifies = false;
 };
 
+struct FloatRows {
+  const float* first = nullptr;
+  int64_t stride = 0;
+};
+
 // c = a·b, or c += a·b.
 //
 // `b` is panels of Simd::panel columns, each holding one row of them after another. In a bf16 row, each 32-bit word has
@@ -41,15 +48,15 @@ struct Product {
   int64_t depth;
   const std::byte* b;
   keel_dtype b_dtype;
-  int64_t b_row_bytes;
   int64_t b_panel_bytes;
   int64_t panels;
   float* c;
   int64_t c_stride;
   bool accumulate = false;
   bool streaming = false;  // `b` comes from main memory, and the panels after it are next.
-  // With several strips of rows, the bytes from here on are fetched instead, as many as `b` has.
+  // With many rows, the bytes from here on are fetched instead, as many as `b` has.
   const std::byte* upcoming = nullptr;
+  std::array<FloatRows, 2> touched_next{};  // As large as `c`, or null. They are fetched meanwhile.
   Finish finish;
 };
 
@@ -65,9 +72,23 @@ struct SparseProduct {
   float* c;
 };
 
-inline constexpr int64_t kStripRows = 6;  // The rows of `a` that a product works on at once.
+inline constexpr int64_t kStripRows = 6;  // About as many rows of `a` as any product works on at once.
+
+// How an instruction set cuts up a Product. No result depends on it.
+struct ProductShape {
+  // A block is the sums that stay in registers: those of a strip of rows, and some panels.
+  int32_t strip_rows;
+  int32_t block_panels;
+  // A piece is the weights that stay in the first-level cache, widened, while every strip goes by.
+  int32_t piece_panels;  // 1, 2 or 4.
+  int32_t piece_depth;   // A multiple of kSumRun.
+  // With up to so many rows memory is the limit, and the weights are read as many streams instead.
+  int32_t stream_rows;
+  int64_t tile_multiplies;  // What one core does in about 100 µs.
+};
 
 struct Products {
+  ProductShape shape;
   // Makes one f32 panel from `panel` arrays, each of which becomes a column.
   void (*transpose)(const float* const* columns, int64_t depth, float* panel);
   // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.

@@ -20,6 +20,12 @@ struct Patch {
     return Patch{first, axes.stride() / int64_t{sizeof(float)}, rows, corner};
   }
 
+  // The same, only to be fetched. The matrix may be absent.
+  [[nodiscard]] FloatRows rows_of(const Frame& frame, const Matrix& matrix) const {
+    const std::optional<Patch> own = within(frame, matrix);
+    return own ? FloatRows{own->sums, own->stride} : FloatRows{};
+  }
+
   // Adds one row of `bias` to each of its own.
   void add_bias(const Products& products, const Frame& frame, const Matrix& bias, int64_t row) const {
     alignas(64) float spare[kMostColumns];

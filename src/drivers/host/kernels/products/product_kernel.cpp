@@ -5,11 +5,15 @@
 namespace keel::host {
 namespace {
 
-// Each is about 100 µs on one core of today.
-constexpr int64_t kTileMultiplies = 4'000'000;
+// About 100 µs on one core of today.
 constexpr int64_t kTileStreamBytes = 1'000'000;
 
 constexpr int64_t kMostTileRows = 16 * kStripRows;
+// With fewer, fetching and widening the weights would take a large part of a tile.
+constexpr int64_t kLeastPieceRows = 4 * kStripRows;
+constexpr int64_t kMostPieceRows = 22 * kStripRows;
+// The rows of x that stay in the second-level cache while all the weights go by.
+constexpr int64_t kGroupInputBytes = 512 << 10;
 constexpr int64_t kMostPanels = Weights::kMostPanels;
 constexpr int64_t kFewPanels = Weights::kFewPanels;
 // What a lane's sums hold, in rows of one panel.
@@ -101,17 +105,18 @@ Tiling ProductKernel::tiling_of_codes(const Output& output, int64_t rows, int64_
 Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) const {
   const Weights& weights = output.layer.weights;
   if (weights.form().kind != InputForm::Kind::floats) return tiling_of_codes(output, rows, lanes);
-  const int64_t strip = kStripRows;
+  const ProductShape& shape = products_.shape;
+  const int64_t strip = shape.strip_rows;
   const int64_t layers = output.up ? 2 : 1;
   const int64_t panel_bytes = std::max<int64_t>(weights.panel_bytes(), 1) * layers;
   const int64_t panels = divide_up(output.y.columns(), simd_.panel);
-  const int64_t budget = kTileMultiplies;
-  const int64_t panel_rows = budget / (std::max<int64_t>(depth_, 1) * simd_.panel * layers);
+  const int64_t panel_rows = shape.tile_multiplies / (std::max<int64_t>(depth_, 1) * simd_.panel * layers);
   if (rows == 0 || panels == 0) return {};
-  if (rows <= strip) {
+  if (rows <= (weights.can_finish() ? std::max<int64_t>(shape.stream_rows, strip) : strip)) {
     // Memory limits these. Wide tiles make long streams, and each lane should have as many as the others.
     const int64_t stream_bytes = kTileStreamBytes * (weights.is_by_input() ? 2 : 1);
-    const int64_t widest = std::clamp<int64_t>(std::min(stream_bytes / panel_bytes, panel_rows / rows), 1, kMostPanels);
+    const int64_t widest = std::clamp<int64_t>(
+        std::min({stream_bytes / panel_bytes, panel_rows / rows, kSumPanelRows / layers / rows}), 1, kMostPanels);
     const int64_t sharers = std::clamp<int64_t>(panels / divide_up(kLeastTileBytes, panel_bytes), 1, lanes);
     const int64_t count = std::min(round_up(divide_up(panels, widest), sharers), panels);
     return {rows, divide_up(panels, count), 1, divide_up(panels, divide_up(panels, count))};
@@ -128,9 +133,11 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
     return {each, panels, divide_up(rows, each), divide_up(rows, each)};
   }
 
+  if (weights.can_finish()) return tiling_of_pieces(rows, panels, layers, lanes);
+
   // Where each tile makes its own panels, use each on as many rows as possible, and widen the tile only after that.
-  const bool kept = !weights.is_quantized() && (weights.is_packed() || rows > kMostTileRows);
-  const int64_t kept_bytes = weights.is_packed() ? panel_bytes : 4 * (depth_ + 1) * simd_.panel * layers;
+  const bool kept = !weights.is_quantized() && rows > kMostTileRows;
+  const int64_t kept_bytes = 4 * (depth_ + 1) * simd_.panel * layers;
   const int64_t width = kept ? kTileWeightBytes / kept_bytes : panel_rows / std::min(rows, kMostTileRows);
   Tiling result{.panels = std::clamp<int64_t>(width, 1, kFewPanels)};
   result.row_blocks = divide_up(rows, std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows));
@@ -139,32 +146,56 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
   return result;
 }
 
+// A tile widens its weights once, so it is tall before it is wide.
+Tiling ProductKernel::tiling_of_pieces(int64_t rows, int64_t panels, int64_t layers, int64_t lanes) const {
+  const ProductShape& shape = products_.shape;
+  const int64_t strip = shape.strip_rows;
+  const int64_t depth = std::max<int64_t>(depth_, 1);
+  const int64_t panel_rows = std::min(shape.tile_multiplies / (depth * simd_.panel), kSumPanelRows) / layers;
+  const int64_t most_rows = std::clamp(panel_rows / shape.piece_panels, kLeastPieceRows, kMostPieceRows);
+  Tiling result{.row_blocks = divide_up(rows, most_rows / strip * strip)};
+  if (result.row_blocks > lanes) result.row_blocks = round_up(result.row_blocks, lanes);
+  result.rows = round_up(divide_up(rows, result.row_blocks), strip);
+  result.row_blocks = divide_up(rows, result.rows);
+
+  const int64_t fitting = std::min(panel_rows / std::min(rows, result.rows), kMostPanels);
+  const int64_t widest =
+      fitting >= shape.block_panels ? fitting / shape.block_panels * shape.block_panels : std::max<int64_t>(fitting, 1);
+  const int64_t across = round_up(divide_up(panels, widest), divide_up(lanes, result.row_blocks));
+  result.panels = divide_up(panels, across);
+  if (across > lanes) result.panels = std::min(round_up(result.panels, shape.block_panels), widest);
+  result.count = divide_up(panels, result.panels) * result.row_blocks;
+  result.group = std::clamp<int64_t>(kGroupInputBytes / (result.rows * depth * 4), 1, result.row_blocks);
+  return result;
+}
+
 void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& output, Band band, const Tiling& tiling,
                              int64_t tile) const {
-  const int64_t skipped = tile % tiling.row_blocks * tiling.rows;
+  const Tiling::Place place = tiling.place_of(tile);
+  const int64_t skipped = place.row_block * tiling.rows;
   band = {band.matrix, band.x_row + skipped, band.y_row + skipped, std::min(tiling.rows, band.rows - skipped)};
-  const Reuse reuse{skipped == 0, tiling.row_blocks > 1};
-  const int64_t first = tile / tiling.row_blocks * tiling.panels * simd_.panel;
+  const Reuse reuse{place.is_first, tiling.row_blocks > 1};
+  const int64_t first = place.column_block * tiling.panels * simd_.panel;
   const Span corner{band.y_row, first, std::min(tiling.panels * simd_.panel, output.y.columns() - first)};
   const Patch patch{sums_.in(frame, lane), round_up(corner.count, simd_.panel), band.rows, corner};
   // Short sums are made in y itself, so that writing to memory overlaps the arithmetic.
   if (depth_ <= kShortDepth && corner.count == patch.stride && !output.up && !output.layer.residual) {
     if (const std::optional<Patch> y = patch.within(frame, output.y))
-      return compute(frame, lane, output.layer, output.activation, band, *y, reuse);
+      return compute(frame, lane, output.layer, output.activation, band, *y, reuse, &output.y);
   }
 
-  compute(frame, lane, output.layer, output.activation, band, patch, reuse);
+  compute(frame, lane, output.layer, output.activation, band, patch, reuse, output.up ? nullptr : &output.y);
   if (output.up) {
     const int64_t size = patch.rows * patch.stride;
-    compute(frame, lane, *output.up, {}, band, {patch.sums + size, patch.stride, patch.rows, corner}, reuse);
+    compute(frame, lane, *output.up, {}, band, {patch.sums + size, patch.stride, patch.rows, corner}, reuse, &output.y);
     simd_.binary(Binary::mul, patch.sums, patch.sums + size, patch.sums, size);
   }
   patch.store(products_, frame, output.y);
 }
 
 void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer,
-                            const std::optional<Activation>& activation, Band band, const Patch& patch,
-                            Reuse reuse) const {
+                            const std::optional<Activation>& activation, Band band, const Patch& patch, Reuse reuse,
+                            const Matrix* y) const {
   TileProduct tile{.x = inputs_[layer.inputs].rows(frame, band.x_row, band.rows),
                    .matrix = band.matrix,
                    .first_panel = patch.corner.first / simd_.panel,
@@ -173,6 +204,9 @@ void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer
                    .c_stride = patch.stride,
                    .streaming = reuse.is_first,
                    .shared = reuse.is_shared};
+  if (patch.rows > kStripRows) {
+    tile.touched_next = {y ? patch.rows_of(frame, *y) : FloatRows{}, patch.rows_of(frame, layer.residual)};
+  }
   const int64_t width = tile.panels * simd_.panel;
   alignas(64) float bias[Patch::kMostColumns];
   if (layer.weights.can_finish() && layer.bias) {

@@ -15,13 +15,29 @@ struct Band {
   int64_t rows;
 };
 
-// How a band is cut up. Its tiles go down the rows first, so that a thread reads each block of weights from memory
-// once.
+// How a band is cut up. Its tiles go down a group of row blocks first, so that a thread fetches each block of weights
+// once for them all, then across, and then on to the next group.
 struct Tiling {
+  struct Place {
+    int64_t row_block;
+    int64_t column_block;
+    bool is_first;  // Of the tiles in its group that have its weights.
+  };
+
+  [[nodiscard]] Place place_of(int64_t tile) const {
+    if (row_blocks == 1) return {0, tile, true};
+    const int64_t across = count / row_blocks;
+    const int64_t top = group > 0 ? tile / (group * across) * group : 0;
+    const int64_t height = group > 0 ? std::min(group, row_blocks - top) : row_blocks;
+    const int64_t within = tile - top * across;
+    return {top + within % height, within / height, within % height == 0};
+  }
+
   int64_t rows = 1;
   int64_t panels = 1;
   int64_t row_blocks = 0;
   int64_t count = 0;
+  int64_t group = 0;  // In row blocks. 0 is all of them.
 };
 
 // Phase 0 converts x, if the products cannot read it where it is. Phase 1 is the subclass's.
@@ -64,9 +80,11 @@ class ProductKernel : public Kernel {
   };
 
   [[nodiscard]] Tiling tiling_of_codes(const Output& output, int64_t rows, int64_t lanes) const;
+  [[nodiscard]] Tiling tiling_of_pieces(int64_t rows, int64_t panels, int64_t layers, int64_t lanes) const;
   Layer make_layer(const Node& node, const Operand& x, int64_t band_rows);
+  // `y`, unless it is null, is what the patch goes to next.
   void compute(const Frame& frame, int32_t lane, const Layer& layer, const std::optional<Activation>& activation,
-               Band band, const Patch& patch, Reuse reuse) const;
+               Band band, const Patch& patch, Reuse reuse, const Matrix* y) const;
 
   const Simd& simd_;
   const Products& products_;

@@ -98,13 +98,12 @@ void Weights::multiply_in_pieces(const TileProduct& tile, int64_t first, const s
   part.b = reinterpret_cast<const std::byte*>(pieces);
   part.b_dtype = KEEL_F32;
   part.streaming = upcoming != nullptr;
-  part.b_row_bytes = simd_->panel * int64_t{sizeof(float)};
   part.b_panel_bytes = piece_floats * int64_t{sizeof(float)};
   for (int64_t k = first; k == 0 || k < depth_; k += step) {
     part.a = reinterpret_cast<const float*>(tile.x.first) + k;
     part.depth = std::min(step, depth_ - k);
     part.accumulate = k > 0;
-    if (upcoming) part.upcoming = upcoming + k * tile.panels * part.b_row_bytes;
+    if (upcoming) part.upcoming = upcoming + k * tile.panels * simd_->panel * sizeof(float);
     for (int64_t panel = 0; panel < tile.panels; ++panel)
       make_panel(panel, k, part.depth, pieces + panel * piece_floats);
     products_of(*simd_).multiply(part);
@@ -180,9 +179,9 @@ void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare
   Product product = float_product(tile);
   product.b = values.first;
   product.b_dtype = values.dtype;
-  product.b_row_bytes = values.row_bytes;
   product.b_panel_bytes = values.panel_bytes;
   product.streaming = tile.streaming && is_packed();
+  product.touched_next = tile.touched_next;
   product.finish = tile.finish;
   products_of(*simd_).multiply(product);
 }

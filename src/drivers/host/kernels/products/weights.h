@@ -18,7 +18,8 @@ struct TileProduct {
   int64_t c_stride;
   bool streaming;  // The weights are not in cache yet.
   bool shared;     // The tiles next to this one have the same weights.
-  Finish finish;   // Only for weights that can_finish().
+  std::array<FloatRows, 2> touched_next{};
+  Finish finish;  // Only for weights that can_finish().
 };
 
 class Weights {

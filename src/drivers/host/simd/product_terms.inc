@@ -1,0 +1,87 @@
+// What each instruction set does in its own way in a float product: its shape, and the innermost loop.
+
+#if HWY_TARGET == HWY_AVX3
+// 24 of 32 registers hold sums. Twelve rows of one panel would too, but need 14 loads a term instead of 10.
+constexpr ProductShape kShape{.strip_rows = 6,
+                              .block_panels = 2,
+                              .piece_panels = 2,
+                              .piece_depth = 64,
+                              .stream_rows = 5,
+                              .tile_multiplies = 8'000'000};
+#else
+constexpr ProductShape kShape{.strip_rows = 6,
+                              .block_panels = 1,
+                              .piece_panels = 4,
+                              .piece_depth = 64,
+                              .stream_rows = 3,
+                              .tile_multiplies = 4'000'000};
+#endif
+
+constexpr int kTermsAtOnce = 4;
+
+template <keel_dtype kDtype>
+constexpr int64_t kRowBytes = kPanel * (kDtype == KEEL_F32 ? 4 : 2);
+
+// Keeps the compiler from working out addresses ahead of a loop, for which it has too few registers.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+HWY_INLINE V add_product(V sum, V factor, V weight) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  // Left to choose among the three forms, GCC moves sums from register to register.
+  auto raw = sum.raw;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(factor.raw), "v"(weight.raw));
+  return V{raw};
+#else
+  return hn::MulAdd(factor, weight, sum);
+#endif
+}
+
+// One column of a strip's rows. A pointer serves three of them, as an x86 address can.
+template <int kRows>
+class StripColumn {
+ public:
+  HWY_INLINE StripColumn(const float* first, int64_t stride) : row_bytes_(stride * int64_t{sizeof(float)}) {
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; row += 3) rows_[row / 3] = reinterpret_cast<const std::byte*>(first + row * stride);
+  }
+
+  [[nodiscard]] HWY_INLINE const float* operator[](int row) const {
+    return reinterpret_cast<const float*>(rows_[row / 3] + row % 3 * row_bytes_);
+  }
+
+  HWY_INLINE void advance(int64_t floats) {
+    row_bytes_ = opaque(row_bytes_);
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; row += 3) rows_[row / 3] = opaque(rows_[row / 3] + floats * sizeof(float));
+  }
+
+ private:
+  const std::byte* rows_[(kRows + 2) / 3];
+  int64_t row_bytes_;
+};
+
+// Adds kTerms terms, in order, to a block of sums. `load_weights(term, weights)` gives those of one.
+template <int kTerms, int kRows, int kVectors, class LoadWeights>
+HWY_INLINE void add_terms(V (&sums)[kRows][kVectors], const StripColumn<kRows>& a, LoadWeights load_weights) {
+#pragma GCC unroll 4
+  for (int term = 0; term < kTerms; ++term) {
+    V weights[kVectors];
+    load_weights(term, weights);
+#pragma GCC unroll 12
+    for (int row = 0; row < kRows; ++row) {
+      const V factor = splat(a[row][term]);
+#pragma GCC unroll 8
+      for (int i = 0; i < kVectors; ++i) sums[row][i] = add_product(sums[row][i], factor, weights[i]);
+    }
+  }
+}
+
+// Of sums that are complete, from `column` of the product on.
+HWY_INLINE V finished(V sums, const Finish& finish, int64_t column) {
+  if (finish.bias) sums += load(finish.bias + column);
+  return finish.rectifies ? hn::IfThenZeroElse(sums < splat(0), sums) : sums;
+}
