@@ -67,8 +67,8 @@ bool FarRanks::all_sent() {
   return all;
 }
 
-void FarRanks::start_send(int32_t far, uint32_t index, int64_t bytes) const {
-  const Peer& peer = peers_[far];
+void FarRanks::start_send(int32_t far, uint32_t index, int64_t bytes) {
+  Peer& peer = peers_[far];
   const int32_t channel = peer.address.channel + (index == kAlarm ? 1 : 0);
   const Letter& letter = buffer(far, index == kAlarm ? kFarewell : index);
   use_team([&] {
@@ -111,7 +111,7 @@ void FarRanks::discard_letters() noexcept {
   for (Peer& peer : peers_) peer.arrived = false;
 }
 
-void FarRanks::say_farewell(keel_status status, std::string_view message) const noexcept {
+void FarRanks::say_farewell(keel_status status, std::string_view message) noexcept {
   const std::lock_guard lock(sending_);
   for (int32_t far = 0; far < std::ssize(peers_); ++far) {
     if (peers_[far].requests[kFarewell]) continue;
@@ -126,7 +126,7 @@ void FarRanks::say_farewell(keel_status status, std::string_view message) const 
   }
 }
 
-void FarRanks::raise_alarm(keel_status status, std::string_view message) const noexcept {
+void FarRanks::raise_alarm(keel_status status, std::string_view message) noexcept {
   say_farewell(status, message);
   const std::lock_guard lock(sending_);
   for (int32_t far = 0; far < std::ssize(peers_); ++far) {

@@ -47,9 +47,9 @@ class FarRanks {
 
   // It takes the place of the next letter, so it troubles no rank that has all it needs. Each rank gets one at most. If
   // this thread may not use the transport, that is left to a later call.
-  void say_farewell(keel_status status, std::string_view message) const noexcept;
+  void say_farewell(keel_status status, std::string_view message) noexcept;
   // A farewell, and a copy that goes out of turn, for ranks that are not waiting for this one's next letter.
-  void raise_alarm(keel_status status, std::string_view message) const noexcept;
+  void raise_alarm(keel_status status, std::string_view message) noexcept;
   // Asks for everyone's alarm, and gives the first that came, or null.
   [[nodiscard]] const Letter* hear_alarm();
 
@@ -62,7 +62,7 @@ class FarRanks {
 
   struct Peer {
     Address address;
-    mutable void* requests[kAlarm + 1] = {};
+    void* requests[kAlarm + 1] = {};
     void* listening = nullptr;  // For its alarm.
     bool arrived = false;
   };
@@ -72,7 +72,7 @@ class FarRanks {
   }
   void use_team(auto&& call) const;
   bool finished(void*& request);
-  void start_send(int32_t far, uint32_t index, int64_t bytes) const;
+  void start_send(int32_t far, uint32_t index, int64_t bytes);
   bool has_come(const Peer& peer, int32_t channel, std::span<Letter> room, void*& request);
 
   std::shared_ptr<Team> team_;
@@ -82,7 +82,7 @@ class FarRanks {
   std::unique_ptr<Letter[]> memory_;
   std::unique_ptr<Letter[]> alarms_;  // One from each peer.
   const Letter* alarm_ = nullptr;
-  mutable std::mutex sending_;  // Keeps a farewell from being sent at the same time as a letter.
+  std::mutex sending_;  // Keeps a farewell from being sent at the same time as a letter.
 };
 
 }  // namespace keel::comm

@@ -175,7 +175,7 @@ void Post::fail(keel_status status, std::string_view message) noexcept {
 }
 
 // Each rank passes it on, since the one that failed first may have been on a thread that could not.
-void Post::pass_on_failure() const noexcept {
+void Post::pass_on_failure() noexcept {
   if (!far_) return;
   try {
     const Error failure = neighbours_.failure();
@@ -184,7 +184,7 @@ void Post::pass_on_failure() const noexcept {
   }
 }
 
-void Post::throw_failure() const {
+void Post::throw_failure() {
   pass_on_failure();
   throw neighbours_.failure();
 }

@@ -90,7 +90,7 @@ class Post {
   void check_alarms(int64_t waited);
 
   // Throws the group's failure, if it has one.
-  void check() const {
+  void check() {
     if (neighbours_.has_failed()) throw_failure();
   }
   // Fails the group if a neighbour has died, and then does the same.
@@ -98,7 +98,7 @@ class Post {
   // The first failure is the one that lasts.
   void fail(keel_status status, std::string_view message) noexcept;
   // Tells the far ranks of the group's failure, unless this rank has.
-  void pass_on_failure() const noexcept;
+  void pass_on_failure() noexcept;
   [[noreturn]] void fail_and_throw(keel_status status, std::string_view message);
   // Until the letter comes or its writer is gone, the group fails, the deadline passes or `stop` gives true.
   void sleep(Awaited awaited, Deadline deadline, const std::function<bool()>& stop) const;
@@ -112,7 +112,7 @@ class Post {
   [[nodiscard]] bool has_arrived(int32_t local) const noexcept {
     return std::atomic_ref(neighbours_.slot(local, read_ + 1).round).load(std::memory_order_acquire) == read_ + 1;
   }
-  [[noreturn]] void throw_failure() const;
+  [[noreturn]] void throw_failure();
   [[noreturn]] void fail_as_told(const Letter& farewell);
   [[nodiscard]] bool far_letters_arrived();
   [[nodiscard]] Meeting seat_neighbours(Meeting meeting);
