@@ -23,6 +23,7 @@ struct Stream {
   uint64_t submitted = 0;
   uint64_t finished = 0;
   std::optional<Failure> fault;
+  bool persistent = false;  // Its tasks wait for a model to run them, and the double has none.
   bool ending = false;
   std::atomic<bool> aborted{false};
   std::condition_variable has_work;
@@ -101,6 +102,7 @@ std::shared_ptr<Stream> find_stream(aclrtStream handle) {
 }
 
 void push(Stream &stream, std::function<void()> task) {
+  if (stream.persistent) return;
   stream.tasks.push_back(std::move(task));
   ++stream.submitted;
   stream.has_work.notify_one();
@@ -180,12 +182,12 @@ void destroy_streams_of(aclrtContext context) {
   for (const auto &[handle, stream] : streams_of(context)) destroy(handle);
 }
 
-aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uint32_t /*flags*/) {
+aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uint32_t flags) {
   expect(stream && priority <= 7, ACL_ERROR_INVALID_PARAM, "the pointer is NULL, or the priority is above 7");
   const Context context = current_context();
   const Lock lock;
   aclrtStream handle = new_handle();
-  add_stream(handle, context);
+  add_stream(handle, context)->persistent = (flags & ACL_STREAM_PERSISTENT) != 0;
   *stream = handle;
   count_live("stream", 1);
   return ACL_SUCCESS;

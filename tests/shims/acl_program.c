@@ -73,6 +73,16 @@ static void unscheduled(void) {
   printf(" %ld\n", settled(own_stream, value));
 }
 
+/* Whatever goes into it becomes part of a model, so a shim must add nothing. */
+static void persistent_stream(void) {
+  aclrtStream stream = NULL;
+  CHECK(aclrtCreateStreamWithConfig(&stream, 0, ACL_STREAM_PERSISTENT));
+  const int64_t before = cann_double_calls("aclrtRecordEvent");
+  CHECK(aclrtMemcpy2dAsync(workspace, 4, terms, 4, 4, 1, ACL_MEMCPY_DEVICE_TO_DEVICE, stream));
+  printf("events in a model: %ld\n", (long)(cann_double_calls("aclrtRecordEvent") - before));
+  CHECK(aclrtDestroyStream(stream));
+}
+
 static void *without_context(void *value) {
   printf(" %d", step(OPERATOR, own_stream, value, 1));
   return NULL;
@@ -131,6 +141,7 @@ static void transcript(void) {
   copies();
   events();
   unscheduled();
+  persistent_stream();
   threads();
   printf("rules broken: %ld\n", (long)cann_double_rejections());
   mistakes();

@@ -157,6 +157,7 @@ class Acl(Shimmed, UnderKeel):
             "copies": f"{values[101]} 9",
             "between two streams": f"{values[100]}",
             "launches before a host function": f"200 {values[200]}",
+            "events in a model": "0",
             "threads": f"{values[200]} {values[200]} {values[200]}",
             "rules broken": "0",
             "after the mistakes": f"{values[100]}",

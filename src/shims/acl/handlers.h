@@ -7,6 +7,7 @@ namespace keel::shim::acl {
 
 // In stream_calls.cpp.
 aclError create_stream(const Call& call, aclrtStream* stream);
+aclError create_stream_with(const Call& call, aclrtStream* stream, uint32_t priority, uint32_t flags);
 aclError destroy_stream(const Call& call, aclrtStream stream);
 // Any call that may end a context.
 aclError tear_down(const Call& call);

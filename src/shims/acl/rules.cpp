@@ -62,43 +62,43 @@ struct Rule {
   Handler handler;
 };
 
-#define KEEL_HANDLE_ATTR(name, handler) \
+#define KEEL_RULE(name, handler) \
   Rule { #name, typed<signature::name, handler> }
 #define KEEL_LAUNCH(name, by_first) \
   Rule { #name, launch_in_turn<signature::name, by_first> }
 constexpr Rule kByName[] = {
-    KEEL_HANDLE_ATTR(aclrtCreateStream, create_stream),
-    KEEL_HANDLE_ATTR(aclrtCreateStreamWithConfig, create_stream),
-    KEEL_HANDLE_ATTR(aclrtCreateStreamV2, create_stream),
-    KEEL_HANDLE_ATTR(aclrtDestroyStream, destroy_stream),
-    KEEL_HANDLE_ATTR(aclrtDestroyStreamForce, destroy_stream),
-    KEEL_HANDLE_ATTR(aclrtDestroyContext, tear_down),
-    KEEL_HANDLE_ATTR(aclrtResetDevice, tear_down),
-    KEEL_HANDLE_ATTR(aclrtResetDeviceForce, tear_down),
-    KEEL_HANDLE_ATTR(aclFinalize, finalize),
-    KEEL_HANDLE_ATTR(aclmdlRICaptureBegin, begin_capture),
-    KEEL_HANDLE_ATTR(aclmdlRICaptureEnd, end_capture),
-    KEEL_HANDLE_ATTR(aclrtStreamQuery, query_stream),
-    KEEL_HANDLE_ATTR(aclrtSynchronizeStream, synchronize_stream),
-    KEEL_HANDLE_ATTR(aclrtSynchronizeStreamWithTimeout, synchronize_stream_within),
-    KEEL_HANDLE_ATTR(aclrtSynchronizeDevice, synchronize_device),
-    KEEL_HANDLE_ATTR(aclrtSynchronizeDeviceWithTimeout, synchronize_device_within),
-    KEEL_HANDLE_ATTR(aclrtRecordEvent, record_event),
-    KEEL_HANDLE_ATTR(aclrtStreamWaitEvent, wait_for_event),
-    KEEL_HANDLE_ATTR(aclrtQueryEventStatus, query_event),
-    KEEL_HANDLE_ATTR(aclrtSynchronizeEvent, synchronize_event),
-    KEEL_HANDLE_ATTR(aclrtSynchronizeEventWithTimeout, synchronize_event_within),
-    KEEL_HANDLE_ATTR(aclrtDestroyEvent, destroy_event),
-    KEEL_HANDLE_ATTR(aclrtMallocHost, allocate_pinned),
-    KEEL_HANDLE_ATTR(aclrtFreeHost, free_pinned),
-    KEEL_HANDLE_ATTR(aclrtMemcpyAsync, copy),
-    KEEL_HANDLE_ATTR(aclrtMemsetAsync, fill),
-    KEEL_HANDLE_ATTR(aclCreateTensor, create_tensor),
-    KEEL_HANDLE_ATTR(aclopCompileAndExecute, compile_and_execute),
-    KEEL_HANDLE_ATTR(aclSetTensorPlaceMent, place_tensor),
-    KEEL_HANDLE_ATTR(aclDestroyTensorDesc, destroy_desc),
-    KEEL_HANDLE_ATTR(aclDestroyDataBuffer, destroy_buffer),
-    KEEL_HANDLE_ATTR(aclopDestroyAttr, destroy_attr),
+    KEEL_RULE(aclrtCreateStream, create_stream),
+    KEEL_RULE(aclrtCreateStreamWithConfig, create_stream_with),
+    KEEL_RULE(aclrtCreateStreamV2, create_stream),
+    KEEL_RULE(aclrtDestroyStream, destroy_stream),
+    KEEL_RULE(aclrtDestroyStreamForce, destroy_stream),
+    KEEL_RULE(aclrtDestroyContext, tear_down),
+    KEEL_RULE(aclrtResetDevice, tear_down),
+    KEEL_RULE(aclrtResetDeviceForce, tear_down),
+    KEEL_RULE(aclFinalize, finalize),
+    KEEL_RULE(aclmdlRICaptureBegin, begin_capture),
+    KEEL_RULE(aclmdlRICaptureEnd, end_capture),
+    KEEL_RULE(aclrtStreamQuery, query_stream),
+    KEEL_RULE(aclrtSynchronizeStream, synchronize_stream),
+    KEEL_RULE(aclrtSynchronizeStreamWithTimeout, synchronize_stream_within),
+    KEEL_RULE(aclrtSynchronizeDevice, synchronize_device),
+    KEEL_RULE(aclrtSynchronizeDeviceWithTimeout, synchronize_device_within),
+    KEEL_RULE(aclrtRecordEvent, record_event),
+    KEEL_RULE(aclrtStreamWaitEvent, wait_for_event),
+    KEEL_RULE(aclrtQueryEventStatus, query_event),
+    KEEL_RULE(aclrtSynchronizeEvent, synchronize_event),
+    KEEL_RULE(aclrtSynchronizeEventWithTimeout, synchronize_event_within),
+    KEEL_RULE(aclrtDestroyEvent, destroy_event),
+    KEEL_RULE(aclrtMallocHost, allocate_pinned),
+    KEEL_RULE(aclrtFreeHost, free_pinned),
+    KEEL_RULE(aclrtMemcpyAsync, copy),
+    KEEL_RULE(aclrtMemsetAsync, fill),
+    KEEL_RULE(aclCreateTensor, create_tensor),
+    KEEL_RULE(aclopCompileAndExecute, compile_and_execute),
+    KEEL_RULE(aclSetTensorPlaceMent, place_tensor),
+    KEEL_RULE(aclDestroyTensorDesc, destroy_desc),
+    KEEL_RULE(aclDestroyDataBuffer, destroy_buffer),
+    KEEL_RULE(aclopDestroyAttr, destroy_attr),
     KEEL_LAUNCH(aclopCompileAndExecuteV2, false),
     KEEL_LAUNCH(aclrtMemcpy2dAsync, false),
     KEEL_LAUNCH(aclrtLaunchKernel, true),
@@ -122,7 +122,7 @@ constexpr Rule kByName[] = {
     {"HcclGetCommAsyncError", nullptr},
     {"HcclCommGetStatus", nullptr},
 };
-#undef KEEL_HANDLE_ATTR
+#undef KEEL_RULE
 #undef KEEL_LAUNCH
 
 // The first of these that a name contains. Any other call keeps its order, which is right for one that is not known.

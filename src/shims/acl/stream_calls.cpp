@@ -94,6 +94,12 @@ aclError create_stream(const Call& call, aclrtStream* stream) {
   return status;
 }
 
+// The tasks of such a stream are kept for a model, or issued by the device, so an event among them would never come.
+aclError create_stream_with(const Call& call, aclrtStream* stream, uint32_t /*priority*/, uint32_t flags) {
+  constexpr uint32_t kRunsLater = ACL_STREAM_PERSISTENT | ACL_STREAM_CPU_SCHEDULE | ACL_STREAM_DEVICE_USE_ONLY;
+  return flags & kRunsLater ? call.make() : create_stream(call, stream);
+}
+
 aclError destroy_stream(const Call& call, aclrtStream stream) {
   const StreamRef known = stream ? find_stream(stream) : nullptr;
   if (!known) return call.make();
