@@ -63,6 +63,14 @@ Collective Collective::of(std::string_view name, AttrView attrs, const Type& x, 
   const auto number_of = [](const auto& names, std::string_view one) {
     return static_cast<int32_t>(std::ranges::find(names, one) - names.begin());
   };
+  if (name == "linear_parallel") {
+    const int32_t pattern = number_of(kPatterns, attrs.text("mode"));
+    const bool gathers = pattern == KEEL_PATTERN_ALL_GATHER;
+    return {.description = describe_linear_parallel(attrs, x, y),
+            .pattern = pattern,
+            .dtype = gathers ? x.dtype : KEEL_F32,
+            .count = element_count(gathers ? x : y)};
+  }
   Collective call{.description = std::string(name), .dtype = y.dtype};
   call.pattern = name == "reduce_scatter_v" ? KEEL_PATTERN_REDUCE_SCATTER : number_of(kPatterns, name);
   if (call.pattern == KEEL_PATTERN_BARRIER) return call;

@@ -19,7 +19,7 @@ struct Parts {
 
 // A keel_collective that owns its text and arrays.
 struct Collective {
-  // Of the operator `name`, which is not linear_parallel.
+  // Of the operator `name`. That of linear_parallel is its one exchange, in which sums travel as f32.
   static Collective of(std::string_view name, AttrView attrs, const Type& x, const Type& y, int32_t ranks);
 
   // It points into this.

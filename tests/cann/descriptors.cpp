@@ -125,7 +125,8 @@ aclTensor *aclCreateTensor(const int64_t *shape, uint64_t rank, aclDataType type
   return tensors.add({type,
                       {shape, shape + rank},
                       {strides, strides + rank},
-                      static_cast<const std::byte *>(data) + offset * width_of(type)});
+                      static_cast<const std::byte *>(data) + offset * width_of(type),
+                      last + 1 == storage});
 }
 
 aclScalar *aclCreateScalar(void *value, aclDataType type) {

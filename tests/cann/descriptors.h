@@ -18,6 +18,7 @@ struct Tensor {
   Sizes shape;
   Sizes strides;
   const std::byte *first = nullptr;  // A device address.
+  bool ends_its_storage = false;
 };
 
 struct Scalar {

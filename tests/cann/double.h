@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <type_traits>
@@ -41,6 +42,12 @@ void enqueue(aclrtStream stream, std::function<void()> task);
 // within one live allocation that the current device may use. Call it inside a task, which is on its stream's device,
 // so that memory freed too early is a fault. The result lasts until that task or call ends.
 std::byte *reach(const void *address, size_t bytes);
+
+// Two of the chips before Atlas A2.
+inline bool is_early_chip() {
+  const char *const name = std::getenv("CANN_DOUBLE_SOC");
+  return name && (std::string(name) == "Ascend910B" || std::string(name) == "Ascend310P3");
+}
 bool is_device_address(const void *address);
 
 // Counts objects of a kind, such as "aclTensor", for cann_double_live().

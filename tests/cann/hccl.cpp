@@ -326,7 +326,8 @@ HcclResult HcclReduceScatter(void *source, void *target, uint64_t count, HcclDat
 
 HcclResult HcclReduceScatterV(void *source, const void *counts, const void *offsets, void *target, uint64_t count,
                               HcclDataType type, HcclReduceOp op, HcclComm comm, aclrtStream stream) {
-  expect(op != HCCL_REDUCE_PROD && type != HCCL_DATA_TYPE_INT64, HCCL_E_NOT_SUPPORT, "the chip has no such reduction");
+  expect(op != HCCL_REDUCE_PROD && type != HCCL_DATA_TYPE_INT64 && !is_early_chip(), HCCL_E_NOT_SUPPORT,
+         "the chip has no such reduction");
   const uint32_t ranks = find(comm)->ranks;
   return queue(
       {"ReduceScatterV", type, source, Parts::listed(ranks, counts, offsets), target, Parts::same(ranks, count), op},

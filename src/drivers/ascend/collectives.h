@@ -6,6 +6,8 @@
 
 #include <cstddef>
 
+#include "base/collective.h"
+
 namespace keel::ascend {
 
 class Stream;
@@ -19,13 +21,13 @@ struct DenseTensor {
 // Follows the runtime's loading.
 void load_collectives();
 
-// `linear_parallel` is not one, but the next two take it for the exchange that its `mode` names.
+// `linear_parallel` is not one, but the next two serve its exchange too.
 [[nodiscard]] bool is_collective(const keel_program_node& node);
 // Throws if there is no HCCL.
 void check_collective(const keel_program_node& node);
 // Puts it in the stream, and gives KEEL_LAUNCH_DONE. With any other value nothing was put there: end the launch with
 // that, and call again in the next. What is cut or joined is the first axis, whatever the attributes say.
 [[nodiscard]] int32_t launch_collective(Stream& stream, const keel_launch_args& args, const keel_driver_group& group,
-                                        const keel_program_node& node, const DenseTensor& x, const DenseTensor& y);
+                                        const Collective& call, const DenseTensor& x, const DenseTensor& y);
 
 }  // namespace keel::ascend

@@ -38,6 +38,8 @@ Device::Device(int32_t index) : index_(index) {
       acl().aclrtGetCurrentContext(&context_);
       const char* const name = acl().aclrtGetSocName();
       soc_ = name ? name : "unknown";
+      is_early_chip_ = soc_.starts_with("Ascend310P") ||
+                       has_word("Ascend310 Ascend910A Ascend910B Ascend910ProA Ascend910ProB Ascend910PremiumA", soc_);
     } catch (...) {
       acl().aclrtResetDevice.unchecked(index_);
       throw;

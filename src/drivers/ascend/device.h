@@ -24,6 +24,9 @@ class Device {
   [[nodiscard]] int32_t index() const noexcept { return index_; }
   // Such as "Ascend910B3".
   [[nodiscard]] const std::string& soc() const noexcept { return soc_; }
+  // The 310, the 310P and the first 910s, one of which is called plain "Ascend910B". Their floats saturate, and their
+  // kernels write whole blocks of 32 bytes.
+  [[nodiscard]] bool is_early_chip() const noexcept { return is_early_chip_; }
   [[nodiscard]] Pool& memory() noexcept { return memory_; }
   [[nodiscard]] Pool& pinned_memory() noexcept { return pinned_memory_; }
   [[nodiscard]] Lanes& lanes() noexcept { return lanes_; }
@@ -50,6 +53,7 @@ class Device {
  private:
   int32_t index_;
   std::string soc_;
+  bool is_early_chip_ = false;
   aclrtContext context_ = nullptr;
   StandIns stand_ins_;
   Pool memory_{Pool::Kind::device};

@@ -214,10 +214,14 @@ bool Stream::settle(int64_t timeout_ns) {
 Batch* Stream::fence() {
   Batch& batch = open_batch();
   if (adopted_) {
-    device_.run([&] {
-      (void)native();
-      mark_end(batch);
-    });
+    try {
+      device_.run([&] {
+        (void)native();
+        mark_end(batch);
+      });
+    } catch (...) {
+      batch.note_failure();  // With no event, it is reached once the whole stream is idle.
+    }
   } else if (batch.start && guard([&] { device_.run([&] { mark_end(batch); }); }) != KEEL_OK) {
     services->log(KEEL_LOG_WARNING, last_error());
   }

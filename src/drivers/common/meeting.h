@@ -7,7 +7,17 @@
 #include <optional>
 #include <string>
 
+#include "base/collective.h"
+
 namespace keel {
+
+// Ranks must have the same `description`, and if they have a `balance`, those must add up to 0.
+struct Agreement {
+  static Agreement on(const Collective& call, const keel_driver_group& group);
+
+  std::string description;
+  std::optional<uint64_t> balance;
+};
 
 // Its methods give a KEEL_LAUNCH_ value, and are called again with the same arguments until that is KEEL_LAUNCH_DONE.
 class Meeting {
@@ -17,17 +27,12 @@ class Meeting {
   [[nodiscard]] bool is_under_way() const noexcept { return exchange_ != nullptr; }
   [[nodiscard]] int32_t exchange(const keel_launch_args& args, keel_collective collective, const void* source,
                                  void* target);
-  // Ranks must have the same `description`, and if they have a `balance`, those must add up to 0.
-  [[nodiscard]] int32_t agree(const keel_launch_args& args, const std::string& description,
-                              std::optional<uint64_t> balance = {});
+  [[nodiscard]] int32_t agree(const keel_launch_args& args, const Agreement& agreement);
 
  private:
   const keel_driver_group& group_;
   std::unique_ptr<void, void (*)(void*)> exchange_;
   uint64_t balance_ = 0;
 };
-
-// Of a part of an all_to_all: its sender adds this to its balance, and its receiver subtracts it.
-uint64_t fingerprint(uint64_t sender, uint64_t receiver, uint64_t bytes, uint64_t rows = 0) noexcept;
 
 }  // namespace keel

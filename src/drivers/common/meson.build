@@ -6,4 +6,6 @@ plugin_part = {
   'gnu_symbol_visibility': 'inlineshidden',
   'override_options': as_one_unit,
 }
-plugin_common = static_library('plugin-common', files('meeting.cpp', 'plugin.cpp', 'vendor_calls.cpp'), kwargs: plugin_part)
+plugin_common = static_library('plugin-common', files('plugin.cpp', 'vendor_calls.cpp'), kwargs: plugin_part)
+# For drivers that have collectives. It needs base/collective.cpp.
+plugin_meeting = static_library('plugin-meeting', files('meeting.cpp'), kwargs: plugin_part)

@@ -11,7 +11,7 @@ foreach family : ['attention', 'collectives', 'indexing', 'products', 'rows']
   subdir('operators' / family)
 endforeach
 
-gpu_parts = [plugin_common]
+gpu_parts = [plugin_common, plugin_meeting]
 foreach name, sources : gpu_families
   gpu_parts += static_library('gpu-' + name, sources, build_by_default: false, kwargs: plugin_part)
 endforeach

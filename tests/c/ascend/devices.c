@@ -193,3 +193,14 @@ TEST(a_kernels_fault_fails_its_own_command_and_no_other_queue) {
   assert_ok(keel_event_wait(submit_fill(queue, tensor, 4), PATIENCE));
   assert_floats(tensor, FLOATS(4, 4));
 }
+
+TEST(an_early_chip_only_moves_data_and_keeps_within_a_view) {
+  set_setting("CANN_DOUBLE_SOC", "Ascend310P3");
+  reload_library();
+  keel_device *device = open_npu(0);
+  assert_fails(keel_op_create(device, "softmax", NONE, &(keel_op *){NULL}), KEEL_UNSUPPORTED, "has no infinity or NaN");
+  keel_tensor *whole = counting(device, SHAPE(4)), *middle = NULL;
+  assert_ok(keel_tensor_slice(whole, 0, 1, 3, 1, &middle));
+  assert_ok(keel_tensor_fill(keep_tensor(middle), 9, NULL, NULL));
+  assert_floats(whole, FLOATS(0, 9, 9, 3));
+}

@@ -180,3 +180,20 @@ TEST(a_queue_keeps_its_workspace_until_work_that_could_not_be_waited_for_has_end
   pthread_join(thread, NULL);
   assert_int_equal(late.allocations, 1);
 }
+
+TEST(a_command_does_not_end_before_its_work_for_want_of_an_event) {
+  keel_device *device = open_npu(0);
+  keel_queue *adopted = NULL;
+  assert_ok(keel_queue_adopt(device, NULL, NONE, &adopted));
+  keep_queue(adopted);
+  keel_tensor *x = counting(device, SHAPE(2)), *y = zeros(open_host(1), SHAPE(2));
+  hold_streams();
+  cann_double_fail("aclrtRecordEvent", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 0, -1);
+  keel_event *copied = submit_copy(adopted, y, x);
+  const keel_status early = keel_event_wait(copied, 20 * A_MOMENT);
+  let_streams_go();
+  const keel_status late = keel_event_wait(copied, PATIENCE);
+  cann_double_fail("aclrtRecordEvent", 0, 0, 0);
+  assert_status(early, KEEL_TIMEOUT);
+  assert_status(late, KEEL_DEVICE_ERROR);
+}

@@ -113,6 +113,13 @@ TEST(reductions_match_the_hosts) {
   compare("all_reduce", KEEL_F32, SHAPE(100000), NONE);
 }
 
+TEST(the_first_910_is_not_taken_for_an_atlas_a2) {
+  set_setting("CANN_DOUBLE_SOC", "Ascend910B");
+  reload_library();
+  form_both();
+  compare("reduce_scatter_v", KEEL_F32, SHAPE(5, 2), ATTRS(ints_attr("counts", INTS(3, 0, 2))));
+}
+
 TEST(moves_match_the_hosts) {
   form_both();
   const keel_dtype dtypes[] = {KEEL_F32, KEEL_F64, KEEL_BOOL};
@@ -213,14 +220,14 @@ TEST(ranks_that_disagree_fail_before_hccl_is_called) {
           ATTRS(int_attr("concat_axis", 1), ints_attr("send_counts", INTS(rows, rows, rows)),
                 ints_attr("recv_counts", INTS(columns, columns, columns))));
   }
-  assert_one_says(ranks, "disagree on the counts");
+  assert_one_says(ranks, "send_counts=[3,3,3]");
   assert_int_equal(cann_double_calls("HcclAllReduce") + cann_double_calls("HcclAlltoAllV"), before);
 }
 
 TEST(what_hccl_cannot_do_is_named) {
   const struct rank *ranks = form("012");
   start_sums(ranks, KEEL_U8, 4);
-  assert_one_says(ranks, "HCCL has no 'sum' of u8");
+  assert_one_says(ranks, "HCCL has no reduction of u8");
   ranks = form("010");
   start_sums(ranks, KEEL_F32, 4);
   assert_one_says(ranks, "an NPU for each rank");

@@ -76,6 +76,7 @@ aclnnStatus IndexAdd(Phase &phase, In self, int64_t axis, In index, In source, c
       const std::vector<Value> terms = load<Value>(slices);
       for (size_t i = 0; i < to.size(); ++i) values[to[i]] = sum(values[to[i]], terms[i]);
       store(y, values);
+      if (is_contiguous(x)) store(x, values);  // CANN adds in place, and then copies.
     };
     is_float(x.type) ? add(real_sum) : add(wrapping_sum);
   });

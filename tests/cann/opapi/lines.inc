@@ -181,15 +181,15 @@ aclnnStatus Sort(Phase &phase, In self, bool stable, int64_t axis, bool descendi
 
 aclnnStatus SearchSorted(Phase &phase, In sorted, In self, bool as_int32, bool right, In sorter, In out) {
   require(!sorter, "a sorter, which the double does not have");
-  const Tensor rows = phase.input(sorted, kNumbers & ~bit(ACL_BF16));
+  const Tensor rows = phase.input(sorted, kNumbers & ~bit(ACL_BF16) & ~bit(ACL_DOUBLE));  // As in CANN 8.1.
   const Tensor x = phase.input(self, bit(rows.type));
   require(rank(rows) == 1 || (rank(rows) > 1 && rank(x) == rank(rows) &&
                               std::equal(x.shape.begin(), x.shape.end() - 1, rows.shape.begin())),
           "rows that do not match the values'");
   const Tensor y = phase.output(out, as_int32 ? ACL_INT32 : ACL_INT64, x.shape);
-  return phase.then([=] {
-    const Reals all = load<double>(rows);
-    const Reals wanted = load<double>(x);
+  const auto search = [=]<class Value>(Value) {
+    const std::vector<Value> all = load<Value>(rows);
+    const std::vector<Value> wanted = load<Value>(x);
     const int64_t length = rows.shape.back();
     Integers places(wanted.size());
     for (int64_t i = 0; i < std::ssize(wanted); ++i) {
@@ -199,5 +199,6 @@ aclnnStatus SearchSorted(Phase &phase, In sorted, In self, bool as_int32, bool r
           row;
     }
     store(y, places);
-  });
+  };
+  return phase.then([=] { is_float(x.type) ? search(0.0) : search(int64_t{0}); });
 }

@@ -67,11 +67,16 @@ class Phase {
       const bool is_in_place = elementwise_ && x.first == y.first && end_of(x) == end_of(y);
       require(!overlaps || is_in_place, "an output that overlaps an input");
     }
+    if (is_early_chip() && is_contiguous(y) && y.ends_its_storage) padding_ = end_of(y);
     return y;
   }
 
   aclnnStatus then(std::function<void()> task) {
-    work_.task = std::move(task);
+    work_.task = [task = std::move(task), padding = padding_] {
+      task();
+      const size_t spoilt = -reinterpret_cast<uintptr_t>(padding) % 32;
+      if (spoilt > 0) std::memset(reach(padding, spoilt), 0x5A, spoilt);
+    };
     *workspace_bytes_ = work_.workspace_bytes;
     *executor_ = make_executor(std::move(work_));
     return ACL_SUCCESS;
@@ -94,6 +99,7 @@ class Phase {
   uint64_t *workspace_bytes_;
   aclOpExecutor **executor_;
   bool elementwise_ = false;
+  const std::byte *padding_ = nullptr;  // Where aclnn lets an early chip finish its last block of 32 bytes.
   Work work_;
   std::vector<Tensor> inputs_;
 };

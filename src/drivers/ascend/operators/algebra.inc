@@ -184,7 +184,9 @@ Tensor softmax(const Tensor& x, int64_t axis, bool log) {
 }
 
 Sorted sort(const Tensor& x, int64_t axis, bool descending) {
-  const Tensor lines = (x.dtype() == KEEL_BF16 ? wide(x) : x).around(axis);  // aclnnSort takes only some shapes of it.
+  Tensor lines = (x.dtype() == KEEL_BF16 ? wide(x) : x).around(axis);  // aclnnSort takes only some shapes of it.
+  // For any axis but the last, it transposes its input and both results.
+  if (lines.size(2) == 1) lines = lines.pick(2, 0);
   const Tensor values = x.recipe().temporary(lines.dtype(), lines.shape());
   const Tensor places = x.recipe().temporary(KEEL_I64, lines.shape());
   const int64_t stable = 1;

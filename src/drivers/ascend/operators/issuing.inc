@@ -156,13 +156,14 @@ class Issue {
     // aclnn looks at the strides of single elements too, when it asks whether a tensor is dense or transposed.
     for (int64_t axis = layout.type.rank - 1, inner = 1; axis >= 0; --axis) {
       if (layout.type.shape[axis] == 1) layout.strides[axis] = inner;
-      inner = layout.strides[axis] * layout.type.shape[axis];
+      inner = std::max(inner, layout.strides[axis] * layout.type.shape[axis]);
     }
     const int64_t width = dtype_size(layout.type.dtype);
     std::byte* const first = addresses_.of(operand);
     const auto skipped = static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) % kAlignment);
     if (skipped % width != 0) fail(KEEL_UNSUPPORTED, "aclnn needs wrapped memory to be aligned to its elements");
-    const int64_t storage = (skipped + extent(layout).high) / width;
+    // aclnn lets an early chip write a whole last block if a result ends where its storage does, as padding follows.
+    const int64_t storage = (skipped + extent(layout).high) / width + (stream_.device().is_early_chip() ? 1 : 0);
     return create(tensors_, library_.aclCreateTensor, layout.type.shape, layout.type.rank,
                   nn::data_type_of(layout.type.dtype), layout.strides, skipped / width, ACL_FORMAT_ND, &storage, 1,
                   first - skipped);

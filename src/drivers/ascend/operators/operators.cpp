@@ -131,7 +131,7 @@ class AclnnPlan final : public Plan {
             return dense_tensor(addresses, std::get<nn::Operand>(step.arguments[i]));
           };
           if (step.kind == nn::Step::Kind::collective)
-            return launch_collective(stream, args, *group_, nodes_[node], operand(0), operand(1));
+            return launch_collective(stream, args, *group_, collective_of(nodes_[node]), operand(0), operand(1));
           if (step.kind == nn::Step::Kind::upload) {
             upload(stream, operand(0).address, step.uploaded);
           } else {
@@ -151,6 +151,15 @@ class AclnnPlan final : public Plan {
   static bool must_yield(const keel_launch_args& args) {
     return __atomic_load_n(args.yield, __ATOMIC_RELAXED) != 0 ||
            (args.deadline_ns != INT64_MAX && services->now_ns() >= args.deadline_ns);
+  }
+
+  [[nodiscard]] Collective collective_of(const keel_program_node& node) const {
+    const auto first_type = [&](const int32_t* ports, size_t count) {
+      return count > 0 && ports[0] >= 0 ? values_[ports[0]].layout.type : Type{};
+    };
+    return Collective::of(node.schema->name, AttrView({node.attrs, node.schema->attr_count}),
+                          first_type(node.inputs, node.input_count), first_type(node.outputs, node.output_count),
+                          group_->ranks);
   }
 
   Steps write(const keel_program_node& description, const nn::Reader* reader, bool& depends_on_values) const {
@@ -226,6 +235,13 @@ class AclnnProgram final : public Program {
   std::vector<keel_buffer> constants_;
 };
 
+// Keel's own copies are casts.
+bool only_moves(const nn::Mapping& mapping, const keel_program_node& node) {
+  const std::string_view name = mapping.name;
+  if (name == "elementwise") return AttrView({node.attrs, node.schema->attr_count}).text("op") == "cast";
+  return !*mapping.calls || name == "fill" || name == "gather";
+}
+
 // Has `keel info` name each operator that some use of needs a missing call.
 void note_missing_calls() {
   const auto missing = [](const char* calls) {
@@ -261,11 +277,15 @@ void load_operators() {
   if (libraries.descriptors.loaded() && opapi.loaded()) note_missing_calls();
 }
 
-void check_supported(const Device& /*device*/, const keel_program_node& node) {
+void check_supported(const Device& device, const keel_program_node& node) {
   if (is_collective(node)) return check_collective(node);
   if (std::string_view(node.schema->name) == "linear_parallel") check_collective(node);
   require_feature("operators");
-  (void)nn::mapping_of(node);
+  const nn::Mapping& mapping = nn::mapping_of(node);
+  if (device.is_early_chip() && !only_moves(mapping, node)) {
+    fail(KEEL_UNSUPPORTED, "the {} has no infinity or NaN, so Keel only moves data on it: use an Atlas A2 or later",
+         device.soc());
+  }
 }
 
 std::unique_ptr<Program> prepare_program(Device& /*device*/, const keel_prepare_args& args) {

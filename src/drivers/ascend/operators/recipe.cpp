@@ -15,6 +15,8 @@ namespace {
 
 constexpr int32_t kMostAxes = 8;
 constexpr int64_t kTemporaryAlignment = 512;
+// CANN asks this of whoever divides a block of its memory among tensors.
+constexpr int64_t kTemporaryPadding = 32;
 // Each takes about a kilobyte.
 constexpr size_t kMostSteps = 1 << 18;
 
@@ -159,7 +161,7 @@ Tensor Tensor::describable() const {
 Tensor Recipe::temporary(keel_dtype dtype, const Shape& shape) {
   const Type type = make_type(dtype, shape);
   check_type(type);
-  const int64_t bytes = round_up(std::max<int64_t>(dense_bytes(type), 1), kTemporaryAlignment);
+  const int64_t bytes = round_up(dense_bytes(type) + kTemporaryPadding, kTemporaryAlignment);
   int64_t start = 0;
   for (const auto& [taken, end] : taken_) {
     if (start + bytes <= taken) break;

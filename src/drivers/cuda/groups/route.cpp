@@ -37,20 +37,14 @@ class NcclStep {
         sent_(transfer.sent()),
         received_(transfer.received()),
         element_(dtype_size(transfer.call.dtype)),
-        description_(whole_description(transfer.call.view(), transfer.group.ranks)) {
-    if (transfer.call.receive_counts.empty()) return;
-    balance_ = 0;
-    for (int32_t own = transfer.group.rank, rank = 0; rank < transfer.group.ranks; ++rank) {
-      *balance_ += fingerprint(own, rank, sent_[rank].count) - fingerprint(rank, own, received_[rank].count);
-    }
-  }
+        agreement_(Agreement::on(transfer.call, transfer.group)) {}
 
   int32_t operator()(gpu::Stream& stream, const gpu::Frame& frame, const keel_launch_args& args) const {
     Communicator& communicator = Communicator::of(as_cuda(stream.device()), transfer_.group);
     int32_t progress = communicator.connect(args);
     if (progress != KEEL_LAUNCH_DONE) return progress;
     if (!communicator.native()) return gpu::stage(transfer_, stream, frame, args);
-    progress = communicator.meeting().agree(args, description_, balance_);
+    progress = communicator.meeting().agree(args, agreement_);
     if (progress != KEEL_LAUNCH_DONE) return progress;
     stream.watch([&communicator] { communicator.check(); });
     const BesideCaptures beside;
@@ -108,8 +102,7 @@ class NcclStep {
   Runs sent_;
   Runs received_;
   int64_t element_;
-  std::string description_;
-  std::optional<uint64_t> balance_;
+  Agreement agreement_;
 };
 
 // A barrier moves nothing, so it stays on the host.

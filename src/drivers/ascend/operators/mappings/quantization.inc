@@ -36,7 +36,7 @@ Tensor unpacked(const Tensor& q) {
   if (q.dtype() != KEEL_U8) return q;
   const Tensor bytes = wide(q);
   const Tensor nibbles = q.recipe().temporary(KEEL_F32, {q.count(), 2});
-  const Tensor high = apply(Call::Floor, bytes / 16);
+  const Tensor high = apply(Call::Floor, bytes * (1.0 / 16));
   q.recipe().store(nibbles.pick(1, 0), bytes - high * 16);
   q.recipe().store(nibbles.pick(1, 1), high);
   return where(nibbles > 7, nibbles - 16, nibbles).reshape(with_size(q, -1, 2 * q.size(-1)));

@@ -29,14 +29,16 @@ Tensor last_column(const Tensor& x) { return x.slice(1, x.size(1) - 1, x.size(1)
 // In f32, the small weights of a large vocabulary would add nothing.
 Tensor running_weights(const Tensor& weights) { return running_sum(cast(weights, KEEL_F64), 1); }
 
-Tensor share_of_total(const Tensor& running, const Tensor& share) {
-  return cast(share, KEEL_F64) * last_column(running);
+// CANN 8.1 cannot search f64. Without a sign, which rules out -0 too, they are in the order of their bits.
+Tensor count_below_share(const Tensor& running, const Tensor& share, bool or_equal) {
+  const Tensor bound = cast(positive_part(share), KEEL_F64) * last_column(running);
+  return count_below(running.reinterpret(KEEL_I64), bound.reinterpret(KEEL_I64), or_equal);
 }
 
 // The first entry whose running sum exceeds `u` of the total. Rounding must not carry it past the last with any weight.
 Tensor first_exceeding(const Tensor& weights, const Tensor& running, const Tensor& u) {
   const Tensor last = largest(where(weights > 0, arange(weights.recipe(), KEEL_I32, weights.size(1)), -1), 1);
-  return minimum(count_below(running, share_of_total(running, u), true), last);
+  return minimum(count_below_share(running, u, true), last);
 }
 
 void write_multinomial(Node& node) {
@@ -113,7 +115,7 @@ Tensor final_weights(Node& node, const Tensor& values, const std::vector<int64_t
   if (!node.port("row_top_p") && node.attrs.real("top_p") == 1) return weights;
   const Tensor running = running_weights(weights);
   const Tensor top_p = per_row(node, "top_p", rows);
-  const Tensor last = count_below(running, share_of_total(running, where(top_p < 1, top_p, kInfinity)), false);
+  const Tensor last = count_below_share(running, where(top_p < 1, top_p, kInfinity), false);
   return where(rank > last, 0, weights);
 }
 

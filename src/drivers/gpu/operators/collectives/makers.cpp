@@ -41,19 +41,16 @@ void add_transfer(Steps& steps, Route route, const Collective& call, const Opera
                 [&](const Operand& part, const Operand& packed) { steps.copy(part, packed); });
 }
 
-void plan_gathering_linear(Steps& steps, const Node& node, Route route, Collective call) {
+void plan_gathering_linear(Steps& steps, const Node& node, Route route, const Collective& call) {
   const Operand x = node["x"];
   Type type = x.layout.type;
   type.shape[0] *= steps.group()->ranks;
   const Operand all = node["gathered"] ? node["gathered"] : steps.scratch(type.dtype, dims(type));
-  call.pattern = KEEL_PATTERN_ALL_GATHER;
-  call.dtype = type.dtype;
-  call.count = x.count();
   add_transfer(steps, route, call, x, all);
   if (node["y"].count() > 0) plan_linear(steps, node.with("x", all));
 }
 
-void plan_reducing_linear(Steps& steps, const Node& node, Route route, Collective call) {
+void plan_reducing_linear(Steps& steps, const Node& node, Route route, const Collective& call) {
   const Operand y = node["y"];
   const bool scatters = node.text("mode") == "reduce_scatter";
   Type type = y.layout.type;
@@ -61,9 +58,6 @@ void plan_reducing_linear(Steps& steps, const Node& node, Route route, Collectiv
   const Operand partial = steps.scratch(KEEL_F32, dims(type));
   const Operand sums = scatters ? steps.scratch(KEEL_F32, y.shape()) : partial;
   if (y.count() > 0) plan_linear(steps, node.with("bias", {}).with("residual", {}).with("y", partial));
-  call.pattern = scatters ? KEEL_PATTERN_REDUCE_SCATTER : KEEL_PATTERN_ALL_REDUCE;
-  call.dtype = KEEL_F32;
-  call.count = y.count();
   add_transfer(steps, route, call, partial, sums);
   if (y.count() == 0) return;
   const Kernel kernel{"parallel_sums.cl", "finish_sums"};
@@ -114,13 +108,10 @@ std::vector<Transfer::Run> Transfer::received() const {
 void plan_collective(Steps& steps, const Node& node, Route route) {
   const Operand x = node["x"];
   const Operand y = node["y"];
-  if (node.name() != "linear_parallel") {
-    const Collective call =
-        Collective::of(node.name(), node.attrs(), x.layout.type, y.layout.type, steps.group()->ranks);
-    return add_transfer(steps, route, call, x, y);
-  }
+  const Collective call = Collective::of(node.name(), node.attrs(), x.layout.type, y.layout.type, steps.group()->ranks);
+  if (node.name() != "linear_parallel") return add_transfer(steps, route, call, x, y);
   const auto plan = node.text("mode") == "all_gather" ? plan_gathering_linear : plan_reducing_linear;
-  plan(steps, node, route, {.description = describe_linear_parallel(node.attrs(), x.layout.type, y.layout.type)});
+  plan(steps, node, route, call);
 }
 
 std::span<const Maker> collective_makers() { return kCollectiveMakers; }
