@@ -1,5 +1,7 @@
 #include "sched/queue.h"
 
+#include "sched/policy/window.h"
+
 namespace keel {
 namespace {
 
@@ -20,7 +22,7 @@ Queue::Queue(const Device& device, const QueueOptions& given)
     fail(KEEL_UNSUPPORTED, "device: '{}' has no streams that a queue could adopt", processor->name());
   }
   if (processor->is_host()) return;
-  flights.reserve(2 * kWindow);
+  flights.reserve(kWindow + kMostBrief);
   processor->driver().check(options.adopted_stream
                                 ? adopt(processor->native(), *options.adopted_stream, &stream)
                                 : processor->table().stream_create(processor->native(), terms.priority, &stream));

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "sched/policy/window.h"
+
 namespace keel {
 namespace {
 
@@ -13,7 +15,8 @@ constexpr int32_t kBriskReturns = 2;
 void Arbiter::reserve(size_t count) {
   ranks_.reserve(count);
   timers_.reserve(count);
-  if (holders_.capacity() < count + 2 * window_) holders_.reserve(2 * (count + window_));
+  const size_t most = count + window_ + kMostBrief;
+  if (holders_.capacity() < most) holders_.reserve(2 * most);
 }
 
 void Arbiter::set_process_share(int64_t share) {
@@ -235,7 +238,9 @@ bool Arbiter::has_room_for(const Contender& leader) const {
     return holder->verdict.rank.tier > leader.verdict.rank.tier;
   };
   const size_t uncounted = contested_ ? std::ranges::count_if(holders_, is_outranked) : leader.brief_holds;
-  return holders_.size() < window_ + std::min(uncounted, window_);
+  if (holders_.size() < window_ + std::min(uncounted, window_)) return true;
+  // A long run of brief ones is only for a queue that no other could have to wait behind.
+  return !contested_ && holders_.size() < window_ + std::min(uncounted, kMostBrief) && !may_be_outranked(leader);
 }
 
 void Arbiter::decide() {

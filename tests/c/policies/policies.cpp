@@ -255,13 +255,16 @@ void a_window_counts_neither_brief_launches_nor_less_urgent_ones(void ** /*state
   const auto launches = [&](Contender &contender, int32_t priority, bool are_brief) {
     int count = 0;
     arbiter.update(contender, {.priority = priority}, true);
-    for (arbiter.decide(); arbiter.decision().may_launch && count < 10; arbiter.decide(), ++count) {
+    for (arbiter.decide(); arbiter.decision().may_launch && count < 20; arbiter.decide(), ++count) {
       arbiter.begin(contender);
       arbiter.issued(contender, are_brief);
     }
     arbiter.update(contender, {.priority = priority}, false);
     return count;
   };
+  assert_int_equal(launches(first, 0, true), 16);
+  while (first.holds > 0) arbiter.finished(first, true);
+  arbiter.set_keenest(1, kNever);
   assert_int_equal(launches(first, 0, true), 4);
   while (first.holds > 0) arbiter.finished(first, true);
   assert_int_equal(launches(first, 0, false), 2);
