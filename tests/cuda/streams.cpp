@@ -168,6 +168,15 @@ bool has_reached(const Event &event) {
   return !event.stream || has_reached(*event.stream, event.number);
 }
 
+void await_tasks(Stream &stream) {
+  const uint64_t number = stream.last;
+  while (stream.finished < number && (stream.context->lost || !has_reached(stream, number))) {
+    stream.wanted = true;
+    state().changed.wait(state().mutex);
+  }
+  require(!stream.context->lost, stream.context->lost, "");
+}
+
 [[noreturn]] void spoil_capture(Stream &stream, const char *why) {
   stream.capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   throw Failure{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, why};
@@ -188,12 +197,7 @@ void synchronize(CUstream handle) {
   const auto stream = stream_of(handle);
   if (stream->capture) spoil_capture(*stream, "the stream is being captured");
   require_no_capture();
-  const uint64_t number = stream->last;
-  while (stream->finished < number && (stream->context->lost || !has_reached(*stream, number))) {
-    stream->wanted = true;
-    state().changed.wait(state().mutex);
-  }
-  require(!stream->context->lost, stream->context->lost, "");
+  await_tasks(*stream);
 }
 
 void await_pause() {
@@ -253,6 +257,17 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   return call(__func__, Needs::init, [&] { synchronize(stream); });
+}
+
+CUresult cuCtxSynchronize() {
+  return call(__func__, Needs::context, [&] {
+    for (const auto &stream : streams().capturing) {
+      if (stream->context == &current()) spoil_capture(*stream, "one of the context's streams is being captured");
+    }
+    for (const auto &stream : std::vector(streams().busy)) {
+      if (stream->context == &current()) await_tasks(*stream);
+    }
+  });
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream) {

@@ -4,6 +4,7 @@
  *   CALL=STATUS   that call gives the status and does nothing
  *   events=STATUS every command is said to have ended so
  *   hoard         no buffer is freed
+ *   embedded      the device is said to have no infinities
  *   gpu           the device is said to be a GPU with priority hints, and each hint is printed
  *
  * FAULTY_OPENCL_PRELUDE goes before each program's source, and the folder FAULTY_OPENCL_SOURCES gets a copy of each.
@@ -31,6 +32,7 @@ static cl_int fault_of(const char *name) {
 #define MAY_FAIL(call, parameters, arguments) \
   static cl_int faulty_##call parameters { return fault_of(#call) ? fault_of(#call) : next.call arguments; }
 MAY_FAIL(clFlush, (cl_command_queue queue), (queue))
+MAY_FAIL(clWaitForEvents, (cl_uint count, const cl_event *events), (count, events))
 MAY_FAIL(clEnqueueMigrateMemObjects,
          (cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_mem_migration_flags flags, cl_uint waits,
           const cl_event *awaited, cl_event *event),
@@ -79,6 +81,9 @@ static cl_program program_from(cl_context context, cl_uint count, const char **t
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value, size_t *out_size) {
   static const char extensions[] = "cl_khr_priority_hints";
   const cl_device_type type = CL_DEVICE_TYPE_GPU;
+  const cl_device_fp_config floats = CL_FP_ROUND_TO_NEAREST;
+  if (setting_of("embedded") && name == CL_DEVICE_SINGLE_FP_CONFIG)
+    return answer(&floats, sizeof floats, value, out_size);
   if (setting_of("gpu") && name == CL_DEVICE_TYPE) return answer(&type, sizeof type, value, out_size);
   if (setting_of("gpu") && name == CL_DEVICE_EXTENSIONS) return answer(extensions, sizeof extensions, value, out_size);
   return next.clGetDeviceInfo(device, name, room, value, out_size);
@@ -107,6 +112,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch, 
   *num_entries_ret = num_entries < known ? num_entries : known;
   memcpy(&next, target_dispatch, *num_entries_ret * sizeof(void *));
   own.clFlush = faulty_clFlush;
+  own.clWaitForEvents = faulty_clWaitForEvents;
   own.clEnqueueMigrateMemObjects = faulty_clEnqueueMigrateMemObjects;
   own.clEnqueueNDRangeKernel = faulty_clEnqueueNDRangeKernel;
   own.clReleaseMemObject = release_buffer;

@@ -5,6 +5,13 @@
 namespace keel::cuda {
 namespace {
 
+// A stream that cannot be waited for, as when its owner has destroyed it, may still have work in the context.
+void await_stop(CUstream stream) noexcept {
+  const BesideCaptures beside;
+  const CUresult status = cu().cuStreamSynchronize.unchecked(stream);
+  if (status != CUDA_SUCCESS && !is_sticky(status)) cu().cuCtxSynchronize.unchecked();
+}
+
 class EventMarker final : public gpu::Marker {
  public:
   EventMarker(Events::Loan event, CUstream stream, Pacer& pacer)
@@ -20,7 +27,7 @@ class EventMarker final : public gpu::Marker {
     }
     pacer_.reach(point_);
     // The work may still be using its memory.
-    if (status != CUDA_SUCCESS && !is_sticky(status)) cu().cuStreamSynchronize.unchecked(stream_);
+    if (status != CUDA_SUCCESS && !is_sticky(status)) await_stop(stream_);
     cu().cuEventQuery.check(status);
     return true;
   }
@@ -39,19 +46,11 @@ class EventMarker final : public gpu::Marker {
   int64_t point_;
 };
 
-// Where no event can be recorded, and nothing of Keel's has been left running.
+// In a stream that its owner is capturing, where no event can be recorded and Keel has put nothing.
 class ReachedMarker final : public gpu::Marker {
  public:
-  explicit ReachedMarker(std::optional<Error> failure) : failure_(std::move(failure)) {}
-
-  bool wait(Deadline /*deadline*/) override {
-    if (failure_) throw Error(*failure_);
-    return true;
-  }
+  bool wait(Deadline /*deadline*/) override { return true; }
   [[nodiscard]] int64_t ns_since(const Marker& /*earlier*/) const override { return 0; }
-
- private:
-  std::optional<Error> failure_;
 };
 
 // Launching a graph costs the host about as much as launching two kernels.
@@ -118,19 +117,13 @@ void Stream::read(void* target, const keel_buffer& source, int64_t bytes) {
 }
 
 std::unique_ptr<gpu::Marker> Stream::mark(bool timed) {
-  if (owner_is_capturing()) return std::make_unique<ReachedMarker>(std::nullopt);
-  try {
-    Events::Loan event = cuda().events().lend(timed);
-    cu().cuEventRecord(event.get(), current_);
-    return std::make_unique<EventMarker>(std::move(event), current_, pacer_);
-  } catch (const Error& error) {
-    // Without this Keel could never tell that the work has stopped, and would keep its memory for ever.
-    const BesideCaptures beside;
-    const CUresult status = cu().cuStreamSynchronize.unchecked(current_);
-    if (status != CUDA_SUCCESS && !is_sticky(status)) throw;
-    return std::make_unique<ReachedMarker>(error);
-  }
+  if (owner_is_capturing()) return std::make_unique<ReachedMarker>();
+  Events::Loan event = cuda().events().lend(timed);
+  cu().cuEventRecord(event.get(), current_);
+  return std::make_unique<EventMarker>(std::move(event), current_, pacer_);
 }
+
+void Stream::await_idle() noexcept { await_stop(current_); }
 
 void Stream::issue(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame) {
   pacer_.add_work(slice.expected_ns);

@@ -32,6 +32,7 @@ class Stream final : public gpu::Stream {
   [[nodiscard]] std::unique_ptr<gpu::Marker> mark(bool timed) override;
 
  protected:
+  void await_idle() noexcept override;
   void issue(const gpu::Plan& plan, const gpu::Slice& slice, const gpu::Frame& frame) override;
   void dispatch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups) override;
   [[nodiscard]] keel_buffer fault_record(size_t slot) override;

@@ -49,6 +49,7 @@ Position position_of(uint64_t cursor) {
 
 bool await_end(Batch& batch, Deadline deadline) {
   constexpr int64_t kWatchEveryNs = 20'000'000;
+  if (!batch.end) return true;
   while (batch.watch) {
     if (batch.end->wait(Deadline::at(std::min(deadline.ns(), now_ns() + kWatchEveryNs)))) return true;
     try {
@@ -69,7 +70,7 @@ Stream::Stream(Device& device) : device_(device) {}
 Stream::~Stream() = default;
 
 void Stream::drain() noexcept {
-  if (!batches_.empty()) guard([&] { (void)mark(false)->wait(Deadline::never()); });
+  if (!batches_.empty() && guard([&] { (void)mark(false)->wait(Deadline::never()); }) != KEEL_OK) await_idle();
   batches_.clear();
   host_state.reset();
 }
@@ -119,7 +120,7 @@ int32_t Stream::launch(const Plan& plan, const keel_launch_args& args) {
   if (const auto& host = plan.steps()[slice.begin.step].host) {
     if (const int32_t progress = host(*this, frame, args); progress != KEEL_LAUNCH_DONE) return progress;
   } else {
-    if (!device_.traits().is_cpu) *args.out_expected_ns = static_cast<int64_t>(slice.expected_ns);
+    *args.out_expected_ns = static_cast<int64_t>(slice.expected_ns);
     batch.plan = &plan;
     batch.slice = slice;
     batch.teaches = timing_ && !traced && slice.expected_ns > kWorthTimingNs;
@@ -174,6 +175,7 @@ void Stream::copy_within(const keel_buffer& target, const Layout& target_layout,
 }
 
 void Stream::upload(const keel_buffer& target, const Layout& layout, const void* source) {
+  open_batch();
   const int64_t bytes = dense_bytes(layout.type);
   if (is_dense(layout)) return write(target, source, bytes);
   const std::shared_ptr<void> packed = device_.memory().lend(bytes);
@@ -183,6 +185,7 @@ void Stream::upload(const keel_buffer& target, const Layout& layout, const void*
 }
 
 void Stream::download(void* target, const keel_buffer& source, const Layout& layout) {
+  open_batch();
   const int64_t bytes = dense_bytes(layout.type);
   if (is_dense(layout)) return read(target, source, bytes);
   const std::shared_ptr<void> packed = device_.memory().lend(bytes);
@@ -191,9 +194,15 @@ void Stream::download(void* target, const keel_buffer& source, const Layout& lay
   read(target, {packed.get(), 0}, bytes);
 }
 
+// Once work has gone in, this does not fail: Keel could then never tell when its memory is free.
 Batch* Stream::fence() {
   Batch& batch = open_batch();
-  batch.end = mark(batch.start != nullptr);
+  try {
+    batch.end = mark(batch.start != nullptr);
+  } catch (...) {
+    batch.failure = current_error();
+    await_idle();
+  }
   batch.open = false;
   return &batch;
 }

@@ -63,6 +63,8 @@ class Stream {
  protected:
   // Waits for all its work, and lets go of what that kept.
   void drain() noexcept;
+  // Blocks until its work has stopped. It is for when no marker can be had.
+  virtual void await_idle() noexcept = 0;
   // The launch under way is held up on the host, so its time would teach the plan nothing.
   void forget_timing();
 

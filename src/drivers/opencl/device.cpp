@@ -38,6 +38,9 @@ void require_usable(cl_device_id device) {
   refuse_if(!fact<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE), "little-endian memory");
   refuse_if(text_fact(device, CL_DEVICE_PROFILE) != "FULL_PROFILE" && !has_extension(device, "cles_khr_int64"),
             "64-bit integers");
+  // The embedded profile may do without either.
+  refuse_if(!floats_have(device, CL_FP_INF_NAN), "infinities and NaN");
+  refuse_if(!floats_have(device, CL_FP_ROUND_TO_NEAREST), "rounding to nearest");
 }
 
 // OpenCL does not tell a device's speed. These are only for the first slices, so they err on the slow side.
@@ -137,10 +140,15 @@ void* Device::allocate(int64_t bytes) {
     }
     Owned<cl_mem> memory = create(cl().clCreateBuffer, context(), CL_MEM_READ_WRITE, bytes, nullptr);
     cl_mem handle = memory.get();
-    const cl_int status = cl().clEnqueueMigrateMemObjects.unchecked(
-        allocating_.get(), 1, &handle, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr);
+    cl_event event = nullptr;
+    cl_int status = cl().clEnqueueMigrateMemObjects.unchecked(
+        allocating_.get(), 1, &handle, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, &event);
+    if (status == CL_SUCCESS) {
+      const Owned<cl_event> migration(event);
+      status = cl().clWaitForEvents.unchecked(1, &event);
+      if (const cl_int ended = status_of(event); ended < CL_COMPLETE) status = ended;
+    }
     cl().clEnqueueMigrateMemObjects.check(status == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE : status);
-    cl().clFinish(allocating_.get());
     return memory.release();
   } catch (...) {
     allocated_bytes_ -= bytes;

@@ -4,12 +4,6 @@
 #include "base/process.h"
 
 namespace keel::opencl {
-namespace {
-
-// CL_COMPLETE is 0, and a failure is negative.
-cl_int status_of(cl_event event) { return info<cl_int>(cl().clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS); }
-
-}  // namespace
 
 bool Polling::sees_end(cl_event event, Deadline deadline) {
   constexpr int64_t kPollNs = 30'000;
@@ -50,8 +44,9 @@ bool Marker::await_last(Deadline deadline) {
   cl_event last = events_.back().get();
   if (!deadline.finite()) {
     const cl_int status = cl().clWaitForEvents.unchecked(1, &last);
-    if (status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) cl().clWaitForEvents.check(status);
-    return true;
+    if (status == CL_SUCCESS || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) return true;
+    // The host's lack of memory says nothing of the command, which goes on.
+    if (status != CL_OUT_OF_HOST_MEMORY) cl().clWaitForEvents.check(status);
   }
   while (status_of(last) > CL_COMPLETE) {
     if (deadline.passed()) return false;
@@ -62,7 +57,13 @@ bool Marker::await_last(Deadline deadline) {
 }
 
 bool Marker::wait(Deadline deadline) {
-  if (!polling_.sees_end(events_.back().get(), deadline) && !await_last(deadline)) return false;
+  cl_event last = events_.back().get();
+  try {
+    if (!polling_.sees_end(last, deadline) && !await_last(deadline)) return false;
+  } catch (...) {
+    cl().clWaitForEvents.unchecked(1, &last);  // It may still be using its memory.
+    throw;
+  }
   for (const Owned<cl_event>& event : events_) {
     const cl_int status = status_of(event.get());
     if (status >= CL_COMPLETE) continue;

@@ -48,6 +48,11 @@ Value info(const Query& query, Subject... subject) {
   return value;
 }
 
+// CL_COMPLETE is 0, and a failure is negative.
+inline cl_int status_of(cl_event event) {
+  return info<cl_int>(cl().clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
 template <class Query, class... Subject>
 std::string text_info(const Query& query, Subject... subject) {
   size_t size = 0;

@@ -63,6 +63,14 @@ std::unique_ptr<gpu::Marker> Stream::mark(bool /*timed*/) {
   return std::make_unique<Marker>(std::exchange(unmarked_, {}), has_times_, polling_);
 }
 
+void Stream::await_idle() noexcept {
+  if (cl().clFinish.unchecked(queue_.get()) != CL_SUCCESS && !unmarked_.empty()) {
+    cl_event last = unmarked_.back().get();
+    cl().clWaitForEvents.unchecked(1, &last);
+  }
+  unmarked_.clear();
+}
+
 void Stream::dispatch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups) {
   const auto& function = static_cast<const Function&>(*dispatch.function);
   cl_kernel kernel = function.kernel.get();

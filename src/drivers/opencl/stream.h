@@ -25,6 +25,7 @@ class Stream final : public gpu::Stream {
     bool needs_clearing = true;
   };
 
+  void await_idle() noexcept override;
   void dispatch(const gpu::Dispatch& dispatch, const gpu::Frame& frame, int64_t first_group, int64_t groups) override;
   [[nodiscard]] keel_buffer fault_record(size_t slot) override;
   void collect_fault(size_t slot, gpu::Fault& into) override;

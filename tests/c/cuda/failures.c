@@ -154,6 +154,36 @@ TEST(a_lost_device_fails_its_commands_and_lets_go_of_their_memory) {
   assert_floats(counting(open_gpu(1), SHAPE(2)), FLOATS(0, 1));
 }
 
+TEST(each_error_that_needs_a_new_process_says_so) {
+  defer(restore_device, NULL);
+  keel_tensor *tensor = zeros(open_gpu(0), SHAPE(2));
+  const int statuses[] = {CUDA_ERROR_CONTAINED, CUDA_ERROR_TENSOR_MEMORY_LEAK, CUDA_ERROR_MPS_CLIENT_TERMINATED,
+                          CUDA_ERROR_EXTERNAL_DEVICE};
+  for (size_t i = 0; i < COUNT(statuses); ++i) {
+    cuda_double_lose(0, statuses[i]);
+    assert_fails(keel_tensor_fill(tensor, 1, NULL, NULL), KEEL_DEVICE_ERROR, "lost to this process");
+  }
+}
+
+/* A copy that was left open would be delivered by the next command's fence, long after its own event had ended. */
+TEST(a_copy_that_can_be_neither_marked_nor_awaited_is_over_when_it_fails) {
+  keel_device *device = open_gpu(0);
+  keel_queue *queue = new_queue(device, NONE);
+  keel_tensor *x = counting(device, SHAPE(2)), *y = zeros(open_host(1), SHAPE(2));
+  const int64_t waits = cuda_double_calls("cuCtxSynchronize");
+  void *scope = open_scope();
+  fail_call("cuEventRecord", CUDA_ERROR_UNKNOWN, 0, -1);
+  fail_call("cuStreamSynchronize", CUDA_ERROR_UNKNOWN, 0, -1);
+  assert_ok(keel_tensor_copy(y, x, queue, NULL));
+  assert_fails(keel_queue_synchronize(queue, PATIENCE), KEEL_DEVICE_ERROR, "cuEventRecord");
+  close_scope(scope);
+  assert_int_equal(cuda_double_calls("cuCtxSynchronize"), waits + 1);
+  assert_ok(keel_tensor_fill(y, 7, NULL, NULL));
+  assert_ok(keel_queue_reset(queue));
+  assert_ok(keel_event_wait(submit_fill(queue, x, 1), PATIENCE));
+  assert_floats(y, FLOATS(7, 7));
+}
+
 static int open_in_a_child(void *unused) {
   (void)unused;
   keel_device *device = NULL;

@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import threading
+import time
 from ctypes import c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
@@ -89,8 +90,8 @@ def memory():
         keel.empty([largest + 1], "u8", device)
     with fails(keel.Status.OUT_OF_MEMORY, f"of the device's {total} bytes"):
         [keel.empty([largest], "u8", device) for _ in range(total // largest + 1)]
-    for status in -4, -5:
-        with fails(keel.Status.OUT_OF_MEMORY, "ALLOCATION_FAILURE", f"clEnqueueMigrateMemObjects={status}"):
+    for fault in "clEnqueueMigrateMemObjects=-4", "clEnqueueMigrateMemObjects=-5", "events=-4":
+        with fails(keel.Status.OUT_OF_MEMORY, "ALLOCATION_FAILURE", fault):
             keel.empty([largest], "u8", device)
     for _ in range(total // largest + 1):
         keel.empty([largest], "u8", device)
@@ -174,6 +175,31 @@ def beside_another_library():
     for native, words in (other.queue(1), "in-order"), (other.queue(0, foreign), "cl_context"), (c_void_p(), "NULL"):
         with fails(keel.Status.INVALID_ARGUMENT, words):
             keel.Queue.adopt(device, native.value or 0)
+
+
+def no_end_before_the_work():
+    """The copy is held up in the device while OpenCL cannot flush, or cannot wait."""
+    device = keel.Device("opencl:0")
+    other, tensor = Other(device), keel.from_dlpack(VALUES).copy(device)
+    for fault in "clFlush=-6", "clWaitForEvents=-6":
+        theirs, gate, target = other.queue(), other.create("UserEvent", other.context), np.zeros_like(VALUES)
+        assert other.cl.clEnqueueMarkerWithWaitList(theirs, 1, ctypes.byref(gate), None) == 0
+        queue = keel.Queue.adopt(device, theirs.value)
+        os.environ["FAULTY_OPENCL"] = fault
+        copied = keel.from_dlpack(target).copy_from(tensor, queue)
+        time.sleep(0.05)
+        ended_early = copied.done()
+        other.cl.clSetUserEventStatus(gate, 0)
+        assert not ended_early
+        with fails(keel.Status.OUT_OF_MEMORY, "clFlush", fault) if "Flush" in fault else contextlib.nullcontext():
+            queue.synchronize(30)
+        os.environ["FAULTY_OPENCL"] = ""
+        assert target.tolist() == VALUES.tolist()
+
+
+def embedded_profile():
+    with fails(keel.Status.UNSUPPORTED, "lacks infinities and NaN", "embedded"):
+        keel.Device("opencl:0")
 
 
 def platforms():

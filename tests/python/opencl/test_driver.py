@@ -28,7 +28,9 @@ def test_the_programs_signals_stay_its_own(play):
 
 
 def test_after_a_failed_build_no_memory_or_a_lost_device_it_carries_on(play):
-    play("bad_source", "memory", "lost_device", "bad_index_once", **FAULTY)
+    play(
+        "embedded_profile", "bad_source", "memory", "lost_device", "no_end_before_the_work", "bad_index_once", **FAULTY
+    )
 
 
 def test_priorities_reach_a_device_that_takes_hints(play):
