@@ -8,8 +8,8 @@
 // Entry N puts N into the last register for floats, which none of CANN's calls uses, and jumps to `dispatch`.
 #define KEEL_STAND_INS 8192
 #define KEEL_STAND_IN_BYTES 32
-#define KEEL_TEXT_ATTR(value) #value
-#define KEEL_NUMBER(macro) KEEL_TEXT_ATTR(macro)
+#define KEEL_QUOTED(value) #value
+#define KEEL_NUMBER(macro) KEEL_QUOTED(macro)
 // clang-format off
 __asm__(".pushsection .text\n.balign " KEEL_NUMBER(KEEL_STAND_IN_BYTES) "\n"
         ".globl keel_acl_stand_ins\n.hidden keel_acl_stand_ins\nkeel_acl_stand_ins:\n"
