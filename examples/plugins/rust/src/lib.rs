@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::slice;
 
 use keel::ops::{Prepared, RmsNorm};
-use keel::{Device, Input, Output};
+use keel::{Device, Input, Output, Tensor};
 
 const WIDTH: usize = 4;
 
@@ -20,7 +20,8 @@ fn reported<T>(result: keel::Result<T>) -> Option<T> {
 
 extern "C" fn start() -> Option<Box<State>> {
     let device = reported(Device::open("host", &[]))?;
-    let norm = reported(RmsNorm::new().prepare(&device))?;
+    let gains = reported(Tensor::from_vec(&device, vec![1.0f32; WIDTH], &[WIDTH]))?;
+    let norm = reported(RmsNorm::new().constant_weight(&gains).prepare(&device))?;
     Some(Box::new(State { device, norm }))
 }
 
@@ -29,8 +30,7 @@ unsafe extern "C" fn process(state: &State, input: *const f32, output: *mut f32,
     let count = shape[0] * WIDTH;
     // SAFETY: the host passes two separate frames of so many rows.
     let (x, y) = unsafe { (slice::from_raw_parts(input, count), slice::from_raw_parts_mut(output, count)) };
-    let gains = Input::new(&[1.0f32; WIDTH], &[WIDTH]);
-    reported(state.norm.slices(Input::new(x, &shape), gains, Output::new(y, &shape)).call()).is_none().into()
+    reported(state.norm.slices(Input::new(x, &shape), None, Output::new(y, &shape)).call()).is_none().into()
 }
 
 extern "C" fn stop(state: Box<State>) {
