@@ -148,7 +148,7 @@ void copy_span(const Frame& frame, const Matrix& from, Span span, const Matrix& 
 Grid::Grid(int64_t rows, int64_t columns, int64_t elements)
     : rows_(rows),
       columns_(columns),
-      tile_rows_(std::max<int64_t>(elements / (columns + kRowOverhead), 1)),
+      tile_rows_(balanced_step(rows, elements / (columns + kRowOverhead))),
       tile_columns_(elements),
       parts_(divide_up(columns, elements)) {}
 

@@ -163,6 +163,12 @@ void for_each_chunk(Span span, Body&& body) {
 // Copies `count` elements between matrices, converting between float types.
 void copy_span(const Frame& frame, const Matrix& from, Span span, const Matrix& to, int64_t to_row);
 
+// The size, up to `most`, that cuts `count` into parts which two or four threads can share equally.
+constexpr int64_t balanced_step(int64_t count, int64_t most) {
+  const int64_t parts = divide_up(count, std::max<int64_t>(most, 1));
+  return parts == 0 ? 1 : divide_up(count, parts <= 2 ? parts : round_up(parts, 4));
+}
+
 // Cuts rows into tiles of about `elements` each: several short rows together, or a long one in parts.
 class Grid {
  public:

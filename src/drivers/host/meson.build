@@ -1,5 +1,6 @@
 host_sources = files(
   'simd/simd.cpp',
+  'caches.cpp',
   'cores.cpp',
   'crew.cpp',
   'driver.cpp',

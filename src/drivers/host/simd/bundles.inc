@@ -38,6 +38,7 @@ HWY_INLINE auto minus(const A& a, const B& b) {
 // As Piece, for a bundle's worth of indices.
 struct Stretch {
   static constexpr int64_t kCount = 4 * kLanes;
+  static constexpr int64_t kBytes = kCount * sizeof(float);
   int64_t first;
 
   [[nodiscard]] HWY_INLINE Bundle get(const float* array, float /*padding*/ = 0) const {
@@ -50,21 +51,39 @@ struct Stretch {
     hn::StoreU(bundle.c, kF, array + first + 2 * kLanes);
     hn::StoreU(bundle.d, kF, array + first + 3 * kLanes);
   }
+  HWY_INLINE void stream(const Bundle& bundle, float* array) const {
+    hn::Stream(bundle.a, kF, array + first);
+    hn::Stream(bundle.b, kF, array + first + kLanes);
+    hn::Stream(bundle.c, kF, array + first + 2 * kLanes);
+    hn::Stream(bundle.d, kF, array + first + 3 * kLanes);
+  }
 };
 
 // Calls `body` with stretches, and then with pieces. Meanwhile it asks for as many floats' worth of memory at `ahead`,
 // which may be null and need not all exist.
 template <class Body>
 HWY_INLINE void for_each_stretch(int64_t count, const void* ahead, Body body) {
-  constexpr int64_t kLineFloats = 64 / sizeof(float);
   int64_t first = 0;
   for (; first + Stretch::kCount <= count; first += Stretch::kCount) {
-#pragma GCC unroll 4
-    for (int64_t line = 0; ahead && line < Stretch::kCount; line += kLineFloats) {
-      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(ahead) + 4 * (first + line)));
-    }
+    if (ahead) fetch_ahead<Stretch::kBytes>(ahead, first * sizeof(float));
     body(Stretch{first});
   }
   for (; first + kLanes <= count; first += kLanes) body(Piece<true>{first, kLanes});
   if (first < count) body(Piece<false>{first, count - first});
+}
+
+// Puts `value(at)` into `y` for every stretch and piece. `inputs` are what it walks through meanwhile, or null.
+template <class Value, class... Inputs>
+HWY_INLINE void produce(Sink<float> y, int64_t count, const void* ahead, Value value, Inputs... inputs) {
+  for_each_stretch(count, ahead, [&]<class At>(At at) HWY_ATTR {
+    const auto result = value(at);
+    if constexpr (std::is_same_v<At, Stretch>) {
+      if (y.reach != Reach::near) {
+        ((inputs ? fetch_ahead<Stretch::kBytes>(inputs + at.first) : void()), ...);
+        if (y.reach == Reach::streamed) return at.stream(result, y.at);
+        fetch_ahead<Stretch::kBytes>(y.at + at.first);
+      }
+    }
+    at.put(result, y.at);
+  });
 }

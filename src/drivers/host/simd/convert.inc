@@ -1,5 +1,7 @@
 // f16 and bf16 to and from f32. Highway 1.0 truncates to bf16, and without F16C it loses infinities and NaN.
 
+#include "drivers/host/simd/walks.inc"
+
 #undef KEEL_NATIVE_F16
 #define KEEL_NATIVE_F16 (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
 
@@ -61,26 +63,53 @@ HWY_INLINE void store_f16(V vector, std::byte* to) {
 #endif
 }
 
+template <V (*kLoad)(const std::byte*), bool kWhole>
+HWY_INLINE V get_halves(const std::byte* array, Piece<kWhole> at) {
+  if constexpr (kWhole) return kLoad(array + 2 * at.first);
+  std::byte rest[2 * kLanes] = {};
+  std::memcpy(rest, array + 2 * at.first, 2 * at.count);
+  return kLoad(rest);
+}
+
 template <V (*kLoad)(const std::byte*)>
 HWY_INLINE void widen_with(const std::byte* from, float* to, int64_t count) {
   int64_t i = 0;
 #pragma GCC unroll 4
   for (; i + kLanes <= count; i += kLanes) hn::StoreU(kLoad(from + 2 * i), kF, to + i);
-  if (i >= count) return;
-  std::byte rest[2 * kLanes] = {};
-  std::memcpy(rest, from + 2 * i, 2 * (count - i));
-  store_part(kLoad(rest), to + i, count - i);
+  if (i < count) store_part(get_halves<kLoad>(from, Piece<false>{i, count - i}), to + i, count - i);
+}
+
+// Stores `value(piece)` for every piece, as 16-bit floats. `fetch(index)` asks for the inputs of a line.
+template <void (*kStore)(V, std::byte*), class Value, class Fetch>
+HWY_INLINE void produce_halves(Sink<std::byte> to, int64_t count, Value value, Fetch fetch) {
+  constexpr int64_t kLine = kLineBytes / 2;
+  const auto store_line = [&](int64_t first, std::byte* line) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kLine; i += kLanes) kStore(value(Piece<true>{first + i, kLanes}), line + 2 * i);
+  };
+  HWY_ALIGN std::byte line[kLineBytes];
+  int64_t first = 0;
+  for (; first + kLine <= count; first += kLine) {
+    if (to.reach != Reach::near) fetch(first);
+    fetch_to_write<kLineBytes>(to.reach, to.at + 2 * first);
+    if (kLanes >= 8 && to.reach == Reach::streamed) {
+      store_line(first, line);
+      stream_lines<kLineBytes, 2 * kLanes>(line, to.at + 2 * first);
+    } else {
+      store_line(first, to.at + 2 * first);
+    }
+  }
+  for (; first + kLanes <= count; first += kLanes) kStore(value(Piece<true>{first, kLanes}), to.at + 2 * first);
+  if (first >= count) return;
+  kStore(value(Piece<false>{first, count - first}), line);
+  std::memcpy(to.at + 2 * first, line, 2 * (count - first));
 }
 
 template <void (*kStore)(V, std::byte*)>
-HWY_INLINE void narrow_with(const float* from, std::byte* to, int64_t count) {
-  int64_t i = 0;
-#pragma GCC unroll 4
-  for (; i + kLanes <= count; i += kLanes) kStore(load(from + i), to + 2 * i);
-  if (i >= count) return;
-  std::byte rest[2 * kLanes];
-  kStore(load_part(from + i, count - i, 0), rest);
-  std::memcpy(to + 2 * i, rest, 2 * (count - i));
+HWY_FLATTEN void narrow_with(const float* from, Sink<std::byte> to, int64_t count) {
+  produce_halves<kStore>(
+      to, count, [from](auto at) HWY_ATTR { return at.get(from); },
+      [from](int64_t i) HWY_ATTR { fetch_ahead<2 * kLineBytes>(from + i); });
 }
 
 [[maybe_unused]] void widen(keel_dtype dtype, const std::byte* from, float* to, int64_t count) {
@@ -89,8 +118,8 @@ HWY_INLINE void narrow_with(const float* from, std::byte* to, int64_t count) {
   std::memmove(to, from, count * sizeof(float));
 }
 
-[[maybe_unused]] void narrow(keel_dtype dtype, const float* from, std::byte* to, int64_t count) {
+[[maybe_unused]] void narrow(keel_dtype dtype, const float* from, Sink<std::byte> to, int64_t count) {
   if (dtype == KEEL_F16) return narrow_with<store_f16>(from, to, count);
   if (dtype == KEEL_BF16) return narrow_with<store_bf16>(from, to, count);
-  std::memmove(to, from, count * sizeof(float));
+  std::memmove(to.at, from, count * sizeof(float));
 }

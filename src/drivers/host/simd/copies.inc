@@ -1,10 +1,12 @@
 // Copies of planes: by rows, by transposing blocks, or one element at a time.
 
+// For a longer run the C library has instructions that write whole lines without first reading them.
+constexpr int64_t kLongCopy = 4096;
+
 HWY_INLINE void copy_bytes(const std::byte* from, std::byte* to, int64_t count) {
   const hn::ScalableTag<uint8_t> tag;
   constexpr int64_t kStep = HWY_LANES(uint8_t);
-  // For a long run the C library has instructions that write whole lines without first reading them.
-  if (kStep == 1 || count < kStep || count > 4096) {
+  if (kStep == 1 || count < kStep || count > kLongCopy) {
     std::memcpy(to, from, count);
     return;
   }
@@ -20,6 +22,62 @@ HWY_INLINE void copy_bytes(const std::byte* from, std::byte* to, int64_t count) 
   }
   if (at + kStep < count) move(at);
   move(count - kStep);
+}
+
+HWY_INLINE void copy_line(const std::byte* from, std::byte* to) {
+  const hn::ScalableTag<uint8_t> tag;
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < kLineBytes; at += HWY_LANES(uint8_t)) {
+    hn::StoreU(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(from + at)), tag, reinterpret_cast<uint8_t*>(to + at));
+  }
+}
+
+// `count` is a line or more. What it fetches meanwhile lies so many bytes past each side.
+HWY_INLINE void copy_far(const std::byte* from, int64_t from_ahead, Sink<std::byte> to, int64_t to_ahead,
+                         int64_t count) {
+  int64_t at = 0;
+  if (to.reach == Reach::streamed && count % kLineBytes == 0) {
+    for (; at < count; at += kLineBytes) {
+      fetch_ahead<kLineBytes>(from + at, from_ahead);
+      stream_lines<kLineBytes>(from + at, to.at + at);
+    }
+  } else if (count > kLongCopy) {
+    std::memcpy(to.at, from, count);
+  } else {
+    for (; at + kLineBytes <= count; at += kLineBytes) {
+      fetch_ahead<kLineBytes>(from + at, from_ahead);
+      fetch_ahead<kLineBytes>(to.at + at, to_ahead);
+      copy_line(from + at, to.at + at);
+    }
+    if (at < count) copy_line(from + count - kLineBytes, to.at + count - kLineBytes);
+  }
+}
+
+// A short row's fetches go to a later row, and a long one's stay within it.
+HWY_INLINE int64_t rows_ahead_for(int64_t count) {
+  return count > kLongCopy ? 0 : (kFetchDistance + count - 1) / count;
+}
+
+HWY_NOINLINE void copy_far_rows(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+                                int64_t rows, int64_t count, Reach reach) {
+  const int64_t ahead = rows_ahead_for(count);
+  for (int64_t row = 0; row < rows; ++row) {
+    copy_far(from + row * from_stride, ahead > 0 ? ahead * from_stride : kFetchDistance, {to + row * to_stride, reach},
+             ahead * to_stride, count);
+  }
+}
+
+void copy_listed(const std::byte* const* from, std::byte* const* to, int64_t rows, int64_t count, Reach reach) {
+  if (reach == Reach::near || count < kLineBytes) {
+    for (int64_t row = 0; row < rows; ++row) copy_bytes(from[row], to[row], count);
+    return;
+  }
+  const int64_t ahead = rows_ahead_for(count);
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t later = std::min(row + ahead, rows - 1);
+    copy_far(from[row], ahead > 0 ? from[later] - from[row] : kFetchDistance, {to[row], reach}, to[later] - to[row],
+             count);
+  }
 }
 
 template <class Word>
@@ -86,10 +144,18 @@ struct Transposer {
     const int64_t stride = plane.from.column;
     for (int64_t next_column = 0; next_column < columns; next_column += kColumns) {
       const int64_t column = std::min(next_column, columns - kColumns);
+      for (int64_t i = 0; plane.reach != Reach::near && i < kColumns; ++i) {
+        fetch_ahead<kBlockRows * sizeof(Word)>(from + (column + i) * stride, kColumns * stride);
+      }
       for (int64_t next_row = 0; next_row < rows; next_row += kRows) {
         const int64_t row = std::min(next_row, rows - kRows);
         patch(from + column * stride + row * sizeof(Word), stride, buffer + row * kBlockColumns + column);
       }
+    }
+    if (plane.reach != Reach::near && columns == kBlockColumns) {
+      constexpr int64_t kBytes = kBlockColumns * sizeof(Word);
+      return copy_far_rows(reinterpret_cast<const std::byte*>(buffer), kBytes, to, plane.to.row, rows, kBytes,
+                           plane.reach);
     }
     for (int64_t row = 0; row < rows; ++row) {
       copy_bytes(reinterpret_cast<const std::byte*>(buffer + row * kBlockColumns), to + row * plane.to.row,
@@ -127,6 +193,9 @@ void copy(const PlaneCopy& given, const std::byte* from, std::byte* to) {
   const PlaneCopy plane = given;  // A copy cannot alias `to`, so it stays in registers.
   const int64_t size = plane.element_size;
   if (plane.from.column == size && plane.to.column == size && plane.columns > 4) {
+    if (plane.reach != Reach::near && plane.columns * size >= kLineBytes) {
+      return copy_far_rows(from, plane.from.row, to, plane.to.row, plane.rows, plane.columns * size, plane.reach);
+    }
     for (int64_t row = 0; row < plane.rows; ++row) {
       copy_bytes(from + row * plane.from.row, to + row * plane.to.row, plane.columns * size);
     }

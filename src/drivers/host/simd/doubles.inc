@@ -42,8 +42,8 @@ HWY_INLINE W shifted_up(W value) {
   return hn::BitCast(kD, hn::ShiftLeft<kPlaces>(hn::BitCast(kDoubleBits, value)));
 }
 
-// Far-off positions give angles of millions of radians, which f32 cannot reduce.
-void sin_cos(const float* x, float* sin, float* cos, int64_t count) {
+// Far-off positions give angles of millions of radians, which f32 cannot reduce. Either result may be null.
+HWY_NOINLINE void wide_sin_cos(const float* x, float* sin, float* cos, int64_t count) {
   constexpr double kLargest = 1e8;  // Below it, the product with the leading bits of π/2 is exact.
   for (int64_t first = 0; first < count; first += kWideLanes) {
     const int64_t n = std::min(kWideLanes, count - first);

@@ -15,6 +15,12 @@ HWY_BEFORE_NAMESPACE();
 namespace keel::host::HWY_NAMESPACE {
 namespace {
 
+// Each builds on those before it.
+#include "drivers/host/simd/vectors.inc"
+#include "drivers/host/simd/walks.inc"
+
+#include "drivers/host/simd/bundles.inc"
+
 #include "drivers/host/simd/elements.inc"
 
 constexpr Elements kElements{

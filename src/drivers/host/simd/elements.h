@@ -10,7 +10,7 @@ enum class Test : uint8_t { equal, less, both, either, is_zero };
 
 // The operands, dense and aligned for their types. The result may be written over one of its own type.
 using Sources = const void* const*;
-using Loop = void (*)(Sources from, void* to, int64_t count);
+using Loop = void (*)(Sources from, Sink<void> to, int64_t count);
 
 // Each gives the loop for a type, which is never a 16-bit float.
 struct Elements {

@@ -6,20 +6,27 @@ enum class Truth : uint8_t {};
 HWY_INLINE Truth truth(bool value) { return static_cast<Truth>(value); }
 
 template <class Result, class... Operands, size_t... kIndex>
-HWY_INLINE void apply(Result (*function)(Operands...), std::index_sequence<kIndex...>, Sources from, void* to,
+HWY_INLINE void apply(Result (*function)(Operands...), std::index_sequence<kIndex...>, Sources from, Sink<void> to,
                       int64_t count) {
   constexpr int64_t kBlock = 64;
   const void* const sources[] = {from[kIndex]...};
-  auto* const results = static_cast<Result*>(to);
+  auto* const results = static_cast<Result*>(to.at);
+  HWY_ALIGN Result lines[kBlock];
   int64_t first = 0;
   for (; first + kBlock <= count; first += kBlock) {
+    if (to.reach != Reach::near) {
+      (fetch_ahead<kBlock * sizeof(Operands)>(static_cast<const Operands*>(sources[kIndex]) + first), ...);
+      fetch_to_write<sizeof lines>(to.reach, results + first);
+    }
+    Result* const block = to.reach == Reach::streamed ? lines : results + first;
 #if !HWY_COMPILER_CLANG
 #pragma GCC ivdep
 #pragma GCC unroll 2
 #endif
     for (int64_t i = 0; i < kBlock; ++i) {
-      results[first + i] = function(static_cast<const Operands*>(sources[kIndex])[first + i]...);
+      block[i] = function(static_cast<const Operands*>(sources[kIndex])[first + i]...);
     }
+    if (to.reach == Reach::streamed) stream_lines<sizeof lines>(lines, results + first);
   }
   for (; first < count; ++first) results[first] = function(static_cast<const Operands*>(sources[kIndex])[first]...);
 }
@@ -31,7 +38,7 @@ constexpr auto operand_indices(Result (* /*function*/)(Operands...)) {
 
 // The Loop of a function of single elements.
 template <auto kFunction>
-void loop(Sources from, void* to, int64_t count) {
+void loop(Sources from, Sink<void> to, int64_t count) {
   apply(kFunction, operand_indices(kFunction), from, to, count);
 }
 
@@ -142,23 +149,18 @@ To convert(From value) {
   }
 }
 
-int32_t truncate_unchecked(float value) { return static_cast<int32_t>(value); }
-
-// Looking for a value out of range costs less than saturating each.
-void truncate_to_i32(Sources from, void* to, int64_t count) {
-  constexpr int64_t kBlock = 128;
-  const auto* x = static_cast<const float*>(from[0]);
-  auto* y = static_cast<int32_t*>(to);
-  for (; count >= kBlock; count -= kBlock, x += kBlock, y += kBlock) {
-    uint32_t carries = 0;  // The top bit is set by a magnitude of 2^31 or more, or by NaN.
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < kBlock; ++i) carries |= (std::bit_cast<uint32_t>(x[i]) & 0x7FFF'FFFF) + 0x3100'0000;
-    const void* const block = x;
-    carries >> 31 == 0 ? loop<truncate_unchecked>(&block, y, kBlock) : loop<convert<int32_t, float>>(&block, y, kBlock);
-  }
-  const void* const rest = x;
-  loop<convert<int32_t, float>>(&rest, y, count);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+// Highway saturates, and only NaN is left to deal with. The compiler's code for `saturated` takes twice as long.
+HWY_FLATTEN void truncate_to_i32(Sources from, Sink<void> to, int64_t count) {
+  const auto* const x = static_cast<const float*>(from[0]);
+  const auto truncated = [](V v) HWY_ATTR {
+    return hn::BitCast(kF, hn::ConvertTo(kI, hn::IfThenZeroElse(hn::IsNaN(v), v)));  // Only its bits are stored.
+  };
+  produce(to.as<float>(), count, nullptr, [&](auto at) HWY_ATTR { return across(truncated, at.get(x)); }, x);
 }
+#else
+constexpr Loop truncate_to_i32 = loop<convert<int32_t, float>>;
+#endif
 
 Loop cast(keel_dtype from, keel_dtype to) {
   if (from == KEEL_F32 && to == KEEL_I32) return truncate_to_i32;

@@ -6,16 +6,6 @@ constexpr float kIdentity = kOp == Fold::sum   ? -0.0F
                             : kOp == Fold::max ? -kInfinity
                                                : kInfinity;
 
-// Asks for the bytes that a walk through memory will want soon. They may lie past the tensor, which a prefetch allows.
-template <size_t kBytes>
-HWY_INLINE void prefetch_ahead(const void* now) {
-  constexpr uintptr_t kDistance = 1024;
-#pragma GCC unroll 8
-  for (size_t at = 0; at < kBytes; at += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(now) + kDistance + at));
-  }
-}
-
 // A tie keeps `held`.
 template <Fold kOp, class Vector>
 HWY_INLINE Vector fold(Vector held, Vector next) {
@@ -101,7 +91,7 @@ struct Folder {
     V held = identity;
     const std::byte* at = x;
     for (int64_t runs = count / kLanes / kRun; runs > 0; --runs, at += kRun * kBytes) {
-      prefetch_ahead<kRun * kBytes>(at);
+      fetch_ahead<kRun * kBytes>(at);
       V run = get(at);
 #pragma GCC unroll 8
       for (int64_t i = 1; i < kRun; ++i) run = fold<kOp>(run, get(at + i * kBytes));
@@ -130,7 +120,10 @@ struct Folder {
                                       const float* before, float* y) {
     chain_rows(
         width, 1, rows, [&](auto at) HWY_ATTR { return get(x, at); },
-        [&](V run, int64_t row, auto at) HWY_ATTR { return fold<kOp>(run, get(x + row * stride, at)); },
+        [&](V run, int64_t row, auto at) HWY_ATTR {
+          if constexpr (kLanes * kSize == kLineBytes) fetch_ahead<kLineBytes>(x + row * stride, at.first * kSize + 512);
+          return fold<kOp>(run, get(x + row * stride, at));
+        },
         [&](V run, auto at) HWY_ATTR { at.put(before ? fold<kOp>(run, at.get(before)) : run, y); });
   }
 

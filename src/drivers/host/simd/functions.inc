@@ -44,22 +44,55 @@ HWY_INLINE T exp_of_negative(const T& x) {
 template <class T>
 HWY_INLINE T exp_of(const T& x) {
   const auto bounded = [](V v) HWY_ATTR {
+    if constexpr (HWY_TARGET <= HWY_SSE4) return hn::Max(splat(-105), hn::Min(splat(89), v));  // x86 keeps NaN so.
     return hn::IfThenElse(v < splat(-105), splat(-105), hn::IfThenElse(v > splat(89), splat(89), v));
   };
   const auto join = [](V f, V e) HWY_ATTR {
+#if HWY_TARGET == HWY_AVX3
+    return V{_mm512_maskz_scalef_ps(0xFFFF, f.raw, (e - splat(kExponentMaker)).raw)};
+#else
     const Bits twice_biased = bits_of(e) - bits_of(splat(kExponentMaker - 254));
     const Bits half = hn::ShiftRight<1>(twice_biased);  // Two steps reach the subnormals and infinity.
     return f * with_exponent(half) * with_exponent(twice_biased - half);
+#endif
   };
   T exponent;
   const T fraction = exp_fraction(across(bounded, x), exponent);
   return across(join, fraction, exponent);
 }
 
-HWY_INLINE V log_of(V x) {
-  const auto ordinary = hn::And(x > splat(0), x < splat(kInfinity));
+// x is m·2^e, with m from ¾ up to 1½. Where ln x is not finite, e + m is that.
+#if HWY_TARGET == HWY_AVX3
+HWY_INLINE V mantissa_of(V x) {
+  constexpr auto kNanIfNegative = static_cast<_MM_MANTISSA_SIGN_ENUM>(_MM_MANT_SIGN_nan | _MM_MANT_SIGN_zero);
+  return V{_mm512_maskz_getmant_ps(0xFFFF, x.raw, _MM_MANT_NORM_p75_1p5, kNanIfNegative)};
+}
+HWY_INLINE V exponent_of(V x) {
+  return V{_mm512_maskz_getexp_ps(0xFFFF, x.raw)} - V{_mm512_maskz_getexp_ps(0xFFFF, mantissa_of(x).raw)};
+}
+#else
+HWY_INLINE auto is_subnormal(V x) { return x < splat(0x1p-126F); }
+HWY_INLINE Bits bits_past_three_quarters(V x) {
+  return bits_of(x * hn::IfThenElse(is_subnormal(x), splat(0x1p23F), splat(1))) - bits_of(splat(0.75F));
+}
+HWY_INLINE V mantissa_of(V x) {
+  return hn::BitCast(kF, (bits_past_three_quarters(x) & bits(0x7F'FFFF)) + bits_of(splat(0.75F)));
+}
+HWY_INLINE V exponent_of(V x) {
+  const V e = hn::ConvertTo(kF, hn::ShiftRight<23>(bits_past_three_quarters(x)));
   const V special = hn::IfThenElse(x == splat(0), splat(-kInfinity), hn::IfThenElse(x < splat(0), splat(NAN), x));
-  return hn::IfThenElse(ordinary, hn::Log(kF, hn::IfThenElse(ordinary, x, splat(1))), special);
+  const auto ordinary = hn::And(x > splat(0), x < splat(kInfinity));
+  return hn::IfThenElse(ordinary, e - hn::IfThenElseZero(is_subnormal(x), splat(23)), special);
+}
+#endif
+
+// The polynomial is a minimax fit to ln(1 + f)/f.
+template <class T>
+HWY_INLINE T log_of(const T& x) {
+  const T f = across([](V v) HWY_ATTR { return mantissa_of(v) - splat(1); }, x);
+  const T slope = polynomial(f, 1.0F, -0.500000596F, 0.333335489F, -0.24993442F, 0.199770778F, -0.168228179F,
+                             0.149839059F, -0.120672978F, 0.0541317649F);
+  return mul_add(f, slope, across([](V v) HWY_ATTR { return exponent_of(v) * splat(0.693147181F); }, x));
 }
 
 // e^x − 1 for x at most 0, which keeps its digits near 0.

@@ -26,6 +26,7 @@ namespace {
 #include "drivers/host/simd/scans.inc"
 
 constexpr Indexing kIndexing{.copy = copy,
+                             .copy_listed = copy_listed,
                              .fold_along = fold_along,
                              .fold_across = fold_across,
                              .track_extremes = track_extremes,

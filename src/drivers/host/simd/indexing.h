@@ -21,6 +21,7 @@ struct PlaneCopy {
   int64_t columns;
   PlaneStrides from;
   PlaneStrides to;
+  Reach reach = Reach::near;
 };
 
 // An extreme is NaN if any element is.
@@ -78,6 +79,8 @@ struct Tally {
 
 struct Indexing {
   void (*copy)(const PlaneCopy& plane, const std::byte* from, std::byte* to);
+  // Copies `count` bytes from each of `from` to the same entry of `to`.
+  void (*copy_listed)(const std::byte* const* from, std::byte* const* to, int64_t rows, int64_t count, Reach reach);
 
   // One result for each row, or for each of at most kWidestFold columns. Nothing that is folded may be empty. A line
   // gives the same bits either way.

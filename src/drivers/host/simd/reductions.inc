@@ -69,24 +69,26 @@ float exp_sum(const float* x, float shift, float* y, int64_t count) {
 }
 
 // Short rows go through each pass together, so that one's reductions overlap with the next's.
-HWY_FLATTEN void softmax(const float* x, float* y, int64_t rows, int64_t count, bool log) {
+HWY_FLATTEN void softmax(const float* x, Sink<float> y, float* spare, int64_t rows, int64_t count, bool log) {
   constexpr int64_t kMostRows = 16;
   const int64_t group = std::clamp<int64_t>(1024 / count, 1, kMostRows);
   for (int64_t first = 0; first < rows; first += group) {
     const int64_t members = std::min(group, rows - first);
+    // A result that is streamed is written only once.
+    float* const powers = y.reach == Reach::streamed ? spare : y.at + first * count;
     float shifts[kMostRows];
     float sums[kMostRows];
     for (int64_t i = 0; i < members; ++i) shifts[i] = softmax_shift(maximum(x + (first + i) * count, count));
     for (int64_t i = 0, at = first * count; i < members; ++i, at += count) {
-      const float* const ahead = first + i + group < rows ? x + at + group * count : nullptr;
-      const float sum = exp_sum_before(ahead, x + at, shifts[i], log ? nullptr : y + at, count);
+      const float* const ahead = first + i + group < rows || y.reach != Reach::near ? x + at + group * count : nullptr;
+      const float sum = exp_sum_before(ahead, x + at, shifts[i], log ? nullptr : powers + i * count, count);
       sums[i] = sum == 0 ? 1 : sum;  // Everything is masked, and stays so.
     }
     for (int64_t i = 0, at = first * count; i < members; ++i, at += count) {
       if (log) {
-        affine_with<true, false>({.shift = shifts[i], .correction = std::log(sums[i])}, x + at, y + at, count);
+        affine_with<true, false>({.shift = shifts[i], .correction = std::log(sums[i])}, x + at, y.after(at), count);
       } else {
-        affine_with<false, false>({.scale = 1 / sums[i]}, y + at, y + at, count);
+        affine_with<false, false>({.scale = 1 / sums[i]}, powers + i * count, y.after(at), count);
       }
     }
   }

@@ -26,6 +26,8 @@ namespace {
 #include "drivers/host/simd/doubles.inc"
 #include "drivers/host/simd/functions.inc"
 
+#include "drivers/host/simd/circular.inc"
+
 #include "drivers/host/simd/maps.inc"
 #include "drivers/host/simd/reductions.inc"
 
@@ -40,12 +42,13 @@ constexpr Simd kSimd{.name = kName,
                      .panel = kPanel,
                      .widen = widen,
                      .narrow = narrow,
-                     .unary = unary,
+                     .gated = gated,
                      .binary = binary,
                      .binary_16 = binary_16,
                      .power = power,
                      .sin_cos = sin_cos,
                      .affine = affine,
+                     .affine_to_16 = affine_to_16,
                      .blend = blend,
                      .rotate = rotate,
                      .maximum = maximum,

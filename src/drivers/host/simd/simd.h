@@ -13,6 +13,8 @@
 #include <string>
 #include <string_view>
 
+#include "drivers/host/simd/sink.h"
+
 namespace keel::host {
 
 enum class Unary : uint8_t {
@@ -82,21 +84,28 @@ struct Simd {
 
   // Between f32 and dense f32, f16 or bf16 at any alignment. Narrowing rounds to nearest even.
   void (*widen)(keel_dtype dtype, const std::byte* from, float* to, int64_t count);
-  void (*narrow)(keel_dtype dtype, const float* from, std::byte* to, int64_t count);
+  void (*narrow)(keel_dtype dtype, const float* from, Sink<std::byte> to, int64_t count);
 
   // `beta` is the parameter of silu, leaky_relu, elu and softplus.
-  void (*unary)(Unary op, float beta, const float* x, float* y, int64_t count);
-  void (*binary)(Binary op, const float* a, const float* b, float* y, int64_t count);
+  // The result is multiplied by `factor`, unless that is null, as it must be for sin and cos.
+  void (*gated)(Unary op, float beta, const float* x, const float* factor, Sink<float> y, int64_t count);
+  void unary(Unary op, float beta, const float* x, Sink<float> y, int64_t count) const {
+    gated(op, beta, x, nullptr, y, count);
+  }
+  void (*binary)(Binary op, const float* a, const float* b, Sink<float> y, int64_t count);
   // The same, on f16 or bf16.
-  void (*binary_16)(Binary op, keel_dtype dtype, const std::byte* a, const std::byte* b, std::byte* y, int64_t count);
+  void (*binary_16)(Binary op, keel_dtype dtype, const std::byte* a, const std::byte* b, Sink<std::byte> y,
+                    int64_t count);
   void (*power)(const float* base, const float* exponent, float* y, int64_t count);
-  // Either result may be null. With both, neither may be `x`.
+  // Neither result may be `x`.
   void (*sin_cos)(const float* x, float* sin, float* cos, int64_t count);
-  void (*affine)(const Affine& terms, const float* x, float* y, int64_t count);
+  void (*affine)(const Affine& terms, const float* x, Sink<float> y, int64_t count);
+  // The same, rounded to f16 or bf16.
+  void (*affine_to_16)(const Affine& terms, const float* x, keel_dtype dtype, Sink<std::byte> y, int64_t count);
   // y = a·a_scale + b·b_scale
-  void (*blend)(const float* a, float a_scale, const float* b, float b_scale, float* y, int64_t count);
+  void (*blend)(const float* a, float a_scale, const float* b, float b_scale, Sink<float> y, int64_t count);
   // Rotates the start of each of `heads` runs of `size` elements.
-  void (*rotate)(const Rotation& by, const float* x, float* y, int64_t heads, int64_t size);
+  void (*rotate)(const Rotation& by, const float* x, Sink<float> y, int64_t heads, int64_t size);
 
   // Ignores NaN. −∞ if nothing is left.
   float (*maximum)(const float* x, int64_t count);
@@ -107,8 +116,8 @@ struct Simd {
   Moments (*moments)(const float* x, float shift, int64_t count);
   // y = exp(x − shift), for x at most `shift`, and gives its sum. `y` may be null.
   float (*exp_sum)(const float* x, float shift, float* y, int64_t count);
-  // Of `rows` rows that lie end to end, and are not empty.
-  void (*softmax)(const float* x, float* y, int64_t rows, int64_t count, bool log);
+  // Of `rows` rows that lie end to end, and are not empty. If `y` is streamed, `spare` has room for them.
+  void (*softmax)(const float* x, Sink<float> y, float* spare, int64_t rows, int64_t count, bool log);
 };
 
 // Those of all machines.

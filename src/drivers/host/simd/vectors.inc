@@ -16,16 +16,24 @@ HWY_INLINE V splat(float value) { return hn::Set(kF, value); }
 HWY_INLINE V load(const float* from) { return hn::LoadU(kF, from); }
 
 HWY_INLINE V load_part(const float* from, int64_t count, float padding) {
+#if HWY_TARGET == HWY_AVX3
+  return V{_mm512_mask_loadu_ps(splat(padding).raw, hn::FirstN(kF, count).raw, from)};
+#else
   HWY_ALIGN float lanes[kLanes];
   hn::Store(splat(padding), kF, lanes);
   std::memcpy(lanes, from, count * sizeof(float));
   return hn::Load(kF, lanes);
+#endif
 }
 
 HWY_INLINE void store_part(V vector, float* to, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(vector, hn::FirstN(kF, count), kF, to);
+#else
   HWY_ALIGN float lanes[kLanes];
   hn::Store(vector, kF, lanes);
   std::memcpy(to, lanes, count * sizeof(float));
+#endif
 }
 
 // A vector's worth of indices, or the fewer that end an array.

@@ -1,6 +1,8 @@
 #include "base/error.h"
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/attention/attention.h"
 #include "drivers/host/kernels/attention/channel_codes.h"
+#include "drivers/host/kernels/indexing/listed_copies.h"
 
 namespace keel::host {
 namespace {
@@ -9,10 +11,12 @@ class ReshapeAndCache final : public Kernel {
  public:
   explicit ReshapeAndCache(const Node& node)
       : quantized_(quantized_of(node.simd())),
+        indexing_(indexing_of(node.simd())),
+        reach_(reach_for(node, dense_bytes(node["k"].layout.type) * (node["v"] ? 2 : 1))),
         slots_(node.list("slots")),
         keys_(node, "k"),
         values_(node, "v"),
-        tile_tokens_(std::max<int64_t>(Grid::kCheap / (keys_.columns() + values_.columns() + 32), 1)) {}
+        tile_tokens_(balanced_step(slots_.rows(), Grid::kCheap / (keys_.columns() + values_.columns() + 32))) {}
 
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override {
     return phase == 0 ? divide_up(slots_.rows(), tile_tokens_) : kNoMorePhases;
@@ -49,6 +53,13 @@ class ReshapeAndCache final : public Kernel {
   }
 
   void store(const Frame& frame, Tile tile, const Side& side) const {
+    if (side.fresh.dtype() == side.cache.dtype() && side.fresh.has_dense_rows() && side.cache.has_dense_rows() &&
+        !side.codes && side.columns() > 0) {
+      ListedCopies copies(indexing_, side.columns() * dtype_size(side.cache.dtype()), reach_);
+      return for_each_token(frame, tile, [&](int64_t token, int64_t slot) {
+        copies.add(side.fresh.row(frame, token), side.cache.row(frame, slot));
+      });
+    }
     if (!side.codes || side.columns() == 0) {
       return for_each_token(frame, tile, [&](int64_t token, int64_t slot) {
         copy_span(frame, side.fresh, {token, 0, side.columns()}, side.cache, slot);
@@ -69,6 +80,8 @@ class ReshapeAndCache final : public Kernel {
   }
 
   const Quantized& quantized_;
+  const Indexing& indexing_;
+  Reach reach_;
   Matrix slots_;
   Side keys_;
   Side values_;

@@ -1,5 +1,9 @@
+#include <optional>
+
 #include "base/error.h"
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/indexing/indexing.h"
+#include "drivers/host/kernels/indexing/listed_copies.h"
 #include "drivers/host/panels.h"
 
 namespace keel::host {
@@ -8,7 +12,7 @@ namespace {
 // A row of y is (batch, the axes of x before the indexed one, index), and its columns are the axes after.
 class Gather final : public Kernel {
  public:
-  explicit Gather(const Node& node) {
+  explicit Gather(const Node& node) : indexing_(indexing_of(node.simd())), reach_(reach_for(node, node["y"])) {
     const Operand x = node["x"];
     const int32_t axis = resolve_axis(node.attrs().integer("axis"), x.rank());
     const auto batch = static_cast<int32_t>(node.attrs().integer("batch_dims"));
@@ -27,6 +31,9 @@ class Gather final : public Kernel {
   void run(const Frame& frame, Tile tile) const override {
     // Rows come in order, so counting saves dividing.
     Place place;
+    std::optional<ListedCopies> listed;
+    const int64_t size = dtype_size(y_.dtype());
+    const bool is_dense = !packed_ && x_.has_dense_rows() && y_.has_dense_rows();
     grid_.for_each_span(tile.index, [&](Span span) {
       if (place.row + 1 == span.row && place.column + 1 < index_.columns()) {
         ++place.row;
@@ -38,7 +45,10 @@ class Gather final : public Kernel {
       if (index < -choices_ || index >= choices_) {
         fail(KEEL_OUT_OF_RANGE, "'index': expected one of the {} on the axis, got {}", choices_, index);
       }
-      copy(frame, {place.outer * choices_ + (index < 0 ? index + choices_ : index), span.first, span.count}, span.row);
+      const Span source{place.outer * choices_ + (index < 0 ? index + choices_ : index), span.first, span.count};
+      if (!is_dense) return copy(frame, source, span.row);
+      if (!listed) listed.emplace(indexing_, span.count * size, reach_);  // A tile's spans are of one length.
+      listed->add(x_.row(frame, source.row) + span.first * size, y_.row(frame, span.row) + span.first * size);
     });
   }
 
@@ -63,15 +73,13 @@ class Gather final : public Kernel {
         packed_->unpack(part, elements.data());
         y_.write_bytes(frame, {row, part.first, part.count}, elements.data());
       });
-    } else if (x_.has_dense_rows() && y_.has_dense_rows()) {
-      const int64_t size = dtype_size(y_.dtype());
-      std::memcpy(y_.row(frame, row) + source.first * size, x_.row(frame, source.row) + source.first * size,
-                  source.count * size);
     } else {
       copy_span(frame, x_, source, y_, row);
     }
   }
 
+  const Indexing& indexing_;
+  Reach reach_;
   const PackedWeight* packed_;
   Matrix x_;
   Matrix index_;

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/indexing/indexing.h"
 #include "drivers/host/kernels/indexing/strided_copy.h"
 
@@ -10,9 +11,12 @@ namespace {
 
 class Copies final : public Kernel {
  public:
+  // `whole` is as large as all the copies together.
+  Copies(const Node& node, const Operand& whole) : simd_(node.simd()), reach_(reach_for(node, whole)) {}
+
   // Neighbours that are small share a tile, so that they wake no other thread.
-  void add(const Simd& simd, const Operand& from, const Operand& to) {
-    StridedCopy copy(simd, from, to);
+  void add(const Operand& from, const Operand& to) {
+    StridedCopy copy(simd_, from, to, reach_);
     if (copy.tiles() == 0) return;
     if (groups_.empty() || groups_.back().bytes + copy.bytes() > StridedCopy::kTileBytes) {
       groups_.push_back({.first_tile = tiles_});
@@ -44,13 +48,15 @@ class Copies final : public Kernel {
     [[nodiscard]] bool is_small() const { return bytes <= StridedCopy::kTileBytes; }
   };
 
+  const Simd& simd_;
+  Reach reach_;
   std::vector<Group> groups_;
   int64_t tiles_ = 0;
 };
 
 std::unique_ptr<Kernel> copy_to_y(const Node& node, const Operand& from) {
-  auto kernel = std::make_unique<Copies>();
-  kernel->add(node.simd(), from, node["y"]);
+  auto kernel = std::make_unique<Copies>(node, node["y"]);
+  kernel->add(from, node["y"]);
   return kernel;
 }
 
@@ -109,7 +115,7 @@ class UnevenAsStrided final : public Kernel {
 std::unique_ptr<Kernel> make_as_strided(const Node& node) {
   const Operand x = node["x"];
   Layout places{node["y"].layout.type};
-  if (element_count(places.type) == 0) return std::make_unique<Copies>();
+  if (element_count(places.type) == 0) return std::make_unique<Copies>(node, node["y"]);
   // Nothing bounds the stride of an axis that is never stepped along.
   for (int32_t axis = 0; axis < places.type.rank; ++axis) {
     if (places.type.shape[axis] > 1) places.strides[axis] = node.attrs().ints("stride")[axis];
@@ -121,9 +127,9 @@ std::unique_ptr<Kernel> make_as_strided(const Node& node) {
 }
 
 std::unique_ptr<Kernel> make_concat(const Node& node) {
-  auto kernel = std::make_unique<Copies>();
+  auto kernel = std::make_unique<Copies>(node, node["y"]);
   Parts parts(node, node["y"]);
-  for (size_t i = 0; i < node.input_count(); ++i) kernel->add(node.simd(), node.input(i), parts.next(node.input(i)));
+  for (size_t i = 0; i < node.input_count(); ++i) kernel->add(node.input(i), parts.next(node.input(i)));
   return kernel;
 }
 
@@ -140,9 +146,9 @@ std::unique_ptr<Kernel> make_slice(const Node& node) {
 }
 
 std::unique_ptr<Kernel> make_split(const Node& node) {
-  auto kernel = std::make_unique<Copies>();
+  auto kernel = std::make_unique<Copies>(node, node["x"]);
   Parts parts(node, node["x"]);
-  for (size_t i = 0; i < node.output_count(); ++i) kernel->add(node.simd(), parts.next(node.output(i)), node.output(i));
+  for (size_t i = 0; i < node.output_count(); ++i) kernel->add(parts.next(node.output(i)), node.output(i));
   return kernel;
 }
 

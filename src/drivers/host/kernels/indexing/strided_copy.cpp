@@ -50,7 +50,7 @@ Matrix plane_starts(const Simd& simd, const Operand& operand, const std::vector<
 
 }  // namespace
 
-StridedCopy::StridedCopy(const Simd& simd, const Operand& from, const Operand& to)
+StridedCopy::StridedCopy(const Simd& simd, const Operand& from, const Operand& to, Reach reach)
     : indexing_(&indexing_of(simd)), bytes_(dense_bytes(to.layout.type)) {
   if (bytes_ == 0) return;
   const int64_t size = dtype_size(to.layout.type.dtype);
@@ -69,8 +69,8 @@ StridedCopy::StridedCopy(const Simd& simd, const Operand& from, const Operand& t
   if (transposing) std::rotate(nearest, nearest + 1, axes.end());
   const CopyAxis rows = take_fastest(axes);
 
-  plane_ = {
-      word, rows.size, columns.size, {rows.from * size, columns.from * size}, {rows.to * size, columns.to * size}};
+  plane_ = {word, rows.size, columns.size, {rows.from * size, columns.from * size}, {rows.to * size, columns.to * size},
+            reach};
   from_ = plane_starts(simd, from, axes, &CopyAxis::from);
   to_ = plane_starts(simd, to, axes, &CopyAxis::to);
 
@@ -83,12 +83,14 @@ StridedCopy::StridedCopy(const Simd& simd, const Operand& from, const Operand& t
       Cut::evenly(columns.size, transposing ? elements / std::min<int64_t>(rows.size, 256) : elements, 64);
   const int64_t most_rows = elements / (across.longest() + (transposing ? 0 : 4));
   const Cut down =
-      Cut::evenly(rows.size, interleaved ? std::min<int64_t>(most_rows, 32) : most_rows, transposing ? 16 : 1);
+      Cut::evenly(rows.size, interleaved ? std::min<int64_t>(most_rows, 32) : balanced_step(rows.size, most_rows),
+                  transposing ? 16 : 1);
   boxes_ = Boxes(to_.rows(), down, across, elements);
 }
 
 void StridedCopy::run(const Frame& frame, int64_t tile) const {
   const auto [planes, rows, columns] = boxes_[tile];
+  const StreamFence fence(plane_.reach);
   PlaneCopy part = plane_;
   part.rows = rows.count();
   part.columns = columns.count();

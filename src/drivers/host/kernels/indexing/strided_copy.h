@@ -12,7 +12,7 @@ class StridedCopy {
  public:
   static constexpr int64_t kTileBytes = 128 << 10;
 
-  StridedCopy(const Simd& simd, const Operand& from, const Operand& to);
+  StridedCopy(const Simd& simd, const Operand& from, const Operand& to, Reach reach = Reach::near);
 
   [[nodiscard]] int64_t bytes() const { return bytes_; }
   [[nodiscard]] int64_t tiles() const { return boxes_.tiles(); }

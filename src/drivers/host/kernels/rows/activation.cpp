@@ -31,16 +31,9 @@ Activation Activation::of(const Node& node) {
 std::unique_ptr<Kernel> make_activation(const Node& node) {
   std::vector<MapOperand> operands = operands_of(node);
   const auto function = [simd = &node.simd(), activation = Activation::of(node), has_factor = operands.size() > 1](
-                            Sources from, void* to, int64_t count) {
-    const auto* const x = static_cast<const float*>(from[0]);
-    auto* const y = static_cast<float*>(to);
-    if (!has_factor) return activation.apply(*simd, x, y, count);
-    for_each_chunk({0, 0, count}, [&](Span part) {
-      Chunk<> values;  // y may be the factor.
-      activation.apply(*simd, x + part.first, values.data(), part.count);
-      simd->binary(Binary::mul, values.data(), static_cast<const float*>(from[1]) + part.first, y + part.first,
-                   part.count);
-    });
+                            Sources from, Sink<void> to, int64_t count) {
+    simd->gated(activation.function, activation.beta, static_cast<const float*>(from[0]),
+                has_factor ? static_cast<const float*>(from[1]) : nullptr, to.as<float>(), count);
   };
   return make_map(node, {std::move(operands), KEEL_F32, 2 * Grid::kCostly, function});
 }

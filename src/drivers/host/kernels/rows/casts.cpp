@@ -12,16 +12,16 @@ Cast::Cast(const Simd& simd, keel_dtype from, keel_dtype to) : simd_(&simd), fro
   loop_ = is_16_bits(to) ? elements_of(simd).cast_to_odd(source) : elements_of(simd).cast(source, to);
 }
 
-void Cast::convert(const void* from, void* to, int64_t count) const {
+void Cast::convert(const void* from, Sink<void> to, int64_t count) const {
   const auto* const source = static_cast<const std::byte*>(from);
-  auto* const target = static_cast<std::byte*>(to);
+  auto* const target = static_cast<std::byte*>(to.at);
   if (from_ == to_) {
-    std::memmove(to, from, count * dtype_size(to_));
+    std::memmove(target, from, count * dtype_size(to_));
     return;
   }
   if (!is_16_bits(from_) && !is_16_bits(to_)) return loop_(&from, to, count);
-  if (from_ == KEEL_F32) return simd_->narrow(to_, static_cast<const float*>(from), target, count);
-  if (to_ == KEEL_F32) return simd_->widen(from_, source, static_cast<float*>(to), count);
+  if (from_ == KEEL_F32) return simd_->narrow(to_, static_cast<const float*>(from), to.as<std::byte>(), count);
+  if (to_ == KEEL_F32) return simd_->widen(from_, source, static_cast<float*>(to.at), count);
   for_each_chunk({0, 0, count}, [&](Span part) {
     Chunk<> floats;
     const void* elements = source + part.first * dtype_size(from_);

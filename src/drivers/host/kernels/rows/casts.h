@@ -11,9 +11,9 @@ class Cast {
  public:
   Cast() = default;
   Cast(const Simd& simd, keel_dtype from, keel_dtype to);
-  void convert(const void* from, void* to, int64_t count) const;
+  void convert(const void* from, Sink<void> to, int64_t count) const;
   // As a Loop.
-  void operator()(Sources from, void* to, int64_t count) const { convert(from[0], to, count); }
+  void operator()(Sources from, Sink<void> to, int64_t count) const { convert(from[0], to, count); }
 
  private:
   const Simd* simd_ = nullptr;

@@ -76,24 +76,25 @@ class Chooser {
   [[nodiscard]] Map on_floats() const {
     const Simd* const simd = &simd_;
     if (const auto op = look_up(kUnary, op_)) {
-      return {operands(KEEL_F32), KEEL_F32, Grid::kCostly, [simd, op = *op](Sources from, void* to, int64_t count) {
-                simd->unary(op, 1, floats(from[0]), static_cast<float*>(to), count);
+      return {operands(KEEL_F32), KEEL_F32, Grid::kCostly,
+              [simd, op = *op](Sources from, Sink<void> to, int64_t count) {
+                simd->unary(op, 1, floats(from[0]), to.as<float>(), count);
               }};
     }
     if (const auto op = look_up(kBinary, op_)) return binary(*op, b_);
     if (!b_ && scalar_ == 2) return binary(Binary::mul, a_);
-    return {operands(KEEL_F32), KEEL_F32, Grid::kCostly, [simd](Sources from, void* to, int64_t count) {
-              simd->power(floats(from[0]), floats(from[1]), static_cast<float*>(to), count);
+    return {operands(KEEL_F32), KEEL_F32, Grid::kCostly, [simd](Sources from, Sink<void> to, int64_t count) {
+              simd->power(floats(from[0]), floats(from[1]), static_cast<float*>(to.at), count);
             }};
   }
 
   // A scalar is not rounded to 16 bits, so with one the elements are widened.
   [[nodiscard]] Map binary(Binary op, const Operand& b) const {
     const keel_dtype dtype = b ? given_ : KEEL_F32;
-    const auto function = [simd = &simd_, op, dtype](Sources from, void* to, int64_t count) {
-      if (dtype == KEEL_F32) return simd->binary(op, floats(from[0]), floats(from[1]), static_cast<float*>(to), count);
+    const auto function = [simd = &simd_, op, dtype](Sources from, Sink<void> to, int64_t count) {
+      if (dtype == KEEL_F32) return simd->binary(op, floats(from[0]), floats(from[1]), to.as<float>(), count);
       simd->binary_16(op, dtype, static_cast<const std::byte*>(from[0]), static_cast<const std::byte*>(from[1]),
-                      static_cast<std::byte*>(to), count);
+                      to.as<std::byte>(), count);
     };
     return {{{a_, dtype}, {b, dtype, scalar_}}, dtype, Grid::kCheap, function};
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/rows/casts.h"
 
 namespace keel::host {
@@ -45,7 +46,7 @@ struct Side {
 
 class MapKernel final : public Kernel {
  public:
-  MapKernel(const Node& node, Map map) : function_(std::move(map.function)) {
+  MapKernel(const Node& node, Map map) : function_(std::move(map.function)), reach_(reach_for(node, node.output(0))) {
     const Simd& simd = node.simd();
     const Operand y = node.output(0);
     for (MapOperand& operand : map.operands) operand.tensor = operand.tensor.stretched(dims(y.layout.type));
@@ -67,6 +68,7 @@ class MapKernel final : public Kernel {
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return grid_.tiles(phase); }
 
   void run(const Frame& frame, Tile tile) const override {
+    const StreamFence fence(reach_);
     grid_.for_each_span(tile.index, [&](Span span) {
       const void* from[kMostOperands];
       void* const to = y_.direct(frame, span);
@@ -75,22 +77,27 @@ class MapKernel final : public Kernel {
         from[i] = operands_[i].direct(frame, span);
         in_place = from[i] != nullptr;
       }
-      if (in_place) return function_(from, to, span.count);
+      if (in_place) return function_(from, sink(from, to), span.count);
       for_each_chunk(span, [&](Span part) { run_through_copies(frame, part); });
     });
   }
 
  private:
+  [[nodiscard]] Sink<void> sink(Sources from, void* to) const {
+    return {to, std::find(from, from + operands_.size(), to) != from + operands_.size() ? unstreamed(reach_) : reach_};
+  }
+
   void run_through_copies(const Frame& frame, Span span) const {
     Spare spares[kMostOperands + 1];
     const void* from[kMostOperands];
     for (size_t i = 0; i < operands_.size(); ++i) from[i] = read(frame, operands_[i], span, spares[i].data());
     void* const stored = y_.stored(frame, span);
     void* result = stored && !y_.converts() ? stored : spares[kMostOperands].data();
-    function_(from, result, span.count);
+    function_(from, result == stored ? sink(from, result) : result, span.count);
     if (y_.converts()) {
       void* const converted = stored ? stored : spares[0].data();
-      y_.cast.convert(std::exchange(result, converted), converted, span.count);
+      y_.cast.convert(std::exchange(result, converted), {converted, stored ? unstreamed(reach_) : Reach::near},
+                      span.count);
     }
     if (!stored) y_.matrix.write_bytes(frame, span, result);
   }
@@ -110,7 +117,8 @@ class MapKernel final : public Kernel {
     return spare;
   }
 
-  std::function<void(Sources, void*, int64_t)> function_;
+  std::function<void(Sources, Sink<void>, int64_t)> function_;
+  Reach reach_;
   std::vector<Side> operands_;
   Side y_;
   Grid grid_;

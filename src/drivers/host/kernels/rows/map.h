@@ -19,7 +19,7 @@ struct Map {
   std::vector<MapOperand> operands;  // At most three.
   keel_dtype result;                 // What `function` gives, which is converted to the output's type.
   int64_t tile_elements;
-  std::function<void(Sources from, void* to, int64_t count)> function;
+  std::function<void(Sources from, Sink<void> to, int64_t count)> function;
 };
 
 // The output is the node's first.

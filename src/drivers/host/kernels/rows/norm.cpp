@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/rows/row_parts.h"
 #include "drivers/host/kernels/rows/rows.h"
 #include "drivers/host/simd/quantized.h"
@@ -36,6 +37,7 @@ class Norm final : public Kernel {
       : simd_(node.simd()),
         quantized_(quantized_of(simd_)),
         kind_(kind),
+        reach_(reach_for(node, node["y"])),
         epsilon_(node.attrs().real("epsilon")),
         is_dynamic_(node.attrs().text("quant") == "dynamic"),
         x_(node.matrix("x", kind.axis)),
@@ -48,7 +50,8 @@ class Norm final : public Kernel {
         sum_(node.matrix("sum", kind.axis)),
         scale_(node.list("scale")),
         parts_(x_.columns() > 0 || scale_ ? x_.rows() : 0, x_.columns(), is_dynamic_ ? 3 : 2),
-        values_(reserve<float>(parts_.longest(), node.lanes())),
+        group_(std::clamp<int64_t>(3 * kChunk / (x_.columns() + 1), 1, kLargestGroup)),
+        values_(reserve<float>(group_ * parts_.longest(), node.lanes())),
         weights_(reserve<float>(parts_.longest(), node.lanes())),
         biases_(reserve<float>(parts_.longest(), node.lanes())),
         statistics_(reserve<Statistics>(parts_.count())),
@@ -57,21 +60,45 @@ class Norm final : public Kernel {
   [[nodiscard]] int64_t tiles(const Frame& /*frame*/, int64_t phase) const override { return parts_.tiles(phase); }
 
   void run(const Frame& frame, Tile tile) const override {
+    const StreamFence fence(reach_);
     if (parts_.are_cut()) return tile.phase % 2 == 0 ? run_part(frame, tile) : combine_parts(frame, tile);
-    float* const spare = values_.in(frame, tile.lane);
     const auto [first, count] = parts_.rows_of(tile.index);
-    Affine terms = channel_terms(frame, parts_.part(0), tile.lane);
-    for (Span row{first, 0, x_.columns()}; row.row < first + count; ++row.row) {
-      const float* const s = summed_and_stored(frame, row, spare);
-      set_row_terms(statistics_of(s, row.count), terms);
-      terms.ahead = x_.has_dense_rows() && row.row + 1 < x_.rows() ? x_.row(frame, row.row + 1) : nullptr;
-      float* const y = y_.target(frame, row, spare);
-      simd_.affine(terms, s, y, row.count);
-      write(frame, row, y, is_dynamic_ ? bounds_of(y, row.count) : Bounds{});
+    const Affine channels = channel_terms(frame, parts_.part(0), tile.lane);
+    for (int64_t done = 0; done < count; done += group_) {
+      run_group(frame, first + done, std::min(group_, count - done), channels, values_.in(frame, tile.lane));
     }
   }
 
  private:
+  static constexpr int64_t kLargestGroup = 4;
+
+  // Short rows go through each pass together, so that one's divisions and root overlap with the next's sums.
+  void run_group(const Frame& frame, int64_t first, int64_t count, const Affine& channels, float* spares) const {
+    const int64_t length = x_.columns();
+    const float* sums[kLargestGroup];
+    Statistics statistics[kLargestGroup];
+    float scales[kLargestGroup];
+    for (int64_t i = 0; i < count; ++i) {
+      sums[i] = summed_and_stored(frame, {first + i, 0, length}, spares + i * length);
+      statistics[i] = statistics_of(sums[i], length);
+      scales[i] = scale_of(statistics[i]);
+    }
+    Affine terms = channels;
+    for (int64_t i = 0; i < count; ++i) {
+      const Span row{first + i, 0, length};
+      set_row_terms(statistics[i].mean, scales[i], terms);
+      terms.ahead = x_.has_dense_rows() && row.row + count < x_.rows() ? x_.row(frame, row.row + count) : nullptr;
+      if (dtype_size(y_.dtype()) == 2 && y_.has_dense_rows() && length > 0) {
+        simd_.affine_to_16(terms, sums[i], y_.dtype(), {y_.row(frame, row.row), unstreamed(reach_)}, length);
+        continue;
+      }
+      float* const spare = spares + i * length;
+      float* const y = y_.target(frame, row, spare);
+      simd_.affine(terms, sums[i], sink_for(y, spare, sums[i], reach_), length);
+      write(frame, row, y, is_dynamic_ ? bounds_of(y, length) : Bounds{});
+    }
+  }
+
   // A row's result replaces that of its first part.
   void combine_parts(const Frame& frame, Tile tile) const {
     const int64_t first = tile.index * parts_.per_row();
@@ -93,7 +120,8 @@ class Norm final : public Kernel {
     }
     const int64_t first = span.row * parts_.per_row();
     Affine terms = channel_terms(frame, span, tile.lane);
-    set_row_terms(statistics_.in(frame)[first], terms);
+    const Statistics& row = statistics_.in(frame)[first];
+    set_row_terms(row.mean, scale_of(row), terms);
     if (is_dynamic_ && tile.phase == 2) {
       simd_.affine(terms, summed(frame, span, spare), spare, span.count);
       bounds_.in(frame)[tile.index] = bounds_of(spare, span.count);
@@ -112,7 +140,7 @@ class Norm final : public Kernel {
       Chunk<> second;
       float* const s = to + (part.first - span.first);
       simd_.blend(x_.read(frame, part, first.data()), 1, residual_.read(frame, part, second.data()),
-                  kind_.residual_scale, s, part.count);
+                  kind_.residual_scale, {s, unstreamed(reach_)}, part.count);
       if (x_.dtype() == KEEL_F32) return;
       auto* const rounded = reinterpret_cast<std::byte*>(first.data());
       simd_.narrow(x_.dtype(), s, rounded, part.count);
@@ -138,12 +166,16 @@ class Norm final : public Kernel {
     return totals;
   }
 
-  // A second pass around the rough mean keeps a small spread accurate beside a large mean.
+  // Where the mean is large beside the spread, a second pass around it keeps that accurate.
   [[nodiscard]] Statistics statistics_of(const float* s, int64_t count) const {
     const auto size = static_cast<double>(count);
     const auto [rough_sum, plain_squares] = sums(s, count, 0);
     if (!kind_.centred) return {size, 0, plain_squares};
-    const auto shift = static_cast<float>(rough_sum / size);
+    const double rough_mean = rough_sum / size;
+    if (8 * rough_sum * rough_mean <= plain_squares && std::isfinite(plain_squares)) {
+      return {size, rough_mean, plain_squares - rough_sum * rough_mean};
+    }
+    const auto shift = static_cast<float>(rough_mean);
     const auto [sum, squares] = sums(s, count, shift);
     return {size, shift + sum / size, std::max(squares - sum * sum / size, 0.0)};
   }
@@ -155,10 +187,14 @@ class Norm final : public Kernel {
             .bias = bias_ ? bias_.read(frame, span, biases_.in(frame, lane)) : nullptr};
   }
 
-  void set_row_terms(const Statistics& row, Affine& terms) const {
-    terms.shift = static_cast<float>(row.mean);
-    terms.correction = static_cast<float>(row.mean - terms.shift);
-    terms.scale = static_cast<float>(1 / std::sqrt(row.squares / row.count + epsilon_));
+  [[nodiscard]] float scale_of(const Statistics& row) const {
+    return static_cast<float>(1 / std::sqrt(row.squares / row.count + epsilon_));
+  }
+
+  static void set_row_terms(double mean, float scale, Affine& terms) {
+    terms.shift = static_cast<float>(mean);
+    terms.correction = static_cast<float>(mean - terms.shift);
+    terms.scale = scale;
   }
 
   [[nodiscard]] Bounds bounds_of(const float* values, int64_t count) const {
@@ -191,6 +227,7 @@ class Norm final : public Kernel {
   const Simd& simd_;
   const Quantized& quantized_;
   NormKind kind_;
+  Reach reach_;
   double epsilon_;
   bool is_dynamic_;
   Matrix x_;
@@ -203,6 +240,7 @@ class Norm final : public Kernel {
   Matrix sum_;
   Matrix scale_;
   RowParts parts_;
+  int64_t group_;
   Scratch<float> values_;
   Scratch<float> weights_;
   Scratch<float> biases_;

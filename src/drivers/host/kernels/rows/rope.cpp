@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/rows/rows.h"
 
 namespace keel::host {
@@ -17,6 +18,7 @@ class Rope final : public Kernel {
  public:
   explicit Rope(const Node& node)
       : simd_(node.simd()),
+        reach_(reach_for(node, node["q"])),
         interleaved_(node.attrs().text("mode") == "interleaved"),
         sections_(node.attrs().integer("sections")),
         heads_{Heads(node, "q", "q_out"), Heads(node, "k", "k_out")},
@@ -38,6 +40,7 @@ class Rope final : public Kernel {
   void run(const Frame& frame, Tile tile) const override {
     const int64_t pairs = cos_.columns();
     float* const spare = spare_.in(frame, tile.lane);
+    const StreamFence fence(reach_);
     grid_.for_each_span(tile.index, [&](Span token) {
       const int64_t position = positions_ ? positions_.integer(frame, token.row) : token.row % sequence_;
       if (position < 0 || position >= cos_.rows()) {
@@ -63,7 +66,8 @@ class Rope final : public Kernel {
     float* const y = heads.to.target(frame, span, spare);
     const int64_t section = pairs / sections_;
     for (int64_t first = 0; first < pairs; first += section) {
-      simd_.rotate({cos + first, sin + first, section, interleaved_}, x + 2 * first, y + 2 * first, count, head_size_);
+      simd_.rotate({cos + first, sin + first, section, interleaved_}, x + 2 * first,
+                   sink_for(y, spare, x, reach_).after(2 * first), count, head_size_);
     }
     for (int64_t first = 0; x != y && 2 * pairs < head_size_ && first < span.count; first += head_size_) {
       std::copy(x + first + 2 * pairs, x + first + head_size_, y + first + 2 * pairs);
@@ -72,6 +76,7 @@ class Rope final : public Kernel {
   }
 
   const Simd& simd_;
+  Reach reach_;
   bool interleaved_;
   int64_t sections_;
   int64_t sequence_;

@@ -15,7 +15,7 @@ class RowParts {
       : rows_(rows),
         columns_(columns),
         per_row_(std::max<int64_t>(divide_up(columns_, kLongest), 1)),
-        tile_rows_(are_cut() ? 1 : round_up(std::max<int64_t>(kLongest / (columns_ + kRowOverhead), 1), row_multiple)),
+        tile_rows_(are_cut() ? 1 : round_up(balanced_step(rows, kLongest / (columns_ + kRowOverhead)), row_multiple)),
         phases_(are_cut() ? 2 * passes - 1 : 1) {}
 
   [[nodiscard]] bool are_cut() const { return per_row_ > 1; }

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "drivers/host/caches.h"
 #include "drivers/host/kernels/rows/row_parts.h"
 #include "drivers/host/kernels/rows/rows.h"
 #include "drivers/host/simd/indexing.h"
@@ -53,6 +54,7 @@ class Softmax final : public Kernel {
  public:
   explicit Softmax(const Node& node)
       : simd_(node.simd()),
+        reach_(reach_for(node, node["y"])),
         log_(node.attrs().integer("log") != 0),
         x_(rows_along_axis(node, "x")),
         y_(rows_along_axis(node, "y")),
@@ -97,7 +99,9 @@ class Softmax final : public Kernel {
     auto* const stored = x_.dtype() == KEEL_F32 ? reinterpret_cast<std::byte*>(spare)
                                                 : reinterpret_cast<std::byte*>(unconverted_.in(frame, tile.lane));
     if (!x) read_rows(frame, first, count, stored, spare);
-    simd_.softmax(x ? x : spare, y ? y : spare, count, x_.columns(), log_);
+    const StreamFence fence(reach_);
+    simd_.softmax(x ? x : spare, sink_for(y ? y : spare, spare, x, x ? reach_ : unstreamed(reach_)), spare, count,
+                  x_.columns(), log_);
     if (!y) write_rows(frame, first, count, stored, spare);
   }
 
@@ -110,8 +114,8 @@ class Softmax final : public Kernel {
     }
     const int64_t size = dtype_size(x_.dtype());
     for_each_run(x_, first, count, [&](int64_t done, int64_t run) {
-      indexing_of(simd_).copy({size, run, length, {size, x_step_}, {length * size, size}}, x_.row(frame, first + done),
-                              stored + done * length * size);
+      indexing_of(simd_).copy({size, run, length, {size, x_step_}, {length * size, size}, unstreamed(reach_)},
+                              x_.row(frame, first + done), stored + done * length * size);
     });
     if (x_.dtype() != KEEL_F32) simd_.widen(x_.dtype(), stored, values, count * length);
   }
@@ -125,7 +129,7 @@ class Softmax final : public Kernel {
     const int64_t size = dtype_size(y_.dtype());
     if (y_.dtype() != KEEL_F32) simd_.narrow(y_.dtype(), values, stored, count * length);
     for_each_run(y_, first, count, [&](int64_t done, int64_t run) {
-      indexing_of(simd_).copy({size, length, run, {size, length * size}, {y_step_, size}},
+      indexing_of(simd_).copy({size, length, run, {size, length * size}, {y_step_, size}, reach_},
                               stored + done * length * size, y_.row(frame, first + done));
     });
   }
@@ -161,6 +165,7 @@ class Softmax final : public Kernel {
   }
 
   const Simd& simd_;
+  Reach reach_;
   bool log_;
   Matrix x_;
   Matrix y_;
