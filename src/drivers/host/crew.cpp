@@ -13,6 +13,7 @@ namespace {
 
 // Longer than a tile, so that a thread stays awake through a graph; a wake-up takes tens of microseconds.
 constexpr int64_t kSpinNs = 200'000;
+constexpr int kOfferFetches = 8;  // They take about as long as another core needs to answer.
 
 }  // namespace
 
@@ -42,6 +43,10 @@ void Crew::await_news(Hand& hand, uint32_t seen) noexcept {
   const Deadline give_up = Deadline::after(kSpinNs);
   for (uint32_t spins = 1; news_.load(std::memory_order_acquire) == seen; ++spins) {
     if (lanes_[hand.lane].unclaimed.load(std::memory_order_relaxed) > 0) return;
+    if (take_offer()) {
+      if (start_next_phase(hand.lane)) work(hand, 1);
+      return;
+    }
     if (hand.upcoming.fetch()) continue;
     relax();
     if (spins % 64 != 0) continue;
@@ -139,15 +144,34 @@ bool Crew::run_tiles(Hand& hand, int64_t held) noexcept {
   return report(index, held);
 }
 
-void Crew::work(Hand& hand, int64_t held) noexcept {
-  for (; run_tiles(hand, held); held = 1) {
-    if (!job_->advance(hand.lane)) {
-      gentle_.store(true, std::memory_order_relaxed);
-      job_over_.store(true, std::memory_order_release);
-      return announce();
-    }
-    open_phase(hand.lane);
+bool Crew::take_offer() noexcept {
+  return offered_.load(std::memory_order_relaxed) && offered_.exchange(false, std::memory_order_acquire);
+}
+
+// Between two products, one thread runs the small steps while the others fetch weights. Were that always the thread
+// that ends a phase, it would be last in every one, and the others' head start would be wasted. True if another took
+// it on. In a large crew too many would answer.
+bool Crew::hand_over(Hand& hand) noexcept {
+  if (squads_.size() > 1 || !hand.upcoming.fetch()) return false;
+  offered_.store(true, std::memory_order_release);
+  for (int i = 0; i < kOfferFetches; ++i) hand.upcoming.fetch();
+  return !take_offer();
+}
+
+// False if the job is over.
+bool Crew::start_next_phase(int32_t own) noexcept {
+  if (job_->advance(own)) {
+    open_phase(own);
+    return true;
   }
+  gentle_.store(true, std::memory_order_relaxed);
+  job_over_.store(true, std::memory_order_release);
+  announce();
+  return false;
+}
+
+void Crew::work(Hand& hand, int64_t held) noexcept {
+  while (run_tiles(hand, held) && !hand_over(hand) && start_next_phase(hand.lane)) held = 1;
 }
 
 void Crews::run(Job& job, int32_t lanes) {

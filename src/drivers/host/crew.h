@@ -2,8 +2,8 @@
 //
 // Each lane starts a phase with its own range of tiles, so threads stream through neighbouring memory and share no
 // counter; one that runs out takes from the others. A phase ends when its tiles have, and whoever ran the last one
-// starts the next. Finished tiles are counted by squads of a few lanes, and only finished squads by the whole crew. A
-// thread touches the job only while it holds a tile, so one that is asleep or descheduled without a tile delays
+// sees that the next starts. Finished tiles are counted by squads of a few lanes, and only finished squads by the whole
+// crew. A thread touches the job only while it holds a tile, so one that is asleep or descheduled without a tile delays
 // nothing, not even the end of the launch.
 #pragma once
 
@@ -50,6 +50,9 @@ class Crew {
 
   void help(int32_t lane) noexcept;
   void work(Hand& hand, int64_t held) noexcept;
+  bool hand_over(Hand& hand) noexcept;
+  bool take_offer() noexcept;
+  bool start_next_phase(int32_t own) noexcept;
   bool run_tiles(Hand& hand, int64_t held) noexcept;
   bool report(int32_t lane, int64_t tiles) noexcept;
   void open_phase(int32_t own) noexcept;
@@ -65,6 +68,7 @@ class Crew {
   Job* job_ = nullptr;
   Count all_squads_;
   alignas(128) std::atomic<uint32_t> news_{0};
+  std::atomic<bool> offered_{false};  // A phase has ended, and whoever clears this starts the next.
   std::atomic<int32_t> sleepers_{0};
   std::atomic<bool> job_over_{false};
   std::atomic<bool> gentle_{false};  // The job has stopped or ended, so waiting threads offer theirs.
