@@ -97,6 +97,7 @@ Tiling ProductKernel::tiling_of_codes(const Output& output, int64_t rows, int64_
   const int64_t widest = std::clamp<int64_t>(fitting, 1, blocks > 1 ? kFewPanels : kMostPanels);
   const int64_t worth_sharing = panels * divide_up(result.rows, strip) / divide_up(kLeastTileBytes, panel_bytes);
   const int64_t sharers = std::clamp<int64_t>(worth_sharing, 1, divide_up(lanes, result.row_blocks));
+  if (result.row_blocks == 1) return Tiling::even(rows, panels, divide_up(panels, widest), sharers);
   result.panels = divide_up(panels, round_up(divide_up(panels, widest), sharers));
   result.count = divide_up(panels, result.panels) * result.row_blocks;
   return result;
@@ -118,8 +119,7 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
     const int64_t widest = std::clamp<int64_t>(
         std::min({stream_bytes / panel_bytes, panel_rows / rows, kSumPanelRows / layers / rows}), 1, kMostPanels);
     const int64_t sharers = std::clamp<int64_t>(panels / divide_up(kLeastTileBytes, panel_bytes), 1, lanes);
-    const int64_t count = std::min(round_up(divide_up(panels, widest), sharers), panels);
-    return {rows, divide_up(panels, count), 1, divide_up(panels, divide_up(panels, count))};
+    return Tiling::even(rows, panels, divide_up(panels, widest), sharers);
   }
 
   // Tiles of a small layer take whole rows. A thread then finds in its own cache what the layer before it wrote.
@@ -175,8 +175,12 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
   const int64_t skipped = place.row_block * tiling.rows;
   band = {band.matrix, band.x_row + skipped, band.y_row + skipped, std::min(tiling.rows, band.rows - skipped)};
   const Reuse reuse{place.is_first, tiling.row_blocks > 1};
-  const int64_t first = place.column_block * tiling.panels * simd_.panel;
-  const Span corner{band.y_row, first, std::min(tiling.panels * simd_.panel, output.y.columns() - first)};
+  const int64_t panels = divide_up(output.y.columns(), simd_.panel);
+  const auto edge = [&](int64_t block) {
+    return (tiling.is_even ? block * panels / tiling.count : block * tiling.panels) * simd_.panel;
+  };
+  const int64_t first = edge(place.column_block);
+  const Span corner{band.y_row, first, std::min(edge(place.column_block + 1), output.y.columns()) - first};
   const Patch patch{sums_.in(frame, lane), round_up(corner.count, simd_.panel), band.rows, corner};
   // Short sums are made in y itself, so that writing to memory overlaps the arithmetic.
   if (depth_ <= kShortDepth && corner.count == patch.stride && !output.up && !output.layer.residual) {

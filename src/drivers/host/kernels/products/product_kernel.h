@@ -33,11 +33,18 @@ struct Tiling {
     return {top + within % height, within / height, within % height == 0};
   }
 
+  // For all the rows at once. Memory then limits each lane, so they should all have as much to read.
+  static Tiling even(int64_t rows, int64_t panels, int64_t least_count, int64_t lanes) {
+    const int64_t count = std::min(round_up(least_count, lanes), panels);
+    return {.rows = rows, .panels = divide_up(panels, count), .row_blocks = 1, .count = count, .is_even = true};
+  }
+
   int64_t rows = 1;
   int64_t panels = 1;
   int64_t row_blocks = 0;
   int64_t count = 0;
-  int64_t group = 0;  // In row blocks. 0 is all of them.
+  int64_t group = 0;     // In row blocks. 0 is all of them.
+  bool is_even = false;  // There is one row block, and its tiles differ by a panel at most. `panels` is the most.
 };
 
 // Phase 0 converts x, if the products cannot read it where it is. Phase 1 is the subclass's.
