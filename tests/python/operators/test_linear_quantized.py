@@ -72,6 +72,32 @@ def test_many_tiles(host, rng, m, n, k, bits):
 
 
 @both_widths
+@pytest.mark.parametrize("scale_dtype", [F16, F32])
+def test_each_height_of_strip_sums_exactly_over_uneven_streams(host, rng, bits, scale_dtype):
+    """Few rows read several runs of panels side by side, and the last run is short. Whole numbers leave no rounding."""
+    low, high = code_range(bits)
+    codes, scales = rng.integers(low, high + 1, (421, 608), I8), rng.integers(1, 3, (421, 19)).astype(scale_dtype)
+    constants = {"weight": stored(codes, bits), "weight_scale": scales}
+    x = rng.integers(-63, 64, (13, 608), I8)
+    x[:, ::32], x[:, 1::32] = 127, 0
+    exact = (wide(x) @ (wide(codes) * np.repeat(wide(scales), 32, -1)).T).astype(F32)
+    for rows in [*range(1, 8), 13]:
+        for inputs, options in [(x[:rows], {"dtype": "f32"}), (x[:rows].astype(F32), {"compute": "i8"})]:
+            y = host.run_once("linear", x=inputs, bits=bits, constants=constants, **options)
+            assert_same_bits(y, exact[:rows], f"{rows} rows of {inputs.dtype}")
+
+
+@pytest.mark.skipif(DEVICE != "host", reason="only the host promises to round x")
+def test_each_block_of_x_has_a_scale_of_its_own(host, rng):
+    """Blocks are rounded many at once, so one that is huge, tiny or zero must leave its neighbours alone."""
+    sizes = rng.permutation(np.resize([0, 1e-44, 1e-30, 1, 1e30, 1e37], 37))
+    x = (normal(rng, (1, 37, 32)) * sizes[:, None]).astype(F32).reshape(1, -1)
+    weight = np.eye(x.size, dtype=I8)
+    y = host.run("linear", x=x, weight=weight, weight_scale=np.ones((x.size, 37), F16), compute="i8")
+    assert (np.abs(wide(y) - x) <= 1.001 * rounding_slack(x, wide(weight)) + 1e-42).all()
+
+
+@both_widths
 def test_no_sum_saturates_at_the_ends_of_the_range(host, rng, bits):
     low, high = code_range(bits)
     codes = np.tile(np.array([[low, low], [high, high], [low, high]], I8), 64)

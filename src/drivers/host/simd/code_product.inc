@@ -87,12 +87,14 @@ HWY_NOINLINE void multiply_lone_strip(const CodeProduct& product) {
   }
 }
 
-// One of several strips that go through a panel. They share out the fetching of the panel that is next.
+// One of several strips that go through a panel. They share out the fetching of the next panel, so that memory is busy
+// all the while. A share is several runs, of which each block fetches a line.
 struct BlockStrip {
   int64_t row;
   int64_t panel;
-  const std::byte* upcoming;  // Its share of the codes.
-  int64_t upcoming_lines;     // For each block.
+  const std::byte* upcoming;
+  int64_t runs;
+  int64_t run_bytes;
 };
 
 template <int kBits, bool kHalfScales, int kRows>
@@ -107,7 +109,8 @@ HWY_NOINLINE void multiply_strip(const CodeProduct& product, const BlockStrip& s
   for (auto& row : totals) row[0] = row[1] = splat(0);
   for (const std::byte* const end = codes + b.codes.panel_bytes; codes != end; codes += kBlockBytes<kBits>) {
     const std::byte* const scales = b.scales.row(strip.panel, group.index);
-    for (int64_t line = 0; line < strip.upcoming_lines; ++line, upcoming += kLine) __builtin_prefetch(upcoming, 0, 2);
+    for (int64_t run = 0; run < strip.runs; ++run) __builtin_prefetch(upcoming + run * strip.run_bytes, 0, 2);
+    upcoming += kLine;
     __builtin_prefetch(scales + b.scales.panel_bytes, 0, 2);
     add_block<kBits, kHalfScales>(a, codes, scales, b.scales.dtype, totals);
     a.first += sizeof(Block);
@@ -124,18 +127,16 @@ void multiply_blocks_as(const CodeProduct& product, std::integer_sequence<int, k
   const Strips strips(product.rows, kStrips.size());
   if (strips.count == 1) return kLoneStrips[product.rows - 1](product);
 
-  const int64_t block_lines = (kBlockBytes<kBits> + kLine - 1) / kLine;
-  const int64_t blocks = product.b.codes.panel_bytes / kBlockBytes<kBits>;
-  const int64_t share = (block_lines + strips.count - 1) / strips.count;
+  constexpr int64_t kRuns = (kBlockBytes<kBits> + kLine - 1) / kLine;
+  const int64_t share = (kRuns + strips.count - 1) / strips.count;
   for (int64_t panel = 0; panel < product.panels; ++panel) {
-    BlockStrip strip{0, panel, product.b.codes.row(panel + 1, 0), 0};
-    for (int64_t index = 0, lines = product.streaming ? block_lines : 0; index < strips.count; ++index) {
-      const int64_t rows = strips.rows(index);
-      strip.upcoming_lines = std::min(share, lines);
-      kStrips[rows - 1](product, strip);
-      strip.row += rows;
-      strip.upcoming += strip.upcoming_lines * blocks * kLine;
-      lines -= strip.upcoming_lines;
+    BlockStrip strip{0, panel, product.b.codes.row(panel + 1, 0), 0, product.b.codes.panel_bytes / kRuns};
+    for (int64_t index = 0, runs_left = product.streaming ? kRuns : 0; index < strips.count; ++index) {
+      strip.runs = std::min(share, runs_left);
+      kStrips[strips.rows(index) - 1](product, strip);
+      strip.row += strips.rows(index);
+      strip.upcoming += strip.runs * strip.run_bytes;
+      runs_left -= strip.runs;
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "drivers/host/simd/quantized.h"
 
+#include <bit>
+
 #include "drivers/host/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE

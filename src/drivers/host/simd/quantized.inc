@@ -64,40 +64,69 @@ constexpr float kOvershoots[kTrials] = {0,     -0.1F, 0.1F,  -0.2F, 0.2F,  -0.3F
                                         -0.6F, 0.6F,  -0.7F, 0.7F,  -0.8F, 0.8F,  -0.9F, 0.9F,  -1.0F, 1.0F,  -1.2F,
                                         -1.4F, -1.6F, 0,     -0.2F, 0.2F,  -0.4F, 0.4F,  -0.6F, 0.6F,  0.8F};
 
-// Each lane tries one way to round, and then fits the scale to those codes by least squares.
+// How many vectors of trials go through the elements together, to hide each other's latency.
+constexpr int64_t kTrialVectors = 2;
+
+// Each lane tries one way to round, and then fits the scale to those codes by least squares. With u = x/peak, a trial
+// has the codes q = target·u − miss, and needs only Σmiss² and Σmiss·u: the other sums follow from those and Σu².
 float best_scale(const float* x, int64_t count, float peak, int32_t bits) {
   const auto top = static_cast<float>((1 << (bits - 1)) - 1);
   // With 8 bits, clipping the peak never pays, and the gain is in finding a grid that happens to fit.
   const float spread = bits == 8 ? 2 : 1;
+  const V per_peak = splat(1 / peak);
+  V squares = splat(0);
+  for_each_piece(count, [&](auto at) HWY_ATTR {
+    const V u = at.get(x) * per_peak;
+    squares = hn::MulAdd(u, u, squares);
+  });
+  const V energy = hn::SumOfLanes(kF, squares);
+
   float errors[kTrials];
   float scales[kTrials];
-  for (int64_t first = 0; first < kTrials; first += kLanes) {
-    const V past = load(kOvershoots + first) * splat(spread);
-    const auto is_low = hn::Iota(kF, static_cast<float>(first)) < splat(kLowTrials);
-    const V gain = hn::IfThenElse(is_low, splat(-top - 1) - past, splat(top) + past) / splat(peak);
-    V misses = splat(0);
-    V cross = splat(0);
-    V squares = splat(0);
-    for (int64_t i = 0; i < count; ++i) {
-      const V wanted = splat(x[i]) * gain;
-      const V code = whole(clamped(wanted, splat(-top - 1), splat(top)));
-      const V miss = wanted - code;
-      misses = hn::MulAdd(miss, miss, misses);
-      cross = hn::MulAdd(miss, code, cross);
-      squares = hn::MulAdd(code, code, squares);
+  V least = splat(kInfinity);
+  for (int64_t first = 0; first < kTrials; first += kTrialVectors * kLanes) {
+    V targets[kTrialVectors];
+    V gains[kTrialVectors];
+    V misses[kTrialVectors];
+    V leans[kTrialVectors];
+#pragma GCC unroll 2
+    for (int64_t v = 0, at = first; v < kTrialVectors; ++v, at += kLanes) {
+      const V past = load(kOvershoots + at) * splat(spread);
+      const auto is_low = hn::Iota(kF, static_cast<float>(at)) < splat(kLowTrials);
+      targets[v] = hn::IfThenElse(is_low, splat(-top - 1) - past, splat(top) + past);
+      gains[v] = targets[v] * per_peak;
+      misses[v] = leans[v] = splat(0);
     }
-    const V stretch = cross / squares;
-    const V target = gain * splat(peak);
-    hn::StoreU((misses - stretch * cross) / (target * target), kF, errors + first);
-    hn::StoreU((splat(1) + stretch) / gain, kF, scales + first);
+    for (int64_t i = 0; i < count; ++i) {
+      const V value = splat(x[i]);
+#pragma GCC unroll 2
+      for (int64_t v = 0; v < kTrialVectors; ++v) {
+        const V shifted = hn::MulAdd(value, gains[v], splat(kFloatShift));
+        const V code = clamped(shifted, splat(kFloatShift - top - 1), splat(kFloatShift + top)) - splat(kFloatShift);
+        const V miss = hn::MulSub(value, gains[v], code);
+        misses[v] = hn::MulAdd(miss, miss, misses[v]);
+        leans[v] = hn::MulAdd(miss, value, leans[v]);
+      }
+    }
+#pragma GCC unroll 2
+    for (int64_t v = 0, at = first; v < kTrialVectors; ++v, at += kLanes) {
+      const V lean = leans[v] * per_peak;
+      const V overlap = targets[v] * energy - lean;                                // Σq·u
+      const V per_codes = splat(1) / (targets[v] * (overlap - lean) + misses[v]);  // 1/Σq²
+      const V error = (energy * misses[v] - lean * lean) * per_codes;
+      least = hn::Min(least, error);
+      hn::StoreU(error, kF, errors + at);
+      hn::StoreU(overlap * per_codes, kF, scales + at);
+    }
   }
-  int64_t best = 0;
-  float least = errors[0];
-  for (int64_t trial = 1; trial < kTrials; ++trial) {
-    best = errors[trial] < least ? trial : best;
-    least = std::min(least, errors[trial]);
+  least = hn::MinOfLanes(kF, least);
+  uint64_t are_least = 0;
+  for (int64_t first = 0; first < kTrials; first += kLanes) {
+    uint8_t lanes[8] = {};
+    hn::StoreMaskBits(kF, load(errors + first) == least, lanes);
+    are_least |= uint64_t{lanes[0] + 256U * lanes[1]} << first;
   }
-  return scales[best];
+  return scales[std::countr_zero(are_least)] * peak;
 }
 
 // Each lane holds four bytes. Both functions take the order of those to be little-endian.
