@@ -23,18 +23,28 @@ class ReshapeAndCache final : public Kernel {
   }
 
   void run(const Frame& frame, Tile tile) const override {
+    if (slots_.rows() <= kFewTokens) {
+      fetch_places(frame, tile, keys_);
+      if (values_.fresh) fetch_places(frame, tile, values_);
+    }
     store(frame, tile, keys_);
     if (values_.fresh) store(frame, tile, values_);
   }
 
  private:
+  static constexpr int64_t kFewTokens = 64;
+
   struct Side {
     Side(const Node& node, const std::string& letter)
-        : fresh(node.matrix(letter, 1)), cache(node.matrix(letter + "_cache", 2)), codes(node, letter, node[letter]) {}
+        : fresh(node.matrix(letter, 1)),
+          cache(node.matrix(letter + "_cache", 2)),
+          cached_heads(node.matrix(letter + "_cache", 3)),
+          codes(node, letter, node[letter]) {}
     [[nodiscard]] int64_t columns() const { return fresh ? fresh.columns() : 0; }
 
     Matrix fresh;
     Matrix cache;
+    Matrix cached_heads;  // The same, with a row for each head.
     ChannelCodes codes;
   };
 
@@ -50,6 +60,20 @@ class ReshapeAndCache final : public Kernel {
       }
       if (slot >= 0) body(token, slot);
     }
+  }
+
+  // In generation, each head of each token may go to a page of its own that no cache holds. Stores would wait for
+  // those in turn.
+  void fetch_places(const Frame& frame, Tile tile, const Side& side) const {
+    if (side.columns() == 0 || side.cache.has_dense_rows() || !side.cached_heads.has_dense_rows()) return;
+    const int64_t heads = side.columns() / side.cached_heads.columns();
+    const int64_t head_bytes = side.cached_heads.columns() * dtype_size(side.cache.dtype());
+    for_each_token(frame, tile, [&](int64_t /*token*/, int64_t slot) {
+      for (int64_t head = 0; head < heads; ++head) {
+        const std::byte* const place = side.cached_heads.row(frame, slot * heads + head);
+        for (int64_t at = 0; at < head_bytes; at += 64) __builtin_prefetch(place + at, 1);
+      }
+    });
   }
 
   void store(const Frame& frame, Tile tile, const Side& side) const {

@@ -188,11 +188,13 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
       return compute(frame, lane, output.layer, output.activation, band, *y, reuse, &output.y);
   }
 
-  compute(frame, lane, output.layer, output.activation, band, patch, reuse, output.up ? nullptr : &output.y);
-  if (output.up) {
+  if (output.up && output.activation) {
     const int64_t size = patch.rows * patch.stride;
+    compute(frame, lane, output.layer, {}, band, patch, reuse, nullptr);
     compute(frame, lane, *output.up, {}, band, {patch.sums + size, patch.stride, patch.rows, corner}, reuse, &output.y);
-    simd_.binary(Binary::mul, patch.sums, patch.sums + size, patch.sums, size);
+    simd_.gated(output.activation->function, output.activation->beta, patch.sums, patch.sums + size, patch.sums, size);
+  } else {
+    compute(frame, lane, output.layer, output.activation, band, patch, reuse, &output.y);
   }
   patch.store(products_, frame, output.y);
 }
