@@ -52,6 +52,13 @@ void copy_word(std::byte* target, std::byte* source) noexcept {
   std::atomic_ref(*reinterpret_cast<Bits*>(target)).store(bits, std::memory_order_release);
 }
 
+// A thread's calls arrive in order. x86 keeps plain copies so by itself, and Arm does not.
+void keep_order() noexcept {
+#ifndef __SANITIZE_THREAD__  // It knows no fences.
+  std::atomic_thread_fence(std::memory_order_acq_rel);
+#endif
+}
+
 // A copy that one thread makes without a pause. It lasts no longer than the tensors.
 class SmallCopy {
  public:
@@ -65,6 +72,13 @@ class SmallCopy {
   }
 
   void run() const {
+    keep_order();
+    copy();
+    keep_order();
+  }
+
+ private:
+  void copy() const {
     // A lone element may be a flag, and memcpy may store it twice or in parts.
     if (dense_count_ == 1 && !to_.tensor.misaligned() && !from_.tensor.misaligned()) {
       if (element_bytes() == 8) return copy_word<int64_t>(to_.first, from_.first);
@@ -74,7 +88,6 @@ class SmallCopy {
     if (dense_count_ < 0) copy_strided(to_.first, to_.tensor.layout(), from_.first, from_.tensor.layout());
   }
 
- private:
   [[nodiscard]] int64_t element_bytes() const noexcept { return dtype_size(to_.tensor.type().dtype); }
 
   [[nodiscard]] bool has_few_pieces() const {
@@ -146,7 +159,9 @@ class CopyCommand final : public HeapCommand {
     group_->check();
     if (tiles_) {
       tiles_->workspace = workspace;
+      keep_order();
       if (const int32_t progress = tiles_->launch(processor, args); progress != KEEL_LAUNCH_DONE) return progress;
+      keep_order();
     } else if (target_) {
       small().run();
     }

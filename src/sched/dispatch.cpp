@@ -201,7 +201,10 @@ void Engine::step_out(Turn& turn, Queue& queue) noexcept {
 void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadline) noexcept {
   if (command.workspace_bytes > 0 && !command.workspace) command.workspace = queue.workspace;
   if (uint32_t* const on_board = member_ ? member_->take_yield_word() : nullptr) queue.yield = on_board;
-  std::atomic_ref(*queue.yield).store(0, std::memory_order_relaxed);
+  // Whoever wipes out a rival's request must see the claim that came before it.
+  if (const std::atomic_ref yield(*queue.yield); yield.load(std::memory_order_relaxed) != 0) {
+    yield.exchange(0, std::memory_order_acquire);
+  }
   queue.preempted = queue.asked_to_yield = false;
   end_preemption(queue, command);
   const int64_t launched_at = arbiter_.now();

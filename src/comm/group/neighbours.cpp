@@ -94,7 +94,10 @@ std::optional<int32_t> Neighbours::find_dead() const noexcept {
 void Neighbours::sleep(std::optional<int32_t> writer, const std::function<bool()>& ready, Deadline deadline) const {
   class Asleep {
    public:
-    explicit Asleep(std::atomic<int32_t>& count) noexcept : count_(count) { ++count_; }
+    explicit Asleep(std::atomic<int32_t>& count) noexcept : count_(count) {
+      ++count_;
+      (void)sleepers(count_);  // For its fence: `ready` only acquires, which Arm may do before the count rises.
+    }
     Asleep(const Asleep&) = delete;
     Asleep& operator=(const Asleep&) = delete;
     ~Asleep() { --count_; }

@@ -17,7 +17,8 @@ constexpr int kMostPacketsAtOnce = 4096;
 
 Connection::~Connection() {
   if (lender_) lender_->stop();
-  if (own_) own_->gone.store(1);
+  // After a mere store, Arm may let the peer see offered memory being reused before it sees this.
+  if (own_) own_->gone.exchange(1);
 }
 
 void Connection::make_segment() {
@@ -44,7 +45,7 @@ void Connection::use_segment(std::shared_ptr<shmem::Segment> segment, size_t sid
 }
 
 void Connection::read_socket() {
-  if (own_) own_->mail.store(0);
+  if (own_) own_->mail.exchange(0);  // Unlike a store, it comes before the socket is read.
   try {
     for (int count = 0; !lost_; ++count) {
       if (count == kMostPacketsAtOnce) fail(KEEL_PROTOCOL_ERROR, "the peer floods the socket");

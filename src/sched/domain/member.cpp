@@ -33,7 +33,7 @@ uint64_t hash_of(std::string_view name) {
 }
 
 void interrupt(Seat& seat) noexcept {
-  for (uint32_t& word : seat.yield) std::atomic_ref(word).store(1, std::memory_order_relaxed);
+  for (uint32_t& word : seat.yield) std::atomic_ref(word).store(1, std::memory_order_release);
 }
 
 }  // namespace
