@@ -4,6 +4,11 @@ library_args = cpp.get_supported_arguments(
   '-fno-math-errno',
   '-Wno-missing-field-initializers',  # Designated initializers leave the rest zero on purpose.
 )
+if host_machine.cpu_family() == 'aarch64'
+  # GCC would move loads far ahead before it allocates registers, and then spill the kernels' sums.
+  library_args += cpp.get_supported_arguments('-fno-schedule-insns')
+  library_args += '-Wno-psabi'  # Of how GCC before 10 passed a pair.
+endif
 if found['fmt'].version().version_compare('>=11')
   library_args += '-Wno-deprecated-declarations'  # Version 9 lacks what replaces a format string's conversion.
 endif

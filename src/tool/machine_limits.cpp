@@ -18,7 +18,11 @@ constexpr size_t kLineFloats = 64 / sizeof(float);
 constexpr size_t kStaggerLines = 73;
 constexpr size_t kAheadFloats = 16 * kLineFloats;
 constexpr size_t kHugePage = size_t{2} << 20;
+#ifdef __aarch64__
+constexpr int kChains = 24;  // Enough to hide the latency of four FMA units.
+#else
 constexpr int kChains = 12;  // Enough to hide the latency of two FMA units, and few enough for 16 registers.
+#endif
 
 // Kernels leave their results here, so that the compiler has to compute them.
 std::atomic<float> sink;
@@ -34,7 +38,14 @@ struct Kernels {
     for (int chain = 0; chain < kChains; ++chain) sums[chain] = Vector{} + static_cast<float>(chain);
     for (long step = 0; step < steps; ++step) {
 #pragma GCC unroll kChains
-      for (Vector& sum : sums) sum = sum * factor + term;
+      for (Vector& sum : sums) {
+#ifdef __aarch64__
+        // Its FMA overwrites the addend, so the other form would need a copy each time.
+        asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(factor), "w"(term));
+#else
+        sum = sum * factor + term;
+#endif
+      }
     }
     for (const Vector& sum : sums) keep(sum);
     return 2.0 * kLanes * kChains * static_cast<double>(steps);

@@ -130,8 +130,12 @@ const void* find_table(const char* name) noexcept {
 constexpr keel_driver kTable{
     .size = sizeof(keel_driver),
     .needs_version = KEEL_VERSION,
+#ifdef __x86_64__
     .flags = KEEL_DRIVER_RUN_ON_HARDWARE,
     .description = "This machine's processors",
+#else
+    .description = "This machine's processors. Arm's kernels have run only under emulation, and have not been timed",
+#endif
     .device_count = device_count,
     .device_open = device_open,
     .device_close = destroy<Crews>,

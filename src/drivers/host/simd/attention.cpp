@@ -20,6 +20,7 @@ namespace {
 #include "drivers/host/simd/vectors.inc"
 
 #include "drivers/host/simd/convert.inc"
+#include "drivers/host/simd/factors.inc"
 #include "drivers/host/simd/functions.inc"
 
 #include "drivers/host/simd/attention_blocks.inc"

@@ -91,24 +91,25 @@ struct Sums {
   template <class Vector>
   HWY_INLINE void add_term(const float* factors, int64_t stride, Vector vector) {
     // Whichever is shorter stays in registers.
-    V held[std::min(kRows, kVectors)];
     if constexpr (kRows < kVectors) {
+      Factor held[kRows];
       KEEL_UNROLL
-      for (int row = 0; row < kRows; ++row) held[row] = splat(factors[row * stride]);
+      for (int row = 0; row < kRows; ++row) held[row] = factor_of(factors[row * stride]);
       KEEL_UNROLL
       for (int i = 0; i < kVectors; ++i) {
         const V term = vector(i);
         KEEL_UNROLL
-        for (int row = 0; row < kRows; ++row) at[row][i] = hn::MulAdd(held[row], term, at[row][i]);
+        for (int row = 0; row < kRows; ++row) at[row][i] = add_times(at[row][i], held[row], term);
       }
     } else {
+      V held[kVectors];
       KEEL_UNROLL
       for (int i = 0; i < kVectors; ++i) held[i] = vector(i);
       KEEL_UNROLL
       for (int row = 0; row < kRows; ++row) {
-        const V factor = splat(factors[row * stride]);
+        const Factor factor = factor_of(factors[row * stride]);
         KEEL_UNROLL
-        for (int i = 0; i < kVectors; ++i) at[row][i] = hn::MulAdd(factor, held[i], at[row][i]);
+        for (int i = 0; i < kVectors; ++i) at[row][i] = add_times(at[row][i], factor, held[i]);
       }
     }
   }

@@ -12,6 +12,8 @@ HWY_INLINE Bits fields_of(Bits words, int shift) {
   return kBits == 8 ? words : (shift == 0 ? words : shift_down<4>(words)) & bits(0x0F0F'0F0F);
 }
 
+HWY_INLINE Bits load_fields(const std::byte* at) { return splat_word(at); }
+
 HWY_INLINE Bits add_fields(Bits sum, Bits codes, Bits factors) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(codes.raw), "v"(factors.raw));
   return sum;

@@ -22,7 +22,7 @@ HWY_INLINE void add_words(const std::byte* fields, int64_t a_row_bytes, const st
       const Bits second = fields_of<kBits>(load_words(panels[panel] + at, 1), shift);
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
-        const Bits factors = splat_word(fields + row * a_row_bytes);
+        const Bits factors = load_fields(fields + row * a_row_bytes);
         sums[panel][row][0] = add_fields(sums[panel][row][0], first, factors);
         sums[panel][row][1] = add_fields(sums[panel][row][1], second, factors);
       }

@@ -4,7 +4,11 @@
 
 #include "drivers/host/simd/code_panels.inc"
 
-#ifdef KEEL_BYTE_DOTS
+#if HWY_ARCH_ARM_A64 && defined(KEEL_BYTE_DOTS)
+#include "drivers/host/simd/neon_dots.inc"
+#elif HWY_ARCH_ARM_A64
+#include "drivers/host/simd/neon_widening_dots.inc"
+#elif defined(KEEL_BYTE_DOTS)
 #include "drivers/host/simd/byte_dots.inc"
 #else
 #include "drivers/host/simd/dots.inc"

@@ -28,7 +28,7 @@ namespace plain {
 }  // namespace plain
 using plain::kCodeProducts;
 
-#if HWY_TARGET == HWY_AVX3
+#if HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64
 namespace byte_dots {
 #define KEEL_BYTE_DOTS
 #include "drivers/host/simd/code_family.inc"  // NOLINT(readability-duplicate-include)
@@ -46,6 +46,8 @@ namespace keel::host {
 const CodeProducts& code_products_of(const Simd& simd) {
 #if HWY_TARGETS & HWY_AVX3
   if (simd.has(kByteDots)) return N_AVX3::byte_dots::kCodeProducts;
+#elif HWY_ARCH_ARM_A64
+  if (simd.has(kByteDots)) return HWY_NAMESPACE::byte_dots::kCodeProducts;
 #endif
   return KEEL_TABLE_FOR(simd, kCodeProducts);
 }

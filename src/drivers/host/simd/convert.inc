@@ -3,7 +3,7 @@
 #include "drivers/host/simd/walks.inc"
 
 #undef KEEL_NATIVE_F16
-#define KEEL_NATIVE_F16 (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+#define KEEL_NATIVE_F16 (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64)
 
 using Bits = hn::Vec<decltype(kI)>;
 constexpr hn::Rebind<uint16_t, Floats> kHalves;

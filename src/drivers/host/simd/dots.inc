@@ -9,6 +9,9 @@ constexpr int32_t kSumOrigin = 0;
 template <int kBits>
 constexpr int32_t kCodeOffset = 1 << (kBits - 1);
 
+// A word of the left-hand side, as add_fields() takes it.
+HWY_INLINE Bits load_fields(const std::byte* at) { return splat_word(at); }
+
 #undef KEEL_X86
 #if HWY_TARGET == HWY_AVX3
 #define KEEL_X86(name) _mm512_##name

@@ -41,7 +41,7 @@ HWY_NOINLINE void sum_runs(std::span<const Stream> streams, int64_t rows, int64_
         if (term > 0) load_panel_row<KEEL_F32>(reinterpret_cast<const std::byte*>(at), sums[0][0], sums[0][1]);
 #pragma GCC unroll 4
         for (int i = 0; i < kTermsAtOnce; ++i) {
-          const V factor = splat(a[i]);
+          const Factor factor = factor_of(a[i]);
           sums[0][0] = add_product(sums[0][0], factor, weights[i][0]);
           sums[0][1] = add_product(sums[0][1], factor, weights[i][1]);
         }

@@ -8,6 +8,14 @@ constexpr ProductShape kShape{.strip_rows = 6,
                               .piece_depth = 64,
                               .stream_rows = 5,
                               .tile_multiplies = 8'000'000};
+#elif HWY_ARCH_ARM_A64
+// 24 of 32 registers hold sums, 4 weights and the rest factors. Tiles are reckoned for a Neoverse N1.
+constexpr ProductShape kShape{.strip_rows = 6,
+                              .block_panels = 2,
+                              .piece_panels = 4,
+                              .piece_depth = 128,
+                              .stream_rows = 3,
+                              .tile_multiplies = 1'500'000};
 #else
 constexpr ProductShape kShape{.strip_rows = 6,
                               .block_panels = 1,
@@ -29,38 +37,42 @@ HWY_INLINE T opaque(T value) {
   return value;
 }
 
-HWY_INLINE V add_product(V sum, V factor, V weight) {
+HWY_INLINE V add_product(V sum, Factor factor, V weight) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   // Left to choose among the three forms, GCC moves sums from register to register.
   auto raw = sum.raw;
   asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(factor.raw), "v"(weight.raw));
   return V{raw};
 #else
-  return hn::MulAdd(factor, weight, sum);
+  return add_times(sum, factor, weight);
 #endif
 }
 
-// One column of a strip's rows. A pointer serves three of them, as an x86 address can.
+// One column of a strip's rows. A pointer serves three of them, as an x86 address can. Arm has registers to spare.
 template <int kRows>
 class StripColumn {
  public:
   HWY_INLINE StripColumn(const float* first, int64_t stride) : row_bytes_(stride * int64_t{sizeof(float)}) {
-#pragma GCC unroll 4
-    for (int row = 0; row < kRows; row += 3) rows_[row / 3] = reinterpret_cast<const std::byte*>(first + row * stride);
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; row += kShared)
+      rows_[row / kShared] = reinterpret_cast<const std::byte*>(first + row * stride);
   }
 
   [[nodiscard]] HWY_INLINE const float* operator[](int row) const {
-    return reinterpret_cast<const float*>(rows_[row / 3] + row % 3 * row_bytes_);
+    return reinterpret_cast<const float*>(rows_[row / kShared] + row % kShared * row_bytes_);
   }
 
   HWY_INLINE void advance(int64_t floats) {
     row_bytes_ = opaque(row_bytes_);
-#pragma GCC unroll 4
-    for (int row = 0; row < kRows; row += 3) rows_[row / 3] = opaque(rows_[row / 3] + floats * sizeof(float));
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; row += kShared)
+      rows_[row / kShared] = opaque(rows_[row / kShared] + floats * sizeof(float));
   }
 
  private:
-  const std::byte* rows_[(kRows + 2) / 3];
+  static constexpr int kShared = HWY_ARCH_X86 ? 3 : 1;
+
+  const std::byte* rows_[(kRows + kShared - 1) / kShared];
   int64_t row_bytes_;
 };
 
@@ -73,7 +85,7 @@ HWY_INLINE void add_terms(V (&sums)[kRows][kVectors], const StripColumn<kRows>& 
     load_weights(term, weights);
 #pragma GCC unroll 12
     for (int row = 0; row < kRows; ++row) {
-      const V factor = splat(a[row][term]);
+      const Factor factor = factor_of(a[row][term]);
 #pragma GCC unroll 8
       for (int i = 0; i < kVectors; ++i) sums[row][i] = add_product(sums[row][i], factor, weights[i]);
     }

@@ -19,6 +19,7 @@ namespace {
 #include "drivers/host/simd/vectors.inc"
 
 #include "drivers/host/simd/convert.inc"
+#include "drivers/host/simd/factors.inc"
 
 #include "drivers/host/simd/panel_rows.inc"
 

@@ -1,6 +1,8 @@
 // Compiles the vector code once for each instruction set, and says which of them this machine can run.
 #include "drivers/host/simd/simd.h"
 
+#include <sys/auxv.h>
+
 #include <numbers>
 #include <vector>
 
@@ -34,7 +36,7 @@ namespace {
 constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
                               : HWY_TARGET == HWY_AVX2 ? "avx2"
                               : HWY_TARGET == HWY_SSE4 ? "sse4"
-                              : HWY_TARGET == HWY_NEON ? "neon"
+                              : HWY_ARCH_ARM_A64       ? "neon"
                                                        : "portable";
 
 constexpr Simd kSimd{.name = kName,
@@ -96,6 +98,11 @@ std::vector<const Simd*> usable_tables() {
 #endif
 #if HWY_TARGETS & HWY_SSE4
   if (sse4) tables.push_back(&N_SSE4::kSimd);
+#endif
+#if HWY_ARCH_ARM_A64
+  constexpr unsigned long kHasDots = 1UL << 20;  // HWCAP_ASIMDDP, which glibc 2.17 does not know.
+  static constexpr Simd kDot = variant_of(HWY_NAMESPACE::kSimd, "neon-dot", kByteDots);
+  if ((getauxval(AT_HWCAP) & kHasDots) != 0) tables.push_back(&kDot);
 #endif
   if (const Simd* baseline = &HWY_NAMESPACE::kSimd; tables.empty() || tables.back() != baseline) {
     tables.push_back(baseline);

@@ -13,9 +13,9 @@ HWY_NOINLINE void multiply_sparse_strip(const SparseProduct& product, const floa
       const V weights[2] = {load(product.b + k * kPanel), load(product.b + k * kPanel + (kVectors - 1) * kLanes)};
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
-        const V factor = splat(column[row * a_stride]);
+        const Factor factor = factor_of(column[row * a_stride]);
 #pragma GCC unroll 2
-        for (int i = 0; i < kVectors; ++i) sums[row][i] = hn::MulAdd(factor, weights[i], sums[row][i]);
+        for (int i = 0; i < kVectors; ++i) sums[row][i] = add_times(sums[row][i], factor, weights[i]);
       }
     }
 #pragma GCC unroll 8

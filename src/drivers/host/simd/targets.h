@@ -11,6 +11,13 @@
 #define HWY_DISABLED_TARGETS KEEL_UNUSED_TARGETS
 #endif
 
+// Arm has one target, NEON, which every core can run. The second setting keeps Highway 1.0 from compiling it for the
+// crypto extension, which a Raspberry Pi 4 lacks.
+#if HWY_ARCH_ARM_A64
+#define HWY_COMPILE_ONLY_STATIC
+#define TOOLCHAIN_MISS_SYS_AUXV_H
+#endif
+
 #include <algorithm>
 #include <array>
 #include <cmath>
