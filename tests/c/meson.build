@@ -28,7 +28,8 @@ suite_dep = declare_dependency(
 support = static_library(
   'support',
   calls,
-  'support/asserts.c', 'support/awkward.c', 'support/callbacks.c', 'support/facts.c', 'support/library.c',
+  'support/asserts.c', 'support/awkward.c', 'support/callbacks.c', 'support/emulation.c',
+  'support/facts.c', 'support/library.c',
   'support/objects.c', 'support/process.c', 'support/runner.c',
   'sharing/peer.c',
   dependencies: suite_dep,

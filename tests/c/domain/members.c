@@ -83,12 +83,12 @@ struct member *start_member(const char *setting, bool restless) {
   const int counter = memfd_create("commands", 0);
   assert_int_equal(ftruncate(counter, sizeof *member->commands), 0);
   member->commands = mmap(NULL, sizeof *member->commands, PROT_READ | PROT_WRITE, MAP_SHARED, counter, 0);
-  char *const arguments[] = {"member", restless ? "restless" : "steady", case_text("%d", counter), (char *)setting,
-                             NULL};
+  char **arguments =
+      command_line(NULL, (char *[]){restless ? "restless" : "steady", case_text("%d", counter), (char *)setting, NULL});
   member->pid = fork();
   if (member->pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    execv("/proc/self/exe", arguments);
+    execv(arguments[0], arguments);
     _exit(EXIT_FAILURE);
   }
   close(counter);

@@ -4,6 +4,7 @@
 #include <pmmintrin.h>
 #endif
 
+#include "../support/awkward.h"
 #include "workload.h"
 
 static struct workload finished_workload(keel_device *host) {
@@ -30,6 +31,9 @@ TEST(the_thread_count_changes_no_bit_on_any_instruction_set) {
 static void restore_default_mode(void *unused) {
   (void)unused;
   fesetenv(FE_DFL_ENV);
+#ifdef __aarch64__
+  __builtin_aarch64_set_fpcr(0);
+#endif
 }
 
 static void round_upward(void) { fesetround(FE_UPWARD); }
@@ -45,8 +49,10 @@ static void flush_subnormals(void) {
 #ifdef __x86_64__
   _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
   _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
+#elif defined(__aarch64__)
+  __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | ARM_ODD_MODES);
 #else
-  skip_because("the case knows how to flush subnormals only on x86-64");
+  skip_because("the case knows how to flush subnormals only on x86-64 and Arm");
 #endif
 }
 
@@ -66,6 +72,14 @@ static keel_tensor *awkward_fill(keel_device *host) {
   return x;
 }
 
+/* The least subnormal f16, and infinity. */
+static keel_tensor *awkward_halves(keel_device *host) {
+  keel_tensor *halves = new_tensor(host, KEEL_F16, SHAPE(2));
+  keel_op *cast = new_op(host, "elementwise", ATTRS(text_attr("op", "cast"), text_attr("dtype", "f16")));
+  run(cast, TENSORS(f32_vector(host, FLOATS(0x1p-24F, 1e5F))), TENSORS(halves));
+  return halves;
+}
+
 /* Threads inherit the mode of whoever starts them, so the work in this mode comes first. */
 static void check_mode_is_ignored_and_kept(void (*enter_mode)(void)) {
   keel_device *host = open_host(3);
@@ -77,7 +91,7 @@ static void check_mode_is_ignored_and_kept(void (*enter_mode)(void)) {
   keel_queue *queue = new_queue(host, NONE);
   assert_ok(start_workload(&queued, queue));
   assert_ok(keel_queue_synchronize(queue, PATIENCE));
-  keel_tensor *products = awkward_products(host), *filled = awkward_fill(host);
+  keel_tensor *products = awkward_products(host), *filled = awkward_fill(host), *halves = awkward_halves(host);
   fegetmode(&after);
   const int raised = fetestexcept(FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW);
   restore_default_mode(NULL);
@@ -93,6 +107,7 @@ static void check_mode_is_ignored_and_kept(void (*enter_mode)(void)) {
   assert_floats(slice(products, 0, 0, 3, 1), FLOATS(0x1p-140F, 0x1p-139F, INFINITY));
   assert_same_bits(products, awkward_products(host));
   assert_floats(filled, FLOATS(0.7F, 1e-42F, INFINITY));
+  assert_memory_equal(contents(halves), ((uint16_t[]){0x0001, 0x7C00}), 4);
 }
 
 TEST(rounding_upward_changes_no_bit) { check_mode_is_ignored_and_kept(round_upward); }

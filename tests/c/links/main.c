@@ -185,8 +185,8 @@ struct peer *spawn_peer(const char *name, const char *argument) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   struct peer *peer = NEW(struct peer);
-  char *const arguments[] = {"links-suite", (char *)any_address, (char *)name, (char *)argument, NULL};
-  assert_int_equal(posix_spawn(&peer->pid, "/proc/self/exe", &actions, NULL, arguments, environ), 0);
+  char **arguments = command_line(NULL, (char *[]){(char *)any_address, (char *)name, (char *)argument, NULL});
+  assert_int_equal(posix_spawn(&peer->pid, arguments[0], &actions, NULL, arguments, environ), 0);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   peer->output = fdopen(ends[0], "r");

@@ -39,7 +39,7 @@ struct peer *start_peer(const char *device_name) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, orders[0], STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, answers[1], STDOUT_FILENO);
-  char *arguments[] = {BUILD_FOLDER "/sharing-peer", (char *)device_name, NULL};
+  char **arguments = command_line(BUILD_FOLDER "/sharing-peer", (char *[]){(char *)device_name, NULL});
   struct peer *peer = NEW(struct peer);
   assert_int_equal(posix_spawn(&peer->pid, arguments[0], &actions, NULL, arguments, environ), 0);
   posix_spawn_file_actions_destroy(&actions);

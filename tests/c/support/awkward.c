@@ -52,6 +52,8 @@ static _Thread_local unsigned awkward_mode;
 static unsigned present_mode(void) {
 #ifdef __x86_64__
   return (_mm_getcsr() & ~_MM_EXCEPT_MASK) | (unsigned)(fegetround() | fegetexcept()) << 16;
+#elif defined(__aarch64__)
+  return __builtin_aarch64_get_fpcr();
 #else
   return fegetround() | fegetexcept();
 #endif
@@ -65,6 +67,8 @@ struct calm begin_awkwardness(void) {
   feenableexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
 #ifdef __x86_64__
   _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#elif defined(__aarch64__)
+  __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | ARM_ODD_MODES);
 #endif
   awkward_mode = present_mode();
   mask_signal(SIG_UNBLOCK, &calm.mask);

@@ -11,6 +11,9 @@
 #include <signal.h>
 #include <stdbool.h>
 
+/* Of Arm's FPCR: flush subnormal f16s and f32s, drop a NaN's payload, and give f16 no infinity. */
+#define ARM_ODD_MODES (1U << 19 | 1U << 24 | 1U << 25 | 1U << 26)
+
 /* It lasts until the case ends. */
 void be_an_awkward_host(void);
 /* How many signals have come during calls. */

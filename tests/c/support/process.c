@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "emulation.h"
 #include "objects.h"
 
 /* PF_EXITING, in the flags field of /proc/PID/stat. */
@@ -101,18 +102,31 @@ void settle_threads(void) {
   assert_int_equal(pthread_join(thread, NULL), 0);
 }
 
-int thread_count(void) {
+static int count_threads(int *out_running) {
   glob_t threads;
   assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &threads), 0);
   int count = 0;
+  *out_running = 0;
   for (size_t i = 0; i < threads.gl_pathc; ++i) {
     size_t bytes = 0;
     const char *stat = try_reading(threads.gl_pathv[i], &bytes);
     unsigned flags = THREAD_IS_EXITING;
-    if (stat && bytes) sscanf(strrchr(stat, ')'), ") %*c %*d %*d %*d %*d %*d %u", &flags);
+    char state = 0;
+    if (stat && bytes) sscanf(strrchr(stat, ')'), ") %c %*d %*d %*d %*d %*d %u", &state, &flags);
+    *out_running += state == 'R' || state == 'D';
     count += !(flags & THREAD_IS_EXITING);
   }
   globfree(&threads);
+  return count;
+}
+
+int thread_count(void) {
+  int running = 0, count = count_threads(&running);
+  /* The emulator lets a thread be joined before it has begun to exit. */
+  for (int tries = 0; is_emulated() && running > 1 && tries < 200; ++tries) {
+    usleep(5000);
+    count = count_threads(&running);
+  }
   return count;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "awkward.h"
+#include "emulation.h"
 #include "library.h"
 
 #define MAX_CASES 512
@@ -122,6 +123,7 @@ char *case_text(const char *format, ...) {
 }
 
 static void run_body(void **state) {
+  skip_if_beyond_emulator(((const struct test_case *)*state)->name);
   load_library();
   if (getenv("KEEL_TEST_AWKWARD_HOST")) be_an_awkward_host();
   if (set_up_case) set_up_case();

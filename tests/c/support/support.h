@@ -10,6 +10,7 @@
 
 #include "asserts.h"
 #include "callbacks.h"
+#include "emulation.h"
 #include "facts.h"
 #include "library.h"
 #include "objects.h"
