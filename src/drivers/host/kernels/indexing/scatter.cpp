@@ -101,8 +101,9 @@ class ScatterRows final : public Kernel {
     const int32_t* const next = next_.in(frame);
     for (int64_t line = lines.first; line < lines.end; ++line) {
       for (int32_t i = first_.in(frame)[share.first]; i != kNone; i = next[i]) {
-        update(frame, {line * s_.entries + entries.first + i, columns.first, columns.count()},
-               line * s_.places + places[i]);
+        const int64_t first = line * s_.entries + entries.first;
+        update(frame, {first + i, columns.first, columns.count()}, line * s_.places + places[i],
+               next[i] == kNone ? kNone : first + next[i]);
       }
     }
   }
@@ -123,11 +124,15 @@ class ScatterRows final : public Kernel {
     }
   }
 
-  void update(const Frame& frame, Span from, int64_t row) const {
+  // `coming` is the row of the update after this one, if there is one.
+  void update(const Frame& frame, Span from, int64_t row, int64_t coming) const {
     if (!add_) return copy_span(frame, s_.updates, from, s_.x, row);
     float* const sums = s_.x.direct(frame, {row, from.first, from.count});
     const float* const terms = s_.updates.direct(frame, from);
-    if (sums && terms) return simd_.binary(Binary::add, sums, terms, sums, from.count);
+    if (sums && terms) {
+      const float* const ahead = coming == kNone ? nullptr : s_.updates.direct(frame, {coming, from.first, from.count});
+      return simd_.affine({.bias = terms, .ahead = ahead}, sums, sums, from.count);
+    }
     const int64_t size = dtype_size(s_.x.dtype());
     for_each_chunk(from, [&](Span part) {
       const Span target{row, part.first, part.count};

@@ -75,10 +75,13 @@ StridedCopy::StridedCopy(const Simd& simd, const Operand& from, const Operand& t
   to_ = plane_starts(simd, to, axes, &CopyAxis::to);
 
   // A transposing tile is squarish, so that both sides have long runs. Where the next plane lies between this one's
-  // rows, as heads lie between tokens, a tile takes few rows of many planes for the same reason.
+  // rows, as heads lie between tokens, a tile takes few rows of many planes for the same reason, unless whole
+  // lines of later rows are fetched ahead.
   const bool dense = plane_.from.column == word && plane_.to.column == word;
   const int64_t elements = kTileBytes / (dense ? word : std::max<int64_t>(word, 4));
-  const bool interleaved = !transposing && !axes.empty() && source_distance(axes.back()) < std::abs(rows.from);
+  const bool fetches_rows = dense && reach != Reach::near && columns.size * word >= 4 * kLineBytes;
+  const bool interleaved =
+      !transposing && !fetches_rows && !axes.empty() && source_distance(axes.back()) < std::abs(rows.from);
   const Cut across =
       Cut::evenly(columns.size, transposing ? elements / std::min<int64_t>(rows.size, 256) : elements, 64);
   const int64_t most_rows = elements / (across.longest() + (transposing ? 0 : 4));
