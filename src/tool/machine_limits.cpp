@@ -82,37 +82,42 @@ struct Kernels {
 [[gnu::target("avx512f")]] double multiply_add_avx512(long steps) { return Kernels<16>::multiply_add(steps); }
 [[gnu::target("avx2,fma")]] double multiply_add_avx2(long steps) { return Kernels<8>::multiply_add(steps); }
 
-// Adds four products of bytes to each 32-bit lane: in one instruction if `kFused`, otherwise in three.
-template <size_t kBytes, bool kFused>
+// Each adds four products of bytes to every 32-bit lane. Only the vectors' size matters.
+using Wide = Kernels<16>::Vector;
+using Narrow = Kernels<8>::Vector;
+[[gnu::target("avx512f")]] void add_vnni(Wide& sum, const Wide& bytes) {
+  asm volatile("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(bytes));
+}
+[[gnu::target("avx2")]] void add_vnni(Narrow& sum, const Narrow& bytes) {
+  asm volatile("%{vex%} vpdpbusd %1, %1, %0" : "+x"(sum) : "x"(bytes));
+}
+[[gnu::target("avx512f")]] void add_by_pairs(Wide& sum, const Wide& bytes) {
+  Wide pairs;
+  asm volatile("vpmaddubsw %2, %2, %1; vpmaddwd %2, %1, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(pairs) : "v"(bytes));
+}
+[[gnu::target("avx2")]] void add_by_pairs(Narrow& sum, const Narrow& bytes) {
+  Narrow pairs;
+  asm volatile("vpmaddubsw %2, %2, %1; vpmaddwd %2, %1, %1; vpaddd %1, %0, %0" : "+x"(sum), "=&x"(pairs) : "x"(bytes));
+}
+
+template <class Vector, bool kVnni>
 [[gnu::always_inline]] inline double add_dots(long steps) {
-  using Vector = typename Kernels<kBytes / sizeof(float)>::Vector;  // Only its size matters.
-  const Vector bytes = Vector{} + 1.0F;
+  const Vector bytes{1};
   Vector sums[kChains]{};
   for (long step = 0; step < steps; ++step) {
 #pragma GCC unroll kChains
-    for (Vector& sum : sums) {
-      if constexpr (kFused && kBytes == 64) {
-        asm volatile("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(bytes));
-      } else if constexpr (kFused) {
-        asm volatile("%{vex%} vpdpbusd %1, %1, %0" : "+x"(sum) : "x"(bytes));
-      } else {
-        Vector pairs;
-        asm volatile("vpmaddubsw %2, %2, %1; vpmaddwd %2, %1, %1; vpaddd %1, %0, %0"
-                     : "+x"(sum), "=&x"(pairs)
-                     : "x"(bytes));
-      }
-    }
+    for (Vector& sum : sums) kVnni ? add_vnni(sum, bytes) : add_by_pairs(sum, bytes);
   }
-  return 2.0 * kBytes * kChains * static_cast<double>(steps);
+  return 2.0 * sizeof(Vector) * kChains * static_cast<double>(steps);
 }
 
-template <bool kFused>
-[[gnu::target("avx512bw")]] double add_dots_avx512(long steps) {
-  return add_dots<64, kFused>(steps);
+template <bool kVnni>
+[[gnu::target("avx512f"), gnu::flatten]] double add_dots_avx512(long steps) {
+  return add_dots<Wide, kVnni>(steps);
 }
-template <bool kFused>
-[[gnu::target("avx2")]] double add_dots_avx2(long steps) {
-  return add_dots<32, kFused>(steps);
+template <bool kVnni>
+[[gnu::target("avx2"), gnu::flatten]] double add_dots_avx2(long steps) {
+  return add_dots<Narrow, kVnni>(steps);
 }
 #endif
 

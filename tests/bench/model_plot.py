@@ -28,13 +28,13 @@ def row_marks(row: dict[str, Any], label: str, y: float) -> list[str]:
         text(LABEL_WIDTH - 8, y + 11, label, "end"),
         bar(LABEL_WIDTH, y, scale * row["limit"], 14, f'fill="{INK}" opacity=".18"'),
         bar(LABEL_WIDTH, y, scale * row["keel"], 7, f'fill="{KEEL}"'),
-        text(end + 50, y + 11, f"{row['keel']:,.0f}", "end", f'fill="{KEEL}"'),
-        text(end + 160, y + 11, f"{row['limit']:,.0f}", "end"),
+        text(end + 45, y + 11, f"{row['keel']:,.0f}", "end", f'fill="{KEEL}"'),
+        text(end + 167, y + 11, f"{row['limit']:,.0f}", "end"),
     ]
     if peer:
         marks += [
             bar(LABEL_WIDTH, y + 7, scale * peer, 7, f'fill="{PEER}"'),
-            text(end + 110, y + 11, f"{peer:,.0f}", "end", f'fill="{PEER}"'),
+            text(end + 117, y + 11, f"{peer:,.0f}", "end", f'fill="{PEER}"'),
             text(end + 215, y + 11, f"{row['ratio']:.2f}", "end", 'font-weight="bold"'),
         ]
     return marks
@@ -44,9 +44,9 @@ def picture(rows: list[dict[str, Any]]) -> str:
     end, y = LABEL_WIDTH + BAR_WIDTH, 24
     marks = [
         text(LABEL_WIDTH, 14, "Tokens a second, drawn as shares of the limit"),
-        text(end + 50, 14, "Keel", "end", f'fill="{KEEL}"'),
-        text(end + 110, 14, "llama.cpp", "end", f'fill="{PEER}"'),
-        text(end + 160, 14, "limit", "end"),
+        text(end + 45, 14, "Keel", "end", f'fill="{KEEL}"'),
+        text(end + 117, 14, "llama.cpp", "end", f'fill="{PEER}"'),
+        text(end + 167, 14, "limit", "end"),
         text(end + 215, 14, "ratio", "end"),
     ]
     for case in CASES.values():

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import keel
 from keel import models
+from keel.models._model import choose_types
 
 import checkpoints
 import device_suite
@@ -72,6 +73,7 @@ def memory_row(shape: Shape, weights: str, threads: int) -> Row:
     if finished.returncode != 0 or peak is None:
         raise MeasurementError(f"python -m keel generate failed:\n{finished.stderr}")
 
-    cache = shape.cache_bytes(PROMPT_TOKENS + len(json.loads(finished.stdout)["tokens"]), keel.DType.F32.itemsize)
+    element_bytes = keel.DType(choose_types(weights, None, None)[0]).itemsize
+    cache = shape.cache_bytes(PROMPT_TOKENS + len(json.loads(finished.stdout)["tokens"]), element_bytes)
     budget = 1.15 * (shape.weight_bytes(weights) + cache) + 100e6
     return Row.cost(f"{shape.name} {weights} peak resident memory", "MB", int(peak[1]) * 1024 / 1e6, budget / 1e6)
