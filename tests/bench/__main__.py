@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     ops_suite.declare(
         suites.add_parser(
             "ops",
-            parents=common_options(rounds=13),
+            parents=common_options(rounds=7),
             help="operators, beside PyTorch, ONNX Runtime, oneDNN and OpenBLAS",
         )
     )

@@ -13,6 +13,7 @@ from ops.work import Case
 from report import Row
 
 SCALING = "scaling"
+GROWTH_ROUNDS = 3  # Its margins are wide.
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -67,8 +68,9 @@ def measure(device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     if measured:
         progress(f"by family:\n\n{summary.table(measured)}\n")
     if SCALING in options.cases:
+        rounds = min(options.rounds, GROWTH_ROUNDS)
         for growth in scaling.GROWTHS:
-            yield from attempt(growth.name, functools.partial(scaling.growth_rows, growth, device, options.rounds))
+            yield from attempt(growth.name, functools.partial(scaling.growth_rows, growth, device, rounds))
         yield from attempt("sparsity", functools.partial(scaling.sparsity_rows, device, limits, options.rounds))
     if failures:
         raise MeasurementError("not run:" + "".join(failures))

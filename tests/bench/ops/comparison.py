@@ -17,6 +17,8 @@ LEAST_RATIO = 0.95
 _HOPELESS, _SLOW_SECONDS = 4, 0.05
 # One that is so many times slower than another in each of the first rounds is left out of the rest.
 _OUTCLASSED, _HEATS = 1.4, 3
+# A race that is closer than this, whoever leads, gets three times the rounds.
+_CLOSE = 1.15
 
 
 def compare(case: Case, device: keel.Device, limits: Limits | None, rounds: int, with_peers: bool) -> Row:
@@ -47,12 +49,18 @@ def _race(ours: Trial, peers: dict[str, Trial], rounds: int) -> dict[str, float]
     samples = interleaved_samples({"Keel": ours, **peers}, min(rounds, _HEATS))
     best = [min(heat) for heat in zip(*(samples[name] for name in peers), strict=True)]
     finalists = {name: peer for name, peer in peers.items() if np.divide(samples[name], best).min() < _OUTCLASSED}
-    for name, more in interleaved_samples({"Keel": ours, **finalists}, rounds - _HEATS).items():
-        samples[name] += more
-    own = samples["Keel"]
-    return {
-        name: float(np.median(own) * np.median(np.divide(times, own[: len(times)]))) for name, times in samples.items()
-    }
+
+    def times_after(more_rounds: int) -> dict[str, float]:
+        for name, more in interleaved_samples({"Keel": ours, **finalists}, more_rounds).items():
+            samples[name] += more
+        own = samples["Keel"]
+        return {
+            name: float(np.median(own) * np.median(np.divide(each, own[: len(each)]))) for name, each in samples.items()
+        }
+
+    times = times_after(rounds - _HEATS)
+    is_close = peers and 1 / _CLOSE < min(times[name] for name in peers) / times["Keel"] < _CLOSE
+    return times_after(2 * rounds) if is_close else times
 
 
 def check_agreement(expected: Sequence[Array], peer: Peer, results: Sequence[Array], tolerance: float) -> None:
