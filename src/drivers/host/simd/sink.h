@@ -23,7 +23,7 @@ struct Sink {
 
   template <class Other>
   [[nodiscard]] Sink<Other> as() const {
-    return {static_cast<Other*>(static_cast<void*>(at)), reach};
+    return {static_cast<Other*>(at), reach};
   }
   [[nodiscard]] Sink after(int64_t count) const { return {at + count, reach}; }
 
