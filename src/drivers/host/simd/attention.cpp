@@ -31,7 +31,7 @@ namespace {
 
 constexpr Attention kAttention{.list = list,
                                .count_steps = count_steps,
-                               .place_query = place_query,
+                               .place_queries = place_queries,
                                .score = score,
                                .pack_keys = pack_keys,
                                .score_packed = score_packed,

@@ -16,12 +16,20 @@ inline constexpr int64_t kStretch = 128;                // In keys. It is also t
 inline constexpr int64_t kPackedRows = 6;               // The packed forms work on whole strips of this many queries.
 inline constexpr int64_t kGroupRows = 4 * kPackedRows;  // The queries whose scores are held at once.
 inline constexpr int64_t kCacheLine = 64;
+inline constexpr int64_t kListSlack = 8;
 
 struct KeyRange {
   int64_t first;
   int64_t end;
 
   [[nodiscard]] int64_t count() const { return end - first; }
+};
+
+// Keys that are neighbours in a tensor of [outer, position, head, channel].
+struct KeyRun {
+  int64_t outer;
+  int64_t position;
+  int64_t count;
 };
 
 // One row of f32, f16, bf16 or i8 for each key, at any alignment.
@@ -138,12 +146,13 @@ struct Steps {
 
 // Queries come in groups of at most kGroupRows, and are as wide as the keys. A range for scores is of whole vectors.
 struct Attention {
-  // Lists evenly spaced addresses.
-  void (*list)(const std::byte* first, int64_t stride, int64_t count, const std::byte** to);
+  // Lists the addresses of one head's rows. It may spoil up to kListSlack entries after them.
+  void (*list)(const std::byte* head, int64_t outer_stride, int64_t stride, std::span<const KeyRun> runs,
+               const std::byte** to);
   Steps (*count_steps)(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed);
 
-  // Makes `query`·scale one of a group's rows, in the layout that both forms read.
-  void (*place_query)(const float* query, float scale, int64_t size, int64_t row, float* group);
+  // Makes a group of each query times its scale, in the layout that both forms read.
+  void (*place_queries)(const float* const* queries, const float* scales, int64_t rows, int64_t size, float* group);
   void (*score)(const float* queries, int64_t rows, const KeyRows& keys, KeyRange range, float* scores,
                 Lookahead& ahead);
   void (*pack_keys)(const KeyRows& keys, KeyRange range, float* panels);
@@ -164,8 +173,8 @@ struct Attention {
 
   // Extends `totals` by keys that come after theirs.
   void (*merge)(Partials totals, Partials next, int64_t rows);
-  // y = Σ p·v / Σ p, or zeros if there is no weight. `y` may be the row itself.
-  Softmax (*normalize)(Partials total, float* y, int64_t count);
+  // y = Σ p·v / Σ p, or zeros if there is no weight. It takes at most a group, and each `y` may be its row itself.
+  void (*normalize)(Partials totals, int64_t rows, int64_t count, float* const* y, Softmax* softmaxes);
 
   void (*mix)(const Mixture& mixture);
 };

@@ -10,6 +10,7 @@ constexpr int kPackedVectors = kRegisters / 8;
 constexpr int64_t kPanelWidth = kPackedVectors * kLanes;
 // A plain block has at most this many queries. A group of heads that fits in one reads and widens each key once.
 constexpr int kPlainRows = kRegisters / 4;
+constexpr int kExponentialBatch = kRegisters / 4;  // In vectors.
 
 // In steps, each of which is a vector of a key or value times a block's queries.
 constexpr int64_t kStepsPerExponential = 2;
@@ -39,21 +40,24 @@ constexpr auto forms_up_to(Form form) {
   }(std::make_integer_sequence<int, kMost>());
 }
 
-void list(const std::byte* first, int64_t stride, int64_t count, const std::byte** to) {
+void list(const std::byte* head, int64_t outer_stride, int64_t stride, std::span<const KeyRun> runs,
+          const std::byte** to) {
   const hn::ScalableTag<intptr_t> addresses;
   constexpr int64_t kAtOnce = hn::MaxLanes(addresses);
-  auto next = hn::Set(addresses, reinterpret_cast<intptr_t>(first));
+  static_assert(kAtOnce <= kListSlack);
+  auto offsets = hn::Zero(addresses);
   KEEL_UNROLL
   for (int64_t bit = 1; bit < kAtOnce; bit *= 2) {
     const auto has_bit = hn::TestBit(hn::Iota(addresses, 0), hn::Set(addresses, bit));
-    next += hn::IfThenElseZero(has_bit, hn::Set(addresses, bit * stride));
+    offsets += hn::IfThenElseZero(has_bit, hn::Set(addresses, bit * stride));
   }
-  int64_t done = 0;
-#pragma GCC unroll 2
-  for (; done + kAtOnce <= count; done += kAtOnce, next += hn::Set(addresses, kAtOnce * stride)) {
-    std::memcpy(to + done, &next, sizeof next);
+  const auto step = hn::Set(addresses, kAtOnce * stride);
+  for (const KeyRun run : runs) {
+    const std::byte* const first = head + run.outer * outer_stride + run.position * stride;
+    auto next = hn::Set(addresses, reinterpret_cast<intptr_t>(first)) + offsets;
+    for (int64_t done = 0; done < run.count; done += kAtOnce, next += step) std::memcpy(to + done, &next, sizeof next);
+    to += run.count;
   }
-  for (; done < count; ++done) to[done] = first + done * stride;
 }
 
 template <keel_dtype kDtype>
@@ -116,6 +120,10 @@ struct Sums {
 
   HWY_INLINE void add_panel_row(const float* factors, int64_t stride, const float* panel_row) {
     add_term(factors, stride, [&](int i) HWY_ATTR { return load(panel_row + i * kLanes); });
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+    // Left to itself, GCC interleaves the terms of an unrolled loop, and runs out of registers.
+    for_each(0, [](V& sum, int64_t /*offset*/) HWY_ATTR { asm volatile("" : "+v"(sum.raw)); });
+#endif
   }
 
   // Calls `body(sum, its offset)` for a block in memory whose rows are `stride` apart.

@@ -10,13 +10,17 @@ constexpr int kQuads = kLanes / kStrands;
 // A group of queries has the first vector of each of its rows, then the second, and so on, so no stride is a variable.
 constexpr int64_t kQueryVectorStride = kGroupRows * kLanes;
 
-void place_query(const float* query, float scale, int64_t size, int64_t row, float* group) {
-  float* to = group + row * kLanes;
-  hn::StoreU(splat(0), kF, to);  // Even a query of no channels has a vector.
-  for_each_piece(size, [&](auto at) HWY_ATTR {
-    hn::StoreU(at.get(query) * splat(scale), kF, to);
-    to += kQueryVectorStride;
-  });
+void place_queries(const float* const* queries, const float* scales, int64_t rows, int64_t size, float* group) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* const query = queries[row];
+    const V scale = splat(scales[row]);
+    float* to = group + row * kLanes;
+    if (size == 0) hn::StoreU(splat(0), kF, to);  // Even a query of no channels has a vector.
+    for_each_piece(size, [&](auto at) HWY_ATTR {
+      hn::StoreU(at.get(query) * scale, kF, to);
+      to += kQueryVectorStride;
+    });
+  }
 }
 
 #if HWY_TARGET == HWY_SCALAR

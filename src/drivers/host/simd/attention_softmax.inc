@@ -65,13 +65,18 @@ HWY_INLINE void hide_unseen(float* scores, KeyRange seen, KeyRange range) {
 
 // A NaN score makes its whole row NaN through its weight, so it does not matter what Max makes of it.
 HWY_INLINE V largest_of(const float* scores, KeyRange range) {
-  V low = splat(-kInfinity);
-  V high = low;
-  for (int64_t key = range.first; key < range.end; key += 2 * kLanes) {
-    low = hn::Max(low, load(scores + key));
-    high = hn::Max(high, load(scores + std::min(key + kLanes, range.end - kLanes)));
+  if (range.count() == kStretch) {
+    V largest[4];
+    KEEL_UNROLL
+    for (int i = 0; i < 4; ++i) largest[i] = load(scores + i * kLanes);
+    KEEL_UNROLL
+    for (int i = 4; i < kStretch / kLanes; ++i) largest[i % 4] = hn::Max(largest[i % 4], load(scores + i * kLanes));
+    return hn::MaxOfLanes(kF, hn::Max(hn::Max(largest[0], largest[1]), hn::Max(largest[2], largest[3])));
   }
-  return hn::MaxOfLanes(kF, hn::Max(low, high));
+  V largest = load(scores + range.first);
+  for (int64_t key = range.first + kLanes; key < range.end; key += kLanes)
+    largest = hn::Max(largest, load(scores + key));
+  return hn::MaxOfLanes(kF, largest);
 }
 
 // With nothing but −∞, any finite shift gives weights of 0.
@@ -123,60 +128,83 @@ HWY_INLINE V add_weights(V sum, V shift, float* scores) {
   return sum;
 }
 
+// Rows of any count of whole batches, and then kLast vectors.
+template <int kLast>
+void exponentiate_rows(float* scores, int64_t rows, int64_t batches, Partials partials, Lookahead& ahead) {
+  for (int64_t row = 0; row < rows; ++row, scores += kStretch) {
+    float* const fields = partials.row(row) + partials.width;
+    const V shift = finite_shift(load(fields + kLanes));
+    V sum = hn::Zero(kF);
+    float* batch = scores;
+    ahead.fetch((batches * kExponentialBatch + kLast) * kStepsPerExponential);
+    if constexpr (kExponentialBatch * kLanes < kStretch) {
+      for (int64_t i = 0; i < batches; ++i, batch += kExponentialBatch * kLanes) {
+        sum = add_weights<kExponentialBatch>(sum, shift, batch);
+      }
+    }
+    hn::StoreU(add_weights<kLast>(sum, shift, batch), kF, fields);
+  }
+}
+
 void exponentiate(float* scores, int64_t rows, const KeyRange* seen, KeyRange range, Partials partials,
                   Lookahead& ahead) {
   for (int64_t row = 0; row < rows; ++row) {
     if (seen[row].count() < range.count()) hide_unseen(scores + row * kStretch, seen[row], range);
     hn::StoreU(largest_of(scores + row * kStretch, range), kF, partials.row(row) + partials.width + kLanes);
   }
-  for (int64_t row = 0; row < rows; ++row, scores += kStretch) {
-    float* const fields = partials.row(row) + partials.width;
-    const V shift = finite_shift(load(fields + kLanes));
-    V sum = hn::Zero(kF);
-    int64_t key = range.first;
-    for (; key + 4 * kLanes <= range.end; key += 4 * kLanes) {
-      ahead.fetch(4 * kStepsPerExponential);
-      sum = add_weights<4>(sum, shift, scores + key);
-    }
-    for (; key < range.end; key += kLanes) sum = add_weights<1>(sum, shift, scores + key);
-    hn::StoreU(sum, kF, fields);
-  }
+  static constexpr auto kForms = forms_up_to<kExponentialBatch>([](auto last) { return exponentiate_rows<last()>; });
+  const int64_t before_last = range.count() / kLanes - 1;
+  kForms[before_last % kExponentialBatch](scores + range.first, rows, before_last / kExponentialBatch, partials, ahead);
 }
 
-// The factors come first, for several rows, so that no row waits for its exponential.
+// The factors of a vector's worth of rows take one exponential.
 void merge(Partials totals, Partials next, int64_t rows) {
-  constexpr int64_t kAtOnce = 2 * kPackedRows;
   const int64_t largest_at = totals.width + kLanes;
-  for (int64_t first = 0; first < rows; first += kAtOnce) {
-    const int64_t count = std::min(kAtOnce, rows - first);
-    V old_scales[kAtOnce];
-    V new_scales[kAtOnce];
+  for (int64_t first = 0; first < rows; first += kLanes) {
+    const int64_t count = std::min(kLanes, rows - first);
+    HWY_ALIGN float olds[kLanes] = {};  // Each row's max, and then its factor.
+    HWY_ALIGN float news[kLanes] = {};
+    HWY_ALIGN float largests[kLanes];
     for (int64_t row = 0; row < count; ++row) {
-      const V before = load(totals.row(first + row) + largest_at);
-      const V after = load(next.row(first + row) + largest_at);
-      const auto rises = after > before;
-      const V largest = hn::IfThenElse(rises, after, before);
-      V fade[] = {hn::IfThenElse(rises, before, after) - finite_shift(largest)};
-      exponentiate_all(fade);
-      old_scales[row] = hn::IfThenElse(rises, fade[0], splat(1));
-      new_scales[row] = hn::IfThenElse(rises, splat(1), fade[0]);
-      hn::StoreU(largest, kF, totals.row(first + row) + largest_at);
+      olds[row] = totals.row(first + row)[largest_at];
+      news[row] = next.row(first + row)[largest_at];
     }
+    const V before = load(olds);
+    const V after = load(news);
+    const auto rises = after > before;
+    const V largest = hn::IfThenElse(rises, after, before);
+    V fade[] = {hn::IfThenElse(rises, before, after) - finite_shift(largest)};
+    exponentiate_all(fade);
+    hn::Store(hn::IfThenElse(rises, fade[0], splat(1)), kF, olds);
+    hn::Store(hn::IfThenElse(rises, splat(1), fade[0]), kF, news);
+    hn::Store(largest, kF, largests);
     for (int64_t row = 0; row < count; ++row) {
       float* const total = totals.row(first + row);
       const float* const partial = next.row(first + row);
-#pragma GCC unroll 2
+      const V old_scale = splat(olds[row]);
+      const V new_scale = splat(news[row]);
       for (int64_t i = 0; i < largest_at; i += kLanes) {
-        hn::StoreU(hn::MulAdd(load(total + i), old_scales[row], load(partial + i) * new_scales[row]), kF, total + i);
+        hn::StoreU(hn::MulAdd(load(total + i), old_scale, load(partial + i) * new_scale), kF, total + i);
       }
+      hn::StoreU(splat(largests[row]), kF, total + largest_at);
     }
   }
 }
 
-Softmax normalize(Partials total, float* y, int64_t count) {
-  const Softmax softmax{total.first[total.width + kLanes], sum_of(load(total.first + total.width))};
-  const V scale = splat(softmax.sum == 0 ? 1 : 1 / softmax.sum);
-  // Adding 0 clears the sign of a zero, which depends on how many weights of 0 a sum took in.
-  for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total.first + at.first) * scale + splat(0), y); });
-  return softmax;
+// The factors come first, so that no row waits for its own.
+void normalize(Partials totals, int64_t rows, int64_t count, float* const* y, Softmax* softmaxes) {
+  float scales[kGroupRows];
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* const fields = totals.row(row) + totals.width;
+    const float sum = sum_of(load(fields));
+    softmaxes[row] = {fields[kLanes], sum};
+    scales[row] = sum == 0 ? 1 : 1 / sum;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* const total = totals.row(row);
+    float* const to = y[row];
+    const V scale = splat(scales[row]);
+    // Adding 0 clears the sign of a zero, which depends on how many weights of 0 a sum took in.
+    for_each_piece(count, [&](auto at) HWY_ATTR { at.put(load(total + at.first) * scale + splat(0), to); });
+  }
 }

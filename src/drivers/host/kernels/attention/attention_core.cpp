@@ -59,7 +59,7 @@ AttentionCore::Work AttentionCore::lay_out(int64_t rows, Take take) const {
   return {.queries = reinterpret_cast<Query*>(take(rows * sizeof(Query) / sizeof(float))),
           .upcoming_rows = reinterpret_cast<const std::byte**>(take(2 * rows * sizeof(void*) / sizeof(float))),
           .scaled_queries = take(round_up(rows, kGroupRows) * key_width_),
-          .spare_query = take(key_width_),
+          .spare_queries = take(kGroupRows * key_width_),
           .scores = take(kGroupRows * kStretch),
           .scales = take(coded),
           .zeros = take(coded),
@@ -97,51 +97,58 @@ KeyRange AttentionCore::visible(const QueryBlock& block) const {
   return {seen_by(block.first_row).first, seen_by(block.first_row + block.rows - 1).end};
 }
 
-Lookahead AttentionCore::changeover(const Frame& frame, const QueryBlock& ending, const QueryBlock& starting,
+Lookahead AttentionCore::changeover(const Frame& frame, const QueryBlock* ending, const QueryBlock* starting,
                                     const Work& work) const {
-  if (!packs(ending.rows) || y_.columns() == 0 || q_.columns() == 0) return {};
-  const int64_t count = std::max(ending.rows, starting.rows);
-  const auto list = [&](const Matrix& matrix, const QueryBlock& block, const std::byte** to) {
-    for_each_row(block, [&](const Row& row) { to[row.index] = matrix.row(frame, row.in_q); });
-    std::fill(to + block.rows, to + count, to[0]);
-    return matrix.has_dense_rows() ? bytes_from_line_start(to[0], matrix.columns() * dtype_size(matrix.dtype())) : 0;
+  const std::byte** end = work.upcoming_rows;
+  int64_t bytes = 0;
+  const auto list = [&](const Matrix& matrix, const QueryBlock* block) {
+    if (!block || !matrix.has_dense_rows() || matrix.columns() == 0) return;
+    for_each_row(*block, [&](const Row& row) { *end++ = matrix.row(frame, row.in_q); });
+    bytes = std::max(bytes, bytes_from_line_start(end[-1], matrix.columns() * dtype_size(matrix.dtype())));
   };
-  const int64_t bytes = std::max(list(y_, ending, work.upcoming_rows), list(q_, starting, work.upcoming_rows + count));
-  return {work.upcoming_rows, work.upcoming_rows + count, count, bytes};
+  list(y_, ending);
+  list(q_, starting);
+  return {work.upcoming_rows, work.upcoming_rows, end - work.upcoming_rows, bytes};
 }
 
 void AttentionCore::load_queries(const Frame& frame, const QueryBlock& block, const Work& work) const {
-  const Segment& segment = *block.segment;
+  if (key_codes_) key_codes_.read(frame, block.kv_head * q_.columns(), q_.columns(), work.scales, work.zeros);
+  for (int64_t first = 0; first < block.rows; first += kGroupRows)
+    load_group(frame, block.group_at(first), work, first);
+  std::fill(work.queries + block.rows, work.queries + padded(block.rows), Query{});
+}
+
+void AttentionCore::load_group(const Frame& frame, const QueryBlock& group, const Work& work, int64_t first) const {
+  const Segment segment = *group.segment;
   const int64_t size = q_.columns();
-  if (key_codes_) key_codes_.read(frame, block.kv_head * size, size, work.scales, work.zeros);
-  for_each_row(block, [&](const Row& row) {
+  const float* numbers[kGroupRows];
+  float scales[kGroupRows];
+  for_each_row(group, [&](const Row& row) {
     const int64_t token = segment.first_token + row.token;
     const int64_t position = segment.keys - segment.tokens + row.token;
-    Query& query = work.queries[row.index] = {position, visible(position, segment.keys)};
+    Query& query = work.queries[first + row.index] = {position, visible(position, segment.keys)};
     if (slopes_) query.slope = slopes_.real(frame, row.head);
     if (mask_) {
       query.mask = mask_by_token_ ? mask_.row(frame, 0, token, row.head)
                                   : mask_.row(frame, segment.sequence, row.head, row.token);
     }
 
-    const float* numbers = q_.read(frame, {row.in_q, 0, size}, work.spare_query);
-    float scale = q_scale_ ? scale_ * q_scale_.real(frame, token) : scale_;
-    if (key_codes_) {
-      simd_.affine({.scale = std::exchange(scale, 1), .weight = work.scales}, numbers, work.spare_query, size);
-      numbers = work.spare_query;
-    }
-    math_.place_query(numbers, scale, size, row.index % kGroupRows, query_group(work, row.index));
+    float* const spare = work.spare_queries + row.index * key_width_;
+    numbers[row.index] = q_.read(frame, {row.in_q, 0, size}, spare);
+    scales[row.index] = q_scale_ ? scale_ * q_scale_.real(frame, token) : scale_;
+    if (!key_codes_) return;
+    simd_.affine({.scale = std::exchange(scales[row.index], 1), .weight = work.scales},
+                 std::exchange(numbers[row.index], spare), spare, size);
     if (!key_codes_.has_zeros()) return;
     double offset = 0;
-    for (int64_t i = 0; i < size; ++i) offset -= static_cast<double>(numbers[i]) * work.zeros[i];
+    for (int64_t i = 0; i < size; ++i) offset -= static_cast<double>(spare[i]) * work.zeros[i];
     query.offset = static_cast<float>(offset);
   });
   // Padding sees nothing, but its arithmetic would be slow on subnormal leftovers.
-  for (int64_t row = block.rows; row < padded(block.rows); ++row) {
-    work.queries[row] = {};
-    std::fill_n(work.spare_query, size, 0.0F);
-    math_.place_query(work.spare_query, 1, size, row % kGroupRows, query_group(work, row));
-  }
+  const int64_t rows = padded(first + group.rows) - first;
+  std::fill(numbers + group.rows, numbers + rows, numbers[0]);
+  std::fill(scales + group.rows, scales + rows, 0.0F);
+  math_.place_queries(numbers, scales, rows, size, work.scaled_queries + first * key_width_);
 }
 
 void AttentionCore::clear(Partials totals, int64_t rows) const {
@@ -154,21 +161,36 @@ void AttentionCore::clear(Partials totals, int64_t rows) const {
 void AttentionCore::finish(const Frame& frame, const QueryBlock& block, const Work& work) const {
   const int64_t size = y_.columns();
   if (value_codes_) value_codes_.read(frame, block.kv_head * size, size, work.scales, work.zeros);
-  for_each_row(block, [&](const Row& row) {
-    const Partials total = work.totals.from(row.index);
-    if (!value_codes_) return finish_row(frame, row.in_q, total);
-    const Softmax softmax = math_.normalize(total, total.first, size);
-    if (softmax.sum != 0) {
-      simd_.binary(Binary::sub, total.first, work.zeros, total.first, size);
-      simd_.binary(Binary::mul, total.first, work.scales, total.first, size);
+  for (int64_t first = 0; first < block.rows; first += kGroupRows) {
+    finish_group(frame, block.group_at(first), work, work.totals.from(first));
+  }
+}
+
+void AttentionCore::finish_group(const Frame& frame, const QueryBlock& group, const Work& work, Partials totals) const {
+  const int64_t size = y_.columns();
+  float* y[kGroupRows] = {};
+  Softmax softmaxes[kGroupRows];
+  bool all_in_place = true;
+  for_each_row(group, [&](const Row& row) {
+    y[row.index] = y_.target(frame, {row.in_q, 0, size}, totals.row(row.index));
+    all_in_place &= y[row.index] != totals.row(row.index);
+  });
+  math_.normalize(totals, group.rows, size, y, softmaxes);
+  if (all_in_place && !value_codes_ && !lse_) return;
+  for_each_row(group, [&](const Row& row) {
+    if (value_codes_ && softmaxes[row.index].sum != 0) {
+      simd_.binary(Binary::sub, y[row.index], work.zeros, y[row.index], size);
+      simd_.binary(Binary::mul, y[row.index], work.scales, y[row.index], size);
     }
-    write_row(frame, row.in_q, total.first, softmax);
+    write_row(frame, row.in_q, y[row.index], softmaxes[row.index]);
   });
 }
 
 void AttentionCore::finish_row(const Frame& frame, int64_t row, Partials total) const {
   float* const y = y_.target(frame, {row, 0, y_.columns()}, total.first);
-  write_row(frame, row, y, math_.normalize(total, y, y_.columns()));
+  Softmax softmax{};
+  math_.normalize(total, 1, y_.columns(), &y, &softmax);
+  write_row(frame, row, y, softmax);
 }
 
 void AttentionCore::write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const {

@@ -30,6 +30,11 @@ struct QueryBlock {
   int64_t kv_head;
   int64_t first_row;
   int64_t rows;
+
+  // Its rows from `first` on, as far as a group goes.
+  [[nodiscard]] QueryBlock group_at(int64_t first) const {
+    return {segment, kv_head, first_row + first, std::min(kGroupRows, rows - first)};
+  }
 };
 
 struct KeySource {
@@ -42,8 +47,8 @@ struct Stretch {
   const KeySource* source;
   int64_t first_key;
   KeyRange present;  // The rest are hidden from the whole block, and have no address.
-  std::array<const std::byte*, kStretch> keys;
-  std::array<const std::byte*, kStretch> values;
+  std::array<const std::byte*, kStretch + kListSlack> keys;
+  std::array<const std::byte*, kStretch + kListSlack> values;
 
   [[nodiscard]] Lookahead lookahead() const;
 };
@@ -71,7 +76,7 @@ class AttentionCore {
     Query* queries;
     const std::byte** upcoming_rows;
     float* scaled_queries;
-    float* spare_query;
+    float* spare_queries;
     float* scores;
     float* scales;
     float* zeros;
@@ -131,8 +136,8 @@ class AttentionCore {
     }
   }
 
-  // For the results of one block and the queries of another.
-  [[nodiscard]] Lookahead changeover(const Frame& frame, const QueryBlock& ending, const QueryBlock& starting,
+  // For the results of one block and the queries of another. Either may be null.
+  [[nodiscard]] Lookahead changeover(const Frame& frame, const QueryBlock* ending, const QueryBlock* starting,
                                      const Work& work) const;
 
   // Writes y and lse for a block from `work.totals`, and spoils those.
@@ -145,10 +150,10 @@ class AttentionCore {
   Work lay_out(int64_t rows, Take take) const;
   [[nodiscard]] KeyRange visible(int64_t position, int64_t keys) const;
   [[nodiscard]] KeyRange unmasked(const Query& query, int64_t first_key, KeyRange seen) const;
+  KeyRange find_seen(const Stretch& stretch, std::span<const Query> queries, KeyRange* seen) const;
   void change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const;
-  [[nodiscard]] float* query_group(const Work& work, int64_t row) const {
-    return work.scaled_queries + row / kGroupRows * kGroupRows * key_width_;
-  }
+  void load_group(const Frame& frame, const QueryBlock& group, const Work& work, int64_t first) const;
+  void finish_group(const Frame& frame, const QueryBlock& group, const Work& work, Partials totals) const;
   void set_pace(Upcoming& upcoming, int64_t rows, int64_t keys) const;
   void reweigh(float* weights, const KeyRows& values, KeyRange range, Partials partial) const;
   void write_row(const Frame& frame, int64_t row, const float* y, Softmax softmax) const;

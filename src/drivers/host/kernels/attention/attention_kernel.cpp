@@ -6,7 +6,7 @@ namespace keel::host {
 namespace {
 
 constexpr int64_t kTileMultiplies = 4'000'000;
-constexpr int64_t kAloneMultiplies = 200'000;
+constexpr int64_t kAloneMultiplies = 80'000;
 constexpr int64_t kReadingRows = 6;  // Reading a stretch takes about as long as this many rows' arithmetic.
 constexpr int64_t kRowKeys = 8;      // Loading a query and writing its result take about as long as this many keys.
 constexpr int64_t kLeastBlockRows = 8 * kPackedRows;  // Enough to repay packing well.
@@ -102,7 +102,7 @@ void AttentionKernel::make_schedule(const Frame& frame, int32_t own_lane) const 
   const bool spreads =
       (uneven || scattered) && schedule.all.pieces > schedule.all.blocks && schedule.all.partials <= spread_room_;
   schedule.kind = spreads ? Kind::spread : (schedule.most_steps > 1 ? Kind::stepped : Kind::whole);
-  schedule.tile_pieces = std::clamp<int64_t>(schedule.all.pieces / (2 * shares), 1, step_stretches(block_rows_));
+  schedule.tile_pieces = std::clamp<int64_t>(schedule.all.pieces / shares, 1, step_stretches(block_rows_));
   if (spreads && merges_at_once(schedule)) std::fill_n(pieces_ended_.in(frame), schedule.all.blocks, 0);
 }
 

@@ -28,20 +28,13 @@ class AttentionKernel : public Kernel {
     int64_t keys;    // Likewise.
   };
 
-  // Keys that are neighbours in a source.
-  struct KeyRun {
-    int64_t outer;
-    int64_t position;
-    int64_t count;
-  };
-
   // `ports` names each source's keys and values.
   AttentionKernel(const Node& node, std::initializer_list<std::pair<const char*, const char*>> ports, Bounds bounds);
 
   // Checks the lengths, and calls add() for segments that cover every query.
   virtual void list_segments(const Frame& frame) const = 0;
-  // The run that starts at one of a segment's keys. It may go on past the last.
-  [[nodiscard]] virtual KeyRun find_keys(const Frame& frame, const Segment& segment, int64_t key) const = 0;
+  // Cuts some of a segment's keys, at least one and at most a stretch, into `runs`. Gives how many it made.
+  virtual int64_t find_keys(const Frame& frame, const Segment& segment, KeyRange keys, KeyRun* runs) const = 0;
   // Takes a block's results, which are in `work.totals`.
   virtual void deliver(const Frame& frame, const QueryBlock& block, const AttentionCore::Work& work) const {
     core_.finish(frame, block, work);
@@ -120,8 +113,9 @@ class AttentionKernel : public Kernel {
   [[nodiscard]] AttentionCore::Work work_of(const Frame& frame, int32_t lane) const;
 
   void locate(const Frame& frame, const Piece& piece, Stretch& stretch) const;
+  void fetch_now(const Frame& frame, Lane& lane, const Piece& piece) const;
   void attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
-              const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const;
+              const AttentionCore::Work& work, Partials results, bool extend, const Lookahead& queries) const;
   [[nodiscard]] int64_t claim_block(const Frame& frame) const;
   void take_step(const Frame& frame, int32_t lane) const;
   void run_alone(const Frame& frame, int32_t lane) const;

@@ -10,7 +10,7 @@ namespace {
 KeyRange widened(KeyRange range, int64_t unit) { return {range.first & -unit, (range.end + unit - 1) & -unit}; }
 
 // A range of a sequence's keys, as one of a stretch's.
-KeyRange within(const Stretch& stretch, KeyRange range) {
+[[gnu::always_inline]] inline KeyRange within(const Stretch& stretch, KeyRange range) {
   const int64_t end = std::clamp(range.end - stretch.first_key, stretch.present.first, stretch.present.end);
   return {std::clamp(range.first - stretch.first_key, stretch.present.first, end), end};
 }
@@ -38,6 +38,23 @@ KeyRange AttentionCore::unmasked(const Query& query, int64_t first_key, KeyRange
   if (mask_.dtype() == KEEL_BOOL) return trim(uint8_t{0});
   if (mask_.dtype() == KEEL_F32) return trim(-INFINITY);
   return trim(static_cast<uint16_t>(mask_.dtype() == KEEL_F16 ? 0xFC00 : 0xFF80));  // The bits of −∞.
+}
+
+// Gives what each query sees of a stretch, and returns a range that holds all of that. It ends at 0 if there is none.
+KeyRange AttentionCore::find_seen(const Stretch& stretch, std::span<const Query> queries, KeyRange* seen) const {
+  const auto sees_all = [&](const Query& query) { return within(stretch, query.seen).count() == kStretch; };
+  if (!mask_ && sees_all(queries.front()) && sees_all(queries.back())) {
+    std::fill_n(seen, queries.size(), KeyRange{0, kStretch});
+    return {0, kStretch};
+  }
+  KeyRange any{kStretch, 0};
+  for (const Query& query : queries) {
+    KeyRange own = within(stretch, query.seen);
+    if (mask_) own = unmasked(query, stretch.first_key, own);
+    if (own.count() > 0) any = {std::min(any.first, own.first), std::max(any.end, own.end)};
+    *seen++ = own;
+  }
+  return any;
 }
 
 void AttentionCore::change_scores(const Query& query, int64_t first_key, KeyRange seen, float* scores) const {
@@ -103,20 +120,14 @@ void AttentionCore::attend(int64_t rows, Stretch& stretch, Upcoming& upcoming, c
   for (int64_t done = 0; done < rows; done += kGroupRows) {
     const int64_t count = std::min(kGroupRows, rows - done);
     KeyRange seen[kGroupRows];
-    KeyRange any{kStretch, 0};
-    for (int64_t row = 0; row < count; ++row) {
-      seen[row] = within(stretch, work.queries[done + row].seen);
-      if (mask_) seen[row] = unmasked(work.queries[done + row], stretch.first_key, seen[row]);
-      if (seen[row].first == seen[row].end) continue;
-      any = {std::min(any.first, seen[row].first), std::max(any.end, seen[row].end)};
-    }
+    const KeyRange any = find_seen(stretch, std::span(work.queries + done, count), seen);
     if (any.end == 0) {
       if (!extend) clear(results.from(done), count);
       continue;
     }
 
     const KeyRange scored = widened(any, lanes);
-    const float* const queries = query_group(work, done);
+    const float* const queries = work.scaled_queries + done * key_width_;
     packed ? math_.score_packed(queries, count, work.key_panels, key_width_, scored, work.scores, upcoming.queries)
            : math_.score(queries, count, keys, scored, work.scores, upcoming.keys);
     for (int64_t row = 0; changes_scores_ && row < count; ++row) {

@@ -34,30 +34,33 @@ void AttentionKernel::locate(const Frame& frame, const Piece& piece, Stretch& st
   stretch.first_key = piece.stretch * kStretch;
   const int64_t end = std::clamp<int64_t>(piece.block.seen.end - stretch.first_key, 0, kStretch);
   stretch.present = {std::clamp<int64_t>(piece.block.seen.first - stretch.first_key, 0, end), end};
-  for (int64_t first = stretch.present.first, count = 0; first < end; first += count) {
-    const KeyRun run = find_keys(frame, *queries.segment, stretch.first_key + first);
-    count = std::min(run.count, end - first);
-    const auto list = [&](const HeadRows& rows, const std::byte** to) {
-      core_.math().list(rows.row(frame, run.outer, run.position, queries.kv_head), rows.stride(1), count, to);
-    };
-    list(source.keys, &stretch.keys[first]);
-    list(source.values, &stretch.values[first]);
-  }
+  const int64_t first = stretch.present.first;
+  if (first == end) return;
+  KeyRun runs[kStretch];
+  const std::span found(runs,
+                        find_keys(frame, *queries.segment, {stretch.first_key + first, stretch.first_key + end}, runs));
+  const auto list = [&](const HeadRows& rows, const std::byte** to) {
+    core_.math().list(rows.row(frame, 0, 0, queries.kv_head), rows.stride(0), rows.stride(1), found, to);
+  };
+  list(source.keys, &stretch.keys[first]);
+  list(source.values, &stretch.values[first]);
 }
 
-// `next` is the piece that this lane is likely to do next.
+// For a piece that the lane did not foresee. It comes before the queries are loaded, so that both waits overlap.
+void AttentionKernel::fetch_now(const Frame& frame, Lane& lane, const Piece& piece) const {
+  if (lane.fetched_block == piece.block.index && lane.fetched_stretch == piece.stretch) return;
+  locate(frame, piece, lane.stretches[lane.turn]);
+  lane.stretches[lane.turn].lookahead().fetch_rest();
+}
+
+// `piece` has been fetched. `next` is the piece that this lane is likely to do next.
 void AttentionKernel::attend(const Frame& frame, Lane& lane, const Piece& piece, const std::optional<Piece>& next,
-                             const AttentionCore::Work& work, Partials results, bool extend, bool ends_block) const {
+                             const AttentionCore::Work& work, Partials results, bool extend,
+                             const Lookahead& queries) const {
   Stretch& stretch = lane.stretches[lane.turn];
-  if (lane.fetched_block != piece.block.index || lane.fetched_stretch != piece.stretch) {
-    locate(frame, piece, stretch);
-    stretch.lookahead().fetch_rest();
-  }
   lane.turn ^= 1;
   lane.fetched_block = -1;
-  Upcoming upcoming;
-  if (ends_block)
-    upcoming.queries = core_.changeover(frame, piece.block.queries, next.value_or(piece).block.queries, work);
+  Upcoming upcoming{.queries = queries};
   if (next) {
     locate(frame, *next, lane.stretches[lane.turn]);
     upcoming.keys = lane.stretches[lane.turn].lookahead();
@@ -76,8 +79,9 @@ void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
   const int64_t stretches = block.stretches.count();
   if (stretches == 0) {
     core_.clear(work.totals, block.queries.rows);
-  } else if (lane.stretch == 0) {
-    core_.load_queries(frame, block.queries, work);
+  } else {
+    fetch_now(frame, lane, {block, block.stretches.first + lane.stretch});
+    if (lane.stretch == 0) core_.load_queries(frame, block.queries, work);
   }
   const int64_t end = std::min(lane.stretch + step_stretches(block.queries.rows), stretches);
   int64_t following = -1;  // Known a step early, so that its first keys can be fetched.
@@ -97,7 +101,13 @@ void AttentionKernel::take_step(const Frame& frame, int32_t lane_index) const {
       const Block other = block_at(frame, following);
       next = {other, other.stretches.first};
     }
-    attend(frame, lane, piece, next, work, work.totals, lane.stretch > 0, last);
+    // A causal block has little to do in its last stretch, so the one before that fetches where its results go.
+    const bool fetches_results = lane.stretch == std::max<int64_t>(stretches - 2, 0);
+    const Lookahead queries = AttentionCore::packs(block.queries.rows)
+                                  ? core_.changeover(frame, fetches_results ? &block.queries : nullptr,
+                                                     last && next ? &next->block.queries : nullptr, work)
+                                  : Lookahead();
+    attend(frame, lane, piece, next, work, work.totals, lane.stretch > 0, queries);
   }
   if (end < stretches) return;
   deliver(frame, block.queries, work);
@@ -121,12 +131,18 @@ void AttentionKernel::run_pieces(const Frame& frame, Tile tile) const {
   std::optional<Piece> next = piece_at(frame, first);
   for (int64_t index = first, unreported = 1; next && index < end; ++index, ++unreported) {
     const Piece piece = *std::exchange(next, std::nullopt);
-    if (index + 1 < schedule.all.pieces) next = piece_at(frame, index + 1);
+    if (!heads_adjoin_ && piece.stretch + 1 < piece.block.stretches.end) {
+      next = {piece.block, piece.stretch + 1};
+    } else if (index + 1 < schedule.all.pieces) {
+      next = piece_at(frame, index + 1);
+    }
     if (piece.stretch >= piece.block.stretches.first && piece.stretch < piece.block.stretches.end) {
+      fetch_now(frame, lane, piece);
       if (std::exchange(lane.block, piece.block.index) != piece.block.index) {
         core_.load_queries(frame, piece.block.queries, work);
       }
-      attend(frame, lane, piece, next, work, spread_partials(frame, piece.block, piece.stretch), false, false);
+      const Partials results = spread_partials(frame, piece.block, piece.stretch);
+      attend(frame, lane, piece, next, work, results, false, {});
     }
     const bool goes_on = next && index + 1 < end && next->block.index == piece.block.index;
     if (!goes_on && merges_at_once(schedule)) report_pieces(frame, piece.block, std::exchange(unreported, 0), work);

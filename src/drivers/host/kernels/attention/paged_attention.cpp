@@ -30,14 +30,22 @@ class PagedAttention final : public AttentionKernel {
     for (int64_t sequence = 0; sequence < tokens_; ++sequence) add_sequence(sequence, sequence, 1);
   }
 
-  [[nodiscard]] KeyRun find_keys(const Frame& frame, const Segment& segment, int64_t key) const override {
-    const int64_t entry = key / block_size_;
-    const int64_t block = table_.integer(frame, segment.sequence, entry);
-    if (block < 0 || block >= cache_blocks_) {
-      fail(KEEL_OUT_OF_RANGE, "'block_table': expected one of the cache's {} blocks, got {} at [{}, {}]", cache_blocks_,
-           block, segment.sequence, entry);
+  int64_t find_keys(const Frame& frame, const Segment& segment, KeyRange keys, KeyRun* runs) const override {
+    const int64_t first_entry = keys.first / block_size_;
+    int64_t entry = first_entry;
+    for (int64_t left = keys.count(), position = keys.first % block_size_; left > 0; ++entry, position = 0) {
+      const int64_t block = table_.integer(frame, segment.sequence, entry);
+      if (block < 0 || block >= cache_blocks_) refuse_block(block, segment.sequence, entry);
+      const int64_t count = std::min(block_size_ - position, left);
+      *runs++ = {block, position, count};
+      left -= count;
     }
-    return {block, key - entry * block_size_, (entry + 1) * block_size_ - key};
+    return entry - first_entry;
+  }
+
+  [[noreturn]] void refuse_block(int64_t block, int64_t sequence, int64_t entry) const {
+    fail(KEEL_OUT_OF_RANGE, "'block_table': expected one of the cache's {} blocks, got {} at [{}, {}]", cache_blocks_,
+         block, sequence, entry);
   }
 
   int64_t tokens_;

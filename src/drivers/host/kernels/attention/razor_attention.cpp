@@ -62,7 +62,17 @@ class RazorAttention final : public AttentionKernel {
     }
   }
 
-  [[nodiscard]] KeyRun find_keys(const Frame& /*frame*/, const Segment& segment, int64_t key) const override {
+  int64_t find_keys(const Frame& /*frame*/, const Segment& segment, KeyRange keys, KeyRun* runs) const override {
+    int64_t count = 0;
+    for (int64_t key = keys.first; key < keys.end; key += runs[count++].count) {
+      runs[count] = run_from(segment, key);
+      runs[count].count = std::min(runs[count].count, keys.end - key);
+    }
+    return count;
+  }
+
+  // It may go on past the last key.
+  [[nodiscard]] KeyRun run_from(const Segment& segment, int64_t key) const {
     const KeyRange band = segment.origin == kText ? KeyRange{} : pattern_.band(segment.origin);
     if (band.count() == 0 || key >= pattern_.kv_tiles * band.count())
       return {segment.sequence, keys_ - segment.keys + key, kStretch};

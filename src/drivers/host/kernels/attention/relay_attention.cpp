@@ -77,8 +77,9 @@ class RelayAttention final : public AttentionKernel {
     }
   }
 
-  [[nodiscard]] KeyRun find_keys(const Frame& /*frame*/, const Segment& segment, int64_t key) const override {
-    return {segment.sequence, key, kStretch};
+  int64_t find_keys(const Frame& /*frame*/, const Segment& segment, KeyRange keys, KeyRun* runs) const override {
+    *runs = {segment.sequence, keys.first, keys.count()};
+    return 1;
   }
 
   void deliver(const Frame& frame, const QueryBlock& block, const AttentionCore::Work& work) const override {

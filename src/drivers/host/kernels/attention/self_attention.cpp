@@ -31,8 +31,9 @@ class PaddedAttention final : public AttentionKernel {
     }
   }
 
-  [[nodiscard]] KeyRun find_keys(const Frame& /*frame*/, const Segment& segment, int64_t key) const override {
-    return {segment.sequence, key, kStretch};
+  int64_t find_keys(const Frame& /*frame*/, const Segment& segment, KeyRange keys, KeyRun* runs) const override {
+    *runs = {segment.sequence, keys.first, keys.count()};
+    return 1;
   }
 
   int64_t sequences_;
@@ -79,8 +80,9 @@ class PackedAttention final : public AttentionKernel {
       fail(KEEL_OUT_OF_RANGE, "'kv_lens': expected lengths that sum to {}, got {}", keys_, first_key);
   }
 
-  [[nodiscard]] KeyRun find_keys(const Frame& /*frame*/, const Segment& segment, int64_t key) const override {
-    return {0, segment.origin + key, kStretch};
+  int64_t find_keys(const Frame& /*frame*/, const Segment& segment, KeyRange keys, KeyRun* runs) const override {
+    *runs = {0, segment.origin + keys.first, keys.count()};
+    return 1;
   }
 
   int64_t tokens_;
