@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from under_test import DEVICE
+
 from .attention import any_options, attend, cached, check, codings, heads_and_widths
 from .floats import BF16, BOOL, F16, F32, FLOATS, I8, I32, I64, NAMES, assert_same_bits, normal, wide
 from .harness import out_of_range
@@ -13,6 +15,7 @@ from .strategies import examples, floats, index_dtypes, rngs
 
 UNUSED_BLOCK = 2**31 - 1
 cache_dtypes = pytest.mark.parametrize("cache_dtype", FLOATS, ids=NAMES.get)
+on_the_host = pytest.mark.skipif(DEVICE != "host", reason="it aims at the paths of the host's kernel")
 
 
 def paged(rng, q_lens, kv_lens, heads=(4, 2), width=(16, 16), block_size=16, dtypes=(F32, F32, F32), index_dtype=I32):
@@ -225,6 +228,46 @@ def test_a_token_has_the_same_bits_in_any_chunk_or_batch(host, rng, cache_dtype,
             "q_lens": np.array([end - start]) if end - start > 1 else None,
         }
         assert_same_bits(host.run("paged_attention", **arguments | chunk), whole[start:end], f"tokens {start}:{end}")
+
+
+@on_the_host
+@pytest.mark.parametrize(
+    ("group", "width", "cache_dtype"),
+    [
+        (1, 112, F16),
+        (2, 96, BF16),
+        (4, 80, F32),
+        (5, 72, F16),
+        (6, 48, F32),
+        (8, 80, BF16),
+        (9, 32, F16),
+        (17, 24, F32),
+    ],
+    ids=lambda value: NAMES.get(value, str(value)),
+)
+def test_each_shape_of_a_block_of_sums(host, rng, group, width, cache_dtype):
+    """The tokens end at every vector of a stretch, and the widths leave panels of every size."""
+    arguments = paged(rng, [130], [135], (group, 1), (width, width), dtypes=(F32, cache_dtype, cache_dtype))
+    tokens = np.arange(0, 130, 8)
+    alone = {"block_table": arguments["block_table"].repeat(len(tokens), 0), "kv_lens": tokens + 6, "q_lens": None}
+
+    decoded, _ = run_and_check(host, arguments | alone | {"q": arguments["q"][tokens]})
+
+    assert_same_bits(host.run_once("paged_attention", **arguments)[tokens], decoded)
+
+
+@on_the_host
+@pytest.mark.parametrize("q_lens", [None, [30]])
+def test_a_hidden_infinity_that_the_first_query_sees_spoils_no_other(host, rng, q_lens):
+    arguments = paged(rng, q_lens, [40], heads=(3, 1)) | {"mask": np.ones((1, 3, 64), BOOL)}
+    arguments["mask"][0, 1:, 2] = False
+    expected = host.run_once("paged_attention", **arguments)
+    arguments["v_cache"][(*place(arguments["block_table"][0], 2, 16), 0, 5)] = np.inf
+
+    y = host.run_once("paged_attention", **arguments)
+
+    assert np.isinf(y[:, 0, 5]).all()
+    assert_same_bits(y[:, 1:], expected[:, 1:])
 
 
 def test_the_block_size_and_the_width_of_the_table_change_no_bit(host, rng):
