@@ -41,6 +41,9 @@ class ReshapeAndCache final : public Kernel {
           cached_heads(node.matrix(letter + "_cache", 3)),
           codes(node, letter, node[letter]) {}
     [[nodiscard]] int64_t columns() const { return fresh ? fresh.columns() : 0; }
+    [[nodiscard]] bool has_heads_apart() const {
+      return columns() > 0 && !cache.has_dense_rows() && cached_heads.has_dense_rows();
+    }
 
     Matrix fresh;
     Matrix cache;
@@ -65,7 +68,7 @@ class ReshapeAndCache final : public Kernel {
   // In generation, each head of each token may go to a page of its own that no cache holds. Stores would wait for
   // those in turn.
   void fetch_places(const Frame& frame, Tile tile, const Side& side) const {
-    if (side.columns() == 0 || side.cache.has_dense_rows() || !side.cached_heads.has_dense_rows()) return;
+    if (!side.has_heads_apart()) return;
     const int64_t heads = side.columns() / side.cached_heads.columns();
     const int64_t head_bytes = side.cached_heads.columns() * dtype_size(side.cache.dtype());
     for_each_token(frame, tile, [&](int64_t /*token*/, int64_t slot) {
@@ -74,6 +77,18 @@ class ReshapeAndCache final : public Kernel {
         for (int64_t at = 0; at < head_bytes; at += 64) __builtin_prefetch(place + at, 1);
       }
     });
+  }
+
+  // Where a token's heads lie apart, each is narrowed straight into its place.
+  static void store_floats(const Frame& frame, const Side& side, int64_t token, int64_t slot) {
+    const Span whole{token, 0, side.columns()};
+    const float* const numbers = side.has_heads_apart() ? side.fresh.direct(frame, whole) : nullptr;
+    if (!numbers) return copy_span(frame, side.fresh, whole, side.cache, slot);
+    const int64_t size = side.cached_heads.columns();
+    const int64_t heads = whole.count / size;
+    for (int64_t head = 0; head < heads; ++head) {
+      side.cached_heads.write(frame, {slot * heads + head, 0, size}, numbers + head * size);
+    }
   }
 
   void store(const Frame& frame, Tile tile, const Side& side) const {
@@ -85,9 +100,7 @@ class ReshapeAndCache final : public Kernel {
       });
     }
     if (!side.codes || side.columns() == 0) {
-      return for_each_token(frame, tile, [&](int64_t token, int64_t slot) {
-        copy_span(frame, side.fresh, {token, 0, side.columns()}, side.cache, slot);
-      });
+      return for_each_token(frame, tile, [&](int64_t token, int64_t slot) { store_floats(frame, side, token, slot); });
     }
     for_each_chunk({0, 0, side.columns()}, [&](Span part) {
       Chunk<> scales;
