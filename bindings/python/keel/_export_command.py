@@ -27,7 +27,11 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("-o", "--output", type=Path, metavar="FILE", help=f"replaced if it exists (the model's name, with {SUFFIX})")
     add("--weights", default="stored", choices=models.WEIGHT_FORMATS, help="their type (%(default)s)")
     add("--compute", choices=models.COMPUTE_TYPES, help="what products and attention may round to (f32)")
-    add("--cache-dtype", choices=models.CACHE_TYPES, help="of keys and values (as --compute)")
+    add(
+        "--cache-dtype",
+        choices=models.CACHE_TYPES,
+        help="of keys and values (as --compute, but f16 for f32 with q8 or q4)",
+    )
     add("--variable-batch", action="store_true", help="frees the first axis of an ONNX model's inputs, if it is fixed")
 
 

@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import keel
 from keel import _ranks, models
@@ -33,6 +34,11 @@ def add_to(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("--device", default="auto", help="host, DRIVER:INDEX or auto (%(default)s)")
     add("--weights", default="stored", choices=models.WEIGHT_FORMATS, help="their type (%(default)s)")
     add("--compute", choices=models.COMPUTE_TYPES, help="bf16 is faster on a GPU, and less exact (a file's, or f32)")
+    add(
+        "--cache-dtype",
+        choices=models.CACHE_TYPES,
+        help="of keys and values (as --compute, but f16 for f32 with q8 or q4)",
+    )
     add("--threads", type=_at_least(1), metavar="N", help="for each rank (KEEL_THREADS, or its share of the cores)")
     add("--ranks", type=_at_least(1), metavar="N", help="processes that share the model (those of a launcher, or 1)")
     add(_ranks.FOLLOW, nargs=2, help=argparse.SUPPRESS)
@@ -101,9 +107,13 @@ def _start_ranks(arguments: argparse.Namespace, device: keel.Device) -> contextl
         device.close()
         device = _open("host", threads)
     passed = {"model": arguments.model, "device": arguments.device, "weights": arguments.weights}
-    passed |= {"compute": arguments.compute, "ranks": ranks, "threads": threads}
+    passed |= {"compute": arguments.compute, "cache-dtype": arguments.cache_dtype, "ranks": ranks, "threads": threads}
     options = [f"--{name}={value}" for name, value in passed.items() if value is not None]
     return _ranks.started(device, ranks, ["generate", *options])
+
+
+def _types(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {"weights": arguments.weights, "cache_dtype": arguments.cache_dtype, "compute": arguments.compute}
 
 
 def _follow(arguments: argparse.Namespace, group: keel.Group) -> None:
@@ -112,7 +122,7 @@ def _follow(arguments: argparse.Namespace, group: keel.Group) -> None:
     with _ranks.following(group, was_started=arguments.follow is not None):
         prompt, max_tokens, stop_tokens = _ranks.announce(group)
         try:
-            model = models.load(arguments.model, weights=arguments.weights, compute=arguments.compute, group=group)
+            model = models.load(arguments.model, group=group, **_types(arguments))
         except keel.Error:
             group.barrier()  # This fails if rank 0 has met the same error, and then one report is enough.
             raise
@@ -139,7 +149,7 @@ def _answer(arguments: argparse.Namespace, device: keel.Device, group: keel.Grou
         if isinstance(source, models.Source):
             source.weight_files()  # So that the other ranks find them in the cache.
         _ranks.announce(group, [prompt, max_tokens, config.stop_tokens])
-    model = models.load(source, device=device, weights=arguments.weights, compute=arguments.compute, group=group)
+    model = models.load(source, device=device, group=group, **_types(arguments))
     tokens = models.generate(model, prompt, max_tokens, sampling, config.stop_tokens)
     if group is not None:
         group.barrier()

@@ -23,14 +23,16 @@ SAMPLED = ["--temperature", "1.5", "--max-tokens", "30", "--json"]
 @pytest.mark.parametrize(("how", "ranks"), [("--ranks", 3), ("keel run", 2), ("mpirun", 2)])
 def test_one_rank_reads_and_prints_what_one_process_would(checkpoint, how, ranks):
     folder = checkpoint("llama_groups", novelty=1)
-    command = [*GENERATE, "--model", folder, "--weights", "q8", *SAMPLED, "--raw", "-"]
+    command = [*GENERATE, "--model", folder, "--weights", "q8", "--cache-dtype", "bf16", *SAMPLED, "--raw", "-"]
     process = run(*([*command, "--ranks", "3"] if how == "--ranks" else [*launcher(how), *command]), stdin="é?")
     assert process.returncode == 0, process.stderr
     assert process.stderr.count("novelty") == 1
 
     report = json.loads(process.stdout)
     sampling = models.Sampling(temperature=1.5, seed=report["seed"])
-    expected = list(models.generate(models.load(folder, weights="q8"), "é?".encode(), 30, sampling, [END]))
+    expected = list(
+        models.generate(models.load(folder, weights="q8", cache_dtype="bf16"), "é?".encode(), 30, sampling, [END])
+    )
     assert (report["ranks"], report["tokens"]) == (ranks, expected)
 
 

@@ -56,7 +56,7 @@ def load_unrounded(folder, weights):
         return node(*arguments, **{name: value for name, value in attrs.items() if name != "compute"})
 
     with mock.patch.object(Graph, "node", exact_node):
-        return models.load(folder, weights=weights)
+        return models.load(folder, weights=weights, cache_dtype="f32")
 
 
 @pytest.mark.parametrize("compute", models.COMPUTE_TYPES)
@@ -65,7 +65,7 @@ def load_unrounded(folder, weights):
 def test_logits_and_greedy_tokens(folder_of, family, weights, compute):
     never_rounds = DEVICE.startswith("opencl")
     host = load_unrounded(folder_of(family), weights)
-    device = models.load(folder_of(family), weights=weights, compute=compute, device=DEVICE)
+    device = models.load(folder_of(family), weights=weights, cache_dtype=compute, compute=compute, device=DEVICE)
     tolerance = EXACT if compute == "f32" and (never_rounds or not weights.startswith("q")) else ROUNDED
     expected = logits_of(host)
     errors = np.linalg.norm(logits_of(device) - expected, axis=1) / np.linalg.norm(expected, axis=1)

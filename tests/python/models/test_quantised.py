@@ -71,6 +71,21 @@ def test_bits_per_weight(name, weights, bits, checkpoint, caplog):
     assert not caplog.records
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"weights": "bf16"}, "f32"),
+        ({"weights": "q8"}, "f16"),
+        ({"weights": "q4"}, "f16"),
+        ({"weights": "q4", "compute": "bf16"}, "bf16"),
+        ({"weights": "q4", "cache_dtype": "f32"}, "f32"),
+    ],
+    ids=str,
+)
+def test_the_cache_is_narrow_by_default_only_where_something_else_rounds(options, expected, checkpoint):
+    assert models.load(checkpoint("llama_groups"), **options).cache_dtype == expected
+
+
 def test_a_matrix_that_does_not_divide_into_groups_stays_as_stored(tmp_path, caplog):
     recipe = checkpoints.RECIPES["llama_groups"]
     folder = checkpoints.write(tmp_path, replace(recipe, config=recipe.config | {"intermediate_size": 88}))

@@ -65,5 +65,5 @@ def test_peak_memory_is_little_more_than_weights_and_cache(weights, source, pyth
     model = models.load(source, weights=weights)
     size = model.dimensions
     tokens = len(json.loads(process.stdout)["prompt_tokens"]) + 4
-    cache_bytes = tokens * size.layers * 2 * size.kv_heads * size.head_dim * 4
+    cache_bytes = tokens * size.layers * 2 * size.kv_heads * size.head_dim * model.cache_dtype.itemsize
     assert int(process.stderr.split()[-2]) * 1024 <= 1.15 * (model.weight_bytes + cache_bytes) + 100e6

@@ -87,7 +87,10 @@ class _Steps:
     def _token(self, place: int) -> int:
         token = int(self._arrived[place])
         if token < 0:
-            raise Error(Status.OUT_OF_RANGE, "the logits are not numbers: a weight is NaN, or too large for its type")
+            raise Error(
+                Status.OUT_OF_RANGE,
+                "the logits are not numbers: a weight is NaN, or too large for its type, or the cache's type overflows",
+            )
         return token
 
 

@@ -83,8 +83,9 @@ def load(
 
     Arithmetic is f32 whatever the types, except that "q8" and "q4" weights multiply 8-bit activations. `compute="bf16"`
     lets a device round what the other products and attention multiply, which a GPU's tensor cores need. The cache is by
-    default of the type of `compute`. A file's defaults are those of its export. With a `group`, each of its ranks loads
-    a share, and all get the logits that one process would.
+    default of the type of `compute`, but f16 instead of f32 with "q8" and "q4", whose own rounding is far coarser.
+    A file's defaults are those of its export. With a `group`, each of its ranks loads a share, and all get the logits
+    that one process would.
     """
     chosen_cache, chosen_compute = choose_types(weights, cache_dtype, compute)
     context, shares = device_for(group, device), _shares(group)
@@ -104,7 +105,8 @@ def load(
 def choose_types(weights: str, cache_dtype: str | None, compute: str | None) -> tuple[str, str]:
     """Checks all three, and gives the last two with their defaults filled in."""
     compute = "f32" if compute is None else compute
-    cache_dtype = compute if cache_dtype is None else cache_dtype
+    if cache_dtype is None:
+        cache_dtype = "f16" if compute == "f32" and weights in QUANTISED_BITS else compute
     for name, value, choices in (
         ("weights", weights, WEIGHT_FORMATS),
         ("compute", compute, COMPUTE_TYPES),
