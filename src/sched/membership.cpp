@@ -164,7 +164,8 @@ keel_status Engine::obey(const Mail& mail) noexcept {
   const auto changed = [&](const Terms& before, int64_t priority_base) {
     BoardTerms terms = to_board(before);
     for (size_t i = 0; i < terms.size(); ++i) {
-      if (mail.terms[i] != Mail::kUnchanged) terms[i] = mail.terms[i] - (i == 0 ? priority_base : 0);
+      if (mail.terms[i] == Mail::kUnchanged) continue;
+      if (__builtin_sub_overflow(mail.terms[i], i == 0 ? priority_base : 0, &terms[i])) return before;
     }
     return from_board(terms).value_or(before);
   };

@@ -43,13 +43,16 @@ std::optional<double> quantity_setting(const char* name, const keel_attr_spec& r
   const std::string text = choice_setting(name);
   if (text.empty()) return std::nullopt;
   double number = 0;
-  const auto [stop, error] = std::from_chars(text.data() + (text[0] == '+' ? 1 : 0), text.data() + text.size(), number);
+  const bool plus = text[0] == '+' && text[1] != '-';
+  const auto [stop, error] = std::from_chars(text.data() + (plus ? 1 : 0), text.data() + text.size(), number);
   std::string_view rest(stop);
   rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
   const auto unit = std::ranges::find(units, rest, &Unit::name);
   if (error == std::errc() && unit != units.end()) {
     number *= unit->scale;
-    const bool whole = range.value.kind != KEEL_ATTR_INT || unit->scale > 1 || number == std::floor(number);
+    // A time is rounded to nanoseconds, but not to 0, which means none.
+    const bool rounds = unit->scale > 1 && number >= 0.5;
+    const bool whole = range.value.kind != KEEL_ATTR_INT || rounds || number == std::floor(number);
     if (whole && number >= range.minimum && number <= range.maximum) return number;
   }
   refuse("{}: expected {}, got '{}'", name, expected, setting(name));

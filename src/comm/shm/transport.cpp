@@ -15,21 +15,6 @@ constexpr std::string_view kScheme = "shm:";
 constexpr size_t kLongestName = 80;
 constexpr int64_t kAcceptPauseNs = 100'000'000;
 
-// Empty asks for a free one.
-std::string name_in(std::string_view address) {
-  std::string_view name = address.substr(kScheme.size());
-  if (name.starts_with("//")) name.remove_prefix(2);
-  if (name.size() > kLongestName) {
-    fail(KEEL_LIMIT_EXCEEDED, "address: expected a name of at most {} bytes, got {}", kLongestName, name.size());
-  }
-  if (std::ranges::any_of(name, [](unsigned char letter) { return letter <= ' ' || letter == 0x7F; })) {
-    refuse("address: expected a name without blanks or control characters, got '{}'", name);
-  }
-  return std::string(name);
-}
-
-std::string socket_name(std::string_view name) { return format("keel/link/{}", name); }
-
 bool allows_single_copy(const keel_attr* options, size_t count) {
   // The core keeps the window for itself. It is here so that a refusal lists it.
   constexpr std::array kOptions{spec::integer("window_bytes", 0, {}, ""), spec::flag("single_copy", true, "")};
@@ -162,6 +147,20 @@ constexpr keel_transport kTable{
 };
 
 }  // namespace
+
+std::string name_in(std::string_view address) {
+  std::string_view name = address.substr(kScheme.size());
+  while (name.starts_with("//")) name.remove_prefix(2);  // All, or the listener's own address would name another.
+  if (name.size() > kLongestName) {
+    fail(KEEL_LIMIT_EXCEEDED, "address: expected a name of at most {} bytes, got {}", kLongestName, name.size());
+  }
+  if (std::ranges::any_of(name, [](unsigned char letter) { return letter <= ' ' || letter == 0x7F; })) {
+    refuse("address: expected a name without blanks or control characters, got '{}'", name);
+  }
+  return std::string(name);
+}
+
+std::string socket_name(std::string_view name) { return format("keel/link/{}", name); }
 
 const keel_transport& transport() noexcept { return kTable; }
 

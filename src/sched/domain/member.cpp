@@ -44,7 +44,7 @@ BoardTerms to_board(const Terms& terms) noexcept {
 
 std::optional<Terms> from_board(const BoardTerms& terms) noexcept {
   const Terms read{static_cast<int32_t>(terms[0]), terms[1], terms[2], terms[3]};
-  return read.valid() ? std::optional(read) : std::nullopt;
+  return read.priority == terms[0] && read.valid() ? std::optional(read) : std::nullopt;
 }
 
 int64_t policy_number(const Policy* policy) noexcept { return policy ? policy - kPolicies.data() + 1 : 0; }
