@@ -1,2 +1,23 @@
-# scripts/fuzz runs it.
-executable('fuzz-model-file', 'model_file.c', 'mutate.c', c_args: '-D_GNU_SOURCE', dependencies: keel_dep)
+# scripts/fuzz runs it. It has the library's objects, so that it can call a parser without what follows: no fuzzed
+# address, name or path is ever used.
+executable(
+  'fuzz',
+  'model_file.c', 'mutate.c',
+  'addresses.cpp', 'board.cpp', 'checks.cpp', 'letters.cpp', 'links.cpp', 'main.cpp', 'meetings.cpp', 'options.cpp',
+  'settings.cpp', 'sharing.cpp', 'spoil.cpp', 'tokens.cpp', 'traces.cpp', 'wire.cpp',
+  link_with: static_library(
+    'address-parsers',
+    '../../src/drivers/ascend/links/address.cpp', '../../src/transports/ucx/process.cpp',
+    '../../src/transports/ucx/socket.cpp',
+    kwargs: plugin_part,
+    build_by_default: false,
+  ),
+  objects: libkeel.extract_all_objects(recursive: false),
+  include_directories: [public_include, include_directories('../../src')],
+  dependencies: [fmt, test_system_deps],
+  c_args: '-D_GNU_SOURCE',
+  cpp_args: [library_args, '-O0'],  # It compiles in half the time.
+  override_options: as_one_unit,
+  build_rpath: '$ORIGIN',  # Or the dynamic linker cannot tell Keel where it is.
+  build_by_default: get_option('b_sanitize').startswith('address'),
+)

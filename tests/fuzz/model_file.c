@@ -1,10 +1,11 @@
 /*
  * Loads damaged model files, and compiles and runs those that pass. Any status but KEEL_INTERNAL is a fair answer: the
  * findings are crashes, hangs and the sanitizers' reports.
- *
- * usage: fuzz-model-file FIRST_ROUND ROUNDS FILE...      A round depends only on its number and the files.
  */
+#include "model_file.h"
+
 #include <fcntl.h>
+#include <glob.h>
 #include <keel/keel.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,16 +15,21 @@
 #include <unistd.h>
 
 #include "mutate.h"
+#include "rounds.h"
 
-enum { MOST_PORTS = 64, MOST_BYTES = 1 << 22, ROUND_SECONDS = 60 };
+enum { MOST_PORTS = 64, MOST_BYTES = 1 << 22 };
 #define RUN_NS INT64_C(100000000)
 
 static keel_device *host;
 static keel_queue *queue;
 static struct bytes current;
-static long loaded, ran;
+static struct bytes *files;
+static size_t file_count;
+static int last_round;
+static long tried, ran;
 
 static bool passes(keel_status status) {
+  if (status != KEEL_OK) reach(keel_last_error());
   if (status != KEEL_INTERNAL) return status == KEEL_OK;
   fprintf(stderr, "KEEL_INTERNAL: %s\n", keel_last_error());
   abort();
@@ -73,7 +79,10 @@ static void run(keel_graph *graph, keel_op *op, const keel_schema *schema) {
   keel_tensor *tensors[MOST_PORTS];
   for (size_t i = 0; i < inputs + outputs; ++i) tensors[i] = random_tensor(&types[i]);
   if (passes(keel_op_run(op, tensors, inputs, tensors + inputs, outputs, queue, NULL))) {
-    ran += passes(keel_queue_synchronize(queue, RUN_NS));
+    if (passes(keel_queue_synchronize(queue, RUN_NS))) {
+      ++ran;
+      reach("it ran");
+    }
     keel_queue_cancel(queue); /* A valid graph may ask for any amount of work. */
     keel_queue_synchronize(queue, KEEL_FOREVER);
     keel_queue_reset(queue);
@@ -84,7 +93,7 @@ static void run(keel_graph *graph, keel_op *op, const keel_schema *schema) {
 static void try_current(void) {
   keel_graph *graph = NULL;
   if (!passes(keel_graph_load_memory(host, current.data, current.size, NULL, NULL, NULL, 0, &graph))) return;
-  ++loaded;
+  reach("it loaded");
   keel_facts *facts = NULL;
   const keel_schema *schema = NULL;
   keel_op *op = NULL;
@@ -110,36 +119,37 @@ static struct bytes map_file(const char *path) {
   return (struct bytes){data, size};
 }
 
-/* Written before each round, since a crash gives no chance to afterwards. */
-static void keep_current(int descriptor) {
-  if (pwrite(descriptor, current.data, current.size, 0) < 0 || ftruncate(descriptor, (off_t)current.size) != 0) abort();
+void open_model_files(void) {
+  const keel_attr threads = KEEL_INT_ATTR("threads", 2);
+  glob_t found;
+  last_round = open("last-round.keel", O_WRONLY | O_CREAT, 0666);
+  if (last_round < 0 || glob("corpus/*.keel", 0, NULL, &found) != 0 || keel_device_open("host", &threads, 1, &host) ||
+      keel_queue_create(host, NULL, 0, &queue)) {
+    fputs("expected corpus/*.keel, in a folder that can be written\n", stderr);
+    exit(EXIT_FAILURE);
+  }
+  file_count = found.gl_pathc;
+  files = calloc(file_count, sizeof *files);
+  for (size_t i = 0; i < file_count; ++i) files[i] = map_file(found.gl_pathv[i]);
+  globfree(&found);
 }
 
-int main(int argc, char **argv) {
-  const int last = open("last-round.keel", O_WRONLY | O_CREAT, 0666);
-  const keel_attr threads = {.name = "threads", .kind = KEEL_ATTR_INT, .integer = 2};
-  if (argc < 4 || last < 0 || keel_device_open("host", &threads, 1, &host) ||
-      keel_queue_create(host, NULL, 0, &queue)) {
-    fputs("usage: fuzz-model-file FIRST_ROUND ROUNDS FILE..., in a folder that can be written\n", stderr);
-    return EXIT_FAILURE;
-  }
-  const long first = strtol(argv[1], NULL, 10), rounds = strtol(argv[2], NULL, 10), file_count = argc - 3;
-  struct bytes *files = calloc(file_count, sizeof *files);
-  for (long i = 0; i < file_count; ++i) files[i] = map_file(argv[3 + i]);
+void try_a_model_file(void) {
+  const struct bytes file = files[below(file_count)];
+  current = mutate(file, files[below(file_count)]);
+  /* Written first, since a crash gives no chance to afterwards. */
+  if (pwrite(last_round, current.data, current.size, 0) < 0 || ftruncate(last_round, (off_t)current.size) != 0) abort();
+  ++tried;
+  try_current();
+  free(current.data);
+}
 
-  for (long round = first; round < first + rounds; ++round) {
-    alarm(ROUND_SECONDS);
-    seed_random(round);
-    const struct bytes file = files[below(file_count)];
-    current = mutate(file, files[below(file_count)]);
-    keep_current(last);
-    try_current();
-    free(current.data);
-  }
-  printf("%ld damaged files: %ld loaded, and %ld of those ran\n", rounds, loaded, ran);
+void close_model_files(void) {
   free(files);
+  close(last_round);
   keel_queue_release(queue);
   keel_device_release(host);
-  /* Refusing everything would test nothing past the parser. */
-  return ran * 50 >= rounds && loaded < rounds ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (ran >= tried / 50) return;
+  fprintf(stderr, "only %ld of %ld damaged files ran, which tests little past the parser\n", ran, tried);
+  exit(EXIT_FAILURE);
 }

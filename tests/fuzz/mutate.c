@@ -7,20 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rounds.h"
+
 #define PICK(array) (array)[below(sizeof(array) / sizeof((array)[0]))]
 
 enum { LENGTH_BYTES = 8, LONGEST_WORD = 256 };
 
-static unsigned short state[3];
-
-void seed_random(uint64_t seed) {
-  seed *= UINT64_C(0x9E3779B97F4A7C15);
-  memcpy(state, (char *)&seed + 2, sizeof state);
-}
-
-uint64_t below(uint64_t limit) { return (uint64_t)nrand48(state) % limit; }
-
-static void splice(struct bytes *text, size_t at, size_t removed, const char *added, size_t count) {
+static void replace_at(struct bytes *text, size_t at, size_t removed, const char *added, size_t count) {
   char *data = malloc(text->size - removed + count + 1);
   if (!data) abort();
   memcpy(data, text->data, at);
@@ -57,7 +50,7 @@ static void replace_everywhere(struct bytes *text, const char *old, const char *
   for (size_t at = 0; at < text->size; ++at) {
     const size_t length = word_length(*text, at);
     const bool found = length > 0 && length == strlen(old) && memcmp(text->data + at, old, length) == 0;
-    if (found) splice(text, at, length, new, strlen(new));
+    if (found) replace_at(text, at, length, new, strlen(new));
     at += found ? strlen(new) : length;
   }
 }
@@ -104,7 +97,7 @@ static void change_header(struct bytes *header, struct bytes other) {
   if (kind < 7 || kind == 13 || kind == 14) {
     replace_everywhere(header, old, new);
   } else if (kind < 17) {
-    splice(header, at, strlen(old), new, strlen(new));
+    replace_at(header, at, strlen(old), new, strlen(new));
   } else if (kind == 17 && header->size > 0) {
     header->data[below(header->size)] = (char)below(256);
   } else { /* Drops or repeats what lies between two steps' starts, which is some whole steps. */
@@ -112,7 +105,8 @@ static void change_header(struct bytes *header, struct bytes other) {
     const char *end = header->data + header->size;
     const char *first = memmem(header->data + at, header->size - at, step, strlen(step));
     const char *next = first ? memmem(first + 1, end - first - 1, step, strlen(step)) : NULL;
-    if (next) splice(header, first - header->data, kind == 18 ? next - first : 0, first, kind == 18 ? 0 : next - first);
+    if (next)
+      replace_at(header, first - header->data, kind == 18 ? next - first : 0, first, kind == 18 ? 0 : next - first);
   }
 }
 
@@ -125,14 +119,14 @@ static struct bytes header_of(struct bytes file) {
 struct bytes mutate(struct bytes file, struct bytes other) {
   const struct bytes old = header_of(file);
   struct bytes result = {malloc(1), 0};
-  splice(&result, 0, 0, old.data, old.size);
+  replace_at(&result, 0, 0, old.data, old.size);
   for (uint64_t changes = 1 + below(3) * below(2); changes > 0; --changes) change_header(&result, header_of(other));
   const uint64_t length = result.size;
   const size_t data_bytes = file.size - LENGTH_BYTES - old.size;
-  splice(&result, result.size, 0, old.data + old.size, data_bytes);
+  replace_at(&result, result.size, 0, old.data + old.size, data_bytes);
   for (uint64_t i = data_bytes > 0 ? below(4) * below(8) : 0; i > 0; --i)
     result.data[length + below(data_bytes)] = (char)below(256);
-  splice(&result, 0, 0, (const char *)&length, LENGTH_BYTES);
+  replace_at(&result, 0, 0, (const char *)&length, LENGTH_BYTES);
   if (below(50) == 0) result.data[below(LENGTH_BYTES)] = (char)below(256);
   if (below(50) == 0) result.size = 1 + below(result.size);
   char *fitted = realloc(result.data, result.size);

@@ -1,15 +1,13 @@
 #include "comm/group/meeting.h"
 
-#include <keel/group.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <bitset>
 #include <cstring>
 
 #include "base/error.h"
-#include "comm/group/layout.h"
+#include "comm/group/note.h"
 #include "shmem/channel.h"
 
 namespace keel::comm {
@@ -17,25 +15,10 @@ namespace {
 
 using shmem::Channel;
 using shmem::Fd;
-using Roster = std::bitset<KEEL_MAX_MACHINE_RANKS>;
 
 constexpr int64_t kCheckNs = 50'000'000;
 // Once all have come, each answers at once unless it has been stopped.
 constexpr int64_t kHandOutNs = 10'000'000'000;
-
-struct Note {
-  enum class Kind : uint32_t { hello, roster, seat_taken, sizes_differ, descriptors, thanks };
-
-  uint64_t magic = kGroupMagic;
-  uint64_t version = kGroupVersion;
-  Kind kind{};
-  int32_t seat = 0;
-  int32_t size = 0;
-  int32_t other_seat = 0;
-  int32_t other_size = 0;
-  int32_t unused = 0;
-  Roster roster;
-};
 
 struct Received {
   Note note;

@@ -12,7 +12,10 @@ plugins += {
     'arguments': [],
   },
   'keel-transport-hccl': {
-    'sources': files('library.cpp', 'links/endpoint.cpp', 'links/receiving.cpp', 'links/sending.cpp', 'links/table.cpp'),
+    'sources': files(
+      'library.cpp', 'links/address.cpp', 'links/endpoint.cpp', 'links/receiving.cpp', 'links/sending.cpp',
+      'links/table.cpp',
+    ),
     'parts': plugin_common,
     'base': ['base/attrs.cpp'],
     'dependencies': [],

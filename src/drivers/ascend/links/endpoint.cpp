@@ -9,7 +9,6 @@
 
 #include "base/attrs.h"
 #include "base/process.h"
-#include "base/settings.h"
 #include "base/time.h"
 
 namespace keel::ascend {
@@ -25,13 +24,6 @@ struct Registrations {
 };
 
 constinit PerProcess<Registrations> registrations;
-
-// 0 unless it names one machine's port.
-uint32_t parse_ipv4(std::string_view text) {
-  const std::vector<std::string_view> words = split(text, " \t\r\n");
-  in_addr parsed{};
-  return words.size() == 1 && inet_pton(AF_INET, std::string(words[0]).c_str(), &parsed) == 1 ? parsed.s_addr : 0;
-}
 
 // Connecting a datagram socket sends nothing.
 uint32_t routed_source(const HcclAddr& peer) {
@@ -51,27 +43,6 @@ uint32_t routed_source(const HcclAddr& peer) {
 RawLibrary& raw() {
   static auto* const library = new RawLibrary;
   return *library;
-}
-
-HcclAddr parse_address(std::string_view text) {
-  constexpr std::string_view kScheme = "hccl://";
-  std::string_view rest = text.starts_with(kScheme) ? text.substr(kScheme.size()) : "";
-  if (rest.ends_with('/')) rest.remove_suffix(1);
-  const size_t colon = rest.rfind(':');
-  const uint32_t host = parse_ipv4(rest.substr(0, colon));
-  const int64_t port = colon == std::string_view::npos ? -1 : parse_integer(rest.substr(colon + 1)).value_or(-1);
-  if (host == 0 || port < 0 || port > UINT16_MAX) {
-    refuse("address: expected hccl://IPV4:PORT, with the number of one RoCE port and 0 to 65535, got '{}'", text);
-  }
-  HcclAddr address{.type = HCCL_ADDR_TYPE_ROCE};
-  address.info.tcp = {host, static_cast<uint16_t>(port)};
-  return address;
-}
-
-std::string address_text(const HcclAddr& address) {
-  std::array<char, INET_ADDRSTRLEN> host{};
-  inet_ntop(AF_INET, &address.info.tcp.ipv4Addr, host.data(), host.size());
-  return format("hccl://{}:{}", host.data(), address.info.tcp.port);
 }
 
 HcclAddr local_address(const HcclAddr& peer, std::span<const keel_attr> options) {

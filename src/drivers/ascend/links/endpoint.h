@@ -1,9 +1,10 @@
-// HCCL's raw library, its addresses, and what listeners and connections have in common.
+// HCCL's raw library, and what listeners and connections have in common.
 #pragma once
 
 #include <memory>
 #include <span>
 
+#include "address.h"
 #include "drivers/ascend/library.h"
 #include "vendor/cann/hccl_raw.h"
 
@@ -16,10 +17,7 @@ struct RawLibrary : Library {
 
 RawLibrary& raw();
 
-// hccl://IPV4:PORT
-HcclAddr parse_address(std::string_view text);
-std::string address_text(const HcclAddr& address);
-// That of the port through which to reach `peer`: the option `local_address`, or else the route's.
+// The address of the port through which to reach `peer`: the option `local_address`, or else the route's.
 HcclAddr local_address(const HcclAddr& peer, std::span<const keel_attr> options);
 
 // Owns one of HCCL's handles.
