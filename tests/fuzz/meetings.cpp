@@ -101,6 +101,8 @@ class Gathering {
   Memory desk_{16 << 20};
 };
 
+void try_a_meeting() { Gathering().hold(); }
+
 constexpr const char *kMeetingDepths[] = {"waited on",
                                           "guest seated",
                                           "seat taken",
@@ -113,6 +115,6 @@ constexpr const char *kMeetingDepths[] = {"waited on",
 
 }  // namespace
 
-const Target kMeetings{"meetings", 200, [] { Gathering().hold(); }, kMeetingDepths};
+const Target kMeetings{"meetings", 200, try_a_meeting, kMeetingDepths};
 
 }  // namespace keel::fuzz
