@@ -81,7 +81,7 @@ def test_each_height_of_strip_sums_exactly_over_uneven_streams(host, rng, bits, 
     x = rng.integers(-63, 64, (13, 608), I8)
     x[:, ::32], x[:, 1::32] = 127, 0
     exact = (wide(x) @ (wide(codes) * np.repeat(wide(scales), 32, -1)).T).astype(F32)
-    for rows in [*range(1, 8), 13]:
+    for rows in range(1, 14):
         for inputs, options in [(x[:rows], {"dtype": "f32"}), (x[:rows].astype(F32), {"compute": "i8"})]:
             y = host.run_once("linear", x=inputs, bits=bits, constants=constants, **options)
             assert_same_bits(y, exact[:rows], f"{rows} rows of {inputs.dtype}")

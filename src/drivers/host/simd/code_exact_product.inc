@@ -16,11 +16,11 @@ HWY_INLINE void add_words(const std::byte* fields, int64_t a_row_bytes, const st
                           int64_t at, Bits (&sums)[kPanels][kRows][2]) {
 #pragma GCC unroll 4
   for (int shift = 0; shift < kFieldBits; shift += kBits, fields += 4) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int panel = 0; panel < kPanels; ++panel) {
       const Bits first = fields_of<kBits>(load_words(panels[panel] + at, 0), shift);
       const Bits second = fields_of<kBits>(load_words(panels[panel] + at, 1), shift);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int row = 0; row < kRows; ++row) {
         const Bits factors = load_fields(fields + row * a_row_bytes);
         sums[panel][row][0] = add_fields(sums[panel][row][0], first, factors);
@@ -71,13 +71,13 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const ExactSt
   const std::byte* header = product.a + strip.row * a_row_bytes;
   for (int64_t group = 0, k = 0; k < product.depth; ++group, k += b.group) {
     Bits sums[kPanels][kRows][2];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < kPanels * kRows; ++i) sums[i / kRows][i % kRows][0] = sums[i / kRows][i % kRows][1] = bits(0);
     const std::byte* fields = header + sizeof(ExactGroup);
     const int64_t end = (k + b.group + kWordCodes - 1) / kWordCodes * kWordRow;
     for (int64_t at = k / kWordCodes * kWordRow; at != end; at += kWordRow, fields += 4 * kFieldBits / kBits) {
       if constexpr (kPanels > 1) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (const std::byte* const panel : panels) fetch_lines<kWordRow>(panel + at + kCodesAhead);
       } else {
         __builtin_prefetch(upcoming, 0, 2);
@@ -87,7 +87,7 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const ExactSt
     }
 
     int32_t stored[kPanels][kRows * kPanel];
-#pragma GCC unroll 16
+#pragma GCC unroll 32
     for (int i = 0; i < kPanels * kRows * 2; ++i) {
       hn::StoreU(sums[i / 2 / kRows][i / 2 % kRows][i % 2], kI, stored[i / 2 / kRows] + i % (2 * kRows) * kLanes);
     }
@@ -114,6 +114,7 @@ void multiply_exact_as(const CodeProduct& product, std::integer_sequence<int, kI
   const int64_t step = (kWordRow + strips.count - 1) / strips.count;
   for (int64_t panel = 0; panel < product.panels; ++panel) {
     for (int64_t index = 0, row = 0; index < strips.count; row += strips.rows(index++)) {
+      fetch_touched(product, row, strips.rows(index), panel);
       kStrips[strips.rows(index) - 1](product,
                                       {row, panel, 1, product.b.codes.row(panel + 1, 0) + index * share, step});
     }

@@ -39,7 +39,8 @@ struct CodeProduct {
   int64_t panels;
   float* c;
   int64_t c_stride;
-  bool streaming;  // `b` comes from main memory, and the panels after it are next.
+  bool streaming;                           // `b` comes from main memory, and the panels after it are next.
+  std::array<FloatRows, 2> touched_next{};  // As in a Product.
 };
 
 // How one instruction set wants its products cut up.

@@ -2,7 +2,7 @@
 
 #if defined(KEEL_BYTE_DOTS) && HWY_TARGET == HWY_AVX3
 constexpr CodeShapes kShapes{.blocks = {.strip_rows = 6, .tile_multiplies = 22'000'000},
-                             .exact = {.strip_rows = 6, .tile_multiplies = 24'000'000},
+                             .exact = {.strip_rows = 12, .tile_multiplies = 26'000'000},
                              .streams = 6,
                              .bytes_ahead = 1536};
 #elif defined(KEEL_BYTE_DOTS) && HWY_ARCH_ARM_A64

@@ -100,6 +100,9 @@ Tiling ProductKernel::tiling_of_codes(const Output& output, int64_t rows, int64_
   if (result.row_blocks == 1) return Tiling::even(rows, panels, divide_up(panels, widest), sharers);
   result.panels = divide_up(panels, round_up(divide_up(panels, widest), sharers));
   result.count = divide_up(panels, result.panels) * result.row_blocks;
+  // Weights that are not packed are made again for each group.
+  const int64_t block_bytes = result.rows * std::max<int64_t>(depth_, 1);
+  if (weights.is_packed()) result.group = std::clamp<int64_t>(kGroupInputBytes / 2 / block_bytes, 1, result.row_blocks);
   return result;
 }
 

@@ -165,7 +165,7 @@ void Weights::multiply_codes(const Frame& frame, const TileProduct& tile, float*
   }
   (form_.kind == InputForm::Kind::blocks ? products.multiply_blocks : products.multiply_exact)(
       {tile.x.first, tile.x.row_bytes, tile.x.count, depth_, weight, tile.panels, tile.c, tile.c_stride,
-       tile.streaming && is_packed()});
+       tile.streaming && is_packed(), tile.touched_next});
 }
 
 void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare) const {
