@@ -5,7 +5,7 @@ struct ExactStrip {
   int64_t row;
   int64_t panel;
   int64_t spacing;
-  // With one panel, a line is fetched from here on for each row of words.
+  // With one panel, a line is fetched from here on for each row of words, unless this is null.
   const std::byte* upcoming;
   int64_t upcoming_step;
 };
@@ -30,7 +30,7 @@ HWY_INLINE void add_words(const std::byte* fields, int64_t a_row_bytes, const st
   }
 }
 
-// Scales the sums of one group of some rows with one panel, and adds them to `c`.
+// Scales the sums of one group of some rows with one panel, and adds them to those of the groups before, in `c`.
 template <int kBits>
 HWY_NOINLINE void add_group(const CodeProduct& product, int64_t first_row, int64_t rows, int64_t panel, int64_t group,
                             const int32_t* sums) {
@@ -45,7 +45,8 @@ HWY_NOINLINE void add_group(const CodeProduct& product, int64_t first_row, int64
 #pragma GCC unroll 2
     for (int side = 0; side < 2; ++side, sums += kLanes) {
       const V sum = hn::ConvertTo(kF, hn::LoadU(kI, sums) - zeros[side] * hn::Set(kI, x.sum));
-      add_product(sum, scales[side] * splat(x.scale), c + side * kLanes);
+      const V total = group == 0 ? splat(0) : load(c + side * kLanes);
+      hn::StoreU(hn::MulAdd(sum, scales[side] * splat(x.scale), total), kF, c + side * kLanes);
     }
   }
 }
@@ -79,7 +80,7 @@ HWY_NOINLINE void multiply_exact_strip(const CodeProduct& product, const ExactSt
       if constexpr (kPanels > 1) {
 #pragma GCC unroll 16
         for (const std::byte* const panel : panels) fetch_lines<kWordRow>(panel + at + kCodesAhead);
-      } else {
+      } else if (upcoming) {
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += strip.upcoming_step;
       }
@@ -114,15 +115,15 @@ void multiply_exact_as(const CodeProduct& product, std::integer_sequence<int, kI
   const int64_t step = (kWordRow + strips.count - 1) / strips.count;
   for (int64_t panel = 0; panel < product.panels; ++panel) {
     for (int64_t index = 0, row = 0; index < strips.count; row += strips.rows(index++)) {
+      const std::byte* const upcoming = product.streaming ? product.b.codes.row(panel + 1, 0) + index * share : nullptr;
       fetch_touched(product, row, strips.rows(index), panel);
-      kStrips[strips.rows(index) - 1](product,
-                                      {row, panel, 1, product.b.codes.row(panel + 1, 0) + index * share, step});
+      kStrips[strips.rows(index) - 1](product, {row, panel, 1, upcoming, step});
     }
   }
 }
 
 void multiply_exact(const CodeProduct& product) {
   constexpr std::make_integer_sequence<int, kShapes.exact.strip_rows> kRows;
-  clear(product);
+  if (product.depth == 0) return clear(product);
   product.b.bits() == 4 ? multiply_exact_as<4>(product, kRows) : multiply_exact_as<8>(product, kRows);
 }
