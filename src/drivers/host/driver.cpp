@@ -58,6 +58,10 @@ keel_status context_facts(void* context, keel_fact_fn add, void* sink) noexcept 
                                {.name = "isa", .kind = KEEL_ATTR_TEXT, .text = settings.simd->name},
                                {.name = "isas", .kind = KEEL_ATTR_TEXT, .text = usable.c_str()}};
     for (const keel_attr& fact : facts) add(sink, &fact);
+    const keel_attr caveat{.name = "caveat",
+                           .kind = KEEL_ATTR_TEXT,
+                           .text = "avx512-bf16 has been tested only with its instructions modelled, and never timed"};
+    if (has_word(usable, "avx512-bf16") || settings.simd->has(kBf16Dots)) add(sink, &caveat);
   });
 }
 

@@ -21,7 +21,8 @@ def pytest_configure(config):
 
 def instruction_sets():
     with keel.Device("host") as device:
-        return device.facts["isas"].split()
+        # That one differs from avx512-vnni only in what test_bf16_pairs.py covers.
+        return [isa for isa in device.facts["isas"].split() if isa != "avx512-bf16"]
 
 
 @pytest.fixture(scope="session", params=instruction_sets() if DEVICE == "host" else [DEVICE])

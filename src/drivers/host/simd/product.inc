@@ -4,7 +4,8 @@
 // in the first-level cache as f32, and the others read that.
 
 constexpr int kStrip = kShape.strip_rows;
-constexpr int64_t kWideBytes = kShape.piece_depth * kRowBytes<KEEL_F32>;  // One panel of a piece.
+constexpr int64_t kPieceTerms = kShape.piece_depth / kTermDepth;
+constexpr int64_t kWideBytes = kPieceTerms * kTermBytes<kReady>;  // One panel of a piece.
 
 // With no more rows, their next terms stay in the first-level cache once the processor has fetched them by itself.
 constexpr int64_t kNearRows = 4 * kShape.strip_rows;
@@ -28,7 +29,7 @@ struct PieceFetch {
 
 // Some terms of some rows and panels.
 struct Block {
-  const float* a;
+  FloatRows a;
   const std::byte* b;
   int64_t panel_bytes;
   std::byte* wide;  // Where 16-bit weights are left as f32.
@@ -54,7 +55,7 @@ HWY_INLINE void for_each_sum(V (&sums)[kRows][kVectors], float* c, int64_t c_str
 // The sums stay in registers for a run of terms, and are then added to `c`.
 template <keel_dtype kDtype, int kRows, int kPanels>
 HWY_NOINLINE HWY_FLATTEN void multiply_block(const Product& product, const Block& block, PieceFetch& fetching) {
-  StripColumn<kRows> a(block.a, product.a_stride);
+  StripColumn<kRows> a(block.a.first, block.a.stride);
   const std::byte* b = block.b;
   std::byte* wide = block.wide;
   const int64_t panel_bytes = block.panel_bytes;
@@ -67,9 +68,9 @@ HWY_NOINLINE HWY_FLATTEN void multiply_block(const Product& product, const Block
   const auto load_weights = [&](int term, V(&weights)[2 * kPanels]) HWY_ATTR {
 #pragma GCC unroll 4
     for (int panel = 0; panel < kPanels; ++panel) {
-      load_panel_row<kDtype>(b + panel * panel_bytes + term * kRowBytes<kDtype>, weights[2 * panel],
-                             weights[2 * panel + 1]);
-      if constexpr (kDtype != KEEL_F32) {
+      load_term<kDtype>(b + panel * panel_bytes + term * kTermBytes<kDtype>, weights[2 * panel],
+                        weights[2 * panel + 1]);
+      if constexpr (kDtype != kReady) {
         auto* const to = reinterpret_cast<float*>(wide + panel * kWideBytes) + term * kPanel;
         hn::Store(weights[2 * panel], kF, to);
         hn::Store(weights[2 * panel + 1], kF, to + kLanes);
@@ -78,20 +79,20 @@ HWY_NOINLINE HWY_FLATTEN void multiply_block(const Product& product, const Block
   };
   const auto advance = [&](int64_t terms) HWY_ATTR {
     a.advance(terms);
-    b = opaque(b + terms * kRowBytes<kDtype>);
-    wide += terms * kRowBytes<KEEL_F32>;
+    b = opaque(b + terms * kTermBytes<kDtype>);
+    wide += terms * kTermBytes<kReady>;
   };
 
   do {
     if (kRows == kStrip && block.fetches_rows) {
-      const float* row = a[0] + kStrip * product.a_stride;
+      const float* row = a[0] + kStrip * block.a.stride;
 #pragma GCC unroll 12
-      for (int i = 0; i < kStrip; ++i, row += product.a_stride) {
+      for (int i = 0; i < kStrip; ++i, row += block.a.stride) {
         __builtin_prefetch(row);
         __builtin_prefetch(row + 16);
       }
     }
-    const int64_t terms = std::min(kSumRun, left);
+    const int64_t terms = std::min(kRunTerms, left);
     left -= terms;
     V sums[kRows][2 * kPanels];
 #pragma GCC unroll 32
@@ -132,7 +133,7 @@ HWY_INLINE void multiply_strip(const Product& product, Block block, int64_t pane
 template <int kRows = kStrip>
 HWY_INLINE void multiply_wide_strip(const Product& product, const Block& block, int64_t rows, int64_t panels,
                                     PieceFetch& ahead) {
-  if (rows == kRows) return multiply_strip<KEEL_F32, kRows>(product, block, panels, ahead);
+  if (rows == kRows) return multiply_strip<kReady, kRows>(product, block, panels, ahead);
   if constexpr (kRows > 1) multiply_wide_strip<kRows - 1>(product, block, rows, panels, ahead);
 }
 
@@ -143,7 +144,7 @@ void widen_piece(const Block& piece, int64_t panels) {
     for (int64_t term = 0; term < piece.terms; ++term, to += kPanel) {
       V first;
       V second;
-      load_panel_row<kDtype>(piece.b + panel * piece.panel_bytes + term * kRowBytes<kDtype>, first, second);
+      load_term<kDtype>(piece.b + panel * piece.panel_bytes + term * kTermBytes<kDtype>, first, second);
       hn::Store(first, kF, to);
       hn::Store(second, kF, to + kLanes);
     }
@@ -154,16 +155,17 @@ void widen_piece(const Block& piece, int64_t panels) {
 template <keel_dtype kDtype>
 HWY_INLINE void aim(PieceFetch& ahead, const Product& product, int64_t panel, int64_t panels, int64_t term,
                     int64_t terms) {
+  const int64_t all_terms = product.depth / kTermDepth;
   if (product.upcoming) {
-    ahead.panel_bytes = panels * terms * kRowBytes<kDtype> / kShape.piece_panels;
-    ahead.next = product.upcoming + (panel * product.depth + panels * term) * kRowBytes<kDtype>;
+    ahead.panel_bytes = panels * terms * kTermBytes<kDtype> / kShape.piece_panels;
+    ahead.next = product.upcoming + (panel * all_terms + panels * term) * kTermBytes<kDtype>;
     ahead.end = ahead.next + ahead.panel_bytes;
     return;
   }
-  const int64_t coming = term + terms < product.depth ? term + terms : 0;
+  const int64_t coming = term + terms < all_terms ? term + terms : 0;
   ahead.panel_bytes = product.b_panel_bytes;
-  ahead.next = product.b + (coming > 0 ? panel : panel + panels) * product.b_panel_bytes + coming * kRowBytes<kDtype>;
-  ahead.end = ahead.next + std::min<int64_t>(kShape.piece_depth, product.depth - coming) * kRowBytes<kDtype>;
+  ahead.next = product.b + (coming > 0 ? panel : panel + panels) * product.b_panel_bytes + coming * kTermBytes<kDtype>;
+  ahead.end = ahead.next + std::min<int64_t>(kPieceTerms, all_terms - coming) * kTermBytes<kDtype>;
 }
 
 // Asks for rows `first` to `end` of what the caller will touch next, under a piece.
@@ -178,23 +180,24 @@ HWY_INLINE void fetch_touched(const Product& product, int64_t first, int64_t end
 
 template <keel_dtype kDtype>
 void multiply_pieces(const Product& product) {
-  HWY_ALIGN std::byte wide[kDtype == KEEL_F32 ? 1 : kShape.piece_panels * kWideBytes];
-  const int64_t pieces = std::max<int64_t>(divide_up(product.depth, kShape.piece_depth), 1);
+  HWY_ALIGN std::byte wide[kDtype == kReady ? 1 : kShape.piece_panels * kWideBytes];
+  Factors<kStrip, kPieceTerms> factors;
+  const int64_t all_terms = product.depth / kTermDepth;
+  const int64_t pieces = std::max<int64_t>(divide_up(all_terms, kPieceTerms), 1);
   const int64_t touched_rows = divide_up(kStrip, pieces);  // Of each strip, in each piece.
   // The blocks share the fetching, so that memory is busy all the while. But asking for a line many times is a waste.
   const int64_t blocks =
       divide_up(std::max<int64_t>(product.rows, 1), kStrip) * kShape.piece_panels / kShape.block_panels;
   constexpr int64_t kMostStep = 64 * PieceFetch::kLines;
-  PieceFetch ahead{.step = std::clamp(divide_up(kTermsAtOnce * kRowBytes<kDtype>, blocks), kMostStep / 4, kMostStep)};
+  PieceFetch ahead{.step = std::clamp(divide_up(kTermsAtOnce * kTermBytes<kDtype>, blocks), kMostStep / 4, kMostStep)};
   for (int64_t panel = 0; panel < product.panels; panel += kShape.piece_panels) {
     const int64_t panels = std::min<int64_t>(kShape.piece_panels, product.panels - panel);
     for (int64_t piece = 0; piece < pieces; ++piece) {
-      const int64_t term = piece * kShape.piece_depth;
-      Block block{.a = product.a + term,
-                  .b = product.b + panel * product.b_panel_bytes + term * kRowBytes<kDtype>,
+      const int64_t term = piece * kPieceTerms;
+      Block block{.b = product.b + panel * product.b_panel_bytes + term * kTermBytes<kDtype>,
                   .panel_bytes = product.b_panel_bytes,
                   .wide = wide,
-                  .terms = std::min<int64_t>(kShape.piece_depth, product.depth - term),
+                  .terms = std::min<int64_t>(kPieceTerms, all_terms - term),
                   .c = product.c + panel * kPanel,
                   .column = panel * kPanel,
                   .accumulates = product.accumulate || piece > 0,
@@ -204,7 +207,7 @@ void multiply_pieces(const Product& product) {
         block.b = wide;
         block.panel_bytes = kWideBytes;
       };
-      if (kDtype != KEEL_F32 && product.rows < kStrip) {
+      if (kDtype != kReady && product.rows < kStrip) {
         widen_piece<kDtype>(block, panels);
         use_wide();
       }
@@ -217,14 +220,15 @@ void multiply_pieces(const Product& product) {
             fetch_touched(product, touched - kStrip, touched - kStrip + touched_rows, block.column, panels * kPanel);
           fetch_touched(product, touched, touched + touched_rows, block.column, panels * kPanel);
         }
-        block.fetches_rows = row + kStrip < product.rows && product.rows > kNearRows;
-        if (kDtype != KEEL_F32 && row == 0 && rows == kStrip) {
+        block.a =
+            factors.of({product.a + row * product.a_stride + term * kTermDepth, product.a_stride}, rows, block.terms);
+        block.fetches_rows = kTermDepth == 1 && row + kStrip < product.rows && product.rows > kNearRows;
+        if (kDtype != kReady && row == 0 && rows == kStrip) {
           multiply_strip<kDtype, kStrip>(product, block, panels, ahead);
           use_wide();
         } else {
           multiply_wide_strip(product, block, rows, panels, ahead);
         }
-        block.a += kStrip * product.a_stride;
         block.c += kStrip * product.c_stride;
       }
     }
@@ -238,6 +242,8 @@ void multiply_as(const Product& product) {
 
 void multiply(const Product& product) {
   if (product.b_dtype == KEEL_BF16) return multiply_as<KEEL_BF16>(product);
-  if (product.b_dtype == KEEL_F16) return multiply_as<KEEL_F16>(product);
+  if constexpr (kTermDepth == 1) {
+    if (product.b_dtype == KEEL_F16) return multiply_as<KEEL_F16>(product);
+  }
   multiply_as<KEEL_F32>(product);
 }

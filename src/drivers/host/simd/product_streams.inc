@@ -19,13 +19,17 @@ struct Stream {
 // for those at its end.
 template <keel_dtype kDtype>
 HWY_NOINLINE void sum_runs(std::span<const Stream> streams, int64_t rows, int64_t a_stride, int64_t onward) {
-  constexpr int64_t kStepBytes = kTermsAtOnce * kRowBytes<kDtype>;
-  constexpr int64_t kRunBytes = kSumRun * kRowBytes<kDtype>;
+  constexpr int64_t kStepBytes = kTermsAtOnce * kTermBytes<kDtype>;
+  constexpr int64_t kRunBytes = kRunTerms * kTermBytes<kDtype>;
   constexpr int64_t kAhead = std::min(kStreamAheadBytes, kRunBytes);
-  for (int64_t term = 0; term < kSumRun; term += kTermsAtOnce) {
-    const int64_t offset = term * kRowBytes<kDtype>;
+  Factors<kShape.stream_rows, kRunTerms> room[kStreams];
+  FloatRows factors[kStreams];
+  for (size_t i = 0; i < streams.size(); ++i) factors[i] = room[i].of({streams[i].a, a_stride}, rows, kRunTerms);
+  for (int64_t term = 0; term < kRunTerms; term += kTermsAtOnce) {
+    const int64_t offset = term * kTermBytes<kDtype>;
     const int64_t ahead = offset + kAhead < kRunBytes ? kAhead : kAhead + onward;
-    for (const Stream& stream : streams) {
+    for (size_t index = 0; index < streams.size(); ++index) {
+      const Stream& stream = streams[index];
       const std::byte* const b = stream.b + offset;
       const std::byte* const coming = opaque(b + ahead);
       V weights[kTermsAtOnce][2];
@@ -33,10 +37,11 @@ HWY_NOINLINE void sum_runs(std::span<const Stream> streams, int64_t rows, int64_
       for (int64_t line = 0; line < kStepBytes; line += 64) __builtin_prefetch(coming + line);
 #pragma GCC unroll 4
       for (int i = 0; i < kTermsAtOnce; ++i)
-        load_panel_row<kDtype>(b + i * kRowBytes<kDtype>, weights[i][0], weights[i][1]);
-      const float* a = stream.a + term;
+        load_term<kDtype>(b + i * kTermBytes<kDtype>, weights[i][0], weights[i][1]);
+      const int64_t stride = factors[index].stride;
+      const float* a = factors[index].first + term;
       float* at = stream.sums;
-      for (float* const end = at + rows * kPanel; at != end; at += kPanel, a += a_stride) {
+      for (float* const end = at + rows * kPanel; at != end; at += kPanel, a += stride) {
         V sums[1][2] = {{hn::Zero(kF), hn::Zero(kF)}};
         if (term > 0) load_panel_row<KEEL_F32>(reinterpret_cast<const std::byte*>(at), sums[0][0], sums[0][1]);
 #pragma GCC unroll 4
@@ -79,12 +84,12 @@ void add_runs(const Product& product, const float* sums, int64_t first, int64_t 
 template <keel_dtype kDtype>
 bool suits_streams(const Product& product) {
   return product.rows > 0 && product.rows <= kShape.stream_rows && product.depth > 0 && product.depth % kSumRun == 0 &&
-         product.b_panel_bytes == product.depth * kRowBytes<kDtype> && !product.accumulate;
+         product.b_panel_bytes == product.depth / kTermDepth * kTermBytes<kDtype> && !product.accumulate;
 }
 
 template <keel_dtype kDtype>
 void multiply_streams(const Product& product) {
-  constexpr int64_t kRunBytes = kSumRun * kRowBytes<kDtype>;
+  constexpr int64_t kRunBytes = kRunTerms * kTermBytes<kDtype>;
   HWY_ALIGN float waiting[kWaitingFloats];
   const int64_t panel_runs = product.depth / kSumRun;
   const int64_t runs = product.panels * panel_runs;

@@ -1,6 +1,13 @@
 // What each instruction set does in its own way in a float product: its shape, and the innermost loop.
 
-#if HWY_TARGET == HWY_AVX3
+#ifdef KEEL_PAIRS
+constexpr ProductShape kShape{.strip_rows = 6,
+                              .block_panels = 2,
+                              .piece_panels = 2,
+                              .piece_depth = 128,
+                              .stream_rows = 5,
+                              .tile_multiplies = 8'000'000};
+#elif HWY_TARGET == HWY_AVX3
 // 24 of 32 registers hold sums. Twelve rows of one panel would too, but need 14 loads a term instead of 10.
 constexpr ProductShape kShape{.strip_rows = 6,
                               .block_panels = 2,
@@ -26,26 +33,16 @@ constexpr ProductShape kShape{.strip_rows = 6,
 #endif
 
 constexpr int kTermsAtOnce = 4;
+constexpr int64_t kRunTerms = kSumRun / kTermDepth;
 
 template <keel_dtype kDtype>
-constexpr int64_t kRowBytes = kPanel * (kDtype == KEEL_F32 ? 4 : 2);
+constexpr int64_t kTermBytes = kDtype == kReady ? 4 * kPanel : kTermDepth * kPanel * (kDtype == KEEL_F32 ? 4 : 2);
 
 // Keeps the compiler from working out addresses ahead of a loop, for which it has too few registers.
 template <class T>
 HWY_INLINE T opaque(T value) {
   asm("" : "+r"(value));
   return value;
-}
-
-HWY_INLINE V add_product(V sum, Factor factor, V weight) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  // Left to choose among the three forms, GCC moves sums from register to register.
-  auto raw = sum.raw;
-  asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(factor.raw), "v"(weight.raw));
-  return V{raw};
-#else
-  return add_times(sum, factor, weight);
-#endif
 }
 
 // One column of a strip's rows. A pointer serves three of them, as an x86 address can. Arm has registers to spare.

@@ -25,18 +25,36 @@ namespace {
 
 #include "drivers/host/simd/product_copies.inc"
 
-#include "drivers/host/simd/product_terms.inc"
+namespace floats {
+#include "drivers/host/simd/product_floats.inc"
 
-#include "drivers/host/simd/product_streams.inc"
+#include "drivers/host/simd/product_family.inc"
+}  // namespace floats
 
-#include "drivers/host/simd/product.inc"
+#if HWY_TARGET == HWY_AVX3
+#define KEEL_PAIRS
+namespace pairs {
+constexpr bool kModelsPairs = false;
+#include "drivers/host/simd/product_pairs.inc"
+
+#include "drivers/host/simd/product_family.inc"  // NOLINT(readability-duplicate-include)
+}  // namespace pairs
+
+namespace modelled_pairs {
+constexpr bool kModelsPairs = true;
+#include "drivers/host/simd/product_pairs.inc"  // NOLINT(readability-duplicate-include)
+
+#include "drivers/host/simd/product_family.inc"  // NOLINT(readability-duplicate-include)
+}  // namespace modelled_pairs
+#undef KEEL_PAIRS
+#endif
 
 #include "drivers/host/simd/sparse_product.inc"
 
-constexpr Products kProducts{.shape = kShape,
+constexpr Products kProducts{.shape = floats::kShape,
                              .transpose = transpose,
                              .narrow_panel = narrow_panel,
-                             .multiply = multiply,
+                             .multiply = floats::multiply,
                              .multiply_sparse = multiply_sparse,
                              .add_rows = add_rows,
                              .copy_rows = copy_rows};
@@ -48,7 +66,19 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace keel::host {
 
-const Products& products_of(const Simd& simd) { return KEEL_TABLE_FOR(simd, kProducts); }
+const Products& products_of(const Simd& simd) {
+#if HWY_TARGETS & HWY_AVX3
+  constexpr auto with_pairs = [](auto multiply) {
+    Products products = N_AVX3::kProducts;
+    products.multiply_pairs = multiply;
+    return products;
+  };
+  static constexpr Products kPairs = with_pairs(N_AVX3::pairs::multiply);
+  static constexpr Products kModelledPairs = with_pairs(N_AVX3::modelled_pairs::multiply);
+  if (simd.has(kBf16Dots)) return std::string_view(simd.name).ends_with("-model") ? kModelledPairs : kPairs;
+#endif
+  return KEEL_TABLE_FOR(simd, kProducts);
+}
 
 }  // namespace keel::host
 #endif

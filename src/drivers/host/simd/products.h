@@ -94,6 +94,9 @@ struct Products {
   // From rows of an f32 panel to rows of a panel of `dtype`, in which the values are exact.
   void (*narrow_panel)(keel_dtype dtype, const float* from, std::byte* to, int64_t depth);
   void (*multiply)(const Product& product);
+  // The same with `a` rounded to bf16, and subnormals taken as 0. `depth` is even, and `b` is bf16, or f32 that is
+  // exact in it. Null if the instruction set has no such product.
+  void (*multiply_pairs)(const Product& product) = nullptr;
   void (*multiply_sparse)(const SparseProduct& product);
   // to += from, and to = from, for many short rows. Strides are in floats.
   void (*add_rows)(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count);

@@ -89,7 +89,14 @@ std::vector<const Simd*> usable_tables() {
   if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")) {
     static constexpr Simd kVnni = variant_of(N_AVX3::kSimd, "avx512-vnni", kByteDots);
-    if (__builtin_cpu_supports("avx512vnni")) tables.push_back(&kVnni);
+    static constexpr Simd kBf16 = variant_of(N_AVX3::kSimd, "avx512-bf16", kByteDots | kBf16Dots);
+    const bool vnni = __builtin_cpu_supports("avx512vnni");
+    const bool bf16 = vnni && __builtin_cpu_supports("avx512bf16");
+    // On Intel's cores since Sapphire Rapids, the instruction is no faster than two FMAs.
+    const bool prefers_bf16 = __builtin_cpu_is("amd");
+    if (bf16 && prefers_bf16) tables.push_back(&kBf16);
+    if (vnni) tables.push_back(&kVnni);
+    if (bf16 && !prefers_bf16) tables.push_back(&kBf16);
     tables.push_back(&N_AVX3::kSimd);
   }
 #endif
@@ -119,6 +126,11 @@ std::string usable_isas() {
 }
 
 const Simd* find_simd(std::string_view name) {
+#if HWY_TARGETS & HWY_AVX3
+  // It is not listed, since it is only for seeing what a machine with those instructions would give.
+  static constexpr Simd kModel = variant_of(N_AVX3::kSimd, "avx512-bf16-model", kBf16Dots);
+  if (name == kModel.name) return find_simd(N_AVX3::kSimd.name) ? &kModel : nullptr;
+#endif
   const std::vector<const Simd*> tables = usable_tables();
   const auto found = std::ranges::find(tables, name, &Simd::name);
   return found == tables.end() ? nullptr : *found;

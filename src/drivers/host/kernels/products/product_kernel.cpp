@@ -28,6 +28,8 @@ constexpr int64_t kShortDepth = 8 * kSumRun;
 constexpr int64_t kLeastTileBytes = 24 << 10;
 // A tile's weights are read once per strip of rows, so they should stay in the second-level cache.
 constexpr int64_t kTileWeightBytes = 256 << 10;
+// So should the panels that a tile makes for those below it.
+constexpr int64_t kKeptBytes = 400 << 10;
 
 }  // namespace
 
@@ -141,8 +143,9 @@ Tiling ProductKernel::tiling(const Output& output, int64_t rows, int64_t lanes) 
   // Where each tile makes its own panels, use each on as many rows as possible, and widen the tile only after that.
   const bool kept = !weights.is_quantized() && rows > kMostTileRows;
   const int64_t kept_bytes = 4 * (depth_ + 1) * simd_.panel * layers;
-  const int64_t width = kept ? kTileWeightBytes / kept_bytes : panel_rows / std::min(rows, kMostTileRows);
+  const int64_t width = kept ? kKeptBytes / kept_bytes : panel_rows / std::min(rows, kMostTileRows);
   Tiling result{.panels = std::clamp<int64_t>(width, 1, kFewPanels)};
+  if (result.panels > shape.block_panels) result.panels -= result.panels % shape.block_panels;
   result.row_blocks = divide_up(rows, std::clamp(panel_rows / result.panels / strip * strip, strip, kMostTileRows));
   result.rows = round_up(divide_up(rows, result.row_blocks), strip);
   result.count = divide_up(panels, result.panels) * result.row_blocks;

@@ -47,6 +47,10 @@ Weights::Weights(const Node& node) : simd_(&node.simd()) {
   depth_ = weight.size(-1) * (values_.dtype == KEEL_U8 ? 2 : 1);
   panel_bytes_ = weight.size(-1) * dtype_size(values_.dtype) * simd_->panel;
   all_packed_ = is_packed();
+  const Products& products = products_of(*simd_);
+  in_pairs_ = products.multiply_pairs && values_.dtype == KEEL_BF16 && depth_ % 2 == 0 && !b &&
+              node.attrs().text("compute") == "bf16";
+  multiply_floats_ = in_pairs_ ? products.multiply_pairs : products.multiply;
   if (!is_quantized()) return;
 
   scales_ = Part(*simd_, node["weight_scale"], node.packed("weight_scale"));
@@ -106,7 +110,7 @@ void Weights::multiply_in_pieces(const TileProduct& tile, int64_t first, const s
     if (upcoming) part.upcoming = upcoming + k * tile.panels * simd_->panel * sizeof(float);
     for (int64_t panel = 0; panel < tile.panels; ++panel)
       make_panel(panel, k, part.depth, pieces + panel * piece_floats);
-    products_of(*simd_).multiply(part);
+    multiply_floats_(part);
   }
 }
 
@@ -136,7 +140,7 @@ void Weights::multiply_plain(const Frame& frame, const TileProduct& tile) const 
   TileProduct in_place = tile;
   in_place.panels = std::min(tile.panels, values_.reader.panels_in_place() - tile.first_panel);
   const int64_t depth = depth_ / kSumRun * kSumRun;
-  if (tile.x.count > kMostStridedRows || in_place.panels <= 0 || depth == 0) return finish(tile, 0);
+  if (in_pairs_ || tile.x.count > kMostStridedRows || in_place.panels <= 0 || depth == 0) return finish(tile, 0);
 
   const Product whole = float_product(in_place);
   for (int64_t row = 0; row < whole.rows; ++row)
@@ -180,10 +184,12 @@ void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare
   product.b = values.first;
   product.b_dtype = values.dtype;
   product.b_panel_bytes = values.panel_bytes;
-  product.streaming = tile.streaming && is_packed();
+  // The first tile on some panels fetches what the next ones are made from.
+  if (!made) product.upcoming = values_.reader.run_from(frame, tile.matrix, tile.first_panel + tile.panels);
+  product.streaming = is_packed() ? tile.streaming : product.upcoming != nullptr;
   product.touched_next = tile.touched_next;
   product.finish = tile.finish;
-  products_of(*simd_).multiply(product);
+  multiply_floats_(product);
 }
 
 }  // namespace keel::host

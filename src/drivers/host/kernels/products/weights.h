@@ -72,6 +72,8 @@ class Weights {
 
   const Simd* simd_;
   bool all_packed_ = false;
+  bool in_pairs_ = false;  // Of bf16s, to which x is rounded.
+  void (*multiply_floats_)(const Product& product);
   int64_t depth_;
   int64_t group_ = 0;
   int64_t panel_bytes_;
