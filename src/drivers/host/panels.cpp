@@ -66,7 +66,6 @@ const LineFunctions& PanelReader::line_functions() const {
 
 void PanelReader::multiply_in_place(const Frame& frame, int64_t matrix, int64_t panel, StridedProduct product) const {
   product.b = lines(frame, matrix, panel, 0);
-  product.b.ahead = product.b.stride * (by_input_ ? 2 * kDepthStep : simd_->panel / 2);
   line_functions().multiply(product);
 }
 
@@ -78,6 +77,7 @@ void PanelReader::read(const Frame& frame, int64_t matrix, int64_t panel, int64_
   if (done > 0) {
     Lines source = lines(frame, matrix, panel, first);
     source.ahead = source.stride * (by_input_ ? count : panels_ahead * width);
+    if (by_input_ && count == depth_) source.ahead = panels_ahead * width * dtype_size(source.dtype);
     line_functions().make_panel(source, done, to);
   }
   const Span outputs{matrix, panel * width, std::min(width, outputs_ - panel * width)};

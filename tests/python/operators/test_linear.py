@@ -67,6 +67,12 @@ def test_few_rows_of_whole_runs_have_the_bits_of_many(host, rng, n, k, weight_dt
         assert_same_bits(np.asarray(op(x[:rows])), whole[:rows], f"{rows} rows")
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_sum_that_underflows_has_one_sign_on_every_path(host, rng, order):
+    x, weight = np.full((1, 32), 1e-30, F32), np.full((64, 32), -1e-30, F32, order)
+    assert not run_plain_and_packed(host, rng, "linear", x=x, weight=weight).any()
+
+
 def test_rows_that_go_in_several_groups(host, rng):
     x, weight = normal(rng, (700, 352)), normal(rng, (530, 352), BF16)
     check(host.run_once("linear", x=x, constants={"weight": weight}), F32, x, weight)

@@ -5,7 +5,6 @@
 // wait in the first-level cache to be added in order.
 
 constexpr int64_t kStreams = 12;
-constexpr int64_t kStreamAheadBytes = 512;
 constexpr int64_t kWaitingFloats = 6144;
 static_assert(kWaitingFloats >= kStreams * kShape.stream_rows * kPanel);
 
@@ -21,7 +20,7 @@ template <keel_dtype kDtype>
 HWY_NOINLINE void sum_runs(std::span<const Stream> streams, int64_t rows, int64_t a_stride, int64_t onward) {
   constexpr int64_t kStepBytes = kTermsAtOnce * kTermBytes<kDtype>;
   constexpr int64_t kRunBytes = kRunTerms * kTermBytes<kDtype>;
-  constexpr int64_t kAhead = std::min(kStreamAheadBytes, kRunBytes);
+  constexpr int64_t kAhead = std::min(kFloatsAheadBytes, kRunBytes);
   Factors<kShape.stream_rows, kRunTerms> room[kStreams];
   FloatRows factors[kStreams];
   for (size_t i = 0; i < streams.size(); ++i) factors[i] = room[i].of({streams[i].a, a_stride}, rows, kRunTerms);

@@ -11,6 +11,9 @@ namespace keel::host {
 // channels are huge, as in GPT-2.
 inline constexpr int64_t kSumRun = 32;
 
+// How far ahead in a stream of float weights to fetch.
+inline constexpr int64_t kFloatsAheadBytes = 512;
+
 // Panels of codes are padded to a multiple of this depth.
 inline constexpr int64_t kBlockCodes = 32;
 

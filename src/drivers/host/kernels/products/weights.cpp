@@ -143,8 +143,9 @@ void Weights::multiply_plain(const Frame& frame, const TileProduct& tile) const 
   if (in_pairs_ || tile.x.count > kMostStridedRows || in_place.panels <= 0 || depth == 0) return finish(tile, 0);
 
   const Product whole = float_product(in_place);
+  // Adding to −0 changes nothing, not even the sign of a zero.
   for (int64_t row = 0; row < whole.rows; ++row)
-    std::fill_n(tile.c + row * tile.c_stride, whole.panels * simd_->panel, 0.0F);
+    std::fill_n(tile.c + row * tile.c_stride, whole.panels * simd_->panel, -0.0F);
   values_.reader.multiply_in_place(
       frame, tile.matrix, tile.first_panel,
       {whole.a, whole.a_stride, whole.rows, depth, {}, whole.panels, tile.c, tile.c_stride});
