@@ -28,22 +28,3 @@ HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
     second = load(reinterpret_cast<const float*>(row) + kLanes);
   }
 }
-
-// Fetches weights into cache while a strip of rows works through a panel.
-struct Lookahead {
-  // A lone strip runs just ahead of itself. Several share out the panel at `next`, so that memory is busy all the while
-  // that they compute. `step_bytes` is what the strip reads between fetches.
-  static Lookahead of(const std::byte* panel, const std::byte* next, int64_t panel_bytes, int64_t step_bytes,
-                      int64_t strip, int64_t strips) {
-    if (strips == 1) return {panel + 2048, step_bytes};
-    return {next + strip * panel_bytes / strips, (step_bytes + strips - 1) / strips};
-  }
-
-  HWY_INLINE void fetch() {
-    __builtin_prefetch(next, 0, 2);
-    next += step;
-  }
-
-  const std::byte* next = nullptr;
-  int64_t step = 0;
-};

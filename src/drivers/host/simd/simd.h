@@ -121,7 +121,8 @@ struct Simd {
 };
 
 // Those of all machines.
-inline constexpr const char* kKnownIsas = "avx512-vnni avx512 avx2 sse4 neon-dot neon portable";
+inline constexpr const char* kKnownIsas =
+    "avx512-bf16 avx512-bf16-model avx512-vnni avx512 avx2 sse4 neon-dot neon portable";
 // The instruction sets that this machine can run, best first, separated by spaces.
 std::string usable_isas();
 // Null if `name` is not one of them.
