@@ -9,6 +9,7 @@
 
 #define ROBUST_FUTEXES "robust futexes, by which a peer's death is known"
 #define SECCOMP "seccomp filters"
+#define THREADS_AFTER_FORK "a way to start threads in the child of a process that has some"
 
 static const struct {
   const char *cases, *lacks;
@@ -16,6 +17,10 @@ static const struct {
     {"a_death_*", ROBUST_FUTEXES},
     {"a_killed_rank_*", ROBUST_FUTEXES},
     {"*_notices_a_death*", ROBUST_FUTEXES},
+    {"tensors_outlast_their_group_and_peers", ROBUST_FUTEXES},
+    {"a_child_can_open_the_host_anew_*", THREADS_AFTER_FORK},
+    {"children_work_exit_or_unload_*", THREADS_AFTER_FORK},
+    {"a_thousand_rounds_*", "the speed to translate the library a thousand times"},
     {"waiting_for_a_live_exporter_wakes_no_thread", "futex_waitv"},
     {"reserved_calls_from_new_threads_make_no_allocation_or_system_call", SECCOMP},
     {"a_realtime_context_does_not_wait_for_more_urgent_work", SECCOMP},
