@@ -1,7 +1,6 @@
 """What a process holds, whether that grows, and what is left when all have gone."""
 
 import re
-import statistics
 from pathlib import Path
 
 # What a process may gain. Caches of plans and the allocator's pools fill up slowly, and they are bounded.
@@ -21,13 +20,9 @@ def holdings(pid):
 
 
 def levels(samples):
-    """The usual level in the second quarter of the run, and the least in the last, which only a leak keeps above it."""
-    quarter = max(len(samples) // 4, 1)
-    early, late = samples[quarter : 2 * quarter] or samples, samples[-quarter:]
-    return {
-        what: (statistics.median_high(each[what] for each in early), min(each[what] for each in late))
-        for what in ALLOWANCE
-    }
+    """The most in the first half of the run, and the least in the last quarter. Only a leak puts that higher."""
+    early, late = samples[: len(samples) // 2 + 1], samples[len(samples) * 3 // 4 :]
+    return {what: (max(each[what] for each in early), min(each[what] for each in late)) for what in ALLOWANCE}
 
 
 def files_in(folder):

@@ -1,6 +1,5 @@
 """Shows that each of the soak's checks can fail: one short run has a fault of every kind, and must report them all."""
 
-import ctypes
 import mmap
 import os
 import sys
@@ -15,7 +14,7 @@ import keel
 import roles
 import supervisor
 from keel import models
-from worker import Worker
+from worker import Worker, libc
 
 EXPECTED = (
     "client 0: wrong token",
@@ -27,7 +26,6 @@ EXPECTED = (
     "left behind: file",
     "left behind: shared memory",
 )
-libc = ctypes.CDLL(None)
 IPC_PRIVATE = IPC_RMID = 0
 
 
@@ -61,7 +59,7 @@ def leak(ledger):
     while True:
         held += [b"x" * (1 << 20), os.dup(2), mmap.mmap(-1, 1), mmap.mmap(-1, 1)]
         threading.Thread(target=threading.Event().wait).start()
-        time.sleep(0.02)
+        time.sleep(0.015)
 
 
 def batch(worker):

@@ -94,9 +94,11 @@ def listen_on_loopback():
 
 
 def client(worker):
-    while True:
-        index, requests = int(worker.random.integers(SERVERS)), int(worker.random.integers(1, 4))
-        over_tcp = worker.random.random() < 0.3 and index == 0 and worker.ledger.port
+    keel.connect(f"shm:{worker.run_name}-0", timeout=None).abort()  # That server has published any port by now.
+    for number in itertools.count():
+        # The first link loads UCX, which would look like growth later on.
+        over_tcp = (worker.random.random() < 0.2 or number == 0) and worker.ledger.port
+        index, requests = 0 if over_tcp else int(worker.random.integers(SERVERS)), int(worker.random.integers(1, 4))
         address = f"tcp://127.0.0.1:{worker.ledger.port}" if over_tcp else f"shm:{worker.run_name}-{index}"
         with surviving_peers(worker), keel.connect(address, timeout=0 if over_tcp else None) as link:
             worker.count("tcp links" if over_tcp else "shm links")

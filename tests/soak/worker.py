@@ -12,7 +12,8 @@ import traceback
 import numpy as np
 
 COUNTS = ("tokens", "messages", "collectives", "shm links", "tcp links", "groups", "peers lost")
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG, M_MMAP_THRESHOLD = 1, -3
+libc = ctypes.CDLL(None)
 
 
 class Ledger:
@@ -75,7 +76,8 @@ class Worker:
             self.pids.append(pid)
             return
         try:
-            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            libc.mallopt(M_MMAP_THRESHOLD, 128 << 10)  # Or it keeps freed messages, which would look like growth.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             faulthandler.register(signal.SIGUSR1, 2)
             threading.excepthook = lambda failure: _fail(failure.exc_value)
