@@ -164,14 +164,15 @@ class Attendance {
     return all;
   }
 
+  static void vacate_if_gone(Guest& guest) {
+    if (guest.channel && guard([&] { receive(*guest.channel); }) != KEEL_OK) guest = {};
+  }
+
   void fill(const shmem::Acceptor& door, std::vector<Guest>& seats) {
     std::vector<std::unique_ptr<Channel>> arriving;
     for (Roster told;;) {
       while (std::unique_ptr<Channel> channel = door.accept()) arriving.push_back(std::move(channel));
-      // After accepting, so that a rank which left and came back finds its seat free.
-      for (Guest& guest : seats) {
-        if (guest.channel && guard([&] { receive(*guest.channel); }) != KEEL_OK) guest = {};
-      }
+      for (Guest& guest : seats) vacate_if_gone(guest);
       for (std::unique_ptr<Channel>& channel : arriving) admit(channel, seats);
       std::erase(arriving, nullptr);
 
@@ -214,6 +215,7 @@ class Attendance {
       refuse_sizes(refusal);
     }
     if (note.seat < 0 || note.seat >= size_ || hello->descriptors.size() != meeting_.descriptors.size()) return;
+    vacate_if_gone(seats[note.seat]);  // A rank that timed out and came back may find its own earlier visit there.
     if (!seats[note.seat].descriptors.empty()) return tell(*channel, {.kind = Note::Kind::seat_taken});
     seats[note.seat] = {std::move(channel), std::move(hello->descriptors)};
   }
