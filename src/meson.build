@@ -52,6 +52,7 @@ library_sources = files(
   'base/overlap.cpp',
   'base/process.cpp',
   'base/settings.cpp',
+  'base/shortage.cpp',
   'base/text.cpp',
   'comm/copies.cpp',
   'comm/endpoint.cpp',

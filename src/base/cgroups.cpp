@@ -1,8 +1,8 @@
 #include "base/cgroups.h"
 
 #include <algorithm>
-#include <fstream>
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace keel {
@@ -12,12 +12,12 @@ namespace fs = std::filesystem;
 // Lines are "ID:CONTROLLERS:PATH"; version 2 names no controllers.
 std::vector<fs::path> cgroup_folders(std::string_view controller) {
   std::vector<fs::path> folders;
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
+  const std::string membership = read_text("/proc/self/cgroup");
+  for (const std::string_view line : split(membership, "\n")) {
     const size_t first = line.find(':');
     const size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
+    const std::string_view controllers = line.substr(first + 1, second - first - 1);
     const auto names = split(controllers, ",");
     if (!names.empty() && std::ranges::find(names, controller) == names.end()) continue;
     folders.push_back(fs::path("/sys/fs/cgroup") / controllers);

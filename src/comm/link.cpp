@@ -1,6 +1,7 @@
 #include "comm/link.h"
 
 #include "base/log.h"
+#include "device/driver.h"
 
 namespace keel::comm {
 namespace {
@@ -280,11 +281,10 @@ Ref<Facts> Link::facts() {
   facts->add_int("window_bytes", own_.window_bytes);
   facts->add_int("regions", regions_.count());
   if (native_ && table().connection_facts) {
-    const keel_fact_fn add = [](void* sink, const keel_attr* fact) {
-      (void)guard([&] { static_cast<Facts*>(sink)->add(*fact); });
-    };
-    table().connection_facts(native_, add, facts.get());
+    FactSink sink{*facts};
+    table().connection_facts(native_, FactSink::add, &sink);
     attend();
+    sink.check();
   }
   return facts;
 }

@@ -5,6 +5,7 @@
 #include "base/callback.h"
 #include "base/process.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "comm/shm/transport.h"
 #include "loader/plugin.h"
 #include "loader/plugins.h"
@@ -130,6 +131,7 @@ const keel_transport& find_transport_plugin(std::string_view scheme) {
       }
       append_item(known, transport.table().schemes);
     } catch (const Error& error) {
+      if (is_shortage(error)) throw;
       append_item(failures, format("the transport '{}' is unavailable: {}", name, error.what()), "; ");
     }
   }

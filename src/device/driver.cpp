@@ -4,6 +4,7 @@
 
 #include "base/callback.h"
 #include "base/log.h"
+#include "base/shortage.h"
 
 namespace keel {
 
@@ -67,6 +68,7 @@ Driver::Driver(std::string name, std::string path)
     const auto lacks = [&](const keel_driver& table) { return missing_slots(table, is_host()); };
     table_ = plugin_.load<keel_driver>("keel_driver_entry", lacks, host::driver_entry);
   } catch (const Error& error) {
+    if (is_shortage(error)) throw;
     reason_ = error.what();
     log(KEEL_LOG_WARNING, "the driver '{}' is unavailable: {}", name_, reason_);
   }
@@ -74,33 +76,42 @@ Driver::Driver(std::string name, std::string path)
 
 void Driver::probe() {
   const std::lock_guard lock(probe_mutex_);
-  if (device_count_ || !reason_.empty()) return;
-  try {
-    int32_t count = 0;
-    check(table_.device_count(&count));
-    device_count_ = std::max(count, 0);
-  } catch (const Error& error) {
-    reason_ = error.what();
-    log(KEEL_LOG_WARNING, "the driver '{}' is unavailable: {}", name_, reason_);
+  if (device_count_) return;
+  if (reason_.empty()) {
+    try {
+      int32_t count = 0;
+      check(table_.device_count(&count));
+      device_count_ = std::max(count, 0);
+      return;
+    } catch (const Error& error) {
+      log(KEEL_LOG_WARNING, "the driver '{}' is unavailable: {}", name_, error.what());
+      if (is_shortage(error)) throw;
+      reason_ = error.what();
+    }
   }
+  throw Error(KEEL_UNAVAILABLE, reason_);
 }
 
 int32_t Driver::device_count() {
-  probe();
-  if (!device_count_) fail(KEEL_UNAVAILABLE, "the driver '{}' is unavailable: {}", name_, reason_);
+  explain([&] { return format("the driver '{}' is unavailable", name_); }, [&] { probe(); });
   return *device_count_;
 }
 
 void Driver::describe(Facts& facts) {
-  probe();
-  facts.add_int("available", device_count_ ? 1 : 0);
-  if (!device_count_) facts.add_text("reason", reason_);
+  std::optional<Error> failure;
+  try {
+    probe();
+  } catch (const Error& error) {
+    failure = error;
+  }
+  facts.add_int("available", failure ? 0 : 1);
+  if (failure) facts.add_text("reason", failure->what());
   facts.add_text("path", plugin_.path());
   facts.add_text("description", table_.description ? table_.description : "");
   facts.add_int("run_on_hardware", (table_.flags & KEEL_DRIVER_RUN_ON_HARDWARE) ? 1 : 0);
-  facts.add_int("devices", device_count_.value_or(0));
+  facts.add_int("devices", failure ? 0 : *device_count_);
   FactSink missing{facts.add_group("missing_features")};
-  if (device_count_ && table_.missing_features) table_.missing_features(FactSink::add, &missing);
+  if (!failure && table_.missing_features) table_.missing_features(FactSink::add, &missing);
   missing.check();
   plugin_.describe_libraries(facts);
 }

@@ -1,7 +1,9 @@
 #include "device/trace.h"
 
-#include <set>
+#include <cerrno>
+#include <system_error>
 
+#include "base/shortage.h"
 #include "device/profilers.h"
 #include "profile/recorder.h"
 
@@ -13,13 +15,11 @@ Trace::Trace(std::span<const keel_attr> options) : Object(kKind), loaded_(false)
 }
 
 Trace::Trace(const char* folder) : Object(kKind), loaded_(true) {
-  std::error_code error;
-  std::set<std::filesystem::path> files;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (entry->path().extension() == Recording::kSuffix) files.insert(entry->path());
+  const auto files = list_folder(folder);
+  if (!files) fail(KEEL_IO_ERROR, "folder: '{}': {}", folder, std::generic_category().message(errno));
+  for (const std::filesystem::path& file : *files) {
+    if (file.extension() == Recording::kSuffix) recordings_.emplace_back(file).for_each([](const Record&) {});
   }
-  if (error) fail(KEEL_IO_ERROR, "folder: '{}': {}", folder, error.message());
-  for (const std::filesystem::path& file : files) recordings_.emplace_back(file).for_each([](const Record&) {});
 }
 
 Recording& Trace::own() {

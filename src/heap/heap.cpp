@@ -4,6 +4,8 @@
 #include <cstring>
 #include <typeinfo>
 
+#include "comm/group/lockstep.h"
+
 namespace keel::comm {
 namespace {
 
@@ -97,9 +99,13 @@ SymmetricHeap::~SymmetricHeap() {
 
 Ref<Tensor> SymmetricHeap::allocate(const Type& type) {
   check_type(type);
-  Context& context = group_.context();
-  context.check_open();
+  group_.context().check_open();
   const Group::Turn turn(group_);
+  return in_lockstep(group_, [&] { return allocate_together(type); });
+}
+
+Ref<Tensor> SymmetricHeap::allocate_together(const Type& type) {
+  Context& context = group_.context();
   const std::string call = format("keel_heap_allocate, {}", as_one_item(type));
   const int64_t bytes = dense_bytes(type);
   const int32_t own_rank = group_.rank();
@@ -126,15 +132,10 @@ Ref<Tensor> SymmetricHeap::allocate(const Type& type) {
         make<Tensor>(context, make<OwnBlock>(context.processor(), *allocation, own_rank), dense_layout(type), 0, false);
   });
 
-  try {
-    allocation->window = group_.windows().add(allocation->blocks);
-    const std::lock_guard lock(mutex_);
-    by_window_.emplace(allocation->window, allocation);
-    by_address_.emplace(reinterpret_cast<uintptr_t>(tensor->address()), allocation.get());
-  } catch (...) {
-    group_.abort("had no memory to record an allocation that the others have made");
-    throw;
-  }
+  allocation->window = group_.windows().add(allocation->blocks);
+  const std::lock_guard lock(mutex_);
+  by_window_.emplace(allocation->window, allocation);
+  by_address_.emplace(reinterpret_cast<uintptr_t>(tensor->address()), allocation.get());
   allocation->charge.confirm();
   allocation->group = &group_;
   return tensor;

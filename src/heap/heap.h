@@ -56,6 +56,7 @@ class SymmetricHeap final : public Counted {
   [[nodiscard]] Lookout& lookout() noexcept { return lookout_; }
 
  private:
+  Ref<Tensor> allocate_together(const Type& type);
   void remove_the_unused(std::string_view call);
   void remove(uint64_t window) noexcept;
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/linux.h"
 #include "base/log.h"
+#include "base/shortage.h"
 
 namespace keel {
 namespace {
@@ -19,6 +20,7 @@ constexpr int kImageFlags = RTLD_NOW | RTLD_LOCAL;
 
 [[noreturn]] void fail_to_load(const std::string& path, const char* action) {
   const int code = errno;
+  fail_if_short(code, format("load {}", path));
   fail(KEEL_UNAVAILABLE, "{}: could not {}: {}", path, action, std::generic_category().message(code));
 }
 
@@ -36,8 +38,8 @@ struct MemoryFile {
 std::vector<const void*> mappings_of(const std::string& name) {
   const std::string ending = format("/memfd:{} (deleted)", name);
   std::vector<const void*> starts;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
+  const std::string maps = read_text("/proc/self/maps");
+  for (const std::string_view line : split(maps, "\n")) {
     if (!line.ends_with(ending)) continue;
     uintptr_t start = 0;
     std::from_chars(line.data(), line.data() + line.size(), start, 16);

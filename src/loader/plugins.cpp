@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 
 namespace keel {
 namespace fs = std::filesystem;
@@ -20,11 +21,10 @@ std::map<std::string, fs::path> find_plugins(std::string_view kind, const Folder
   const std::string prefix = format("keel-{}-", kind);
   std::map<std::string, fs::path> plugins;
   for (const fs::path& folder : folders) {
-    std::error_code absent;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
-      const std::string stem = entry.path().stem();
-      if (entry.path().extension() == ".so" && stem.starts_with(prefix) && stem != prefix) {
-        plugins.emplace(stem.substr(prefix.size()), entry.path());
+    for (const fs::path& file : list_folder(folder).value_or(Folders())) {
+      const std::string stem = file.stem();
+      if (file.extension() == ".so" && stem.starts_with(prefix) && stem != prefix) {
+        plugins.emplace(stem.substr(prefix.size()), file);
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <link.h>
+#include <cerrno>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 
 namespace keel {
 namespace fs = std::filesystem;
@@ -20,7 +22,11 @@ namespace {
 // dlopen() maps a truncated library without complaint, and the process then dies of SIGBUS.
 void check_complete(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) fail(KEEL_UNAVAILABLE, "{} cannot be read", path.string());
+  if (!file) {
+    const int code = errno;
+    fail_if_short(code, format("read {}", path.native()));
+    fail(KEEL_UNAVAILABLE, "{} cannot be read", path.string());
+  }
   const uint64_t size = fs::file_size(path);
   const auto read = [&](auto& record, uint64_t offset) {
     file.seekg(static_cast<std::streamoff>(offset)).read(reinterpret_cast<char*>(&record), sizeof record);
@@ -45,8 +51,8 @@ void add_configured_folders(const std::string& pattern, int depth, Folders& fold
   const std::unique_ptr<glob_t, decltype(&globfree)> free_found(&found, globfree);
   if (depth > 4 || glob(pattern.c_str(), 0, nullptr, &found) != 0) return;
   for (size_t i = 0; i < found.gl_pathc; ++i) {
-    std::ifstream file(found.gl_pathv[i]);
-    for (std::string line; std::getline(file, line);) {
+    const std::string text = read_text(found.gl_pathv[i]);
+    for (const std::string_view line : split(text, "\n")) {
       const auto words = split(line, " \t");
       if (words.size() == 2 && words[0] == "include") {
         add_configured_folders(fs::path(found.gl_pathv[i]).parent_path() / words[1], depth + 1, folders);

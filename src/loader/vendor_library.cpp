@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 
 namespace keel {
 namespace {
@@ -48,6 +49,7 @@ VendorLibrary::VendorLibrary(const keel_library_spec& spec, bool only_locate)
         load(folder / file, spec);
         return;
       } catch (const Error& error) {
+        if (is_shortage(error)) throw;
         append_item(reason_, error.what(), "; ");
       }
     }

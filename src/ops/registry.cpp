@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "loader/plugins.h"
 #include "ops/custom.h"
 #include "ops/schemas/schemas.h"
@@ -117,6 +118,7 @@ std::span<const keel_schema* const> all_schemas() {
     try {
       for (const auto& entry : operators_in(name, path)) list.push_back(&entry.second->schema);
     } catch (const Error& error) {
+      if (is_shortage(error)) throw;
       log(KEEL_LOG_WARNING, "{}", error.what());  // Naming one of its operators gives the error itself.
     }
   }

@@ -135,7 +135,7 @@ void Recording::let_go() noexcept {
 void Recording::fail_with(int code) const {
   const std::string reason = std::generic_category().message(code);
   if (path_.empty()) fail(KEEL_OUT_OF_MEMORY, "a trace of {} bytes: {}", capacity_, reason);
-  fail(KEEL_IO_ERROR, "folder: '{}': {}", path_, reason);
+  fail(code == ENOMEM ? KEEL_OUT_OF_MEMORY : KEEL_IO_ERROR, "folder: '{}': {}", path_, reason);
 }
 
 int Recording::provide(int64_t bytes) noexcept {

@@ -301,7 +301,18 @@ bool Engine::drain(Device& device, Deadline deadline) {
     if (queue->head && queue->belongs_to(device)) cancel_all(*queue);
   }
   reschedule();
-  return wait_for_all(turn, device, true, deadline);
+  // No more can come, so it needs no list of ends, and a device can be closed when memory has run out.
+  const auto is_busy = [&](const Ref<Queue>& queue) { return queue->head && queue->belongs_to(device); };
+  for (;;) {
+    const auto found = std::ranges::find_if(queues_, is_busy);
+    if (found == queues_.end()) return true;
+    Ref<Queue> queue = *found;
+    const bool done = wait(turn, *queue, queue->submitted, deadline);
+    turn.unlock();
+    queue = {};
+    turn.relock();
+    if (!done) return false;
+  }
 }
 
 }  // namespace keel

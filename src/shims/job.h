@@ -82,7 +82,7 @@ using Jobs = std::vector<std::unique_ptr<Job>>;
 // A vendor's queue or stream. Its state is under its lane's lock.
 class Stream {
  public:
-  explicit Stream(bool in_order) noexcept : in_order_(in_order) {}
+  explicit Stream(bool in_order) : in_order_(in_order) {}
 
   [[nodiscard]] bool in_order() const noexcept { return in_order_; }
 

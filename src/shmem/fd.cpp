@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/shortage.h"
 
 namespace keel::shmem {
 namespace {
@@ -41,12 +42,9 @@ std::mutex& mutex_taken_by_forks() {
 
 void fail_system(std::string_view action) {
   const int code = errno;
-  const std::string reason = std::generic_category().message(code);
-  if (code == EMFILE || code == ENFILE || code == ETOOMANYREFS) {
-    fail(KEEL_LIMIT_EXCEEDED, "could not {}: {} (see `ulimit -n`)", action, reason);
-  }
-  const bool no_memory = code == ENOMEM || code == ENOSPC || code == ENOBUFS;
-  fail(no_memory ? KEEL_OUT_OF_MEMORY : KEEL_IO_ERROR, "could not {}: {}", action, reason);
+  fail_if_short(code, action);
+  fail(code == ENOSPC ? KEEL_OUT_OF_MEMORY : KEEL_IO_ERROR, "could not {}: {}", action,
+       std::generic_category().message(code));
 }
 
 Fd::NoForks::NoForks() : lock_(mutex_taken_by_forks()) {}

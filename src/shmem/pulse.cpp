@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <fstream>
 #include <map>
 
 #include "base/error.h"
@@ -17,6 +16,7 @@
 #include "base/linux.h"
 #include "base/process.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "base/time.h"
 #include "shmem/segment.h"
 
@@ -66,9 +66,8 @@ bool is_dying(pid_t pid) noexcept try {
   constexpr size_t kFlags = 9;
   constexpr size_t kExitCode = 52;
   constexpr int64_t kExiting = 0x4;  // PF_EXITING
-  std::string line;
-  std::getline(std::ifstream(format("/proc/{}/stat", pid)), line);
-  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1));
+  const std::string line = read_text(format("/proc/{}/stat", pid));
+  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), " \n");
   const auto field = [&](size_t number) { return parse_integer(fields[number - kFirstAfterName]).value_or(0); };
   return fields.size() > kExitCode - kFirstAfterName && (field(kFlags) & kExiting) && field(kExitCode) != 0;
 } catch (const std::exception&) {

@@ -1,10 +1,10 @@
 #include "shmem/room.h"
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/cgroups.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 namespace keel::shmem {
@@ -12,17 +12,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<int64_t> number_in(const fs::path& file) {
-  std::string word;
-  std::ifstream(file) >> word;
-  return parse_integer(word);
-}
+std::optional<int64_t> number_in(const fs::path& file) { return parse_integer(trimmed(read_text(file))); }
 
 // The sum of the lines "NAME NUMBER" that have one of `names`.
 std::optional<int64_t> sum_in(const fs::path& file, std::string_view names) {
   std::optional<int64_t> sum;
-  std::ifstream lines(file);
-  for (std::string line; std::getline(lines, line);) {
+  const std::string text = read_text(file);
+  for (const std::string_view line : split(text, "\n")) {
     const auto words = split(line);
     if (words.size() >= 2 && has_word(names, words[0])) sum = sum.value_or(0) + parse_integer(words[1]).value_or(0);
   }

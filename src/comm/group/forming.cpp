@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "comm/group/group.h"
 #include "comm/group/launch.h"
+#include "comm/group/lockstep.h"
 #include "comm/group/passage.h"
 #include "shmem/random.h"
 
@@ -40,7 +41,7 @@ std::function<void()> meeting_check(const Group& group) {
 [[noreturn]] void fail_meeting(Group& group) {
   const Error error = current_error();
   group.check_lives();
-  group.abort(format("failed: {}", error.what()));
+  abort_for(group, error);
   if (error.status() == KEEL_TIMEOUT) group.check();
   throw Error(error);
 }
@@ -106,7 +107,8 @@ Ref<Group> Group::split(int32_t color, int32_t key) {
   if (color < KEEL_NO_COLOR) refuse("color: expected 0 or more, or KEEL_NO_COLOR, got {}", color);
   context_->check_open();
   const Turn turn(*this);
-  return form_part("split", {.machine = post_->card(rank()).machine, .color = color, .key = key}, options_);
+  const Card own{.machine = post_->card(rank()).machine, .color = color, .key = key};
+  return in_lockstep(*this, [&] { return form_part("split", own, options_); });
 }
 
 Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions options) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/float_mode.h"
+#include "comm/group/lockstep.h"
 #include "comm/group/passage.h"
 #include "comm/group/waker.h"
 #include "profile/sampled.h"
@@ -211,7 +212,7 @@ int32_t Group::advance(const Exchange& exchange, const void* source, void* targe
     }
     return make_progress(exchange, args);
   } catch (...) {
-    abort(format("failed: {}", current_error().what()));
+    abort_for(*this, current_error());
     throw;
   }
 }

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "base/callback.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "comm/transport_plugins.h"
 
 namespace keel::comm {
@@ -109,8 +109,7 @@ std::shared_ptr<Team> open_team(int32_t origin, const void* handle, Deadline dea
 }
 
 std::string machine_identity() {
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  const std::string boot = read_text("/proc/sys/kernel/random/boot_id");
   utsname system{};  // Virtual machines that were resumed from one snapshot share a boot.
   uname(&system);
   const size_t names = std::hash<std::string>{}(format("{}/{}", +system.nodename, setting("KEEL_MACHINE")));

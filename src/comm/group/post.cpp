@@ -200,13 +200,13 @@ void Post::fail_and_throw(keel_status status, std::string_view message) {
 }
 
 void Post::sleep(Awaited awaited, Deadline deadline, const std::function<bool()>& stop) const {
-  const std::function<bool()> over = [&] {
+  const auto over = [&] {
     return (awaited.round && (static_cast<int32_t>(std::atomic_ref(*awaited.round).load() - awaited.wanted) >= 0 ||
                               neighbours_.has_left(awaited.local) || neighbours_.find_dead())) ||
            neighbours_.has_failed() || stop();
   };
-  do {
-    neighbours_.sleep(awaited.round ? std::optional(awaited.local) : std::nullopt, over, deadline);
+  do {  // A reference takes no memory, and the waker's thread has nobody to report a lack of it to.
+    neighbours_.sleep(awaited.round ? std::optional(awaited.local) : std::nullopt, std::cref(over), deadline);
   } while (!over() && !deadline.passed());
 }
 

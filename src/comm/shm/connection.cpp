@@ -1,6 +1,7 @@
 #include "comm/shm/connection.h"
 
 #include <sched.h>
+#include <sys/socket.h>
 
 #include "comm/shm/transport.h"
 #include "shmem/random.h"
@@ -82,7 +83,13 @@ void Connection::take_packet(const Packet& packet, std::vector<shmem::Fd> descri
 
 // A socket that is too full for the bell is readable anyway.
 void Connection::ring_bell() noexcept {
-  if (peer_->asleep.exchange(Side::kAwake) != Side::kAwake) (void)send_packet(*channel_, {Packet::Kind::bell});
+  if (peer_->asleep.exchange(Side::kAwake) == Side::kAwake) return;
+  const Packet bell{Packet::Kind::bell};
+  try {
+    (void)channel_->send(std::as_bytes(std::span(&bell, 1)), {});
+  } catch (...) {
+    shutdown(channel_->descriptor(), SHUT_RDWR);  // A peer that cannot be woken would otherwise sleep for ever.
+  }
 }
 
 bool Connection::shares_core() const noexcept {

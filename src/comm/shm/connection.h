@@ -32,7 +32,7 @@ class Connection final : public Endpoint {
     std::list<Offer>::iterator place;
   };
 
-  Connection(std::unique_ptr<shmem::Channel> channel, bool single_copy) noexcept
+  Connection(std::unique_ptr<shmem::Channel> channel, bool single_copy)
       : channel_(std::move(channel)), may_lend_(single_copy), may_read_peer_(single_copy) {}
   ~Connection() override;
   // For the side that connects. The other waits for the segment.

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 
 #include "base/cgroups.h"
 #include "base/error.h"
 #include "base/layout.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "base/time.h"
 
 namespace keel::host {
@@ -25,14 +25,12 @@ int64_t affinity_cpus() {
 }
 
 int64_t quota_in(const fs::path& group) {
-  std::string quota;
-  std::string period;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
-  }
-  const int64_t time = parse_integer(quota).value_or(0);
-  const int64_t interval = parse_integer(period).value_or(0);
+  std::string text = read_text(group / "cpu.max");
+  if (text.empty()) text = read_text(group / "cpu.cfs_quota_us") + " " + read_text(group / "cpu.cfs_period_us");
+  const std::vector<std::string_view> words = split(text, " \n");
+  if (words.size() < 2) return INT64_MAX;
+  const int64_t time = parse_integer(words[0]).value_or(0);
+  const int64_t interval = parse_integer(words[1]).value_or(0);
   return time > 0 && interval > 0 ? divide_up(time, interval) : INT64_MAX;
 }
 

@@ -13,6 +13,7 @@
 #include "base/futex.h"
 #include "base/linux.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "base/time.h"
 
 namespace keel {
@@ -23,6 +24,7 @@ constexpr size_t kLongestName = 64;
 
 [[noreturn]] void fail_with_errno(const char* action, const std::string& path) {
   const int code = errno;
+  fail_if_short(code, format("{} '{}'", action, path));
   fail(code == EACCES || code == EPERM ? KEEL_PERMISSION_DENIED : KEEL_IO_ERROR, "cannot {} '{}': {}", action, path,
        std::generic_category().message(code));
 }
@@ -135,13 +137,16 @@ void Board::check_header(const Header& header) const {
   }
 }
 
-bool Board::attach(const Header& header) noexcept {
+bool Board::attach(const Header& header) {
   shmid_ds status{};
   if (header.version != kBoardVersion || shmctl(header.segment, IPC_STAT, &status) != 0) return false;
   const bool own = status.shm_perm.cuid == geteuid() && (status.shm_perm.mode & ACCESSPERMS) == (S_IRUSR | S_IWUSR);
   if (!own || status.shm_segsz != sizeof(BoardMemory)) return false;
   BoardMemory* const found = attach_segment(header.segment, nullptr);
-  if (!found) return false;
+  if (!found) {
+    fail_if_short(errno, "attach a domain's board");  // Making another in its place would split the domain.
+    return false;
+  }
   const bool named = found->token.load() == header.token && (!memory_ || attach_segment(header.segment, memory_));
   if (named) header_ = header;
   if (named && !memory_) {

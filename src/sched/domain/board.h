@@ -49,7 +49,7 @@ class Board {
   [[nodiscard]] shmem::Fd open_file(Use use) const;
   [[nodiscard]] Header read_header() const noexcept;
   void check_header(const Header& header) const;
-  [[nodiscard]] bool attach(const Header& header) noexcept;
+  [[nodiscard]] bool attach(const Header& header);
   void create_memory();
   void write_header() const;
   [[nodiscard]] size_t take_seat(int file) const;

@@ -45,7 +45,7 @@ class Event {
 };
 
 struct Queue final : Stream {
-  Queue(cl_command_queue given, cl_context its_context, Lane& its_lane, bool in_order) noexcept
+  Queue(cl_command_queue given, cl_context its_context, Lane& its_lane, bool in_order)
       : Stream(in_order), context(its_context), lane(its_lane), native(given) {}
 
   // Adds those of a wait list that are not in this queue's order anyway. Under `enqueuing`.
