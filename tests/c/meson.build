@@ -56,6 +56,7 @@ suite_sources = {
   'loader': 'loader.c',
   'logging': 'logging.c',
   'mock': 'mock.c',
+  'model': ['model/model.c', 'model/player.c'],
   'sharing': ['sharing/main.c', 'sharing/deaths.c', 'sharing/garbage.c'],
   'profile': ['profile/statistics.c', 'profile/traces.c'],
   'stress': 'stress.c',
@@ -109,6 +110,9 @@ foreach name, sources : suite_sources
   endforeach
 endforeach
 subdir('guest')
+if get_option('b_sanitize') != 'thread'  # That has to see every call that the suite would stand before.
+  subdir('faults')
+endif
 if get_option('accelerators')
   subdir('ascend')
   subdir('cuda')

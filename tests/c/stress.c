@@ -211,8 +211,7 @@ static struct world *new_world(keel_device *device) {
 }
 
 static void stress(keel_device *device) {
-  const char *setting = getenv("KEEL_TEST_SEED");
-  const unsigned seed = setting ? strtoul(setting, NULL, 10) : 1;
+  const unsigned seed = test_seed();
   struct world *world = new_world(device);
   struct player *players = case_memory(THREADS * sizeof *players);
   for (unsigned i = 0; i < THREADS; ++i) {

@@ -26,7 +26,6 @@ bool is_hccl(void);
 
 int64_t now(void);
 void pause_for(int64_t ns);
-int64_t number_setting(const char *name, int64_t preset);
 uint64_t next_random(uint64_t *state);
 
 /* Bytes that depend on the seed and on their position, so that one out of place shows. */

@@ -29,11 +29,6 @@ int64_t now(void) {
 
 void pause_for(int64_t ns) { nanosleep(&(struct timespec){ns / SECOND, ns % SECOND}, NULL); }
 
-int64_t number_setting(const char *name, int64_t preset) {
-  const char *value = getenv(name);
-  return value ? atoll(value) : preset;
-}
-
 uint64_t next_random(uint64_t *state) {
   uint64_t word = *state += UINT64_C(0x9E3779B97F4A7C15);
   word = (word ^ word >> 30) * UINT64_C(0xBF58476D1CE4E5B9);

@@ -7,11 +7,6 @@
 
 #include "sharing.h"
 
-static int number_setting(const char *name, int preset) {
-  const char *text = getenv(name);
-  return text ? atoi(text) : preset;
-}
-
 struct killer {
   pid_t victim;
   useconds_t delay;
@@ -54,7 +49,7 @@ static bool is_as_before(int descriptors, int threads) {
 
 static struct peer *start_large_exporter(const char **out_token) {
   struct peer *peer = start_peer("host");
-  demand(peer, "grow %d", number_setting("KEEL_TEST_PEER_MIB", 1));
+  demand(peer, "grow %d", (int)number_setting("KEEL_TEST_PEER_MIB", 1));
   demand(peer, "create 1");
   *out_token = demand(peer, "promise 1");
   return peer;
@@ -119,7 +114,7 @@ static keel_status import_until_failure(const char *tensor_token, const char *ev
 }
 
 TEST(killing_the_exporter_at_any_moment_is_an_error_in_time_and_leaves_nothing) {
-  unsigned seed = number_setting("KEEL_TEST_SEED", 1);
+  unsigned seed = test_seed();
   const int descriptors = descriptor_count(), threads = thread_count();
   for (int round = 0; round < number_setting("KEEL_TEST_KILLS", 12); ++round) {
     void *scope = open_scope();
@@ -144,7 +139,7 @@ TEST(killing_the_exporter_at_any_moment_is_an_error_in_time_and_leaves_nothing) 
 }
 
 TEST(killing_the_importer_at_any_moment_harms_nobody_and_leaves_nothing) {
-  unsigned seed = number_setting("KEEL_TEST_SEED", 1);
+  unsigned seed = test_seed();
   const char *const names[] = {"host", "mock"};
   drop(host); /* Or the host would keep its threads. */
   const int descriptors = descriptor_count(), threads = thread_count();

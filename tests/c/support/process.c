@@ -21,6 +21,13 @@ struct setting {
   const char *name, *value;
 };
 
+int64_t number_setting(const char *name, int64_t preset) {
+  const char *setting = getenv(name);
+  return setting ? atoll(setting) : preset;
+}
+
+unsigned test_seed(void) { return number_setting("KEEL_TEST_SEED", 1); }
+
 static void apply_setting(void *argument) {
   const struct setting *setting = argument;
   assert_int_equal(setting->value ? setenv(setting->name, setting->value, 1) : unsetenv(setting->name), 0);

@@ -4,6 +4,11 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+int64_t number_setting(const char *name, int64_t preset);
+/* KEEL_TEST_SEED, or 1. */
+unsigned test_seed(void);
 
 /* NULL unsets it. */
 void set_setting(const char *name, const char *value);
