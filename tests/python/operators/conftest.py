@@ -12,6 +12,7 @@ collect_ignore = [] if DEVICE.startswith("ascend") else ["test_aclnn.py"]
 collect_ignore += [] if DEVICE.startswith(("opencl", "cuda")) else ["test_each_kernel.py"]
 # These start a process that runs the others on a device.
 collect_ignore_glob = [] if DEVICE == "host" else ["test_on_*.py"]
+MULTIPLY_CODES = [f"test_{name}.py" for name in ("linear_quantized", "grouped_linear", "fusion", "large_products")]
 
 
 def pytest_configure(config):
@@ -31,6 +32,16 @@ def host(request):
     host = Host(request.param) if DEVICE == "host" else Accelerator(request.param)
     yield host
     host.close()
+
+
+def pytest_collection_modifyitems(items):
+    """A variant, such as avx512-vnni, shares all of its base's kernels but the products of codes."""
+
+    def repeats_its_base(item):
+        isa = getattr(item, "callspec", None) and item.callspec.params.get("host")
+        return isa in ("avx512-vnni", "neon-dot") and item.path.name not in MULTIPLY_CODES
+
+    items[:] = [item for item in items if not repeats_its_base(item)]
 
 
 def pytest_runtest_setup(item):

@@ -91,12 +91,9 @@ std::vector<const Simd*> usable_tables() {
     static constexpr Simd kVnni = variant_of(N_AVX3::kSimd, "avx512-vnni", kByteDots);
     static constexpr Simd kBf16 = variant_of(N_AVX3::kSimd, "avx512-bf16", kByteDots | kBf16Dots);
     const bool vnni = __builtin_cpu_supports("avx512vnni");
-    const bool bf16 = vnni && __builtin_cpu_supports("avx512bf16");
-    // On Intel's cores since Sapphire Rapids, the instruction is no faster than two FMAs.
-    const bool prefers_bf16 = __builtin_cpu_is("amd");
-    if (bf16 && prefers_bf16) tables.push_back(&kBf16);
     if (vnni) tables.push_back(&kVnni);
-    if (bf16 && !prefers_bf16) tables.push_back(&kBf16);
+    // Never the default: it has not been timed, and on some cores the instruction is no faster than two FMAs.
+    if (vnni && __builtin_cpu_supports("avx512bf16")) tables.push_back(&kBf16);
     tables.push_back(&N_AVX3::kSimd);
   }
 #endif
