@@ -15,6 +15,8 @@ from typing import Any
 import keel
 from keel import _ranks, models
 from keel._error import invalid
+from keel._prompt import read_prompt
+from keel.models._generation import check_prompt
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_PROMPT = "Why is the sky blue?"
@@ -73,6 +75,8 @@ class _Answer:
 
 def run(arguments: argparse.Namespace) -> None:
     started = time.perf_counter()
+    if sys.stdout is None:
+        raise invalid("standard output is closed, so the answer has nowhere to go")
     device = _open(arguments.device, arguments.threads)
     if arguments.follow:
         name, rank = arguments.follow
@@ -132,19 +136,22 @@ def _follow(arguments: argparse.Namespace, group: keel.Group) -> None:
 
 
 def _answer(arguments: argparse.Namespace, device: keel.Device, group: keel.Group | None, started: float) -> None:
-    text = _read_prompt(arguments.prompt)
     source = models.locate(arguments.model)
-    models.check(source)
+    context_length = models.check(source).context_length
     config = models.GenerationConfig(source)
     sampling = _choose_sampling(arguments, config)
     max_tokens = (config.max_tokens or DEFAULT_MAX_TOKENS) if arguments.max_tokens is None else arguments.max_tokens
 
     tokenizer = models.Tokenizer(source)
+    text = read_prompt(
+        arguments.prompt, lambda part: len(tokenizer.encode(part, read_special_tokens=arguments.raw)), context_length
+    )
     if tokenizer.has_chat_template and not arguments.raw:
         prompt, stream = tokenizer.encode_chat([{"role": "user", "content": text}]), tokenizer.stream()
     else:
         prompt = tokenizer.encode(text, read_special_tokens=arguments.raw) or list(config.start_tokens)
         stream = tokenizer.stream(prompt)
+    check_prompt(prompt, context_length)  # Before the weights are fetched.
     if group is not None:
         if isinstance(source, models.Source):
             source.weight_files()  # So that the other ranks find them in the cache.
@@ -190,15 +197,6 @@ def _answer(arguments: argparse.Namespace, device: keel.Device, group: keel.Grou
         ending,
         _describe_speed(len(answer.tokens), speed),
     )
-
-
-def _read_prompt(argument: str) -> str:
-    if argument != "-":
-        return argument.removeprefix("\N{BYTE ORDER MARK}")
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise invalid(f"standard input is not UTF-8: {error}") from error
 
 
 def _choose_sampling(arguments: argparse.Namespace, config: models.GenerationConfig) -> models.Sampling:

@@ -93,6 +93,48 @@ def test_bad_input_gets_a_message_and_no_traceback(generate, arguments, code, ca
     assert "Traceback" not in process.stderr
 
 
+def in_shell(script, folder, **variables):
+    """`generate` in the script stands for the command."""
+    prelude = 'python=$0 model=$1; generate() { "$python" -m keel generate --model "$model" --max-tokens 1 "$@"; }; '
+    command = ["sh", "-c", f"ulimit -t 20; {prelude}{script}", sys.executable, folder]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, encoding="utf-8", timeout=120)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("yes | generate -", "no room in the model's context of 2048"),
+        ("generate --raw - </dev/zero", "no room in the model's context of 2048"),
+        ("printf %3000s | generate --raw -", "3000 tokens, which leaves no room"),
+        (r"printf 'caf\351' | generate --raw -", "not UTF-8: it has the stray byte 0xe9 after 'caf'"),
+        ("generate - <&-", "standard input, which is closed"),
+        ("generate >&-", "standard output is closed"),
+    ],
+    ids=["endless", "endless line", "long", "latin-1", "no input", "no output"],
+)
+def test_a_prompt_is_refused_before_any_weight_is_read(checkpoint, script, cause):
+    folder = checkpoint()
+    (folder / "model.safetensors").unlink()
+    process = in_shell(script, folder)
+    assert process.returncode == 1
+    assert cause in process.stderr.splitlines()[-1]
+    assert "Traceback" not in process.stderr
+
+
+def test_a_long_text_of_few_tokens_is_read_whole(generate, checkpoint):
+    folder = checkpoint()
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    tokenizer["normalizer"] = {"type": "Replace", "pattern": {"String": "é"}, "content": ""}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    process = generate("--raw", "--json", "-", folder=folder, stdin="a\r\n" + "é" * 200_000 + "\0 z")
+    assert report(process)["prompt_tokens"] == list(b"a\r\n\0 z")
+
+
+def test_an_ascii_locale_changes_no_prompt_or_path(checkpoint):
+    process = in_shell("generate --raw --json '¿龍?'", checkpoint(), LC_ALL="C", PYTHONUTF8="0")
+    assert report(process)["prompt_tokens"] == list("¿龍?".encode())
+
+
 def test_text_that_the_terminal_cannot_show_is_replaced(generate):
     process = generate(PYTHONIOENCODING="ascii")
     assert process.returncode == 0

@@ -152,6 +152,34 @@ def test_a_missing_file_is_named(checkpoint, filename):
     assert filename in refusal(folder, Status.NOT_FOUND)
 
 
+@pytest.mark.parametrize(
+    ("filename", "saved_as"),
+    [
+        ("model.safetensors", "model.safetensors.part"),
+        ("model.safetensors", "model (1).safetensors"),
+        ("config.json", "config.json.txt"),
+        ("config.json", "snapshots/12fd25f/config.json"),
+    ],
+)
+def test_a_file_that_is_nearly_the_missing_one_is_named(checkpoint, filename, saved_as):
+    folder = checkpoint()
+    (folder / saved_as).parent.mkdir(parents=True, exist_ok=True)
+    (folder / filename).rename(folder / saved_as)
+    with pytest.raises(keel.Error, match=f"has no {filename}") as raised:
+        models.load(folder)
+    assert f"(it has {saved_as})" in str(raised.value)
+
+
+def test_a_download_that_was_given_its_size_and_never_filled_is_reported(checkpoint, caplog):
+    folder = checkpoint()
+    models.load(folder)
+    assert not caplog.text
+    whole = (folder / "model.safetensors").read_bytes()
+    (folder / "model.safetensors").write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    models.load(folder)
+    assert "its download may not have finished" in caplog.text
+
+
 def test_an_index_cannot_name_a_file_elsewhere(checkpoint):
     other, folder = checkpoint(), checkpoint("llama_sharded")
     weight_map = {"model.norm.weight": f"../{other.name}/model.safetensors"}

@@ -94,6 +94,16 @@ class _Steps:
         return token
 
 
+def check_prompt(ids: list[int], context_length: int) -> None:
+    if not ids:
+        raise invalid("the prompt has no tokens")
+    if len(ids) >= context_length:
+        raise Error(
+            Status.LIMIT_EXCEEDED,
+            f"the prompt has {len(ids)} tokens, which leaves no room in the model's context of {context_length}",
+        )
+
+
 def generate(
     model: Model,
     prompt: Iterable[int],
@@ -111,13 +121,7 @@ def generate(
     ids = list(prompt)
     if max_tokens < 0:
         raise invalid(f"max_tokens: expected at least 0, got {max_tokens}")
-    if not ids:
-        raise invalid("the prompt has no tokens")
-    if len(ids) >= model.context_length:
-        raise Error(
-            Status.LIMIT_EXCEEDED,
-            f"the prompt has {len(ids)} tokens, which leaves no room in the model's context of {model.context_length}",
-        )
+    check_prompt(ids, model.context_length)
     if after is not None and after[0].length != len(ids):
         raise invalid(f"after: expected a sequence of the prompt's {len(ids)} tokens, got one of {after[0].length}")
     count = min(max_tokens, model.context_length - len(ids))

@@ -64,10 +64,9 @@ class Model:
         return self.cache(self.context_length if capacity is None else capacity).sequence()
 
 
-def check(source: Source | ModelFile) -> None:
-    """Refuses an architecture or setting that is not implemented, without touching the weights."""
-    if isinstance(source, Source):
-        read_architecture(source)
+def check(source: Source | ModelFile) -> Dimensions:
+    """A model's sizes. It refuses an architecture or setting that is not implemented, without touching the weights."""
+    return read_architecture(source)[0].dimensions if isinstance(source, Source) else source.dimensions
 
 
 def load(

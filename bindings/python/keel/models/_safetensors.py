@@ -1,6 +1,7 @@
 """Where the tensors of a safetensors file lie. The safetensors package reads data and does not tell the offsets."""
 
 import json
+import logging
 import math
 import os
 from dataclasses import dataclass, replace
@@ -10,6 +11,9 @@ from typing import Any, Self
 from keel.models._files import damaged, refuse_lfs_pointer
 
 _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
+_SAMPLE_BYTES = 4096
+
+_log = logging.getLogger("keel.models")
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,21 @@ def read_index(path: Path) -> dict[str, StoredTensor]:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(path, f"has a damaged safetensors header ({type(error).__name__}: {error})") from error
     _require_length(path, file_bytes, max((tensor.offset + tensor.nbytes for tensor in tensors.values()), default=0))
+    _warn_if_unfilled(tensors)
     return tensors
+
+
+def _warn_if_unfilled(tensors: dict[str, StoredTensor]) -> None:
+    """Download managers make a file at its full size and then fill it. A bias may well be zeros, but no weight is."""
+    weights = (name for name, tensor in tensors.items() if name.endswith(".weight") and tensor.nbytes)
+    if (name := max(weights, key=lambda name: tensors[name].offset, default=None)) is None:
+        return
+    last = tensors[name]
+    size = min(last.nbytes, _SAMPLE_BYTES)
+    with last.path.open("rb") as file:
+        places = (last.nbytes - size) // 2, last.nbytes - size
+        if not any(any(os.pread(file.fileno(), size, last.offset + place)) for place in places):
+            _log.warning("%s ends in zeros where %s should be: its download may not have finished", last.path, name)
 
 
 def _parse(path: Path, data_offset: int, entry: dict[str, Any]) -> StoredTensor:

@@ -3,6 +3,7 @@
 huggingface_hub is imported only for a hub name, to spare a local folder its time and memory.
 """
 
+import glob
 import logging
 import os
 import sys
@@ -50,8 +51,15 @@ class Source:
     def require(self, filename: str) -> Path:
         path = self.find(filename)
         if path is None:
-            raise Error(Status.NOT_FOUND, f"{self.name} has no {filename}")
+            raise Error(Status.NOT_FOUND, f"{self.name} has no {filename}{self._near_misses(filename)}")
         return path
+
+    def _near_misses(self, filename: str) -> str:
+        """Browsers leave "x.json.part", "x (1).json" and "x.json.txt", and the hub's cache has it two folders down."""
+        stem, suffix = map(glob.escape, os.path.splitext(filename))  # noqa: PTH122
+        patterns = f"{stem}*{suffix}*", f"*/{stem}{suffix}", f"snapshots/*/{stem}{suffix}"
+        found = sorted(name for pattern in patterns for name in glob.glob(pattern, root_dir=self.folder))  # noqa: PTH207
+        return f" (it has {', '.join(found[:3])})" if found else ""
 
     def weight_files(self) -> list[Path]:
         """The safetensors files, downloaded if need be."""
@@ -65,7 +73,8 @@ class Source:
         if index is None:
             raise Error(
                 Status.NOT_FOUND,
-                f"{self.name} has no {_WEIGHTS} or {_WEIGHTS_INDEX}; only safetensors weights are read",
+                f"{self.name} has no {_WEIGHTS} or {_WEIGHTS_INDEX}{self._near_misses(_WEIGHTS)}; "
+                "only safetensors weights are read",
             )
         shards = read_json(index).get("weight_map")
         if not isinstance(shards, dict) or not all(isinstance(s, str) and "/" not in s for s in shards.values()):

@@ -107,7 +107,7 @@ class Tokenizer:
         try:
             text.encode()
         except UnicodeEncodeError as error:
-            raise invalid(f"the text is not UTF-8: it has the stray {text[error.start]!a}") from error
+            raise invalid(f"the text is not UTF-8: it has the stray {_describe_stray(text, error.start)}") from error
         return self._tokenizer.encode(
             text, add_special_tokens=add_special_tokens, encode_special_tokens=as_text, padding=None, truncation=None
         ).ids
@@ -117,6 +117,13 @@ class Tokenizer:
         if template is None:
             raise Error(Status.NOT_FOUND, f"{self._name} has no default chat template")
         return template
+
+
+def _describe_stray(text: str, place: int) -> str:
+    """Python keeps a byte that it cannot decode as a surrogate from U+DC80 to U+DCFF."""
+    byte = ord(text[place]) - 0xDC00
+    stray = f"byte {byte:#x}" if 0x80 <= byte <= 0xFF else ascii(text[place])
+    return f"{stray} after {text[max(place - 20, 0) : place]!r}"
 
 
 def _definition(source: Source | ModelFile) -> tuple[str, str]:
