@@ -15,16 +15,22 @@ class Link;
 class Message;
 using LinkHandle = EndpointHandle<Link, Kind::link>;
 
+struct Arrival;
+using Arrivals = std::list<Arrival>;
+
 // A message that came before anything asked for it.
 struct Arrival {
+  Arrival(uint64_t place, Envelope envelope, void* offered, std::unique_ptr<std::byte[]> copy = {}) noexcept
+      : number(place), tag(envelope.tag), bytes(envelope.bytes), offer(offered), data(std::move(copy)) {}
+
   uint64_t number;
   uint64_t tag;
   int64_t bytes;
-  void* offer = nullptr;  // Or else it is in `data`.
+  void* offer;  // Or else it is in `data`.
   std::unique_ptr<std::byte[]> data;
   Message* message = nullptr;  // A probe has taken it. It keeps its place, in case that is released.
+  TagEntry<Arrivals::iterator> by_tag;
 };
-using Arrivals = std::list<Arrival>;
 
 class Link final : public Endpoint, private keel_transport_sink {
  public:
@@ -79,6 +85,9 @@ class Link final : public Endpoint, private keel_transport_sink {
   int32_t on_arrival(const keel_envelope& envelope, int64_t bytes, const void* data, void* offer) noexcept;
   void on_finish(Request& request) noexcept;
   void take_in(uint64_t tag, int64_t bytes, const void* data, void* offer);
+  // The oldest that matches, if any does.
+  [[nodiscard]] Request* find_posted(uint64_t tag);
+  [[nodiscard]] Arrivals::iterator find_arrival(const Request& request);
   void offer_to_posted(Arrivals::iterator arrival);
   // False if it is too small, and has failed.
   bool fits(Request& request, uint64_t tag, int64_t bytes) noexcept;
@@ -111,6 +120,9 @@ class Link final : public Endpoint, private keel_transport_sink {
   RequestList fetching_;
   Arrivals arrivals_;
   Arrivals unwanted_;  // To be declined, once the peer has been told why.
+  // Each has the oldest of its list. The rest are added when a search needs them.
+  TagIndex<Request*> posted_by_tag_;
+  TagIndex<Arrivals::iterator> arrivals_by_tag_;
   uint64_t next_arrival_ = 0;
   int64_t window_used_ = 0;  // As the peer knows it, so it includes `window_freed_`.
   int64_t window_freed_ = 0;

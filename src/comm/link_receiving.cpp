@@ -6,6 +6,9 @@
 namespace keel::comm {
 namespace {
 
+// A search that gets no further than this needs no index.
+constexpr int kShortSearch = 32;
+
 Error too_small(int64_t room, int64_t bytes) noexcept {
   return make_error(KEEL_TOO_SMALL,
                     "pieces: expected room for the message's {} bytes, got {}; it can still be received", bytes, room);
@@ -18,10 +21,35 @@ void Message::check_receivable(int64_t room) const {
   if (room < bytes_) throw too_small(room, bytes_);
 }
 
+inline Request* Link::find_posted(uint64_t tag) {
+  Request* request = posted_.first();
+  for (int passed = 0; passed < kShortSearch; ++passed, request = RequestList::after(*request)) {
+    if (!request || request->matches(tag)) return request;
+  }
+  Request* fresh = nullptr;
+  for (request = posted_.last(); request && !request->by_tag.is_linked(); request = RequestList::before(*request)) {
+    fresh = request;
+  }
+  for (; fresh; fresh = RequestList::after(*fresh)) {
+    posted_by_tag_.add(fresh->by_tag, fresh, fresh->tag, fresh->tag_mask == KEEL_TAG_EXACT);
+  }
+  return posted_by_tag_.find(tag, nullptr, [&](const Request& waiting) { return waiting.matches(tag); });
+}
+
+inline Arrivals::iterator Link::find_arrival(const Request& request) {
+  const auto matches = [&](const Arrival& waiting) { return !waiting.message && request.matches(waiting.tag); };
+  if (arrivals_.size() <= kShortSearch || request.tag_mask != KEEL_TAG_EXACT || matches(arrivals_.front())) {
+    return std::ranges::find_if(arrivals_, matches);
+  }
+  auto fresh = arrivals_.end();
+  while (fresh != arrivals_.begin() && !std::prev(fresh)->by_tag.is_linked()) --fresh;
+  for (; fresh != arrivals_.end(); ++fresh) arrivals_by_tag_.add(fresh->by_tag, fresh, fresh->tag, true);
+  return arrivals_by_tag_.find(request.tag, arrivals_.end(), matches);
+}
+
 void Link::post(Request& request) {
   const Turn turn(*this);
-  const auto arrival = std::ranges::find_if(
-      arrivals_, [&](const Arrival& waiting) { return !waiting.message && request.matches(waiting.tag); });
+  const auto arrival = find_arrival(request);
   if (arrival == arrivals_.end() && receive_refusal_) throw Error(*receive_refusal_);
   admit(request, posted_);
   if (arrival == arrivals_.end()) return;
@@ -80,31 +108,28 @@ inline void Link::take_in(uint64_t tag, int64_t bytes, const void* data, void* o
   if (window_used_ > own_.window_bytes || heard_end_) fail(KEEL_PROTOCOL_ERROR, "the peer sent more than it may");
   const uint64_t number = next_arrival_++;
   if (closed_) {
-    if (offer) unwanted_.push_back({number, tag, bytes, offer});
+    if (offer) unwanted_.emplace_back(number, Envelope{tag, bytes}, offer);
     return free_window(bytes);
   }
 
   // The usual case needs no Arrival, and so no second copy.
-  for (Request* next = posted_.first(); next;) {
-    Request& request = *std::exchange(next, RequestList::after(*next));
-    if (!request.matches(tag)) continue;
-    if (request.role == Request::Role::probe) break;
-    if (fits(request, tag, bytes)) return fill(request, number, data, offer);
+  while (Request* const request = find_posted(tag)) {
+    if (request->role == Request::Role::probe) break;
+    if (fits(*request, tag, bytes)) return fill(*request, number, data, offer);
   }
-  Arrival arrival{number, tag, bytes, offer};
+  std::unique_ptr<std::byte[]> copy;
   if (!offer && bytes > 0) {
-    arrival.data = std::make_unique_for_overwrite<std::byte[]>(bytes);
-    std::memcpy(arrival.data.get(), data, bytes);
+    copy = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    std::memcpy(copy.get(), data, bytes);
   }
-  offer_to_posted(arrivals_.insert(arrivals_.end(), std::move(arrival)));
+  offer_to_posted(arrivals_.emplace(arrivals_.end(), number, Envelope{tag, bytes}, offer, std::move(copy)));
 }
 
 void Link::offer_to_posted(Arrivals::iterator arrival) {
-  for (Request* next = posted_.first(); next;) {
-    Request& request = *std::exchange(next, RequestList::after(*next));
-    if (!request.matches(arrival->tag)) continue;
-    if (request.role == Request::Role::probe || fits(request, arrival->tag, arrival->bytes))
-      return give(request, arrival);
+  while (Request* const request = find_posted(arrival->tag)) {
+    if (request->role == Request::Role::probe || fits(*request, arrival->tag, arrival->bytes)) {
+      return give(*request, arrival);
+    }
   }
 }
 
@@ -181,6 +206,7 @@ void Link::hear_withdraw(uint64_t number) {
   const auto arrival = std::ranges::find(arrivals_, number, &Arrival::number);
   if (arrival == arrivals_.end() || !arrival->offer || arrival->message) return;
   free_window(arrival->bytes);
+  arrival->by_tag.leave();
   unwanted_.splice(unwanted_.end(), arrivals_, arrival);
 }
 

@@ -3,6 +3,7 @@
 
 #include "comm/call_timer.h"
 #include "comm/pieces.h"
+#include "comm/tag_index.h"
 #include "sched/event.h"
 
 namespace keel::comm {
@@ -86,7 +87,8 @@ class Request final : public RequestEvent, public keel_transfer {
   void* offer = nullptr;  // The transport's, for a receive that has yet to be fetched.
   Pieces pieces;
   std::vector<Region*> regions;
-  Ref<Object> result;  // The new link or the message.
+  Ref<Object> result;         // The new link or the message.
+  TagEntry<Request*> by_tag;  // It leaves that index when it leaves its list.
 
  private:
   friend class RequestList;
@@ -110,6 +112,8 @@ class RequestList {
 
   [[nodiscard]] bool empty() const noexcept { return !first_; }
   [[nodiscard]] Request* first() const noexcept { return first_; }
+  [[nodiscard]] Request* last() const noexcept { return last_; }
+  [[nodiscard]] static Request* before(const Request& request) noexcept { return request.previous_; }
   [[nodiscard]] static Request* after(const Request& request) noexcept { return request.next_; }
   [[nodiscard]] bool holds(const Request& request) const noexcept { return request.list_ == this; }
 
@@ -132,6 +136,7 @@ class RequestList {
 
  private:
   void remove(Request& request) noexcept {
+    request.by_tag.leave();
     (request.previous_ ? request.previous_->next_ : first_) = request.next_;
     (request.next_ ? request.next_->previous_ : last_) = request.previous_;
   }
