@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/settings.h"
 #include "checks.h"
 #include "comm/route.h"
 #include "comm/shm/transport.h"
@@ -21,7 +22,8 @@ void try_as_shm(const std::string &text) {
   static const Grammar grammar(format("{0}shm:(//)*[^\x01- \x7F]{{0,80}}{0}", kBlanks));
   std::string name;
   const bool parsed = parses([&] { name = shm::name_in(comm::Route::find(text, {}).address); });
-  require(parsed == grammar.matches(text), "the parser and the grammar of shm: disagree", text);
+  const bool valid = grammar.matches(text) && trimmed(text).size() <= 1024;
+  require(parsed == valid, "the parser and the grammar of shm: disagree", text);
   if (!parsed) return;
   require(text.find(name) != std::string::npos, "the name has changed", text);
   require(shm::name_in("shm:" + name) == name, "a listener's address would name another", text);
