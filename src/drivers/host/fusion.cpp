@@ -18,6 +18,7 @@ class Fuser {
     }
     for (const keel_program_value& value : std::span(args.values, args.value_count)) {
       if (value.source >= 0) ++uses_[value.source];
+      roots_.push_back(value.source >= 0 ? roots_[value.source] : static_cast<int32_t>(roots_.size()));
     }
   }
 
@@ -77,9 +78,9 @@ class Fuser {
 
   [[nodiscard]] bool reads_result_of(int32_t node, const Step& step) const {
     const keel_program_node& reader = args_.nodes[node];
-    for (int32_t value : std::span(reader.inputs, reader.input_count)) {
-      while (value >= 0 && args_.values[value].source >= 0) value = args_.values[value].source;
-      const auto gives_it = [&](const Projection& other) { return output(last_node(other)) == value; };
+    for (const int32_t value : std::span(reader.inputs, reader.input_count)) {
+      if (value < 0) continue;
+      const auto gives_it = [&](const Projection& other) { return output(last_node(other)) == roots_[value]; };
       if (std::ranges::any_of(step.projections, gives_it)) return true;
     }
     return false;
@@ -96,6 +97,7 @@ class Fuser {
   const keel_prepare_args& args_;
   bool enabled_;
   std::vector<int32_t> uses_;
+  std::vector<int32_t> roots_;  // Of each value: what it is a view or a version of, however many lie between.
 };
 
 }  // namespace
