@@ -10,6 +10,10 @@ constexpr int64_t kWideBytes = kPieceTerms * kTermBytes<kReady>;  // One panel o
 // With no more rows, their next terms stay in the first-level cache once the processor has fetched them by itself.
 constexpr int64_t kNearRows = 4 * kShape.strip_rows;
 
+// A piece of AVX-512 takes half of the first-level cache, so the next one waits in the second. And its steps are long
+// enough to fetch the next strip a row at a time, which leaves the arithmetic's own loads less to wait behind.
+constexpr bool kFetchesGently = HWY_TARGET == HWY_AVX3 && kTermDepth == 1;
+
 // Fetches the next piece during the arithmetic of this one: four lines at a time, from its panels in step.
 struct PieceFetch {
   static constexpr int kLines = 4 / kShape.piece_panels;  // Of each.
@@ -17,7 +21,8 @@ struct PieceFetch {
   HWY_INLINE void fetch() {
     if (next >= end) return;
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) __builtin_prefetch(next + i / kLines * panel_bytes + i % kLines * 64);
+    for (int i = 0; i < 4; ++i)
+      __builtin_prefetch(next + i / kLines * panel_bytes + i % kLines * 64, 0, kFetchesGently ? 2 : 3);
     next += step;
   }
 
@@ -84,13 +89,16 @@ HWY_NOINLINE HWY_FLATTEN void multiply_block(const Product& product, const Block
   };
 
   do {
-    if (kRows == kStrip && block.fetches_rows) {
-      const float* row = a[0] + kStrip * block.a.stride;
+    const int64_t a_stride = block.a.stride;
+    const float* next_row = a[0] + kStrip * a_stride;
+    const auto fetch_row = [&] {
+      __builtin_prefetch(next_row);
+      __builtin_prefetch(next_row + 16);
+      next_row += a_stride;
+    };
+    if (!kFetchesGently && kRows == kStrip && block.fetches_rows) {
 #pragma GCC unroll 12
-      for (int i = 0; i < kStrip; ++i, row += block.a.stride) {
-        __builtin_prefetch(row);
-        __builtin_prefetch(row + 16);
-      }
+      for (int i = 0; i < kStrip; ++i) fetch_row();
     }
     const int64_t terms = std::min(kRunTerms, left);
     left -= terms;
@@ -99,6 +107,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_block(const Product& product, const Block
     for (int i = 0; i < kRows * 2 * kPanels; ++i) sums[i / (2 * kPanels)][i % (2 * kPanels)] = hn::Zero(kF);
     for (int64_t i = terms / kTermsAtOnce; i > 0; --i, advance(kTermsAtOnce)) {
       ahead.fetch();
+      if (kFetchesGently && kRows == kStrip && i > kRunTerms / kTermsAtOnce - kStrip) fetch_row();
       add_terms<kTermsAtOnce>(sums, a, load_weights);
     }
     for (int64_t i = terms % kTermsAtOnce; i > 0; --i, advance(1)) add_terms<1>(sums, a, load_weights);

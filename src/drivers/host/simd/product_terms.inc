@@ -12,7 +12,7 @@ constexpr ProductShape kShape{.strip_rows = 6,
 constexpr ProductShape kShape{.strip_rows = 6,
                               .block_panels = 2,
                               .piece_panels = 2,
-                              .piece_depth = 64,
+                              .piece_depth = 96,
                               .stream_rows = 5,
                               .tile_multiplies = 8'000'000};
 #elif HWY_ARCH_ARM_A64

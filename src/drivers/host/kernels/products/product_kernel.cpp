@@ -180,7 +180,11 @@ void ProductKernel::multiply(const Frame& frame, int32_t lane, const Output& out
   const Tiling::Place place = tiling.place_of(tile);
   const int64_t skipped = place.row_block * tiling.rows;
   band = {band.matrix, band.x_row + skipped, band.y_row + skipped, std::min(tiling.rows, band.rows - skipped)};
-  const Reuse reuse{place.is_first, tiling.row_blocks > 1};
+  // Floats that are not packed are fetched by the tile before their first. Any earlier, x would push them out again.
+  const Weights& weights = output.layer.weights;
+  const bool fetches =
+      weights.is_packed() || weights.is_quantized() ? place.is_first : place.row_block + 1 == tiling.row_blocks;
+  const Reuse reuse{fetches, tiling.row_blocks > 1};
   const int64_t panels = divide_up(output.y.columns(), simd_.panel);
   const auto edge = [&](int64_t block) {
     return (tiling.is_even ? block * panels / tiling.count : block * tiling.panels) * simd_.panel;

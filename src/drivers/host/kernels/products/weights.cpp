@@ -17,6 +17,21 @@ struct Note {
 };
 constexpr int64_t kNoteFloats = 16;
 
+// Makes a tile's f32 panels, of `width` columns each. `is_fetched` says that the arithmetic fetches the next ones.
+void make_float_panels(const Frame& frame, const PanelReader& reader, const TileProduct& tile, int64_t width,
+                       bool is_fetched, float* to) {
+  // Where memory runs across the panels, they are made together, so that each of its rows is visited once.
+  constexpr int64_t kDepthTogether = 16;
+  const int64_t depth = reader.depth();
+  const int64_t step = reader.is_by_input() ? kDepthTogether : depth;
+  for (int64_t k = 0; k < depth; k += step) {
+    for (int64_t panel = 0; panel < tile.panels; ++panel) {
+      reader.read(frame, tile.matrix, tile.first_panel + panel, k, std::min(step, depth - k),
+                  to + (panel * depth + k) * width, is_fetched ? 0 : tile.panels);
+    }
+  }
+}
+
 }  // namespace
 
 Weights::Part::Part(const Simd& simd, const Operand& operand, const PackedWeight* packed_form)
@@ -179,15 +194,16 @@ void Weights::multiply(const Frame& frame, const TileProduct& tile, float* spare
     return for_each_few(tile, [&](const TileProduct& few) { multiply_codes(frame, few, spare); });
   }
   if (!is_packed() && !tile.shared) return multiply_plain(frame, tile);
-  const bool made = claim(tile, spare);
-  const Panels values = values_.panels(frame, tile, simd_->panel, made, spare);
+  const std::byte* const upcoming =
+      is_packed() ? nullptr : values_.reader.run_from(frame, tile.matrix, tile.first_panel + tile.panels);
+  if (!claim(tile, spare)) make_float_panels(frame, values_.reader, tile, simd_->panel, upcoming != nullptr, spare);
+  const Panels values = values_.panels(frame, tile, simd_->panel, true, spare);
   Product product = float_product(tile);
   product.b = values.first;
   product.b_dtype = values.dtype;
   product.b_panel_bytes = values.panel_bytes;
-  // The first tile on some panels fetches what the next ones are made from.
-  if (!made) product.upcoming = values_.reader.run_from(frame, tile.matrix, tile.first_panel + tile.panels);
-  product.streaming = is_packed() ? tile.streaming : product.upcoming != nullptr;
+  product.upcoming = upcoming;
+  product.streaming = tile.streaming && (is_packed() || upcoming);
   product.touched_next = tile.touched_next;
   product.finish = tile.finish;
   multiply_floats_(product);
