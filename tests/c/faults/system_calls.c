@@ -36,8 +36,10 @@ static bool fails(enum resource resource, int code) {
   return true;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define INTERPOSE(result, name, parameters, arguments, resource, code, failure) \
   result name parameters { return fails(resource, code) ? (failure) : REAL(name) arguments; }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 INTERPOSE(int, pthread_create, (pthread_t * t, const pthread_attr_t *a, void *(*f)(void *), void *x), (t, a, f, x),
           THREADS, EAGAIN, EAGAIN)

@@ -59,6 +59,7 @@ static uint64_t hash_of(const void *data, size_t bytes) {
   return hash;
 }
 
+/* NOLINTNEXTLINE(bugprone-signal-handler): backtrace() is safe once the unwinder has been loaded. */
 static void note_stack(struct stack *stack) { stack->depth = backtrace(stack->frames, MOST_FRAMES); }
 
 static void note_place(enum resource resource, int64_t number) {
@@ -231,7 +232,7 @@ static int clear_entry(const char *path, const struct stat *info, int kind, stru
 const char *run_trial(void (*scenario)(void), struct fault fault) {
   if (!findings) {
     findings = mmap(NULL, sizeof *findings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    assert_true(findings != MAP_FAILED && function_count <= MOST_FUNCTIONS);
+    if (findings == MAP_FAILED || function_count > MOST_FUNCTIONS) abort();
     held[MAPPED_PAGES] = 0;
     note_stack(&findings->latest.at_fault); /* The first time loads the unwinder. */
   }
