@@ -1,6 +1,7 @@
 """Generation, preemption, links and collectives together, while their processes are killed and started again."""
 
 import argparse
+import signal
 import sys
 
 import supervisor
@@ -11,4 +12,5 @@ parser.add_argument("--seed", type=int, default=0, help="of the work, and of who
 arguments = parser.parse_args()
 if not 0.05 <= arguments.minutes < 1e6:
     parser.error(f"MINUTES: expected 0.05 or more, got {arguments.minutes}")
+signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that its folder is removed.
 sys.exit(1 if supervisor.soak(60 * arguments.minutes, arguments.seed) else 0)

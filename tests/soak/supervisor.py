@@ -15,10 +15,11 @@ from reference import Reference
 from roles import CAST, DOMAIN
 from worker import COUNTS, Ledger, Worker
 
-# Time is counted in ticks, so that a machine which stalls as a whole does not look like a hang.
+# Patience is counted in ticks, so that a machine which stalls as a whole does not look like a hang.
 TICK = 0.02
 WARM_UP = 3  # Pieces of work of each process, before the clock starts, unless they keep breaking down.
 LONGEST_LIFE = 100  # In ticks, before the search for a moment to kill it.
+LEAST_TICKS = 150  # On a busy machine, a short run takes longer and still sees kills.
 SAMPLES = 400
 MOST_SHOWN = 3  # Of findings of one kind in one place.
 
@@ -85,9 +86,11 @@ class Supervisor:
     def run(self, seconds):
         while self.breakdowns < len(self.workers) and min(worker.progress for worker in self.workers) < WARM_UP:
             self.tick()
-        ticks = round(seconds / TICK)
+        ticks, end = round(seconds / TICK), time.monotonic() + seconds
         killers = [self.killing(worker) for worker in self.workers if not worker.lasts]
         for tick in range(ticks):
+            if tick >= LEAST_TICKS and time.monotonic() > end:
+                return
             for killer in killers:
                 next(killer)
             self.tick()

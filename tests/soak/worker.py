@@ -78,7 +78,8 @@ class Worker:
         try:
             libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             libc.mallopt(M_MMAP_THRESHOLD, 128 << 10)  # Or it keeps freed messages, which would look like growth.
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            for number in (signal.SIGINT, signal.SIGTERM):  # The supervisor ends it.
+                signal.signal(number, signal.SIG_IGN)
             faulthandler.register(signal.SIGUSR1, 2)
             threading.excepthook = lambda failure: _fail(failure.exc_value)
             self.random = np.random.default_rng([self.seed, self.place, len(self.pids)])
