@@ -6,7 +6,13 @@
 
 #include "model.h"
 
-enum { THREADS = 3, USUAL_ROUNDS = 60, STEPS = 40, QUEUES = 3, MOST_COMMANDS = STEPS * (MOST_QUEUES + 1) };
+enum {
+  THREADS = 3,
+  USUAL_ROUNDS = IS_SANITIZED ? 25 : 60,
+  STEPS = 40,
+  QUEUES = 3,
+  MOST_COMMANDS = STEPS * (MOST_QUEUES + 1)
+};
 
 struct world {
   const char *device_name;
