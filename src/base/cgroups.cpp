@@ -20,7 +20,8 @@ std::vector<fs::path> cgroup_folders(std::string_view controller) {
     const std::string_view controllers = line.substr(first + 1, second - first - 1);
     const auto names = split(controllers, ",");
     if (!names.empty() && std::ranges::find(names, controller) == names.end()) continue;
-    folders.push_back(fs::path("/sys/fs/cgroup") / controllers);
+    // With no slash at its end, after which libstdc++ 12's operator/ frees twice if memory runs out.
+    folders.emplace_back(format("/sys/fs/cgroup{}{}", controllers.empty() ? "" : "/", controllers));
     for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
       folders.push_back(folders.back() / part);
     }

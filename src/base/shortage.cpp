@@ -41,9 +41,12 @@ std::optional<std::vector<fs::path>> list_folder(const fs::path& folder) {
     fail_if_short(errno, action);
     return std::nullopt;
   }
+  // After a slash, libstdc++ 12's operator/ frees twice if memory runs out.
+  const char* const slash = folder.native().ends_with('/') ? "" : "/";
   std::vector<fs::path> paths;
   while (const dirent* entry = readdir(stream.get())) {
-    if (const std::string_view name = entry->d_name; name != "." && name != "..") paths.push_back(folder / name);
+    if (const std::string_view name = entry->d_name; name != "." && name != "..")
+      paths.emplace_back(format("{}{}{}", folder.native(), slash, name));
   }
   std::ranges::sort(paths);
   return paths;

@@ -46,6 +46,12 @@ void check_complete(const fs::path& path) {
   if (header.e_shnum > 0) read(last, header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize - 1);
 }
 
+// After a slash, libstdc++ 12's operator/ frees twice if memory runs out.
+fs::path without_last_slash(std::string_view folder) {
+  while (folder.size() > 1 && folder.ends_with('/')) folder.remove_suffix(1);
+  return folder;
+}
+
 void add_configured_folders(const std::string& pattern, int depth, Folders& folders) {
   glob_t found{};
   const std::unique_ptr<glob_t, decltype(&globfree)> free_found(&found, globfree);
@@ -57,7 +63,7 @@ void add_configured_folders(const std::string& pattern, int depth, Folders& fold
       if (words.size() == 2 && words[0] == "include") {
         add_configured_folders(fs::path(found.gl_pathv[i]).parent_path() / words[1], depth + 1, folders);
       } else if (!words.empty() && words[0].starts_with('/')) {
-        folders.emplace_back(words[0]);
+        folders.push_back(without_last_slash(words[0]));
       }
     }
   }
@@ -89,7 +95,7 @@ Folders absolute_folders(std::string_view list) {
       if (value.empty()) continue;
       folder.replace(0, end, value);
     }
-    if (folder.starts_with('/')) folders.emplace_back(folder);
+    if (folder.starts_with('/')) folders.push_back(without_last_slash(folder));
   }
   return folders;
 }
@@ -110,7 +116,7 @@ fs::path own_folder() {
       dlinfo(module, RTLD_DI_ORIGIN, origin.data()) != 0) {
     fail(KEEL_INTERNAL, "the dynamic linker does not know where libkeel is");
   }
-  return fs::path(origin.data()).lexically_normal();
+  return without_last_slash(fs::path(origin.data()).lexically_normal().native());
 }
 
 std::string join(const Folders& folders) {

@@ -16,7 +16,7 @@ static void set_up(void) {
   reload_library();
   trial_folder = temporary_folder();
   set_setting("XDG_RUNTIME_DIR", trial_folder);
-  set_setting("KEEL_PLUGIN_PATH", BUILD_FOLDER "/faults:" DEMO_FOLDER);
+  set_setting("KEEL_PLUGIN_PATH", BUILD_FOLDER "/faults/:" DEMO_FOLDER);
 }
 
 int main(void) { return run_cases(set_up); }
