@@ -88,7 +88,8 @@ static void use_a_link(int64_t single_copy) {
   at_end_of_stage(close_listener, listener);
   const char *address = NULL;
   MUST(keel_listener_address(listener, &address));
-  MAKE(event, accepted, keel_listener_accept(listener, &accepted));
+  /* Like a link, a listener ends if its thread runs out of memory. */
+  TRY_TO_MAKE(event, accepted, keel_listener_accept(listener, &accepted));
   MAKE(event, connected, keel_link_connect(address, &option, 1, 0, &connected));
   await_either(accepted, connected);
   keel_link *sender = link_of(connected);
