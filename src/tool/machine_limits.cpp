@@ -1,6 +1,9 @@
 #include "machine_limits.h"
 
 #include <sys/mman.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -129,11 +132,19 @@ double multiply_add(long steps) {
   return Kernels<4>::multiply_add(steps);
 }
 
+#ifdef __x86_64__
+// Clang before 19 cannot ask __builtin_cpu_supports() about it.
+bool has_avx_vnni() {
+  unsigned features = 0, unused = 0;
+  return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 && (features >> 4 & 1) != 0;
+}
+#endif
+
 double add_byte_dots(long steps) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512vnni")) return add_dots_avx512<true>(steps);
   if (__builtin_cpu_supports("avx512bw")) return add_dots_avx512<false>(steps);
-  if (__builtin_cpu_supports("avxvnni")) return add_dots_avx2<true>(steps);
+  if (has_avx_vnni()) return add_dots_avx2<true>(steps);
   if (__builtin_cpu_supports("avx2")) return add_dots_avx2<false>(steps);
 #endif
   return 4 * multiply_add(steps);

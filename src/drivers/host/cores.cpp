@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "base/error.h"
+#include "base/settings.h"
+
 namespace keel::host {
 namespace {
 
@@ -12,12 +15,18 @@ constexpr int64_t kLookIntervalNs = 1'000'000;
 
 }  // namespace
 
+bool Cores::may_move() {
+  const std::string choice = choice_setting("KEEL_MOVE_THREADS");
+  if (!choice.empty() && choice != "0" && choice != "1") refuse("KEEL_MOVE_THREADS: expected 0 or 1, got '{}'", choice);
+  return choice != "0";
+}
+
 void Cores::look(int32_t lane) noexcept {
   Seat& own = seats_[lane];
   const int32_t core = sched_getcpu();
   const auto is_here = [&](const Seat& seat) { return seat.core.load(std::memory_order_relaxed) == core; };
   own.core.store(core, std::memory_order_relaxed);
-  if (std::ranges::any_of(std::span(seats_).first(lane), is_here)) {
+  if (moves_ && std::ranges::any_of(std::span(seats_).first(lane), is_here)) {
     move_to_free_core();
     own.core.store(sched_getcpu(), std::memory_order_relaxed);
   }

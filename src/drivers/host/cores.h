@@ -14,7 +14,10 @@ namespace keel::host {
 
 class Cores {
  public:
-  explicit Cores(int32_t lanes) : seats_(lanes) {}
+  // From KEEL_MOVE_THREADS. A filter of system calls may kill a process that sets an affinity.
+  static bool may_move();
+
+  explicit Cores(int32_t lanes) : seats_(lanes), moves_(may_move()) {}
 
   [[nodiscard]] bool is_due(int32_t lane) const noexcept { return now_ns() >= seats_[lane].next_look_ns; }
   // The thread may have to wait for its new core, so nobody should be waiting for it. Lane 0 is the caller's thread,
@@ -30,6 +33,7 @@ class Cores {
   void move_to_free_core() const noexcept;
 
   std::vector<Seat> seats_;
+  bool moves_;
 };
 
 }  // namespace keel::host

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "drivers/host/simd/sink.h"
+
 namespace keel::host {
 
 // It is only ever prefetched, so it may outlive the weights.
@@ -28,7 +30,6 @@ class UpcomingWeights {
   }
 
  private:
-  static constexpr size_t kLineBytes = 64;
   static constexpr size_t kStreams = 8;            // Memory serves several faster than one, and products read several.
   static constexpr size_t kMostBytes = 256 << 10;  // They must stay in the second-level cache.
 

@@ -1,10 +1,16 @@
 """Where the host's own threads run."""
 
+import contextlib
+import platform
+import signal
 import subprocess
 import sys
-from os import sched_getaffinity
+import time
+from os import sched_getaffinity, sched_setaffinity
 
 import pytest
+
+import keel
 
 # The helper starts on the caller's core. Once it may leave, it narrows its affinity to do so, and must widen it again.
 PROGRAM = """
@@ -32,3 +38,51 @@ with keel.Device("host", threads=2) as device:
 @pytest.mark.skipif(len(sched_getaffinity(0)) < 2, reason="needs two processors")
 def test_a_helper_leaves_the_callers_core_and_no_affinity_stays_changed():
     subprocess.run([sys.executable, "-c", PROGRAM], check=True, timeout=60)
+
+
+# SECCOMP_RET_KILL_PROCESS on one call, as systemd's filters have it.
+FORBID_AFFINITY = """
+import ctypes, os, pathlib, select, struct
+import keel, numpy as np
+
+def forbid(number):
+    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (0x06, 0, 0, 0x80000000), (0x06, 0, 0, 0x7FFF0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl, word = ctypes.CDLL(None).prctl, ctypes.c_ulong
+    assert prctl(38, word(1), word(0), word(0), word(0)) == 0
+    assert prctl(22, word(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+forbid(203)
+with keel.Device("host", threads=2) as device:
+    op = keel.Op("linear", device=device, weight=np.ones((1024, 1024), np.float32))
+    x = np.ones((256, 1024), np.float32)
+    op(x)
+    (task,) = (path.parent for path in pathlib.Path("/proc/self/task").glob("*/comm") if "tile" in path.read_text())
+    print(task.name, flush=True)
+    while not select.select([0], [], [], 0)[0]:
+        op(x)
+"""
+
+
+@pytest.mark.skipif(len(sched_getaffinity(0)) < 2, reason="needs two processors")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the filter has x86-64's number for the call")
+@pytest.mark.parametrize(("moves", "status"), [("0", 0), ("1", -signal.SIGSYS)])
+def test_a_setting_spares_a_process_that_may_not_set_affinities(monkeypatch, tmp_path, moves, status):
+    monkeypatch.setenv("KEEL_MOVE_THREADS", moves)
+    command = [sys.executable, "-c", FORBID_AFFINITY]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path) as child:
+        helper = int(child.stdout.readline())
+        with contextlib.suppress(ProcessLookupError):
+            for _ in range(3000 if status else 30):  # Linux may move the helper before it looks.
+                for cores in ({min(sched_getaffinity(0))}, sched_getaffinity(0)):
+                    sched_setaffinity(helper, cores)
+                    time.sleep(0.005)
+        child.communicate(timeout=60)
+    assert child.returncode == status
+
+
+def test_a_mistaken_setting_is_named(monkeypatch):
+    monkeypatch.setenv("KEEL_MOVE_THREADS", "sometimes")
+    with pytest.raises(keel.Error, match="KEEL_MOVE_THREADS: expected 0 or 1, got 'sometimes'"):
+        keel.Device("host", threads=2)

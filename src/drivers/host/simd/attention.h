@@ -15,7 +15,6 @@ namespace keel::host {
 inline constexpr int64_t kStretch = 128;                // In keys. It is also the floats between rows of scores.
 inline constexpr int64_t kPackedRows = 6;               // The packed forms work on whole strips of this many queries.
 inline constexpr int64_t kGroupRows = 4 * kPackedRows;  // The queries whose scores are held at once.
-inline constexpr int64_t kCacheLine = 64;
 inline constexpr int64_t kListSlack = 8;
 
 struct KeyRange {
@@ -56,7 +55,7 @@ class Lookahead {
     }
   }
 
-  void spread_over(int64_t steps) { pace_ = rows_ * divide_up(bytes_, kCacheLine) * kOneLine / steps + 1; }
+  void spread_over(int64_t steps) { pace_ = rows_ * divide_up(bytes_, kLineBytes) * kOneLine / steps + 1; }
 
   // For each so many steps of arithmetic.
   [[gnu::always_inline]] void fetch(int64_t steps) {
@@ -76,7 +75,7 @@ class Lookahead {
   [[gnu::always_inline]] void fetch_lines() {
 #pragma GCC unroll 8
     for (int stream = 0; stream < kStreams; ++stream) __builtin_prefetch(streams_[stream][row_] + offset_);
-    offset_ += kCacheLine;
+    offset_ += kLineBytes;
     if (offset_ < bytes_) return;
     offset_ = 0;
     ++row_;
@@ -139,7 +138,7 @@ struct Mixture {
 };
 
 // The steps of arithmetic that a stretch takes, as they are told to a Lookahead.
-struct Steps {
+struct StepCounts {
   int64_t scores;
   int64_t rest;
 };
@@ -149,7 +148,7 @@ struct Attention {
   // Lists the addresses of one head's rows. It may spoil up to kListSlack entries after them.
   void (*list)(const std::byte* head, int64_t outer_stride, int64_t stride, std::span<const KeyRun> runs,
                const std::byte** to);
-  Steps (*count_steps)(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed);
+  StepCounts (*count_steps)(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed);
 
   // Makes a group of each query times its scale, in the layout that both forms read.
   void (*place_queries)(const float* const* queries, const float* scales, int64_t rows, int64_t size, float* group);

@@ -15,7 +15,7 @@ constexpr int kExponentialBatch = kRegisters / 4;  // In vectors.
 // In steps, each of which is a vector of a key or value times a block's queries.
 constexpr int64_t kStepsPerExponential = 2;
 
-Steps count_steps(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed) {
+StepCounts count_steps(int64_t rows, int64_t keys, int64_t key_width, int64_t value_width, bool packed) {
   const int64_t passes = packed ? rows / kPackedRows : divide_up(rows, kPlainRows);
   const int64_t vectors = divide_up(keys, kLanes);
   return {.scores = passes * vectors * key_width,

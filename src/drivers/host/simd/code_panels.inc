@@ -56,7 +56,6 @@ struct Strips {
   int64_t taller;
 };
 
-constexpr int64_t kLine = 64;
 // How far a stream's fetches run ahead of it.
 constexpr int64_t kCodesAhead = kShapes.bytes_ahead;
 constexpr int64_t kScalesAhead = 256;
@@ -65,7 +64,7 @@ constexpr int64_t kScalesAhead = 256;
 template <int64_t kBytes>
 HWY_INLINE void fetch_lines(const std::byte* first) {
 #pragma GCC unroll 16
-  for (int64_t line = 0; line < kBytes; line += kLine) __builtin_prefetch(first + line);
+  for (int64_t line = 0; line < kBytes; line += kLineBytes) __builtin_prefetch(first + line);
 }
 
 // Asks for what the caller will touch next, under some rows of a panel.
@@ -73,7 +72,7 @@ HWY_INLINE void fetch_touched(const CodeProduct& product, int64_t first_row, int
   for (const FloatRows& touched : product.touched_next) {
     for (int64_t row = first_row; touched.first && row < first_row + rows; ++row) {
       const float* const first = touched.first + row * touched.stride + panel * kPanel;
-      for (int64_t i = 0; i < kPanel; i += kLine / 4) __builtin_prefetch(first + i, 0, 2);
+      for (int64_t i = 0; i < kPanel; i += kLineBytes / 4) __builtin_prefetch(first + i, 0, 2);
     }
   }
 }

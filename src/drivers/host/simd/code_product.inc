@@ -61,7 +61,7 @@ HWY_NOINLINE void multiply_lone_strip(const CodeProduct& product) {
   const int64_t c_stride = product.c_stride;
   const int64_t spacing = (panels + kShapes.streams - 1) / kShapes.streams;
   clear(product);
-  for (int64_t line = 0; product.streaming && line < kCodesAhead; line += kLine) {
+  for (int64_t line = 0; product.streaming && line < kCodesAhead; line += kLineBytes) {
     for (int64_t panel = 0; panel < panels; panel += spacing) {
       __builtin_prefetch(b.codes.row(panel, 0) + line);
       if (line < kScalesAhead) __builtin_prefetch(b.scales.row(panel, 0) + line);
@@ -110,7 +110,7 @@ HWY_NOINLINE void multiply_strip(const CodeProduct& product, const BlockStrip& s
   for (const std::byte* const end = codes + b.codes.panel_bytes; codes != end; codes += kBlockBytes<kBits>) {
     const std::byte* const scales = b.scales.row(strip.panel, group.index);
     for (int64_t run = 0; run < strip.runs; ++run) __builtin_prefetch(upcoming + run * strip.run_bytes, 0, 2);
-    upcoming += kLine;
+    upcoming += kLineBytes;
     __builtin_prefetch(scales + b.scales.panel_bytes, 0, 2);
     add_block<kBits, kHalfScales>(a, codes, scales, b.scales.dtype, totals);
     a.first += sizeof(Block);
@@ -127,7 +127,7 @@ void multiply_blocks_as(const CodeProduct& product, std::integer_sequence<int, k
   const Strips strips(product.rows, kStrips.size());
   if (strips.count == 1) return kLoneStrips[product.rows - 1](product);
 
-  constexpr int64_t kRuns = (kBlockBytes<kBits> + kLine - 1) / kLine;
+  constexpr int64_t kRuns = (kBlockBytes<kBits> + kLineBytes - 1) / kLineBytes;
   const int64_t share = (kRuns + strips.count - 1) / strips.count;
   for (int64_t panel = 0; panel < product.panels; ++panel) {
     BlockStrip strip{0, panel, product.b.codes.row(panel + 1, 0), 0, product.b.codes.panel_bytes / kRuns};
@@ -156,7 +156,8 @@ void subtract_zeros(const CodeProduct& product) {
       }
       for (int64_t row = 0; row < product.rows; ++row) {
         const Block& x = reinterpret_cast<const Block*>(product.a + row * product.a_row_bytes)[block];
-        const V minus_sum = splat(static_cast<float>(x.correction - kSumOrigin) * per_correction * x.scale);
+        const auto correction = static_cast<int32_t>(int64_t{x.correction} - kSumOrigin);  // A NaN's may be anything.
+        const V minus_sum = splat(static_cast<float>(correction) * per_correction * x.scale);
         float* const total = product.c + row * product.c_stride + panel * kPanel;
         add_product(minus_sum, offsets[0], total);
         add_product(minus_sum, offsets[1], total + kLanes);

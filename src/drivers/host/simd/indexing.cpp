@@ -8,8 +8,6 @@
 
 #include <hwy/highway.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
 HWY_BEFORE_NAMESPACE();
 namespace keel::host::HWY_NAMESPACE {
 namespace {

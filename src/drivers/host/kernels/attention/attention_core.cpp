@@ -74,7 +74,7 @@ AttentionCore::Work AttentionCore::lay_out(int64_t rows, Take take) const {
 int64_t AttentionCore::work_floats(int64_t rows) const {
   int64_t total = 0;
   lay_out(rows, [&](int64_t floats) -> float* {
-    total += round_up(floats, kCacheLine / sizeof(float));
+    total += round_up(floats, kLineBytes / sizeof(float));
     return nullptr;
   });
   return total;
@@ -82,7 +82,7 @@ int64_t AttentionCore::work_floats(int64_t rows) const {
 
 AttentionCore::Work AttentionCore::work_in(float* memory, int64_t rows) const {
   return lay_out(rows, [&](int64_t floats) {
-    return std::exchange(memory, memory + round_up(floats, kCacheLine / sizeof(float)));
+    return std::exchange(memory, memory + round_up(floats, kLineBytes / sizeof(float)));
   });
 }
 

@@ -62,7 +62,7 @@ void AttentionCore::change_scores(const Query& query, int64_t first_key, KeyRang
   changes.offset = query.offset;
   changes.slope = query.slope;
   changes.position = static_cast<float>(query.position - first_key);
-  alignas(kCacheLine) std::byte dense[kStretch * sizeof(float)];
+  alignas(kLineBytes) std::byte dense[kStretch * sizeof(float)];
   if (mask_) {
     changes.mask_dtype = mask_.dtype();
     changes.mask = query.mask + (first_key + seen.first) * mask_.stride(3);
@@ -87,7 +87,7 @@ void AttentionCore::reweigh(float* weights, const KeyRows& values, KeyRange rang
 
 // Packed scores fetch the queries, and all other arithmetic fetches the keys.
 void AttentionCore::set_pace(Upcoming& upcoming, int64_t rows, int64_t keys) const {
-  const Steps steps = math_.count_steps(rows, keys, key_width_, value_width_, packs(rows));
+  const StepCounts steps = math_.count_steps(rows, keys, key_width_, value_width_, packs(rows));
   if (!packs(rows)) return upcoming.keys.spread_over(steps.scores + steps.rest);
   upcoming.queries.spread_over(steps.scores);
   upcoming.keys.spread_over(steps.rest);

@@ -8,7 +8,7 @@ namespace keel::host {
 
 // A row that starts inside a cache line may end in one more.
 inline int64_t bytes_from_line_start(const std::byte* row, int64_t bytes) {
-  return bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(row) % kCacheLine);
+  return bytes + static_cast<int64_t>(reinterpret_cast<uintptr_t>(row) % kLineBytes);
 }
 
 // A tensor that is broadcast to four axes, of which the last is the row. It may be absent.
