@@ -218,7 +218,7 @@ void ProductKernel::compute(const Frame& frame, int32_t lane, const Layer& layer
                    .panels = divide_up(patch.corner.count, simd_.panel),
                    .c = patch.sums,
                    .c_stride = patch.stride,
-                   .streaming = reuse.is_first,
+                   .streaming = reuse.fetches,
                    .shared = reuse.is_shared};
   if (patch.rows > kStripRows) {
     tile.touched_next = {y ? patch.rows_of(frame, *y) : FloatRows{}, patch.rows_of(frame, layer.residual)};

@@ -82,7 +82,7 @@ class ProductKernel : public Kernel {
  private:
   // A tile among those that have the same weights.
   struct Reuse {
-    bool is_first;
+    bool fetches;  // It is the one that asks memory for weights.
     bool is_shared;
   };
 

@@ -16,7 +16,7 @@ struct TileProduct {
   int64_t panels;
   float* c;
   int64_t c_stride;
-  bool streaming;  // The weights are not in cache yet.
+  bool streaming;  // It asks memory for weights: its own or, if they are floats that are not packed, the next ones.
   bool shared;     // The tiles next to this one have the same weights.
   std::array<FloatRows, 2> touched_next{};
   Finish finish;  // Only for weights that can_finish().
