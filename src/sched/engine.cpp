@@ -267,10 +267,10 @@ bool Engine::flush(Queue& queue, Deadline deadline) {
   return true;
 }
 
-bool Engine::wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline) {
+bool Engine::wait_for_all(Turn& turn, const Device& device, Deadline deadline) {
   std::vector<std::pair<Ref<Queue>, uint64_t>> ends;
   for (const Ref<Queue>& queue : queues_) {
-    if (!queue->head || !queue->belongs_to(device) || (queue->options.synchronous && !even_synchronous)) continue;
+    if (!queue->head || !queue->belongs_to(device) || queue->options.synchronous) continue;
     if (!deadline.passed()) refuse_to_wait_for_self(*queue);
     ends.emplace_back(queue, queue->submitted);
   }
@@ -284,7 +284,7 @@ bool Engine::wait_for_all(Turn& turn, const Device& device, bool even_synchronou
 
 bool Engine::synchronize(const Device& device, Deadline deadline) {
   Turn turn(*this);
-  if (!wait_for_all(turn, device, false, deadline)) return false;
+  if (!wait_for_all(turn, device, deadline)) return false;
   for (const Ref<Queue>& queue : queues_) {
     if (queue->belongs_to(device) && !queue->released) check_healthy(*queue);
   }

@@ -136,7 +136,7 @@ class Engine {
   enum class Until : uint8_t { ended, issued };
   bool wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline, Until until = Until::ended);
   bool finish_unless_interrupted(Turn& turn, Queue& queue, Interrupt::Clock& clock);
-  bool wait_for_all(Turn& turn, const Device& device, bool even_synchronous, Deadline deadline);
+  bool wait_for_all(Turn& turn, const Device& device, Deadline deadline);
   void sleep(Turn& turn, Queue& queue, Deadline deadline);
   static void refuse_to_wait_for_self(const Queue& queue);
 

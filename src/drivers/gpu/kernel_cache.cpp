@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <mutex>
-#include <sstream>
 
 #include "base/atomic_file.h"
 #include "base/settings.h"
+#include "base/shortage.h"
 #include "drivers/common/plugin.h"
 
 namespace keel::gpu {
@@ -35,10 +34,10 @@ void require_private(const fs::path& folder) {
 void keep_small(const fs::path& folder) {
   constexpr uintmax_t kMostBytes = 512 << 20;
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  for (const fs::path& path : list_folder(folder).value_or(std::vector<fs::path>())) {
     std::error_code gone;  // Another process may be doing the same.
-    const uintmax_t bytes = entry.file_size(gone);
-    if (!gone && entry.path().extension() == kExtension) files.emplace_back(entry.last_write_time(gone), bytes, entry);
+    const uintmax_t bytes = fs::file_size(path, gone);
+    if (!gone && path.extension() == kExtension) files.emplace_back(fs::last_write_time(path, gone), bytes, path);
   }
   std::ranges::sort(files, std::greater());
   for (uintmax_t total = 0; const auto& [written, bytes, path] : files) {
@@ -73,12 +72,9 @@ fs::path kernel_cache_folder() {
 std::optional<std::string> find_binary(const std::string& key) noexcept {
   std::optional<std::string> found;
   in_cache([&](const fs::path& folder) {
-    const std::ifstream file(file_for(folder, key), std::ios::binary);
-    if (!file) return;
+    const std::string whole = read_text(file_for(folder, key));
+    if (whole.empty()) return;
     require_private(folder);
-    std::ostringstream contents;
-    contents << file.rdbuf();
-    const std::string whole = contents.str();
     const size_t header = key.size() + digest("").size();
     if (whole.size() < header) return;
     std::string binary = whole.substr(header);
