@@ -119,11 +119,13 @@ float best_scale(const float* x, int64_t count, float peak, int32_t bits) {
       hn::StoreU(overlap * per_codes, kF, scales + at);
     }
   }
+  // Trials that differ only in sign or reach may give the same codes. Rounding must not choose among those.
   least = hn::MinOfLanes(kF, least);
+  least = hn::MulAdd(hn::Abs(least), splat(0x1p-13F), least);
   uint64_t are_least = 0;
   for (int64_t first = 0; first < kTrials; first += kLanes) {
     uint8_t lanes[8] = {};
-    hn::StoreMaskBits(kF, load(errors + first) == least, lanes);
+    hn::StoreMaskBits(kF, load(errors + first) <= least, lanes);
     are_least |= uint64_t{lanes[0] + 256U * lanes[1]} << first;
   }
   return scales[std::countr_zero(are_least)] * peak;

@@ -38,6 +38,15 @@ bool has_nan(const float* x, int64_t count) {
   return !hn::AllFalse(kF, found);
 }
 
+// A few channels may dwarf the rest, and each addition to those in f32 would lose the same share of the whole.
+HWY_INLINE double wide_sum_of(V vector) {
+  HWY_ALIGN float lanes[kLanes];
+  hn::Store(vector, kF, lanes);
+  W total = load_wide(lanes, kWideLanes);
+  for (int64_t i = kWideLanes; i < kLanes; i += kWideLanes) total = total + load_wide(lanes + i, kWideLanes);
+  return hn::GetLane(hn::SumOfLanes(kD, total));
+}
+
 HWY_FLATTEN Moments moments(const float* x, float shift, int64_t count) {
   Bundle sums{splat(0), splat(0), splat(0), splat(0)};
   Bundle squares = sums;
@@ -46,7 +55,7 @@ HWY_FLATTEN Moments moments(const float* x, float shift, int64_t count) {
     accumulate(sums, [](V term, V total) HWY_ATTR { return total + term; }, centred);
     accumulate(squares, [](V term, V total) HWY_ATTR { return hn::MulAdd(term, term, total); }, centred);
   });
-  return {sum_of(folded(sums)), sum_of(folded(squares))};
+  return {wide_sum_of(folded(sums)), wide_sum_of(folded(squares))};
 }
 
 HWY_FLATTEN float exp_sum_before(const float* ahead, const float* x, float shift, float* y, int64_t count) {

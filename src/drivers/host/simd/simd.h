@@ -61,8 +61,8 @@ struct Rotation {
 constexpr float softmax_shift(float largest) { return largest == -__builtin_inff() ? 0 : largest; }
 
 struct Moments {
-  float sum;
-  float squares;
+  double sum;
+  double squares;
 };
 
 inline constexpr int64_t kWidestPanel = 32;

@@ -86,7 +86,8 @@ DEVICE void search_scales(Work work, Tensor found, Tensor x, i64 count, i64 bloc
   const bool ordinary = fabs(peak) > 7.9e-31f && fabs(peak) < 1.26e30f;
   const float merit = ordinary ? (stretch * crossed - misses) / (target * target) : 0.0f;
   const float best = over_row(work, ROW_MAX, TEAM, merit);
-  const float earliest = -over_row(work, ROW_MAX, TEAM, merit < best ? -(float)TEAM : -(float)trial);
+  const float as_good = best - fabs(best) / 8192.0f;  // As on the host, rounding must not choose among equals.
+  const float earliest = -over_row(work, ROW_MAX, TEAM, merit < as_good ? -(float)TEAM : -(float)trial);
   if (index < count && trial == (int)earliest) store(found, index, ordinary ? (1.0f + stretch) / gain : 0.0f);
 }
 
