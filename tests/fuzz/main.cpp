@@ -53,6 +53,9 @@ int run(int64_t seconds, int64_t first) {
   }
   target->close();
   alarm(0);
+  // The thread that serves importers closes its own just after the last has gone.
+  for (const Deadline give_up = Deadline::after(kPatienceNs); descriptor_mark() != descriptors && !give_up.passed();)
+    usleep(1000);
   require(descriptor_mark() == descriptors, "descriptors were left open");
 
   std::string counts;

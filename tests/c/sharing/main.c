@@ -234,6 +234,10 @@ TEST(an_event_ends_well_though_its_exporter_leaves_right_after) {
 static int count_descriptors_and_read(void *memory) { return *(float *)memory == 0 ? descriptor_count() : 0; }
 
 TEST(a_forked_child_keeps_the_memory_and_none_of_the_descriptors) {
+  drop(host);
+  unload_library(); /* The thread that served the last case may still be closing its descriptors. */
+  load_library();
+  host = open_device("host", NONE);
   const int descriptors = descriptor_count();
   keel_tensor *tensor = shareable(host, SHAPE(2));
   const char *token = token_of(export_tensor(tensor, NONE));
