@@ -110,7 +110,8 @@ foreach name, sources : suite_sources
   endforeach
 endforeach
 subdir('guest')
-if get_option('b_sanitize') != 'thread'  # That has to see every call that the suite would stand before.
+# ThreadSanitizer has to see every call that the suite would stand before. Under an emulator, its groups time out.
+if get_option('b_sanitize') != 'thread' and not meson.is_cross_build()
   subdir('faults')
 endif
 if get_option('accelerators')
