@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/shortage.h"
 #include "comm/group/note.h"
 #include "shmem/channel.h"
 
@@ -158,8 +159,12 @@ class Attendance {
     std::vector<Fd> all;
     for (Guest& guest : seats) std::ranges::move(guest.descriptors, std::back_inserter(all));
     for (const Guest& guest : seats) {
-      // The others find out for themselves if this one has gone.
-      if (guest.channel) guard([&] { hand_out(*guest.channel, all); });
+      try {
+        if (guest.channel) hand_out(*guest.channel, all);
+      } catch (const Error& error) {
+        // The others find out for themselves if this one has gone. But it would wait for a host that went on alone.
+        if (is_shortage(error)) throw;
+      }
     }
     return all;
   }
