@@ -5,6 +5,8 @@
 #include <string>
 #include <system_error>
 
+#include "library.h"
+
 namespace keel::tool {
 namespace {
 
@@ -37,6 +39,18 @@ std::vector<ProcessorSet> divide_processors(int ranks) {
     for (size_t i = first; i < end; ++i) CPU_SET_S(order[i].back(), sizeof(ProcessorSet), shares[rank].data());
   }
   return shares;
+}
+
+size_t host_threads() {
+  keel_device* device = nullptr;
+  check(keel_device_open("host", nullptr, 0, &device));
+  const Owned<keel_device> host(device);
+  keel_facts* facts = nullptr;
+  check(keel_device_facts(device, &facts));
+  const Owned<keel_facts> described(facts);
+  const keel_attr* threads = nullptr;
+  check(keel_facts_find(facts, "threads", &threads));
+  return threads->integer;
 }
 
 }  // namespace keel::tool

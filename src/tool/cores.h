@@ -14,4 +14,7 @@ using ProcessorSet = std::array<cpu_set_t, 8>;  // One holds only 1024.
 // few, neighbouring ranks share one.
 std::vector<ProcessorSet> divide_processors(int ranks);
 
+// What a context on the host gets by default.
+size_t host_threads();
+
 }  // namespace keel::tool

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "cores.h"
 #include "json.h"
 #include "machine_limits.h"
 #include "output.h"
@@ -9,15 +10,6 @@
 
 namespace keel::tool {
 namespace {
-
-size_t host_threads() {
-  keel_device* opened = nullptr;
-  check(keel_device_open("host", nullptr, 0, &opened));
-  const Owned<keel_device> host(opened);
-  keel_facts* facts = nullptr;
-  check(keel_device_facts(opened, &facts));
-  return facts_to_json(Owned<keel_facts>(facts).get()).at("threads");
-}
 
 // Shorter than the benchmarks' measurement, as somebody is waiting for it.
 Json measure_limits() {

@@ -54,17 +54,7 @@ std::string fresh_name() {
 }
 
 // A rank that is bound would divide its share by the count of ranks again, so it is told what it would have had.
-void settle_threads() {
-  keel_device* device = nullptr;
-  check(keel_device_open("host", nullptr, 0, &device));
-  const Owned<keel_device> host(device);
-  keel_facts* facts = nullptr;
-  check(keel_device_facts(device, &facts));
-  const Owned<keel_facts> described(facts);
-  const keel_attr* threads = nullptr;
-  check(keel_facts_find(facts, "threads", &threads));
-  set_setting("KEEL_THREADS", std::to_string(threads->integer));
-}
+void settle_threads() { set_setting("KEEL_THREADS", std::to_string(host_threads())); }
 
 class Keeper {
  public:

@@ -62,15 +62,11 @@ void list(const std::byte* head, int64_t outer_stride, int64_t stride, std::span
 
 template <keel_dtype kDtype>
 HWY_INLINE V load_channels(const std::byte* row, int64_t channel) {
-  if constexpr (kDtype == KEEL_F16) {
-    return load_f16(row + 2 * channel);
-  } else if constexpr (kDtype == KEEL_BF16) {
-    return load_bf16(row + 2 * channel);
-  } else if constexpr (kDtype == KEEL_I8) {
+  if constexpr (kDtype == KEEL_I8) {
     const hn::Rebind<int8_t, Floats> codes;
     return hn::ConvertTo(kF, hn::PromoteTo(kI, hn::LoadU(codes, reinterpret_cast<const int8_t*>(row + channel))));
   } else {
-    return load(reinterpret_cast<const float*>(row) + channel);
+    return load_as<kDtype>(row + (kDtype == KEEL_F32 ? 4 : 2) * channel);
   }
 }
 

@@ -25,20 +25,8 @@ void place_queries(const float* const* queries, const float* scales, int64_t row
 
 #if HWY_TARGET == HWY_SCALAR
 HWY_INLINE V load_in_each_quad(const float* from) { return load(from); }
-HWY_INLINE void transpose_in_quads(V (& /*vectors*/)[kStrands]) {}
 #else
 HWY_INLINE V load_in_each_quad(const float* from) { return hn::LoadDup128(kF, from); }
-
-HWY_INLINE void transpose_in_quads(V (&vectors)[kStrands]) {
-  const V even_low = hn::InterleaveLower(kF, vectors[0], vectors[2]);
-  const V even_high = hn::InterleaveUpper(kF, vectors[0], vectors[2]);
-  const V odd_low = hn::InterleaveLower(kF, vectors[1], vectors[3]);
-  const V odd_high = hn::InterleaveUpper(kF, vectors[1], vectors[3]);
-  vectors[0] = hn::InterleaveLower(kF, even_low, odd_low);
-  vectors[1] = hn::InterleaveUpper(kF, even_low, odd_low);
-  vectors[2] = hn::InterleaveLower(kF, even_high, odd_high);
-  vectors[3] = hn::InterleaveUpper(kF, even_high, odd_high);
-}
 #endif
 
 // Reads a vector of channels from every kStrands-th key. `quads[i]` gets the i-th quad of each.
@@ -93,7 +81,7 @@ HWY_NOINLINE void add_strands(const KeyStrands* rows, int64_t count, float* scor
     V strands[kStrands];
     KEEL_UNROLL
     for (int i = 0; i < kStrands; ++i) strands[i] = rows[row][i];
-    transpose_in_quads(strands);
+    transpose_fours(strands);
     KEEL_UNROLL
     for (int i = 1; i < kStrands; ++i) strands[0] = strands[0] + strands[i];
     hn::StoreU(strands[0], kF, scores + row * kStretch);
@@ -145,7 +133,7 @@ void pack_keys_as(const KeyRows& keys, KeyRange range, float* panels) {
         V strands[kStrands];
         KEEL_UNROLL
         for (int i = 0; i < kStrands; ++i) strands[i] = quads[i][quad];
-        transpose_in_quads(strands);
+        transpose_fours(strands);
         KEEL_UNROLL
         for (int i = 0; i < kStrands; ++i) hn::StoreU(strands[i], kF, to + i * strand_floats);
       }

@@ -63,6 +63,13 @@ HWY_INLINE void store_f16(V vector, std::byte* to) {
 #endif
 }
 
+template <keel_dtype kDtype>
+HWY_INLINE V load_as(const std::byte* from) {
+  if constexpr (kDtype == KEEL_F16) return load_f16(from);
+  if constexpr (kDtype == KEEL_BF16) return load_bf16(from);
+  return load(reinterpret_cast<const float*>(from));
+}
+
 template <V (*kLoad)(const std::byte*), bool kWhole>
 HWY_INLINE V get_halves(const std::byte* array, Piece<kWhole> at) {
   if constexpr (kWhole) return kLoad(array + 2 * at.first);

@@ -1,19 +1,5 @@
 // Rows of panels, as vectors.
 
-// Transposes each 128-bit block of the four. With one lane there is nothing to do.
-HWY_INLINE void transpose_fours([[maybe_unused]] V (&rows)[4]) {
-#if HWY_TARGET != HWY_SCALAR
-  const V even_low = hn::InterleaveLower(kF, rows[0], rows[2]);
-  const V even_high = hn::InterleaveUpper(kF, rows[0], rows[2]);
-  const V odd_low = hn::InterleaveLower(kF, rows[1], rows[3]);
-  const V odd_high = hn::InterleaveUpper(kF, rows[1], rows[3]);
-  rows[0] = hn::InterleaveLower(kF, even_low, odd_low);
-  rows[1] = hn::InterleaveUpper(kF, even_low, odd_low);
-  rows[2] = hn::InterleaveLower(kF, even_high, odd_high);
-  rows[3] = hn::InterleaveUpper(kF, even_high, odd_high);
-#endif
-}
-
 template <keel_dtype kDtype>
 HWY_INLINE void load_panel_row(const std::byte* row, V& first, V& second) {
   if constexpr (kDtype == KEEL_BF16) {

@@ -3,13 +3,6 @@
 template <keel_dtype kDtype>
 constexpr int64_t kSize = kDtype == KEEL_F32 ? 4 : 2;
 
-template <keel_dtype kDtype>
-HWY_INLINE V load_as(const std::byte* from) {
-  if constexpr (kDtype == KEEL_F16) return load_f16(from);
-  if constexpr (kDtype == KEEL_BF16) return load_bf16(from);
-  return load(reinterpret_cast<const float*>(from));
-}
-
 #if HWY_TARGET != HWY_SCALAR
 // Four elements from every fourth line.
 template <class Tag>

@@ -58,3 +58,19 @@ HWY_INLINE void for_each_piece(int64_t count, Body body) {
 }
 
 HWY_INLINE float sum_of(V vector) { return hn::GetLane(hn::SumOfLanes(kF, vector)); }
+
+// Transposes each 128-bit block of the four. With one lane there is nothing to do.
+template <size_t kCount>
+HWY_INLINE void transpose_fours([[maybe_unused]] V (&rows)[kCount]) {
+#if HWY_TARGET != HWY_SCALAR
+  static_assert(kCount == 4);
+  const V even_low = hn::InterleaveLower(kF, rows[0], rows[2]);
+  const V even_high = hn::InterleaveUpper(kF, rows[0], rows[2]);
+  const V odd_low = hn::InterleaveLower(kF, rows[1], rows[3]);
+  const V odd_high = hn::InterleaveUpper(kF, rows[1], rows[3]);
+  rows[0] = hn::InterleaveLower(kF, even_low, odd_low);
+  rows[1] = hn::InterleaveUpper(kF, even_low, odd_low);
+  rows[2] = hn::InterleaveLower(kF, even_high, odd_high);
+  rows[3] = hn::InterleaveUpper(kF, even_high, odd_high);
+#endif
+}
