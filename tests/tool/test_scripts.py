@@ -85,6 +85,19 @@ class Scripts(unittest.TestCase):
             self.run_python_stage(["", "<failure/>", "<error/>"], 1, "shellcheck"), (1, "2 passed, 2 failed, 0 skipped")
         )
 
+    def test_failures_are_named_again_after_the_last_stage(self):
+        cases = '<testcase name="fine"/><testcase name="broken"><failure>2 != 3</failure></testcase>'
+        report = f"<testsuite>{cases}<system-err># it hung</system-err></testsuite>"
+        self.write_program("scripts/setup", "mkdir -p build/meson-logs")
+        self.write_program("bin/meson", f"echo '{report}' > build/meson-logs/testlog.junit.xml")
+        self.write_program("bin/shellcheck", "echo the last stage")
+        self.write_program(".venv/bin/python", f'exec "{sys.executable}" "$@"')
+
+        ending = self.run_script("test", "c", "shellcheck").stdout.partition("the last stage")[2]
+
+        self.assertIn("broken\n2 != 3\n# it hung\n", ending)
+        self.assertNotIn("fine", ending)
+
     def test_a_stage_that_crashes_or_finds_no_test_fails(self):
         self.assertEqual(self.run_python_stage([""], 139), (1, "1 passed, 1 failed, 0 skipped"))
         self.assertEqual(self.run_python_stage([], 0), (1, "0 passed, 1 failed, 0 skipped"))
