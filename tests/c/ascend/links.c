@@ -107,7 +107,7 @@ TEST(without_hccls_raw_calls_device_tensors_are_staged_through_other_links) {
 /* A listener never hears of a link that failed while it was greeted, but the caller's probe does. */
 static keel_status await_accept(keel_event *accepting, keel_event *probing, keel_link **out_link) {
   keel_status status = KEEL_TIMEOUT;
-  for (const int64_t until = clock_ns() + PATIENCE; status == KEEL_TIMEOUT && clock_ns() < until;) {
+  for (const int64_t until = now_ns() + PATIENCE; status == KEEL_TIMEOUT && now_ns() < until;) {
     status = keel_event_link(accepting, A_MOMENT, out_link);
     if (status == KEEL_TIMEOUT) status = keel_event_wait(probing, 0);
   }

@@ -78,9 +78,9 @@ static void check_the_double_is_content(void *unused) {
   (void)unused;
   if (cann_double_rejections() != rejections) fail_with("CANN would reject %s", cann_double_last_rejection());
   if (cann_double_live("expired wait") != expiries) fail_with("CANN would log an error for a timeout that ran out");
-  const int64_t until = clock_ns() + 5 * A_SECOND; /* Keel's own threads free what a peer has just let go of. */
+  const int64_t until = now_ns() + 5 * A_SECOND; /* Keel's own threads free what a peer has just let go of. */
   for (size_t i = 0; i < COUNT(kinds); ++i) {
-    while (cann_double_live(kinds[i]) != live_before[i] && clock_ns() < until) usleep(1000);
+    while (cann_double_live(kinds[i]) != live_before[i] && now_ns() < until) usleep(1000);
     const int64_t left = cann_double_live(kinds[i]) - live_before[i];
     if (left != 0) fail_with("%d of the kind '%s' were not freed", (int)left, kinds[i]);
   }

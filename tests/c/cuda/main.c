@@ -71,9 +71,9 @@ static int64_t rejections;
 static void check_the_double_is_content(void *unused) {
   (void)unused;
   if (cuda_double_rejections() != rejections) fail_with("CUDA would reject %s", cuda_double_last_rejection());
-  const int64_t until = clock_ns() + 5 * A_SECOND; /* Keel's own threads free what a peer has just let go of. */
+  const int64_t until = now_ns() + 5 * A_SECOND; /* Keel's own threads free what a peer has just let go of. */
   for (size_t i = 0; i < COUNT(kinds); ++i) {
-    while (cuda_double_live(kinds[i]) != live_before[i] && clock_ns() < until) usleep(1000);
+    while (cuda_double_live(kinds[i]) != live_before[i] && now_ns() < until) usleep(1000);
     const int64_t left = cuda_double_live(kinds[i]) - live_before[i];
     if (left != 0) fail_with("%d of the kind '%s' were not freed", (int)left, kinds[i]);
   }

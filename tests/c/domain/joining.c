@@ -94,7 +94,7 @@ TEST(work_that_another_process_interrupts_gives_the_same_bits) {
               *y = zeros(host, SHAPE(256, 1024));
   run(op, TENSORS(x), TENSORS(expected));
   started("KEEL_PRIORITY=0");
-  for (int attempt = 0; attempt < 1000 && queue_fact(queue, "interruptions") < 3; ++attempt) {
+  PATIENTLY_WHILE(queue_fact(queue, "interruptions") < 3) {
     assert_ok(keel_tensor_fill(y, 0, queue, NULL));
     assert_ok(keel_event_wait(submit(queue, op, TENSORS(x), TENSORS(y)), PATIENCE));
     assert_same_bits(y, expected);

@@ -9,16 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SECOND = 1000000000 };
-
-int64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * (int64_t)SECOND + now.tv_nsec;
-}
-
-void pause_for(int64_t ns) { nanosleep(&(struct timespec){ns / SECOND, ns % SECOND}, NULL); }
-
 /* Gives the case a runtime folder of its own, and contexts that take every core. */
 static void set_up_domain(void) {
   set_setting("XDG_RUNTIME_DIR", temporary_folder());

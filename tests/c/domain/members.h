@@ -9,9 +9,6 @@
 #define DOMAIN "test"
 #define A_MILLISECOND INT64_C(1000000)
 
-int64_t now_ns(void);
-void pause_for(int64_t ns);
-
 const char *board_path(void);
 keel_device *join(void);
 /* The shared memory that the board's file names, or -1; and its address here, or NULL. */

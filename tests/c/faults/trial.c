@@ -2,7 +2,6 @@
 #include <ftw.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "scenario.h"
@@ -10,7 +9,7 @@
 enum { MOST_FRAMES = 24, MOST_FUNCTIONS = 512, MOST_LINES = 1024, MOST_ACTIONS = 256, MOST_STAGES = 4 };
 
 /* A listener or an exporter rightly has its callers wait for a shortage to pass, so even a lasting one does. */
-enum { SHORTAGE_MS = 250 };
+enum { SHORTAGE_NS = 250000000 };
 
 struct stack {
   int depth;
@@ -35,7 +34,7 @@ atomic_int callbacks_due;
 
 static struct fault chosen;
 static atomic_bool armed;
-static _Atomic int64_t passes_at_ms;
+static _Atomic int64_t passes_at_ns;
 static _Atomic int64_t held[HOLDING_COUNT];
 static _Thread_local int spared;
 
@@ -46,12 +45,6 @@ static _Thread_local struct {
   keel_status (*run)(void *handle);
   void *handle;
 } actions[MOST_ACTIONS];
-
-static int64_t now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static uint64_t hash_of(const void *data, size_t bytes) {
   uint64_t hash = bytes;
@@ -83,9 +76,9 @@ bool fault_is_due(enum resource resource) {
   const int64_t number = ++findings->latest.requests[resource];
   if (chosen.number == 0) note_place(resource, number);
   if (resource != chosen.resource || chosen.number == 0) return false;
-  if (number != chosen.number) return chosen.lasts && number > chosen.number && now_ms() < passes_at_ms;
+  if (number != chosen.number) return chosen.lasts && number > chosen.number && now_ns() < passes_at_ns;
   note_stack(&findings->latest.at_fault);
-  passes_at_ms = now_ms() + SHORTAGE_MS;
+  passes_at_ns = now_ns() + SHORTAGE_NS;
   findings->latest.injected = true;
   return true;
 }

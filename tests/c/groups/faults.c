@@ -204,7 +204,7 @@ static void survive_a_kill(void) {
     if (status == KEEL_OK) status = keel_group_barrier(me.group, queue, NULL);
     if (status == KEEL_OK) status = keel_queue_synchronize(queue, PATIENCE);
   }
-  const int64_t noticed = clock_ns() - death_time(victim);
+  const int64_t noticed = now_ns() - death_time(victim);
   assert_fails(status, KEEL_PEER_LOST, case_text("rank %d died", victim));
   assert_in_range(noticed, 0, A_SECOND);
   assert_ok(try_sum(join_group(me.device, me.name, me.rank - (me.rank > victim), me.size - 1, NONE), 1000));

@@ -180,7 +180,7 @@ RANKS_TEST(a_death_ends_every_kind_of_wait_within_a_second, 5) {
   barrier();
   if (me.rank == 4) {
     for (int32_t rank = 0; rank < 4; ++rank) await_stage(rank, 1);
-    *died_ns = clock_ns();
+    *died_ns = now_ns();
     die();
   }
   keel_queue *queue = new_queue(me.device, NONE);
@@ -193,7 +193,7 @@ RANKS_TEST(a_death_ends_every_kind_of_wait_within_a_second, 5) {
   if (me.rank == 2) assert_soon((status = await_count(signals, 0, 1, 0)) != KEEL_TIMEOUT);
   if (me.rank == 3) assert_soon((status = keel_heap_atomic(me.group, 4, signals, 0, KEEL_ATOMIC_FETCH, 0, 0, NULL)));
   assert_fails(status, KEEL_PEER_LOST, "rank 4");
-  assert_in_range(clock_ns() - *died_ns, 0, A_SECOND);
+  assert_in_range(now_ns() - *died_ns, 0, A_SECOND);
   assert_fails(add_to(0, signals, 0, NULL), KEEL_PEER_LOST, "rank 4");
   assert_ok(await_count(signals, 1, 1, 0));
   reach_stage(2);

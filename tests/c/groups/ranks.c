@@ -32,7 +32,7 @@ void await_stage(int32_t rank, int stage) { assert_soon(has_reached_stage(rank, 
 int64_t death_time(int32_t rank) { return states[rank].death_time; }
 
 void die(void) {
-  states[me.rank].death_time = clock_ns();
+  states[me.rank].death_time = now_ns();
   raise(SIGKILL);
   abort();
 }

@@ -34,7 +34,7 @@ void await_stage(int32_t rank, int stage);
 
 /* Ends this rank by SIGKILL, which does not fail the case. */
 _Noreturn void die(void);
-/* By clock_ns(), or 0. */
+/* By now_ns(), or 0. */
 int64_t death_time(int32_t rank);
 
 #endif

@@ -49,20 +49,14 @@ TEST(everything_works_under_interrupting_signals_and_floating_point_traps) {
   assert_true(interruptions() > before);
 }
 
-static int64_t monotonic_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 enum { A_WHILE = 20000000 }; /* A hundred signals. */
 
 /* A wait that began again at each signal would never end. */
-#define assert_times_out(call)                        \
-  do {                                                \
-    const int64_t started = monotonic_ns();           \
-    assert_status(call, KEEL_TIMEOUT);                \
-    assert_true(monotonic_ns() - started >= A_WHILE); \
+#define assert_times_out(call)                  \
+  do {                                          \
+    const int64_t started = now_ns();           \
+    assert_status(call, KEEL_TIMEOUT);          \
+    assert_true(now_ns() - started >= A_WHILE); \
   } while (0)
 
 TEST(a_signal_neither_ends_a_wait_nor_starts_it_again) {

@@ -19,7 +19,7 @@ struct round {
 };
 
 static void enter(struct round *round, enum phase phase) {
-  round->started[round->phase = phase] = now();
+  round->started[round->phase = phase] = now_ns();
   if (phase == round->target) sem_post(&round->due);
 }
 
@@ -65,7 +65,7 @@ static void *kill_when_due(void *argument) {
   struct round *round = argument;
   sem_wait(&round->due);
   pause_for(round->delay);
-  round->killed = now();
+  round->killed = now_ns();
   kill(round->victim, SIGKILL);
   return NULL;
 }
@@ -74,7 +74,7 @@ static void *kill_when_due(void *argument) {
 static keel_status await_link(keel_event *event, bool accepts, struct round *round, keel_link **out_link) {
   keel_status status = keel_event_link(event, accepts ? 0 : PATIENCE, out_link);
   while (accepts && status == KEEL_TIMEOUT) {
-    if (round->killed && now() > round->killed + 5 * MILLISECOND) return KEEL_NOT_FOUND;
+    if (round->killed && now_ns() > round->killed + 5 * MILLISECOND) return KEEL_NOT_FOUND;
     status = keel_event_link(event, MILLISECOND, out_link);
   }
   return status;
@@ -93,7 +93,7 @@ static keel_status survive(struct round *round, bool accepts) {
   keel_link *link = NULL;
   keel_status status = await_link(accepts ? start_accept(listener) : start_connect(line, 0), accepts, round, &link);
   if (link) status = converse(keep_link(link), round);
-  round->started[PHASES] = now();
+  round->started[PHASES] = now_ns();
   sem_post(&round->due);
   pthread_join(killer, NULL);
   assert_int_equal(exit_status(peer), 128 + SIGKILL);
@@ -164,7 +164,8 @@ TEST(a_stopped_peer_ends_waits_by_their_timeouts_and_its_death_ends_the_rest) {
 
   assert_int_equal(kill(peer->pid, SIGKILL), 0);
   keel_status status = KEEL_TIMEOUT;
-  for (const int64_t end = now() + SECOND; status == KEEL_TIMEOUT && now() < end;) status = keel_event_wait(probe, 0);
+  for (const int64_t end = now_ns() + SECOND; status == KEEL_TIMEOUT && now_ns() < end;)
+    status = keel_event_wait(probe, 0);
   assert_status(status, KEEL_PEER_LOST);
   assert_status(keel_link_close(closing, SECOND), KEEL_PEER_LOST);
   assert_status(keel_event_wait(connecting, SECOND), KEEL_PEER_LOST);

@@ -55,9 +55,9 @@ TEST(a_full_backlog_holds_callers_back_until_the_listener_accepts) {
 
 TEST(connecting_keeps_trying_until_its_timeout) {
   const char *address = vacant_address();
-  const int64_t start = now();
+  const int64_t start = now_ns();
   assert_fails(keel_event_wait(start_connect(address, 30 * MILLISECOND), PATIENCE), NOBODY_LISTENS, address);
-  assert_true(now() - start >= 30 * MILLISECOND);
+  assert_true(now_ns() - start >= 30 * MILLISECOND);
   keel_event *cancelled = start_connect(address, KEEL_FOREVER);
   assert_ok(keel_event_cancel(cancelled));
   assert_status(keel_event_wait(cancelled, PATIENCE), KEEL_CANCELLED);

@@ -24,8 +24,6 @@ bool is_hccl(void);
 /* HCCL cannot tell an address at which nobody listens from a slow one. */
 #define NOBODY_LISTENS (is_hccl() ? KEEL_PEER_LOST : KEEL_NOT_FOUND)
 
-int64_t now(void);
-void pause_for(int64_t ns);
 uint64_t next_random(uint64_t *state);
 
 /* Bytes that depend on the seed and on their position, so that one out of place shows. */

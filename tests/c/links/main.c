@@ -21,14 +21,6 @@ void require_shm(void) {
 
 bool is_hccl(void) { return strncmp(any_address, "hccl:", 5) == 0; }
 
-int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-void pause_for(int64_t ns) { nanosleep(&(struct timespec){ns / SECOND, ns % SECOND}, NULL); }
-
 uint64_t next_random(uint64_t *state) {
   uint64_t word = *state += UINT64_C(0x9E3779B97F4A7C15);
   word = (word ^ word >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
@@ -106,7 +98,8 @@ int64_t link_fact(keel_link *link, const char *name) {
 }
 
 void await_link_fact(keel_link *link, const char *name, int64_t value) {
-  for (const int64_t end = now() + PATIENCE; link_fact(link, name) != value && now() < end;) pause_for(MILLISECOND);
+  for (const int64_t end = now_ns() + PATIENCE; link_fact(link, name) != value && now_ns() < end;)
+    pause_for(MILLISECOND);
   assert_int_equal(link_fact(link, name), value);
 }
 

@@ -126,10 +126,10 @@ TEST(silent_strangers_neither_pile_up_nor_block_the_door) {
   start_listening();
   enum { KEPT = 256, MORE = 20 };
   int strangers[KEPT + MORE];
-  const int64_t started = now();
+  const int64_t started = now_ns();
   for (int i = 0; i < KEPT + MORE; ++i) strangers[i] = *call_port();
   for (int i = 0; i < MORE; ++i) assert_hung_up_on(strangers[i]);
-  assert_true(now() - started >= SECOND / 2); /* A crowd of real callers gets its time to answer. */
+  assert_true(now_ns() - started >= SECOND / 2); /* A crowd of real callers gets its time to answer. */
   assert_works(connect_pair());
 }
 

@@ -64,12 +64,6 @@ TEST(a_graphs_steps_count_under_their_own_names) {
   }
 }
 
-static int64_t clock_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static keel_status plan_one_tile(const keel_kernel_args *args, keel_tiling *tiling) {
   (void)args;
   tiling->tiles[0] = 1;
@@ -80,9 +74,9 @@ static keel_status plan_one_tile(const keel_kernel_args *args, keel_tiling *tili
 static keel_status dawdle(const keel_kernel_args *args, int64_t phase, int64_t tile) {
   (void)phase, (void)tile;
   int64_t *ns = args->user;
-  const int64_t start = clock_now();
-  while (clock_now() - start < *ns) continue;
-  *ns = clock_now() - start;
+  const int64_t start = now_ns();
+  while (now_ns() - start < *ns) continue;
+  *ns = now_ns() - start;
   return KEEL_OK;
 }
 
@@ -106,9 +100,9 @@ TEST(percentiles_agree_with_the_runs_own_clocks) {
   keel_tensor *out = zeros(host, SHAPE(1));
   for (int i = 0; i < RUNS; ++i) {
     *ns = 20000 + 200 * (i * 37 % RUNS) * (i * 37 % RUNS);
-    const int64_t start = clock_now();
+    const int64_t start = now_ns();
     run(op, NONE, TENSORS(out));
-    outer_total += outer[i] = clock_now() - start;
+    outer_total += outer[i] = now_ns() - start;
     inner_total += inner[i] = *ns;
   }
   qsort(inner, RUNS, sizeof *inner, ascending);

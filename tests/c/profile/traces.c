@@ -18,9 +18,10 @@ void interrupt_a_graph(keel_device *host, keel_queue *queue) {
   keel_op *chain = compile(increments(40), host, NONE);
   keel_tensor *x = new_tensor(host, KEEL_F32, SHAPE(200000)), *y = new_tensor(host, KEEL_F32, SHAPE(200000));
   assert_ok(keel_tensor_fill(x, 0, NULL, NULL));
-  for (int attempt = 0; attempt < 1000 && queue_fact(queue, "interruptions") == 0; ++attempt) {
+  int64_t attempts = 0;
+  PATIENTLY_WHILE(queue_fact(queue, "interruptions") == 0) {
     keel_event *done = submit(queue, chain, TENSORS(x), TENSORS(y));
-    keel_event_wait(done, 300000);
+    keel_event_wait(done, 300000 >> attempts++ % 6); /* A fast machine needs a shorter wait. */
     assert_ok(keel_queue_suspend(queue, PATIENCE));
     keel_event_wait(done, A_MOMENT);
     assert_ok(keel_queue_resume(queue));

@@ -17,7 +17,7 @@ struct killer {
 static void *strike(void *argument) {
   struct killer *killer = argument;
   usleep(killer->delay);
-  killer->struck_ns = clock_ns();
+  killer->struck_ns = now_ns();
   kill(killer->victim, SIGKILL);
   return NULL;
 }
@@ -34,7 +34,7 @@ static struct killer *kill_later(const struct peer *peer, useconds_t delay) {
 
 /* Call it when the survivor has just had its error. */
 static void assert_noticed_within_a_second(struct killer *killer) {
-  const int64_t noticed_ns = clock_ns();
+  const int64_t noticed_ns = now_ns();
   run_deferred(killer);
   assert_in_range(noticed_ns - killer->struck_ns, 0, A_SECOND);
 }

@@ -130,9 +130,3 @@ keel_event *import_event(const char *token) {
   assert_ok(keel_event_import(token, PATIENCE, &event));
   return keep_event(event);
 }
-
-int64_t clock_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * A_SECOND + now.tv_nsec;
-}

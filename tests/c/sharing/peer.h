@@ -42,11 +42,10 @@ int64_t share_fact(keel_share *share, const char *name);
 keel_tensor *import_tensor(keel_device *device, const char *token);
 keel_event *import_event(const char *token);
 
-int64_t clock_ns(void);
 /* For what Keel's thread does soon after an importer has gone. */
-#define assert_soon(condition)                                                    \
-  for (const int64_t until = clock_ns() + PATIENCE; !(condition); usleep(1000)) { \
-    if (clock_ns() > until) fail_with("`%s` did not come true", #condition);      \
+#define assert_soon(condition)                                                  \
+  for (const int64_t until = now_ns() + PATIENCE; !(condition); usleep(1000)) { \
+    if (now_ns() > until) fail_with("`%s` did not come true", #condition);      \
   }
 
 #endif

@@ -10,6 +10,9 @@
 #define PATIENCE INT64_C(30000000000)
 /* For a wait that cannot end. */
 #define A_MOMENT INT64_C(2000000)
+/* For a case that has to win a race. How many tries that takes depends on the machine, so only time limits them. */
+#define PATIENTLY_WHILE(condition) \
+  for (const int64_t give_up_at = now_ns() + PATIENCE; (condition) && now_ns() < give_up_at;)
 
 /* Each of these is two arguments: an array and its count. */
 #define LIST(type, ...) (type[]){__VA_ARGS__}, COUNT(((type[]){__VA_ARGS__}))

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "emulation.h"
@@ -20,6 +21,16 @@
 struct setting {
   const char *name, *value;
 };
+
+enum { NS_PER_SECOND = 1000000000 };
+
+int64_t now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+void pause_for(int64_t ns) { nanosleep(&(struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND}, NULL); }
 
 int64_t number_setting(const char *name, int64_t preset) {
   const char *setting = getenv(name);

@@ -10,6 +10,10 @@ int64_t number_setting(const char *name, int64_t preset);
 /* KEEL_TEST_SEED, or 1. */
 unsigned test_seed(void);
 
+/* Of the monotonic clock. */
+int64_t now_ns(void);
+void pause_for(int64_t ns);
+
 /* NULL unsets it. */
 void set_setting(const char *name, const char *value);
 void change_folder(const char *folder);
