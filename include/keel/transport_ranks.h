@@ -52,7 +52,10 @@ typedef struct keel_transport_ranks {
 
   /** Starts to send at least one byte. The memory lasts until the request has finished. */
   keel_status (*send)(void *team, int32_t peer, int32_t channel, const void *data, int64_t bytes, void **out_request);
-  /** Starts to receive the next message, which has at most `capacity` bytes. */
+  /**
+   * Starts to receive the next message, which has at most `capacity` bytes. With a NULL `data`, it is dropped whenever
+   * it comes, and there is no request.
+   */
   keel_status (*receive)(void *team, int32_t peer, int32_t channel, void *data, int64_t capacity, void **out_request);
   /**
    * Makes progress. Sets `*out_finished`, which starts as 0, if the request has finished. That ends it, as does any

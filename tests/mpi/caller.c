@@ -5,6 +5,7 @@
  */
 /* The linter also reads this where no MPI is installed. */
 #if __has_include(<mpi.h>)
+#include <malloc.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
@@ -506,6 +507,26 @@ static void alarms(void) {
   REQUIRE((MPI_Wtime() - start) * SECOND < PATIENCE); /* No wait was left to its timeout. */
 }
 
+/* Gives the bytes that the heap then holds. */
+static size_t split_and_release(keel_group *group, int times) {
+  for (keel_group *part = NULL; times > 0; --times) {
+    OK(keel_group_split(group, 0, rank, &part));
+    keel_group_release(part);
+  }
+  return mallinfo2().uordblks;
+}
+
+/* A farewell that is left waiting in MPI takes more than 512 bytes. */
+static void splits(void) {
+  enum { TIMES = 300 };
+  pretend_machine(rank);
+  keel_group *group = adopt(MPI_COMM_WORLD, PATIENCE);
+  const size_t before = split_and_release(group, 100), after = split_and_release(group, TIMES);
+  REQUIRE(after < before + (size_t)TIMES * 256);
+  check_sum(group, NULL);
+  keel_group_release(group);
+}
+
 static const struct {
   const char *name;
   void (*before)(void), (*during)(void), (*after)(void);
@@ -516,6 +537,7 @@ static const struct {
     {"threads", NULL, threads, NULL},
     {"faults", NULL, faults, NULL},
     {"alarms", NULL, alarms, NULL},
+    {"splits", NULL, splits, NULL},
 };
 
 int main(int argc, char **argv) {

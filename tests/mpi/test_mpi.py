@@ -93,6 +93,9 @@ class UnderAnMpi:
     def test_a_fault_is_heard_by_ranks_that_wait_for_something_else(self):
         self.scenario(3, "alarms")
 
+    def test_parts_that_have_been_released_leave_nothing_in_mpi(self):
+        self.scenario(2, "splits")
+
     def test_a_fortran_program_hands_over_its_communicator(self):
         compiler = f"mpif90.{self.name}"
         if not os.environ["FORTRAN_LIBRARY"]:

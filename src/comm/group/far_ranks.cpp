@@ -126,6 +126,13 @@ void FarRanks::say_farewell(keel_status status, std::string_view message) noexce
   }
 }
 
+void FarRanks::drop_farewells() {
+  for (const Peer& peer : peers_) {
+    void* none = nullptr;
+    use_team([&] { return team_->table.receive(team_->native, peer.address.team_rank, channel_, nullptr, 0, &none); });
+  }
+}
+
 void FarRanks::raise_alarm(keel_status status, std::string_view message) noexcept {
   say_farewell(status, message);
   const std::lock_guard lock(sending_);

@@ -48,6 +48,8 @@ class FarRanks {
   // It takes the place of the next letter, so it troubles no rank that has all it needs. Each rank gets one at most. If
   // this thread may not use the transport, that is left to a later call.
   void say_farewell(keel_status status, std::string_view message) noexcept;
+  // For a rank that leaves. The others' would otherwise wait in the transport for as long as the team lasts.
+  void drop_farewells();
   // A farewell, and a copy that goes out of turn, for ranks that are not waiting for this one's next letter.
   void raise_alarm(keel_status status, std::string_view message) noexcept;
   // Asks for everyone's alarm, and gives the first that came, or null.

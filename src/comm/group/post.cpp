@@ -67,6 +67,7 @@ Post::~Post() {
     pass_on_failure();
   } else {
     guard([&] { far_->say_farewell(KEEL_PEER_CLOSED, has_left(rank_)); });
+    guard([&] { far_->drop_farewells(); });
   }
 }
 
@@ -190,8 +191,9 @@ void Post::throw_failure() {
 }
 
 void Post::fail_as_told(const Letter& farewell) {
+  const std::string_view reason(farewell.text, strnlen(farewell.text, kTextBytes));
   fail_and_throw(farewell.status == KEEL_OK ? KEEL_PROTOCOL_ERROR : farewell.status,
-                 {farewell.text, strnlen(farewell.text, kTextBytes)});
+                 reason.empty() ? "a rank on another machine failed, and gave no reason" : reason);
 }
 
 void Post::fail_and_throw(keel_status status, std::string_view message) {

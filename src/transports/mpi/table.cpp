@@ -187,6 +187,7 @@ keel_status receive(void* team, int32_t peer, int32_t channel, void* data, int64
                     void** out_request) noexcept {
   return report([&] {
     const std::unique_lock lock = enter();
+    if (!data) return as_team(team).drop(peer, channel);
     *out_request = &as_team(team).receive(peer, channel, data, capacity);
   });
 }
@@ -198,15 +199,16 @@ keel_status test(void* team, void* request, int32_t* out_finished) noexcept {
   });
 }
 
-// One that goes on stays with its team, which ends it when it closes.
+// One that goes on stays with its team, which ends it later.
 int32_t abandon(void* team, void* request) noexcept {
   if (is_forked()) return 1;
   const std::lock_guard lock(shared().mutex);
   if (shared().ended) return 1;  // Finalising has ended it.
-  auto& unwanted = *static_cast<Team::Request*>(request);
-  const bool copied = !unwanted.own_bytes.empty();
+  auto& left = *static_cast<Team::Request*>(request);
+  left.unwanted = true;
+  const bool copied = !left.own_bytes.empty();
   bool ended = may_call_unasked();
-  if (ended) guard([&] { ended = as_team(team).cancel(unwanted); });
+  if (ended) guard([&] { ended = as_team(team).cancel(left); });
   return ended || copied ? 1 : 0;
 }
 

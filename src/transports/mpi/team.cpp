@@ -122,6 +122,34 @@ bool Team::cancel(Request& request) {
   return test(request);
 }
 
+bool Team::take_leftover(int peer, int channel) {
+  int found = 0;
+  MPI_Status status{};
+  KEEL_MPI_CHECKED(MPI_Iprobe, peer, channel, own_, &found, &status);
+  if (!found) return false;
+  int bytes = 0;
+  KEEL_MPI_CHECKED(MPI_Get_count, &status, constants.byte, &bytes);
+  std::vector<char> leftover(bytes);
+  Request& request = receive(status.MPI_SOURCE, status.MPI_TAG, leftover.data(), bytes);
+  request.own_bytes = std::move(leftover);
+  request.unwanted = true;
+  test(request);
+  return true;
+}
+
+// Each call adds one and looks for two, so the list stays about as long as the messages that have yet to be sent.
+void Team::drop(int32_t peer, int32_t channel) {
+  to_drop_.emplace_back(peer, channel);
+  for (int looks = 0; looks < 2 && !to_drop_.empty(); ++looks) {
+    const auto oldest = to_drop_.front();
+    if (!take_leftover(oldest.first, oldest.second)) to_drop_.push_back(oldest);
+    to_drop_.pop_front();
+  }
+  for (auto next = requests_.begin(); next != requests_.end();) {
+    if (Request& request = *next++; request.unwanted) cancel(request);
+  }
+}
+
 bool Team::drain() {
   if (state != State::draining) {
     KEEL_MPI_CHECKED(MPI_Ireduce_scatter_block, sent_.data(), &expected_, 1, constants.int64, constants.sum, own_,
@@ -129,17 +157,7 @@ bool Team::drain() {
     state = State::draining;
   }
   for (auto next = requests_.begin(); next != requests_.end();) cancel(*next++);
-  for (;;) {
-    int found = 0;
-    MPI_Status status{};
-    KEEL_MPI_CHECKED(MPI_Iprobe, MPI_ANY_SOURCE, MPI_ANY_TAG, own_, &found, &status);
-    if (!found) break;
-    int bytes = 0;
-    KEEL_MPI_CHECKED(MPI_Get_count, &status, constants.byte, &bytes);
-    std::vector<char> leftover(bytes);
-    Request& request = receive(status.MPI_SOURCE, status.MPI_TAG, leftover.data(), bytes);
-    request.own_bytes = std::move(leftover);
-    test(request);
+  while (take_leftover(MPI_ANY_SOURCE, MPI_ANY_TAG)) {
   }
   if (!has_finished(collective_) || received_ < expected_ || !requests_.empty()) return false;
   KEEL_MPI(MPI_Comm_free, &own_);

@@ -1,6 +1,7 @@
 // A duplicate of a communicator, and the messages on it. The caller keeps calls from overlapping.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <vector>
 
@@ -18,6 +19,7 @@ class Team {
     MPI_Request native{};
     bool receiving = false;
     bool cancelled = false;
+    bool unwanted = false;        // Only the team will end it.
     std::vector<char> own_bytes;  // If it does not use the caller's memory.
     std::list<Request>::iterator place;
   };
@@ -36,6 +38,8 @@ class Team {
 
   Request& send(int32_t peer, int32_t channel, const void* data, int64_t bytes);
   Request& receive(int32_t peer, int32_t channel, void* data, int64_t capacity);
+  // Has that peer's next message on that channel dropped, by a later call if it has not come.
+  void drop(int32_t peer, int32_t channel);
   // True, or a failure, ends the request.
   bool test(Request& request);
   // The same for one that nobody wants any more.
@@ -49,13 +53,15 @@ class Team {
  private:
   Request& add_request(bool receiving);
   Request& started(const char* call, int code, Request& request);
+  bool take_leftover(int peer, int channel);
 
   MPI_Comm origin_;
   MPI_Comm own_{};
   MPI_Request collective_{};  // The duplication, and later the counting.
   int rank_ = 0;
   std::list<Request> requests_;
-  std::vector<int64_t> sent_;  // To each rank.
+  std::deque<std::pair<int, int>> to_drop_;  // Peers and channels.
+  std::vector<int64_t> sent_;                // To each rank.
   int64_t received_ = 0;
   int64_t expected_ = 0;
 };
