@@ -47,6 +47,15 @@ int find_socket(decltype(&getsockname) name_of, in_port_t port) {
   fail_to_adopt("its own was not found");
 }
 
+// UCX does not check each call against these.
+void check_limits(const uct_iface_attr_t& attr) {
+  const auto& [am, put] = std::tie(attr.cap.am, attr.cap.put);
+  if (am.max_bcopy < Channel::kMaxCopiedBytes || am.max_zcopy < Channel::kMaxFrameBytes ||
+      put.max_zcopy < Channel::kMaxWrittenBytes || std::min(am.max_iov, put.max_iov) < Channel::kMaxPieces) {
+    fail(KEEL_UNAVAILABLE, "this version of UCX takes smaller messages, or fewer pieces, than it was asked to");
+  }
+}
+
 size_t pack(void* target, void* pieces) {
   size_t bytes = 0;
   for (const uct_iov_t& piece : *static_cast<const std::span<const uct_iov_t>*>(pieces)) {
@@ -131,6 +140,7 @@ void Channel::open_iface() {
 void Channel::connect_to_itself() {
   uct_iface_attr_t attr{};
   KEEL_UCX_CHECKED(uct_iface_query, iface_.get(), &attr);
+  check_limits(attr);
   in_port_t port = 0;
   if (attr.iface_addr_len != sizeof port) fail_to_adopt("its address is not a port");
   KEEL_UCX_CHECKED(uct_iface_get_address, iface_.get(), reinterpret_cast<uct_iface_addr_t*>(&port));
@@ -191,7 +201,15 @@ void Channel::send(std::span<const uct_iov_t> pieces, size_t bytes) noexcept {
 }
 
 void Channel::write(std::span<const uct_iov_t> pieces, uint64_t peer_address) noexcept {
-  if (uct_ep_put_zcopy(endpoint_.get(), pieces.data(), pieces.size(), peer_address, 0, nullptr) < 0) ended_ = true;
+  // Without the fence, UCX does not promise that later frames find the bytes there.
+  if (uct_ep_put_zcopy(endpoint_.get(), pieces.data(), pieces.size(), peer_address, 0, nullptr) < 0 ||
+      uct_ep_fence(endpoint_.get(), 0) != UCS_OK) {
+    ended_ = true;
+  }
+}
+
+bool Channel::arm() noexcept {
+  return KEEL_UCX(uct_iface_event_arm, iface_.get(), UCT_EVENT_SEND_COMP | UCT_EVENT_RECV) == UCS_OK;
 }
 
 bool Channel::ready() noexcept {

@@ -22,6 +22,7 @@ class Channel {
   // The most in one call of `send`. Both sides must agree on the bytes.
   static constexpr size_t kMaxFrameBytes = (size_t{256} << 10) + 64;
   static constexpr size_t kMaxPieces = 256;
+  static constexpr size_t kMaxWrittenBytes = size_t{1} << 20;  // In one call of `write`.
   // Up to here `send` copies, which is quicker than sendmsg(), and so needs the memory only until it returns.
   static constexpr size_t kMaxCopiedBytes = 2048;
 
@@ -34,7 +35,8 @@ class Channel {
   // Takes a copy of `socket` in place of the one before. Nothing is read from it until `progress`.
   void adopt(int socket);
   [[nodiscard]] int socket() const noexcept { return socket_; }
-  // Readable when `progress` has work.
+  // False if `progress` has work now. Otherwise the descriptor is readable once it has.
+  [[nodiscard]] bool arm() noexcept;
   [[nodiscard]] int descriptor() const noexcept { return events_; }
 
   // These need a channel that is ready, and use their memory until it is ready again.

@@ -89,7 +89,7 @@ bool Connection::peer_shares_core() {
 void Connection::arm(int32_t& descriptor, int64_t& timeout_ns) {
   descriptor = channel_.descriptor();
   const bool can_send = !dialer_ && has_unsent() && channel_.ready();
-  if (can_send || failure_ || channel_.ended() || !sent_.empty()) timeout_ns = 0;
+  if (can_send || failure_ || channel_.ended() || !sent_.empty() || !channel_.arm()) timeout_ns = 0;
 }
 
 void Connection::describe(keel_fact_fn add, void* sink) const {

@@ -19,6 +19,7 @@
   X(uct_ep_destroy)               \
   X(uct_ep_get_address)           \
   X(uct_iface_close)              \
+  X(uct_iface_event_arm)          \
   X(uct_iface_event_fd_get)       \
   X(uct_iface_get_address)        \
   X(uct_iface_get_device_address) \

@@ -6,7 +6,7 @@ namespace keel::ucx {
 namespace {
 
 // The most that a small message waits behind.
-constexpr int64_t kMostWrittenBytes = int64_t{1} << 20;
+constexpr int64_t kMostWrittenBytes = Channel::kMaxWrittenBytes;
 // In a run of large messages, several that are done share one frame and its answer.
 constexpr int64_t kMostUnannouncedBytes = int64_t{4} << 20;
 // A system call costs as much as copying 30 KiB. So after these, a burst's frames wait for `progress` and leave
