@@ -3,8 +3,8 @@
 executable(
   'fuzz',
   'model_file.c', 'mutate.c',
-  'addresses.cpp', 'board.cpp', 'checks.cpp', 'letters.cpp', 'links.cpp', 'main.cpp', 'meetings.cpp', 'options.cpp',
-  'settings.cpp', 'sharing.cpp', 'spoil.cpp', 'tokens.cpp', 'traces.cpp', 'wire.cpp',
+  'addresses.cpp', 'board.cpp', 'checks.cpp', 'far_letters.cpp', 'frames.cpp', 'letters.cpp', 'links.cpp', 'main.cpp',
+  'meetings.cpp', 'options.cpp', 'settings.cpp', 'sharing.cpp', 'spoil.cpp', 'tokens.cpp', 'traces.cpp', 'wire.cpp',
   link_with: static_library(
     'address-parsers',
     '../../src/drivers/ascend/links/address.cpp', '../../src/transports/ucx/process.cpp',
@@ -16,7 +16,12 @@ executable(
   include_directories: [public_include, include_directories('../../src')],
   dependencies: [fmt, test_system_deps],
   c_args: '-D_GNU_SOURCE',
-  cpp_args: [library_args, '-O0'],  # It compiles in half the time.
+  cpp_args: [
+    library_args,
+    '-O0',  # It compiles in half the time.
+    '-DKEEL_BUILT_PLUGINS="@0@"'.format(meson.project_build_root() / 'src/keel'),
+    ucx.found() ? ['-DKEEL_HAS_TCP'] : [],
+  ],
   override_options: as_one_unit,
   build_rpath: '$ORIGIN',  # Or the dynamic linker cannot tell Keel where it is.
   build_by_default: get_option('b_sanitize').startswith('address'),

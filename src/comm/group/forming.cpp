@@ -121,6 +121,13 @@ Ref<Group> Group::form_part(std::string_view description, Card own, GroupOptions
          (KEEL_MAX_CHANNEL + 1) / Team::kGroupChannels - 2);  // Two groups made the first.
   }
 
+  for (int32_t other = 0; other < size(); ++other) {
+    const auto [team_rank, channel] = all[other].address;
+    if (team_rank != post_->card(other).address.team_rank || channel < 0 || channel % Team::kGroupChannels != 0) {
+      post_->fail_and_throw(KEEL_PROTOCOL_ERROR, format("rank {} gave a wrong address", other));
+    }
+  }
+
   std::vector<Card> cards;
   std::ranges::copy_if(all, std::back_inserter(cards), [&](const Card& card) { return card.color == own.color; });
   std::ranges::stable_sort(cards, {}, &Card::key);

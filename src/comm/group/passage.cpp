@@ -215,7 +215,8 @@ void Passage::read_heads() {
     any_enclosed_ |= enclosed && bytes > 0;
     balance += letter.balance;
   }
-  if (balance != 0) ++rounds_;  // The rank that can say what is wrong fails the group, and never comes to this round.
+  // The rank that can say what is wrong fails the group, and never comes to this round.
+  if (balance != 0 && rounds_ < INT64_MAX) ++rounds_;
 }
 
 const std::byte* Passage::find_part(int32_t writer, const Letter& letter) {
