@@ -15,7 +15,7 @@ DECORATIONS = frozenset({"KEEL_API", "KEEL_NOEXCEPT", "KEEL_BEGIN_DECLS", "KEEL_
 
 # The name in a macro, a struct, a pointer to a function, or any other declaration.
 DECLARED_NAME = re.compile(
-    r"#\s*define (\w+)|struct (\w+) \{|\w+ *\(\*(\w+)\)|\b(?!__|visibility)(\w+)(?:\((?!\*)|[;[])"
+    r"#\s*define (\w+)|struct (\w+) \{|\w+[ *]*\(\*(\w+)\)|\b(?!__|visibility)(\w+)(?:\((?!\*)|[;[])"
 )
 
 
@@ -58,6 +58,8 @@ class Headers:
     spelt_macros: dict[str, str] = field(default_factory=dict)  # With parameters, or text.
     docs: dict[str, str] = field(default_factory=dict)
     """The doc comments, by the name that each describes: "keel_op_run", "keel_attr.kind" or "op.h"."""
+    statements: list[str] = field(default_factory=list)
+    """Each declaration but the macros, in order and on one line, with its parameters' names."""
 
 
 def read_headers(include: Path) -> Headers:
@@ -76,6 +78,7 @@ def read_header_files(include: Path, files: list[Path]) -> Headers:
         text = re.sub(r"/\*.*?\*/|//[^\n]*", " ", source, flags=re.DOTALL)
         _read_macros(text, headers)
         for statement in _statements(text):
+            headers.statements.append(statement)
             try:
                 _read_statement(statement, headers)
             except ValueError as error:

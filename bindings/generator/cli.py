@@ -44,14 +44,14 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description="Writes the generated parts of the bindings.")
+    parser = argparse.ArgumentParser(description="Writes the generated parts of the bindings, and the C reference.")
     parser.add_argument("--language", action="append", choices=LANGUAGES, help="only this one; may be repeated")
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file is stale")
     for name, default, meaning in (
         ("--library", "build/src/libkeel.so.1", "the build to take the schemas from"),
         ("--include", "include", "the folder that holds keel/keel.h"),
         ("--map", "abi/keel.map", "the symbol map"),
-        ("--output", ".", "the folder that holds bindings/"),
+        ("--output", ".", "the folder that holds bindings/ and docs/"),
     ):
         parser.add_argument(name, type=Path, default=ROOT / default, metavar="PATH", help=f"{meaning} ({default})")
     return parser.parse_args()

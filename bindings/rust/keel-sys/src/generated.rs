@@ -172,6 +172,7 @@ pub type keel_status = i32;
 pub type keel_release_fn = Option<unsafe extern "C" fn(*mut c_void)>;
 /// Sets the message of the failure that this thread is about to return. Returns `status`.
 pub type keel_report_fn = Option<unsafe extern "C" fn(keel_status, *const c_char) -> keel_status>;
+/// The type of keel_operators_entry().
 pub type keel_operators_entry_fn = Option<unsafe extern "C" fn(u32) -> *const *const keel_custom_op>;
 /// Gives 0 for the call that this thread is in to go on. It may call Keel, except to close a device.
 pub type keel_interrupt_fn = Option<unsafe extern "C" fn(*mut c_void) -> i32>;
