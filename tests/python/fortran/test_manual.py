@@ -10,22 +10,11 @@ import numpy as np
 import onnx
 import pytest
 
-from installing.user import BUILD, ROOT, attempt, run, snippet
+from groups.launchers import LOCAL_MPI
+from installing.user import BUILD, ROOT, attempt, run
+from manual.pages import snippet
 
 PAGE = "docs/fortran.md"
-# These keep Open MPI and MPICH to this machine's shared memory.
-LOCAL_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": 1,
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
-    "OMPI_MCA_rmaps_base_oversubscribe": 1,
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_mpi_yield_when_idle": 1,
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "HYDRA_IFACE": "lo",
-    "UCX_TLS": "self,sm",
-}
 
 
 @pytest.fixture(scope="module")
@@ -87,10 +76,15 @@ def test_the_first_program_builds_with_the_module_and_with_its_source(shell, exa
         assert shell(f"rm -f a.out\n{commands}./a.out", example) == "The air cools.\n"
 
 
-@pytest.mark.parametrize("name", ["tensors", "graphs"])
-def test_a_program_prints_what_the_manual_says(shell, tmp_path, name):
-    pattern = rf"^(program {name}\n.*?)^```\n\n```text\n(.*?)^```"
-    program, output = re.search(pattern, (ROOT / PAGE).read_text("utf-8"), re.DOTALL | re.MULTILINE).groups()
+@pytest.mark.parametrize(
+    ("program", "output"),
+    [
+        (snippet("fortran", "program tensors", PAGE), snippet("text", "array: expected", PAGE)),
+        (snippet("fortran", "program graphs", PAGE), snippet("text", " 5.0 0.0", PAGE)),
+    ],
+    ids=["tensors", "graphs"],
+)
+def test_a_program_prints_what_the_manual_says(shell, tmp_path, program, output):
     (tmp_path / "first.f90").write_text(program)
     assert shell(snippet("sh", "--libs keel-fortran", PAGE) + "./a.out", tmp_path) == output
 

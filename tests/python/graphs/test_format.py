@@ -8,6 +8,7 @@ import pytest
 import safetensors.numpy
 
 import keel
+from manual.pages import snippet
 
 INVALID, LIMIT = keel.Status.INVALID_ARGUMENT, keel.Status.LIMIT_EXCEEDED
 
@@ -47,6 +48,13 @@ def test_a_file_written_from_the_description_runs():
     assert np.asarray(graph.compile()(np.array([[1, 2]], np.float32))).tolist() == [[12, 24]]
     assert graph.metadata == {"stops": (1, 2), "least": -np.inf}
     assert graph.facts["format_version"] == 1
+
+
+def test_the_steps_that_the_description_shows_run():
+    file = File()
+    file.tensors["w"]["shape"] = [1, 2]
+    file.steps = json.loads(snippet("json", '"kind"', "docs/files.md"))
+    assert np.asarray(keel.Graph.load(file.contents()).compile()(np.array([[1, 2]], np.float32))).tolist() == [[50]]
 
 
 DAMAGE = {

@@ -8,6 +8,19 @@ from pathlib import Path
 import pytest
 
 TOOL = Path(__file__).parents[3] / "build/src/tool/keel"
+# These keep Open MPI and MPICH to this machine's shared memory.
+LOCAL_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": 1,
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
+    "OMPI_MCA_rmaps_base_oversubscribe": 1,
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": 1,
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "HYDRA_IFACE": "lo",
+    "UCX_TLS": "self,sm",
+}
 
 
 def run(*command, stdin=""):

@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 
-from installing.user import BUILD, ROOT, run, snippet
+from installing.user import BUILD, ROOT, run
+from manual.pages import snippet
 
 PAGE = "docs/writing-a-driver.md"
 

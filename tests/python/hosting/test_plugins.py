@@ -5,7 +5,8 @@ import os
 import pytest
 
 from hosting.bundles import RMS_NORM, SOFTMAX, bundle, host
-from installing.user import BUILD, ROOT, run, snippet
+from installing.user import BUILD, ROOT, run
+from manual.pages import snippet
 
 LIBRARY = BUILD / "src/libkeel.so.1"
 IN_C = BUILD / "examples/plugins/softmax_effect.so"

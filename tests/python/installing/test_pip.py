@@ -19,9 +19,9 @@ from installing.user import (
     build_with_cmake,
     check_plugins,
     run,
-    snippet,
     write_c_program,
 )
+from manual.pages import snippet
 from models import checkpoints
 
 PIP = sys.executable, "-m", "pip", "--disable-pip-version-check"

@@ -15,10 +15,10 @@ from installing.user import (
     build_with_cmake,
     check_plugins,
     run,
-    snippet,
     write_c_program,
     write_fortran_program,
 )
+from manual.pages import snippet
 
 
 @pytest.fixture(scope="module")

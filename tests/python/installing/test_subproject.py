@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from installing import builds
-from installing.user import SOFTMAX_OUTPUT, run, snippet, write_c_program, write_fortran_program
+from installing.user import SOFTMAX_OUTPUT, run, write_c_program, write_fortran_program
+from manual.pages import snippet
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,11 @@
 
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[3]
+from manual.pages import ROOT, snippet
+
 BUILD = ROOT / "build"
 SOFTMAX_OUTPUT = "softmax(1, 2, 3, 4) = 0.0321 0.0871 0.2369 0.6439\n"  # e^k / (e + e^2 + e^3 + e^4)
 
@@ -23,11 +23,6 @@ def run(*command, **options):
     finished = attempt(*command, **options)
     assert finished.returncode == 0, f"{command}:\n{finished.stdout[-4000:]}{finished.stderr[-4000:]}"
     return finished.stdout
-
-
-def snippet(language, containing="", page="docs/installing.md"):
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    return next(block for block in blocks if containing in block)
 
 
 def write_c_program(folder):

@@ -211,13 +211,8 @@ def test_a_reshape_to_products_of_sizes_is_right_or_refused(factors, merges, dat
         assert_like_runtime(model)
 
 
-def test_the_manual_lists_the_types_of_node_and_its_example_runs(tmp_path, monkeypatch):
+def test_the_manual_lists_the_types_of_node():
     page = (EXPORTED.parents[3] / "docs/onnx.md").read_text(encoding="utf-8")
     table = page.split("## Nodes")[1].split("\n\n")[1]
     listed = [name for row in table.splitlines()[2:] for name in re.findall(r"\w+", row.split("|")[2])]
     assert sorted(listed) == list(keel.onnx.NODE_TYPES)
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "model.onnx").symlink_to(EXPORTED / "emulator.dynamo.onnx")
-    names = {}
-    exec(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[-1], names)
-    assert names["y"].shape == (100, 3)

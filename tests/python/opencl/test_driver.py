@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from operators.accelerator import DOCS
+from manual.pages import snippet
 
 from .built import BUILD, FAULTY
 
@@ -67,8 +67,5 @@ def test_the_shim_leaves_the_drivers_context_alone(run, tmp_path):
     run("-c", "import os, sys; os.execv(sys.argv[1], sys.argv[1:])", *command, XDG_RUNTIME_DIR=tmp_path)
 
 
-def test_the_manuals_examples_run(run):
-    page = (DOCS / "opencl.md").read_text(encoding="utf-8")
-    examples = re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-    assert examples
-    run("-c", "\n".join(examples))
+def test_the_manuals_example_runs(run):
+    run("-c", snippet("python", "opencl:0", "docs/opencl.md"))

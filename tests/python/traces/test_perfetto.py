@@ -13,6 +13,7 @@ import pytest
 
 import keel
 from binding.test_other_device import PLUGINS
+from manual.pages import snippet
 
 from .reader import Reader
 
@@ -127,6 +128,8 @@ def test_a_graph_holds_its_nodes_with_their_shapes(reader, traced, device):
     assert linear.args["shapes"] == "x f32[3, 8], weight f32[8, 8] -> y f32[3, 8]"
     assert softmax.args["shapes"] == "x f32[3, 8] -> y f32[3, 8]"
     assert (linear.args["flops"], linear.args["bytes"]) == (2 * 3 * 8 * 8, 4 * (24 + 64 + 24))
+    totals = reader.query(snippet("sql", "from slice", "docs/profiling.md"))
+    assert {row.name: row.ms for row in totals} == {node.name: node.dur / 1e6 for node in (linear, softmax)}
 
 
 def test_urgent_work_lies_in_the_gap_of_what_it_preempted(reader, traced, device):
