@@ -42,14 +42,9 @@ std::vector<ProcessorSet> divide_processors(int ranks) {
 }
 
 size_t host_threads() {
-  keel_device* device = nullptr;
-  check(keel_device_open("host", nullptr, 0, &device));
-  const Owned<keel_device> host(device);
-  keel_facts* facts = nullptr;
-  check(keel_device_facts(device, &facts));
-  const Owned<keel_facts> described(facts);
+  const auto facts = obtain<keel_facts>(keel_device_facts, open_host().get());
   const keel_attr* threads = nullptr;
-  check(keel_facts_find(facts, "threads", &threads));
+  check(keel_facts_find(facts.get(), "threads", &threads));
   return threads->integer;
 }
 

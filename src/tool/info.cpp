@@ -13,10 +13,7 @@ Json describe_device(const std::string& name) {
   if (keel_device_open(name.c_str(), nullptr, 0, &opened) != KEEL_OK) {
     return {{"name", name}, {"error", keel_last_error()}};
   }
-  const Owned<keel_device> device(opened);
-  keel_facts* facts = nullptr;
-  check(keel_device_facts(device.get(), &facts));
-  return facts_to_json(Owned<keel_facts>(facts).get());
+  return ask(keel_device_facts, Owned<keel_device>(opened).get());
 }
 
 // {"a": {...}} becomes [{"name": "a", ...}].
@@ -39,9 +36,7 @@ void list_libraries(Json& plugin) {
 }
 
 Json gather_transports() {
-  keel_facts* facts = nullptr;
-  check(keel_transport_list(&facts));
-  Json transports = to_named_list(facts_to_json(Owned<keel_facts>(facts).get()).at("transports"));
+  Json transports = to_named_list(ask(keel_transport_list).at("transports"));
   for (Json& transport : transports) {
     transport["available"] = transport.at("available") != 0;
     list_libraries(transport);
@@ -50,9 +45,7 @@ Json gather_transports() {
 }
 
 Json gather_report() {
-  keel_facts* facts = nullptr;
-  check(keel_driver_list(&facts));
-  const Json found = facts_to_json(Owned<keel_facts>(facts).get());
+  const Json found = ask(keel_driver_list);
 
   Json drivers = to_named_list(found.at("drivers"));
   for (Json& driver : drivers) {

@@ -21,20 +21,9 @@ Json port_to_json(const keel_port& port) {
   return {{"name", port.name}, {"dtype", dtype_names(port).front()}, {"shape", std::move(shape)}};
 }
 
-Json ask(keel_graph* graph, keel_status (*question)(keel_graph*, keel_facts**) noexcept) {
-  keel_facts* facts = nullptr;
-  check(question(graph, &facts));
-  return facts_to_json(Owned<keel_facts>(facts).get());
-}
-
 Json gather(const std::string& path) {
-  keel_device* opened = nullptr;
-  check(keel_device_open("host", nullptr, 0, &opened));
-  const Owned<keel_device> host(opened);
-  keel_graph* loaded = nullptr;
-  check(keel_graph_load(host.get(), path.c_str(), nullptr, 0, &loaded));
-  const Owned<keel_graph> graph(loaded);
-
+  const Owned<keel_device> host = open_host();
+  const auto graph = obtain<keel_graph>(keel_graph_load, host.get(), path.c_str(), nullptr, 0);
   const keel_schema* schema = nullptr;
   check(keel_graph_schema(graph.get(), &schema));
   Json report = {{"inputs", Json::array()}, {"outputs", Json::array()}, {"state", Json::array()}};
@@ -44,8 +33,8 @@ Json gather(const std::string& path) {
   for (const keel_port& port : std::span(schema->outputs, schema->output_count)) {
     report[port.flags & KEEL_PORT_IN_PLACE ? "state" : "outputs"].push_back(port_to_json(port));
   }
-  report["metadata"] = ask(graph.get(), keel_graph_metadata);
-  report.update(ask(graph.get(), keel_graph_facts));
+  report["metadata"] = ask(keel_graph_metadata, graph.get());
+  report.update(ask(keel_graph_facts, graph.get()));
   return report;
 }
 

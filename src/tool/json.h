@@ -50,6 +50,12 @@ inline Json facts_to_json(keel_facts* facts) {
   return object;
 }
 
+// The facts that a call gives as its last argument.
+template <class Call, class... Arguments>
+Json ask(Call call, Arguments... arguments) {
+  return facts_to_json(obtain<keel_facts>(call, arguments...).get());
+}
+
 // A path need not be UTF-8, and JSON must be.
 inline std::string to_document(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

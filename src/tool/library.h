@@ -27,6 +27,16 @@ struct Release {
 template <class Handle>
 using Owned = std::unique_ptr<Handle, Release>;
 
+// The handle that a call gives as its last argument.
+template <class Handle, class Call, class... Arguments>
+Owned<Handle> obtain(Call call, Arguments... arguments) {
+  Handle* handle = nullptr;
+  check(call(arguments..., &handle));
+  return Owned<Handle>(handle);
+}
+
+inline Owned<keel_device> open_host() { return obtain<keel_device>(keel_device_open, "host", nullptr, 0); }
+
 inline std::span<const keel_attr> entries(keel_facts* facts) {
   const keel_attr* first = nullptr;
   size_t count = 0;

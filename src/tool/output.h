@@ -1,6 +1,8 @@
 // Writing results and complaints.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <string>
@@ -17,7 +19,6 @@ inline void print(const std::string& text) {
 
 // Text from a file or another process must not reach the terminal as commands.
 inline std::string printable(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string safe;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
@@ -25,7 +26,7 @@ inline std::string printable(std::string_view text) {
       return text[at] == '\xC2' && at + 1 < text.size() && (text[at + 1] & 0xE0) == 0x80;
     };
     if (byte < 0x20 || byte == 0x7F || starts_c1(i) || (i > 0 && starts_c1(i - 1))) {
-      safe += {'\\', 'x', kDigits[byte / 16], kDigits[byte % 16]};
+      safe += fmt::format("\\x{:02x}", byte);
     } else {
       safe += text[i];
     }

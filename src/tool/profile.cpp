@@ -26,9 +26,7 @@ Owned<keel_trace> empty_trace(const ProfileOptions& options) {
   };
   if (options.capacity) add("capacity", KEEL_ATTR_INT).integer = *options.capacity;
   if (options.record) add("record", KEEL_ATTR_TEXT).text = options.record->c_str();
-  keel_trace* trace = nullptr;
-  check(keel_trace_create(attrs.data(), attrs.size(), &trace));
-  return Owned<keel_trace>(trace);
+  return obtain<keel_trace>(keel_trace_create, attrs.data(), attrs.size());
 }
 
 // Leaves the path as it was. A file is replaced by way of a new one in its folder.
@@ -64,12 +62,10 @@ std::string prepare(const ProfileOptions& options) {
 // Prints the table even if the trace cannot be written. Gives whether all went well.
 bool report(const std::string& folder, const ProfileOptions& options, void (*show)(const std::string&)) {
   try {
-    keel_trace* loaded = nullptr;
-    check(keel_trace_load(folder.c_str(), &loaded));
-    const Owned<keel_trace> trace(loaded);
-    const bool failed = options.output && keel_trace_write(loaded, options.output->c_str()) != KEEL_OK;
+    const auto trace = obtain<keel_trace>(keel_trace_load, folder.c_str());
+    const bool failed = options.output && keel_trace_write(trace.get(), options.output->c_str()) != KEEL_OK;
     if (failed) complain(std::string("cannot write the trace: ") + keel_last_error());
-    show(profile_table(loaded, options.json));
+    show(profile_table(trace.get(), options.json));
     return !failed;
   } catch (const std::exception& error) {
     complain(error.what());

@@ -65,9 +65,7 @@ std::vector<std::string> notes_on(const Json& report) {
 }
 
 Json gather(keel_trace* trace) {
-  keel_facts* facts = nullptr;
-  check(keel_trace_facts(trace, &facts));
-  Json report = facts_to_json(Owned<keel_facts>(facts).get());
+  Json report = ask(keel_trace_facts, trace);
   report.erase("recording");
 
   Json limits;

@@ -14,11 +14,9 @@ namespace keel::tool {
 namespace {
 
 void pass_on(const Request& request) {
-  keel_facts* facts = nullptr;
-  check(keel_domain_facts(request.domain.c_str(), &facts));
-  const Owned<keel_facts> domain(facts);
+  const auto domain = obtain<keel_facts>(keel_domain_facts, request.domain.c_str());
   const keel_attr* name = nullptr;
-  check(keel_facts_find(facts, "name", &name));
+  check(keel_facts_find(domain.get(), "name", &name));
   set_setting("KEEL_DOMAIN", name->text);
   if (!request.changes_something()) return;
 
@@ -29,19 +27,12 @@ void pass_on(const Request& request) {
   set_setting("KEEL_DEADLINE", request.deadline_ns ? fmt::format("{}ns", *request.deadline_ns) : "");
 }
 
-// A refusal is better heard now than once the program has loaded its model.
-void try_joining() {
-  keel_device* device = nullptr;
-  check(keel_device_open("host", nullptr, 0, &device));
-  keel_device_release(device);
-}
-
 }  // namespace
 
 int run_program(const Request& request, char** program) {
   try {
     pass_on(request);
-    try_joining();
+    open_host();  // A refusal to join is better heard now than once the program has loaded its model.
     if (request.with_shims) enable_shims();
   } catch (const std::exception& error) {
     complain(error.what());

@@ -20,9 +20,7 @@ Json values_of(const Json& object) {
 }
 
 Json snapshot(const std::string& domain) {
-  keel_facts* facts = nullptr;
-  check(keel_domain_facts(domain.c_str(), &facts));
-  Json report = facts_to_json(Owned<keel_facts>(facts).get());
+  Json report = ask(keel_domain_facts, domain.c_str());
   report["members"] = values_of(report.at("members"));
   for (Json& member : report["members"]) {
     for (const char* flag : {"responding", "suspended"}) member[flag] = member.at(flag) != 0;
