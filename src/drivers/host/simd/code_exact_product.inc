@@ -116,7 +116,7 @@ void multiply_exact_as(const CodeProduct& product, std::integer_sequence<int, kI
   for (int64_t panel = 0; panel < product.panels; ++panel) {
     for (int64_t index = 0, row = 0; index < strips.count; row += strips.rows(index++)) {
       const std::byte* const upcoming = product.streaming ? product.b.codes.row(panel + 1, 0) + index * share : nullptr;
-      fetch_touched(product, row, strips.rows(index), panel);
+      fetch_touched(product.touched_next, row, row + strips.rows(index), panel * kPanel, kPanel);
       kStrips[strips.rows(index) - 1](product, {row, panel, 1, upcoming, step});
     }
   }

@@ -66,13 +66,3 @@ HWY_INLINE void fetch_lines(const std::byte* first) {
 #pragma GCC unroll 16
   for (int64_t line = 0; line < kBytes; line += kLineBytes) __builtin_prefetch(first + line);
 }
-
-// Asks for what the caller will touch next, under some rows of a panel.
-HWY_INLINE void fetch_touched(const CodeProduct& product, int64_t first_row, int64_t rows, int64_t panel) {
-  for (const FloatRows& touched : product.touched_next) {
-    for (int64_t row = first_row; touched.first && row < first_row + rows; ++row) {
-      const float* const first = touched.first + row * touched.stride + panel * kPanel;
-      for (int64_t i = 0; i < kPanel; i += kLineBytes / 4) __builtin_prefetch(first + i, 0, 2);
-    }
-  }
-}

@@ -133,7 +133,7 @@ void multiply_blocks_as(const CodeProduct& product, std::integer_sequence<int, k
     BlockStrip strip{0, panel, product.b.codes.row(panel + 1, 0), 0, product.b.codes.panel_bytes / kRuns};
     for (int64_t index = 0, runs_left = product.streaming ? kRuns : 0; index < strips.count; ++index) {
       strip.runs = std::min(share, runs_left);
-      fetch_touched(product, strip.row, strips.rows(index), panel);
+      fetch_touched(product.touched_next, strip.row, strip.row + strips.rows(index), panel * kPanel, kPanel);
       kStrips[strips.rows(index) - 1](product, strip);
       strip.row += strips.rows(index);
       strip.upcoming += strip.runs * strip.run_bytes;

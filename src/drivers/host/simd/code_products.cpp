@@ -22,6 +22,7 @@ namespace {
 #include "drivers/host/simd/rounding.inc"
 
 #include "drivers/host/simd/panel_rows.inc"
+#include "drivers/host/simd/touched.inc"
 
 namespace plain {
 #include "drivers/host/simd/code_family.inc"

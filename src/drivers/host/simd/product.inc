@@ -177,16 +177,6 @@ HWY_INLINE void aim(PieceFetch& ahead, const Product& product, int64_t panel, in
   ahead.end = ahead.next + std::min<int64_t>(kPieceTerms, all_terms - coming) * kTermBytes<kDtype>;
 }
 
-// Asks for rows `first` to `end` of what the caller will touch next, under a piece.
-HWY_INLINE void fetch_touched(const Product& product, int64_t first, int64_t end, int64_t column, int64_t columns) {
-  for (const FloatRows& touched : product.touched_next) {
-    for (int64_t row = first; touched.first && row < std::min(end, product.rows); ++row) {
-      for (int64_t i = 0; i < columns; i += 16)
-        __builtin_prefetch(touched.first + row * touched.stride + column + i, 0, 2);
-    }
-  }
-}
-
 template <keel_dtype kDtype>
 void multiply_pieces(const Product& product) {
   HWY_ALIGN std::byte wide[kDtype == kReady ? 1 : kShape.piece_panels * kWideBytes];
@@ -226,8 +216,10 @@ void multiply_pieces(const Product& product) {
         const int64_t touched = row + kStrip + piece * touched_rows;
         if (piece * touched_rows < kStrip) {
           if (row == 0)
-            fetch_touched(product, touched - kStrip, touched - kStrip + touched_rows, block.column, panels * kPanel);
-          fetch_touched(product, touched, touched + touched_rows, block.column, panels * kPanel);
+            fetch_touched(product.touched_next, touched - kStrip,
+                          std::min(touched - kStrip + touched_rows, product.rows), block.column, panels * kPanel);
+          fetch_touched(product.touched_next, touched, std::min(touched + touched_rows, product.rows), block.column,
+                        panels * kPanel);
         }
         block.a =
             factors.of({product.a + row * product.a_stride + term * kTermDepth, product.a_stride}, rows, block.terms);

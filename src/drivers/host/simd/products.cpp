@@ -22,6 +22,7 @@ namespace {
 #include "drivers/host/simd/factors.inc"
 
 #include "drivers/host/simd/panel_rows.inc"
+#include "drivers/host/simd/touched.inc"
 
 #include "drivers/host/simd/product_copies.inc"
 

@@ -39,14 +39,6 @@ struct Quantized {
     if (peak == 0) return 1;
     return peak / top == 0 ? 0x1p-149F : peak / top;
   }
-  // Quantises a row with its own dynamic scale, and gives that.
-  float quantize_row(const float* x, int8_t* q, int64_t count) const {
-    Bounds all{};
-    bounds(x, count, 1, &all);
-    const float scale = scale_for(all);
-    quantize({&scale}, x, q, count);
-    return scale;
-  }
   // Codes as floats, which is how zeros get into a Coding.
   void widen(const int8_t* q, float* y, int64_t count) const {
     constexpr float kOne = 1;
