@@ -23,6 +23,14 @@ def pairs(request):
     host.close()
 
 
+def test_the_model_is_not_offered_to_users():
+    with keel.Device("host") as device:
+        assert "model" not in device.facts["isas"]
+    with pytest.raises(keel.Error, match="abacus") as refusal:
+        keel.Device("host", isa="abacus")
+    assert "model" not in str(refusal.value)
+
+
 def as_the_manual_says(x, weight):
     """Runs of 32 terms, in which the second of each pair comes first. Products of bf16s are exact in f32."""
     x, weight = rounded(x, BF16).astype(F32), weight.astype(F32)

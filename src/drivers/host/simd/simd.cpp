@@ -122,7 +122,7 @@ std::string usable_isas() {
 
 const Simd* find_simd(std::string_view name) {
 #if HWY_TARGETS & HWY_AVX3
-  // It is not listed, since it is only for seeing what a machine with those instructions would give.
+  // The tests see by it what a machine with those instructions would give. No list or page names it, so it may change.
   static constexpr Simd kModel = variant_of(N_AVX3::kSimd, "avx512-bf16-model", kBf16Dots);
   if (name == kModel.name) return find_simd(N_AVX3::kSimd.name) ? &kModel : nullptr;
 #endif
