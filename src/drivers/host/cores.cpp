@@ -5,21 +5,12 @@
 #include <algorithm>
 #include <span>
 
-#include "base/error.h"
-#include "base/settings.h"
-
 namespace keel::host {
 namespace {
 
 constexpr int64_t kLookIntervalNs = 1'000'000;
 
 }  // namespace
-
-bool Cores::may_move() {
-  const std::string choice = choice_setting("KEEL_MOVE_THREADS");
-  if (!choice.empty() && choice != "0" && choice != "1") refuse("KEEL_MOVE_THREADS: expected 0 or 1, got '{}'", choice);
-  return choice != "0";
-}
 
 void Cores::look(int32_t lane) noexcept {
   Seat& own = seats_[lane];

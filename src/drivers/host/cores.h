@@ -14,10 +14,9 @@ namespace keel::host {
 
 class Cores {
  public:
-  // From KEEL_MOVE_THREADS. A filter of system calls may kill a process that sets an affinity.
-  static bool may_move();
+  Cores(int32_t lanes, bool moves) : seats_(lanes), moves_(moves) {}
 
-  explicit Cores(int32_t lanes) : seats_(lanes), moves_(may_move()) {}
+  [[nodiscard]] bool moves() const noexcept { return moves_; }
 
   [[nodiscard]] bool is_due(int32_t lane) const noexcept { return now_ns() >= seats_[lane].next_look_ns; }
   // The thread may have to wait for its new core, so nobody should be waiting for it. Lane 0 is the caller's thread,

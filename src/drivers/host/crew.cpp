@@ -17,7 +17,7 @@ constexpr int kOfferFetches = 8;  // They take about as long as another core nee
 
 }  // namespace
 
-Crew::Crew(int32_t lanes) : lanes_(lanes), squads_(divide_up(lanes, kSquadLanes)), cores_(lanes) {
+Crew::Crew(int32_t lanes, bool moves) : lanes_(lanes), squads_(divide_up(lanes, kSquadLanes)), cores_(lanes, moves) {
   threads_.reserve(lanes - 1);
   try {
     for (int32_t lane = 1; lane < lanes; ++lane)
@@ -174,14 +174,15 @@ void Crew::work(Hand& hand, int64_t held) noexcept {
   while (run_tiles(hand, held) && !hand_over(hand) && start_next_phase(hand.lane)) held = 1;
 }
 
-void Crews::run(Job& job, int32_t lanes) {
+void Crews::run(Job& job, int32_t lanes, bool moves) {
+  const auto suits = [&](const Crew& crew) { return crew.lanes() == lanes && crew.moves() == moves; };
   std::list<Crew> borrowed;
   std::unique_lock lock(mutex_);
-  if (const auto idle = std::ranges::find(idle_, lanes, &Crew::lanes); idle != idle_.end()) {
+  if (const auto idle = std::ranges::find_if(idle_, suits); idle != idle_.end()) {
     borrowed.splice(borrowed.end(), idle_, idle);
   }
   lock.unlock();
-  if (borrowed.empty()) borrowed.emplace_back(lanes);
+  if (borrowed.empty()) borrowed.emplace_back(lanes, moves);
   borrowed.front().run(job);
   lock.lock();
   idle_.splice(idle_.begin(), borrowed);

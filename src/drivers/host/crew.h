@@ -21,13 +21,14 @@ namespace keel::host {
 
 class Crew {
  public:
-  // Starts `lanes - 1` threads.
-  explicit Crew(int32_t lanes);
+  // Starts `lanes - 1` threads, which change their own affinity if it `moves`.
+  Crew(int32_t lanes, bool moves);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew() { dismiss(); }
 
   [[nodiscard]] int32_t lanes() const noexcept { return static_cast<int32_t>(lanes_.size()); }
+  [[nodiscard]] bool moves() const noexcept { return cores_.moves(); }
   // From a phase that Job::advance has just reached, until the job ends or stops. The caller is lane 0.
   void run(Job& job) noexcept;
 
@@ -78,7 +79,7 @@ class Crew {
 // A processor's idle crews. Commands that run side by side each borrow their own.
 class Crews {
  public:
-  void run(Job& job, int32_t lanes);
+  void run(Job& job, int32_t lanes, bool moves);
   void dismiss_idle() noexcept;
 
  private:

@@ -43,8 +43,8 @@ keel_status context_open(void* /*device*/, const keel_attr* options, size_t opti
                                                   spec::text("isa", "", "", "")};
     const Attrs chosen = bind_attrs(kOptions, {options, option_count}, "options", "the host");
     const auto threads = static_cast<int32_t>(chosen.view().integer("threads"));
-    const Settings settings{choose_simd(chosen.view().text("isa")), threads > 0 ? threads : default_threads()};
-    Cores::may_move();  // A mistaken setting fails here, and not in a run.
+    const Settings settings{choose_simd(chosen.view().text("isa")), threads > 0 ? threads : default_threads(),
+                            may_move_threads()};
     *out_width = settings.lanes;
     *out_capacity = usable_cpus();
     *out_context = std::make_unique<Settings>(settings).release();

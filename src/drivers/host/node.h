@@ -15,6 +15,7 @@ class PackedWeight;
 struct Settings {
   const Simd* simd;
   int32_t lanes;
+  bool moves_threads;
   const keel_driver_group* group = nullptr;  // A program's.
 };
 

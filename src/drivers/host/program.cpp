@@ -37,7 +37,7 @@ std::unique_ptr<Plan> Program::plan(std::span<const keel_placement> placements) 
     kernels.back()->name = first.schema->name;
     kernels.back()->node = step.node;
   }
-  return std::make_unique<Plan>(Steps{std::move(kernels), next_weights()}, settings_.lanes);
+  return std::make_unique<Plan>(Steps{std::move(kernels), next_weights()}, settings_);
 }
 
 std::vector<std::span<const std::byte>> Program::next_weights() const {
@@ -68,7 +68,7 @@ int32_t Plan::launch(Crews& crews, const keel_launch_args& args) const {
       job.outcome();  // That keeps its place.
       return KEEL_LAUNCH_BLOCKED;
     }
-    crews.run(job, lanes);
+    crews.run(job, lanes, moves_threads_);
   } while (job.exchange(args));
   return job.outcome();
 }

@@ -12,7 +12,8 @@ void check_supported(const keel_program_node& node);
 
 class Plan {
  public:
-  Plan(Steps steps, int32_t lanes) : steps_(std::move(steps)), lanes_(lanes) {}
+  Plan(Steps steps, const Settings& settings)
+      : steps_(std::move(steps)), lanes_(settings.lanes), moves_threads_(settings.moves_threads) {}
 
   [[nodiscard]] std::span<const std::unique_ptr<Kernel>> kernels() const noexcept { return steps_.kernels; }
   [[nodiscard]] int64_t scratch_bytes() const;
@@ -22,6 +23,7 @@ class Plan {
  private:
   Steps steps_;
   int32_t lanes_;
+  bool moves_threads_;
 };
 
 class Program {

@@ -74,6 +74,12 @@ int32_t default_threads() {
   return static_cast<int32_t>(std::clamp<int64_t>(threads, 1, kMostThreads));
 }
 
+bool may_move_threads() {
+  const std::string choice = choice_setting("KEEL_MOVE_THREADS");
+  if (!choice.empty() && choice != "0" && choice != "1") refuse("KEEL_MOVE_THREADS: expected 0 or 1, got '{}'", choice);
+  return choice != "0";
+}
+
 void offer_core() noexcept {
   constexpr int64_t kIntervalNs = 250'000;  // An offer that nobody takes still costs a microsecond or two.
   thread_local int64_t next_offer = 0;

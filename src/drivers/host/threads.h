@@ -12,6 +12,9 @@ int32_t usable_cpus();
 // KEEL_THREADS, or else this process's share of them, within OMP_NUM_THREADS.
 int32_t default_threads();
 
+// From KEEL_MOVE_THREADS. A filter of system calls may kill a process that sets an affinity.
+bool may_move_threads();
+
 // Lets a thread that has just woken have this core. Left to itself, the kernel would keep it waiting for milliseconds.
 void offer_core() noexcept;
 

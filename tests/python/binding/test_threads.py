@@ -8,6 +8,7 @@ import sys
 import time
 from os import sched_getaffinity, sched_setaffinity
 
+import numpy as np
 import pytest
 
 import keel
@@ -86,3 +87,10 @@ def test_a_mistaken_setting_is_named(monkeypatch):
     monkeypatch.setenv("KEEL_MOVE_THREADS", "sometimes")
     with pytest.raises(keel.Error, match="KEEL_MOVE_THREADS: expected 0 or 1, got 'sometimes'"):
         keel.Device("host", threads=2)
+
+
+def test_the_setting_is_read_only_when_a_device_opens(monkeypatch):
+    with keel.Device("host", threads=11) as device:  # No other test leaves a crew of this size idle.
+        monkeypatch.setenv("KEEL_MOVE_THREADS", "sometimes")
+        ones = np.ones((512, 512), np.float32)
+        assert (np.asarray(keel.Op("linear", device=device, weight=ones)(ones)) == 512).all()
