@@ -7,6 +7,13 @@ namespace keel {
 
 keel_status fail_callback(keel_status status, const char* message) noexcept;
 
+// For a slot of one of Keel's own tables: fails as foreign code would, with what `body` throws.
+template <class Body>
+keel_status serve(Body&& body) noexcept {
+  const keel_status status = guard(std::forward<Body>(body));
+  return status == KEEL_OK ? status : fail_callback(status, last_error());
+}
+
 // Whether this thread has called `fail_callback` since it last asked. Otherwise its message is an older one.
 bool take_explained() noexcept;
 

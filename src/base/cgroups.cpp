@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/shortage.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace keel {

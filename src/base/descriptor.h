@@ -17,18 +17,24 @@ inline void check_descriptor_size(size_t size, size_t first_size, const char* ty
   if (size < first_size || size > kLargest) refuse("expected its size to be sizeof({}), got {}", type_name, size);
 }
 
-// Fields that the caller's version lacks are zero. Those that this version lacks must be.
+// `given` as this version knows it. Fields that its maker's version lacks are zero, as all are if it is null.
+template <class T>
+T known_part(const T* given) noexcept {
+  T known{};
+  if (given) std::memcpy(&known, given, std::min(given->size, sizeof known));
+  return known;
+}
+
+// The same for a request, in which the fields that this version lacks must be zero too.
 template <class T>
 T read_descriptor(const T& given, size_t first_size, const char* type_name) {
   check_descriptor_size(given.size, first_size, type_name);
-  T descriptor{};
-  const size_t known = std::min(given.size, sizeof descriptor);
-  std::memcpy(&descriptor, &given, known);
+  const size_t known = std::min(given.size, sizeof(T));
   const auto* bytes = reinterpret_cast<const char*>(&given);
   if (std::any_of(bytes + known, bytes + given.size, [](char byte) { return byte != 0; })) {
     fail(KEEL_UNSUPPORTED, "it sets a field that this version of Keel does not have");
   }
-  return descriptor;
+  return known_part(&given);
 }
 
 }  // namespace keel

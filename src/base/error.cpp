@@ -4,6 +4,8 @@
 #include <new>
 #include <system_error>
 
+#include "base/fixed_text.h"
+
 namespace keel {
 namespace {
 
@@ -52,8 +54,7 @@ const char* last_error() noexcept { return message_of_thread; }
 
 keel_status set_last_error(keel_status status, const char* message) noexcept {
   if (message == nullptr || *message == '\0') message = status_name(status);
-  size_t length = strnlen(message, sizeof message_of_thread - 1);
-  while (length > 0 && (message[length] & 0xC0) == 0x80) --length;  // Never cut a UTF-8 character in two.
+  const size_t length = shortened(message, sizeof message_of_thread - 1).size();
   std::memmove(message_of_thread, message, length);
   message_of_thread[length] = '\0';
   return status;

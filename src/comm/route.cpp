@@ -1,7 +1,7 @@
 #include "comm/route.h"
 
 #include "base/callback.h"
-#include "base/settings.h"
+#include "base/parsing.h"
 #include "comm/shm/transport.h"
 #include "comm/transport_plugins.h"
 
@@ -14,11 +14,10 @@ constexpr keel_attr_spec kWindow =
 
 std::string scheme_of(std::string_view address) {
   const size_t colon = address.find(':');
-  std::string scheme(address.substr(0, colon));
+  std::string scheme = lower_case(address.substr(0, colon));
   // "localhost:80" is a host and a port, not a scheme and a name.
   const bool bare_port =
       colon + 1 < address.size() && address.find_first_not_of("0123456789", colon + 1) == std::string::npos;
-  for (char& letter : scheme) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   if (colon == std::string_view::npos || !is_identifier(scheme) || (bare_port && scheme != "shm")) {
     refuse("address: expected shm:NAME or tcp://HOST:PORT, got '{}'", address);
   }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/callback.h"
+#include "base/descriptor.h"
 #include "base/process.h"
 #include "base/settings.h"
 #include "base/shortage.h"
@@ -16,9 +17,7 @@ namespace {
 std::optional<keel_transport_ranks> ranks_table(const keel_transport& transport) {
   const void* found = transport.find_table ? transport.find_table(KEEL_RANKS_TABLE) : nullptr;
   if (!found) return std::nullopt;
-  keel_transport_ranks table{};
-  std::memcpy(&table, found, std::min(static_cast<const keel_transport_ranks*>(found)->size, sizeof table));
-  return table;
+  return known_part(static_cast<const keel_transport_ranks*>(found));
 }
 
 #define KEEL_NEED(slot) \

@@ -13,9 +13,9 @@ class Budget final : public Counted {
   static constexpr int64_t kUnlimited = 0;
   struct Usage {
     int64_t limit = kUnlimited;
-    int64_t used = 0;
-    int64_t allocated = 0;
-    int64_t peak = 0;
+    int64_t used = 0;       // Charged before allocating, so that two threads cannot pass the limit together.
+    int64_t allocated = 0;  // Confirmed afterwards, so that an allocation that failed is never reported.
+    int64_t peak = 0;       // Of `allocated`.
   };
 
   explicit Budget(MemoryMeter& of_device) noexcept : meter_(of_device) {}

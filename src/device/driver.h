@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/facts.h"
 #include "base/object.h"
@@ -43,10 +44,7 @@ class Driver final : public Counted {
   // One of its further tables, with null for each slot that it lacks.
   template <class Table>
   [[nodiscard]] Table find_table(const char* table_name) const noexcept {
-    const auto* given = static_cast<const Table*>(table_.find_table ? table_.find_table(table_name) : nullptr);
-    Table table{};
-    if (given) std::memcpy(&table, given, std::min(given->size, sizeof table));
-    return table;
+    return known_part(static_cast<const Table*>(table_.find_table ? table_.find_table(table_name) : nullptr));
   }
 
   // Asks the driver the first time. Fails with KEEL_UNAVAILABLE if it cannot be used.

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/settings.h"
+#include "base/parsing.h"
 #include "device/foreign.h"
 #include "loader/plugins.h"
 

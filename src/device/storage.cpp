@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/files.h"
+
 namespace keel {
 namespace {
 
@@ -27,21 +29,6 @@ class Allocation final : public Storage {
   std::optional<Charge> charge_;
 };
 
-class OpenFile {
- public:
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  explicit OpenFile(const char* path) : descriptor_(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-  [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
-
- private:
-  int descriptor_;
-};
-
 class Mapping final : public Storage {
  public:
   Mapping(Processor& host, const char* path, int64_t offset, int64_t bytes) : Storage(host, nullptr, {}) {
@@ -49,9 +36,10 @@ class Mapping final : public Storage {
       fail(errno == ENOMEM ? KEEL_OUT_OF_MEMORY : KEEL_IO_ERROR, "path: '{}': {}", path,
            std::generic_category().message(errno));
     };
-    const OpenFile file(path);
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    const OpenFile file(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
-    if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) fail_with_errno();
+    if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0) fail_with_errno();
     if (!S_ISREG(status.st_mode)) fail(KEEL_IO_ERROR, "path: '{}' is not a regular file", path);
     if (bytes == kWholeFile) bytes = status.st_size;
     if (offset > status.st_size - bytes) {
@@ -60,7 +48,7 @@ class Mapping final : public Storage {
     }
     const int64_t into_page = offset % sysconf(_SC_PAGESIZE);
     bounds_ = {into_page, into_page + bytes};
-    memory_ = mmap(nullptr, length(), PROT_READ, MAP_PRIVATE, file.descriptor(), offset - into_page);
+    memory_ = mmap(nullptr, length(), PROT_READ, MAP_PRIVATE, file.descriptor, offset - into_page);
     if (memory_ == MAP_FAILED) fail_with_errno();
   }
   ~Mapping() override { munmap(memory_, length()); }

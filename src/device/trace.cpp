@@ -3,7 +3,8 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/shortage.h"
+#include "base/error.h"
+#include "base/files.h"
 #include "device/profilers.h"
 #include "profile/recorder.h"
 

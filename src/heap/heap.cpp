@@ -4,6 +4,7 @@
 #include <cstring>
 #include <typeinfo>
 
+#include "base/fixed_text.h"
 #include "comm/group/lockstep.h"
 
 namespace keel::comm {
@@ -39,16 +40,15 @@ std::string as_one_item(const Type& type) {
 void on_all_or_none(Group& group, std::string_view call, const std::function<void()>& step) {
   struct Outcome {
     keel_status status;
-    char message[252];
+    FixedText<252> message;
   } outcome{};
   outcome.status = guard(step);
-  if (outcome.status != KEEL_OK) std::string_view(last_error()).copy(outcome.message, sizeof outcome.message);
+  if (outcome.status != KEEL_OK) outcome.message = FixedText<252>(last_error());
   const std::vector<std::byte> all = group.all_gather(call, std::as_bytes(std::span(&outcome, 1)));
   for (int32_t rank = 0; rank < group.size(); ++rank) {
-    std::memcpy(&outcome, &all[rank * sizeof outcome], sizeof outcome);
+    std::memcpy(static_cast<void*>(&outcome), &all[rank * sizeof outcome], sizeof outcome);
     if (outcome.status == KEEL_OK) continue;
-    fail(outcome.status, "keel_heap_allocate failed on rank {}: {}", rank,
-         std::string_view(outcome.message, strnlen(outcome.message, sizeof outcome.message)));
+    fail(outcome.status, "keel_heap_allocate failed on rank {}: {}", rank, outcome.message.view());
   }
 }
 

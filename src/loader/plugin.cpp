@@ -23,20 +23,18 @@ Plugin::Services Plugin::make_services(Plugin& owner) {
   services.now_ns = keel::now_ns;
   services.library_open = [](const keel_services* self, const keel_library_spec* spec, void* functions,
                              keel_library** out_library) noexcept {
-    const keel_status status = guard([&] {
+    return serve([&] {
       if (!self || !spec || !out_library) refuse("library_open: an argument is NULL");
       *out_library = nullptr;
-      keel_library_spec known{};  // An older plugin's is shorter.
-      std::memcpy(&known, spec, std::min(spec->size, sizeof known));
+      const keel_library_spec known = known_part(spec);
       if (!known.name || !known.files || (known.symbol_count > 0 && !known.symbols) ||
-          spec->size < offsetof(keel_library_spec, symbol_count) + sizeof(size_t)) {
+          spec->size < KEEL_SIZE_THROUGH(keel_library_spec, symbol_count)) {
         refuse("library_open: spec is incomplete");
       }
       VendorLibrary& library = static_cast<const Services*>(self)->owner->open_library(known, !functions);
       library.bind(functions);
       *out_library = reinterpret_cast<keel_library*>(&library);
     });
-    return status == KEEL_OK ? status : fail_callback(status, last_error());
   };
   services.library_called = [](keel_library* library, size_t symbol, int64_t started_ns, int32_t failed) noexcept {
     reinterpret_cast<VendorLibrary*>(library)->count_call(symbol, keel::now_ns() - started_ns, failed != 0);

@@ -3,14 +3,13 @@
 
 #include <keel/driver_services.h>
 
-#include <algorithm>
-#include <cstring>
 #include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
 #include <string>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/facts.h"
 #include "loader/plugin_image.h"
@@ -35,8 +34,7 @@ class Plugin {
     try {
       const Table* given = (path_.empty() ? built_in : reinterpret_cast<Entry<Table>>(open(entry_name)))(&services_);
       if (!given) fail(KEEL_UNAVAILABLE, "{} of {} gave no table", entry_name, path_);
-      Table table{};
-      std::memcpy(&table, given, std::min(given->size, sizeof table));
+      const Table table = known_part(given);
       check_version(table.needs_version);
       if (const std::string missing = missing_slots(table); !missing.empty()) {
         fail(KEEL_UNAVAILABLE, "the table of {}, whose size is {} bytes, lacks {}", path_, given->size, missing);

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/linux.h"
 #include "base/log.h"
 #include "base/shortage.h"
@@ -23,16 +24,6 @@ constexpr int kImageFlags = RTLD_NOW | RTLD_LOCAL;
   fail_if_short(code, format("load {}", path));
   fail(KEEL_UNAVAILABLE, "{}: could not {}: {}", path, action, std::generic_category().message(code));
 }
-
-struct MemoryFile {
-  explicit MemoryFile(const std::string& name) : number(sys::create_sealable_memory(name.c_str())) {}
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
-  ~MemoryFile() {
-    if (number >= 0) close(number);
-  }
-  int number;
-};
 
 // Where memory files called `name` are mapped.
 std::vector<const void*> mappings_of(const std::string& name) {
@@ -51,8 +42,8 @@ std::vector<const void*> mappings_of(const std::string& name) {
 // Copies of Keel share no symbol, so a claim is a mapping with an agreed name, which no release may change. It takes no
 // descriptor, and a forked child does not inherit it.
 void* make_claim(const std::string& name, const std::string& path) {
-  const MemoryFile file(name);
-  void* claim = file.number < 0 ? MAP_FAILED : mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file.number, 0);
+  const OpenFile file(sys::create_sealable_memory(name.c_str()));
+  void* claim = file.descriptor < 0 ? MAP_FAILED : mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file.descriptor, 0);
   if (claim == MAP_FAILED) fail_to_load(path, "mark it as in use");
   madvise(claim, 1, MADV_DONTFORK);
   return claim;
@@ -67,10 +58,10 @@ void* load_duplicate(const std::string& name, const std::string& path) {
     return dlopen(info.dli_fname, kImageFlags | RTLD_NOLOAD);
   }
 
-  const MemoryFile file(name);
-  if (file.number < 0) fail_to_load(path, "duplicate it");
+  const OpenFile file(sys::create_sealable_memory(name.c_str()));
+  if (file.descriptor < 0) fail_to_load(path, "duplicate it");
   // A debugger would take /proc/self for its own.
-  std::string link = std::filesystem::canonical("/proc/self/fd") / std::to_string(file.number);
+  std::string link = std::filesystem::canonical("/proc/self/fd") / std::to_string(file.descriptor);
   std::ofstream contents(link, std::ios::binary);
   if (!(contents << std::ifstream(path, std::ios::binary).rdbuf()).flush()) fail_to_load(path, "duplicate it");
   // The linker knows libraries by their names, and an earlier one may have come through this descriptor's number.

@@ -1,8 +1,9 @@
 #include "loader/plugins.h"
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "base/shortage.h"
+#include "base/text.h"
 
 namespace keel {
 namespace fs = std::filesystem;

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "loader/shared_library.h"
+#include "loader/folders.h"
 
 namespace keel {
 

@@ -4,8 +4,6 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <string_view>
-#include <vector>
 
 namespace keel {
 
@@ -24,15 +22,5 @@ class SharedLibrary {
   std::string path_;
   std::unique_ptr<void, Close> handle_;
 };
-
-using Folders = std::vector<std::filesystem::path>;
-
-// The absolute folders in a ':' list, with a leading $VARIABLE expanded. Code never comes from the working directory.
-Folders absolute_folders(std::string_view list);
-// Where the dynamic linker looks: LD_LIBRARY_PATH, the folders of ld.so.conf, and its own.
-Folders system_folders();
-// The folder that libkeel was loaded from.
-std::filesystem::path own_folder();
-std::string join(const Folders& folders);
 
 }  // namespace keel

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/shortage.h"
+#include "loader/folders.h"
 
 namespace keel {
 namespace {

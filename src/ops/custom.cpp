@@ -6,7 +6,7 @@
 #include "base/callback.h"
 #include "base/descriptor.h"
 #include "base/float_mode.h"
-#include "base/settings.h"
+#include "base/parsing.h"
 #include "ops/signature.h"
 
 namespace keel {

@@ -16,11 +16,10 @@ struct PrepareArgs : keel_prepare_args {
 };
 
 keel_status charge_program(const keel_prepare_args* args, int64_t bytes) noexcept {
-  const keel_status status = guard([&] {
+  return serve([&] {
     if (bytes < 0 || bytes > KEEL_MAX_TENSOR_BYTES) fail(KEEL_INTERNAL, "the driver asked to charge {} bytes", bytes);
     explain([] { return "constants"; }, [&] { static_cast<const PrepareArgs*>(args)->kept->add(bytes); });
   });
-  return status == KEEL_OK ? status : fail_callback(status, last_error());
 }
 
 void trim_constant(const keel_prepare_args* args, int32_t index) noexcept {

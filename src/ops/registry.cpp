@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/shortage.h"
 #include "loader/plugins.h"
+#include "loader/shared_library.h"
 #include "ops/custom.h"
 #include "ops/schemas/schemas.h"
 

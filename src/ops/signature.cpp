@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/float_mode.h"
-#include "base/settings.h"
+#include "base/parsing.h"
 
 namespace keel {
 namespace {

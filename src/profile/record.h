@@ -4,9 +4,10 @@
 // 0. That word is written last, so whatever a crash leaves behind is whole. Each chunk stands alone.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
+
+#include "base/fixed_text.h"
 
 namespace keel {
 
@@ -92,7 +93,7 @@ struct RecordingHeader {
   uint32_t version;
   uint32_t categories;
   int64_t pid;
-  std::array<char, 64> command;
+  FixedText<64> command;
   // These change, atomically.
   int64_t chunks;  // That have been handed out.
   int64_t dropped;

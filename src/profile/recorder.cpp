@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/fixed_text.h"
 #include "base/linux.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -84,14 +85,6 @@ struct Writer {
 };
 thread_local Writer writer;
 
-// Never cuts a UTF-8 character in two.
-std::string_view shortened(std::string_view text) noexcept {
-  if (text.size() <= kLongestText) return text;
-  size_t length = kLongestText;
-  while (length > kLongestText - 3 && (text[length] & 0xC0) == 0x80) --length;
-  return text.substr(0, length);
-}
-
 uint16_t& guess_for(Desk::Sheet& sheet, std::string_view detail) noexcept {
   return sheet.texts[reinterpret_cast<uintptr_t>(detail.data()) * uint64_t{0x9E3779B97F4A7C15} >> 58];
 }
@@ -108,8 +101,8 @@ uint16_t distance_to(Desk::Sheet& sheet, std::string_view name, std::string_view
 }
 
 void write(Desk::Sheet& sheet, const Record& record, int32_t thread) noexcept {
-  const std::string_view name = shortened(record.name);
-  const std::string_view detail = shortened(record.detail);
+  const std::string_view name = shortened(record.name, kLongestText);
+  const std::string_view detail = shortened(record.detail, kLongestText);
   const size_t body_bytes = has_body(record.kind) ? sizeof record.body : 0;
   const auto size_with = [&](size_t rest) {
     return (sizeof(RecordWord) + sizeof record.start_ns + body_bytes + rest + 7) / 8 * 8;

@@ -79,8 +79,11 @@ Recording::Recording(std::span<const keel_attr> options) {
     let_go();
     throw;
   }
-  header() = {.version = kRecordingVersion, .categories = categories_, .pid = getpid(), .chunks = 1};
-  std::string_view(program_invocation_short_name).copy(header().command.data(), header().command.size());
+  header() = {.version = kRecordingVersion,
+              .categories = categories_,
+              .pid = getpid(),
+              .command = FixedText<64>(program_invocation_short_name),
+              .chunks = 1};
   std::atomic_ref(header().magic).store(kMagic);
 }
 
@@ -170,9 +173,7 @@ std::byte* Recording::take_chunk() noexcept {
   return nullptr;
 }
 
-std::string_view Recording::command() const noexcept {
-  return {header().command.data(), strnlen(header().command.data(), header().command.size())};
-}
+std::string_view Recording::command() const noexcept { return header().command.view(); }
 
 int64_t Recording::bytes() const noexcept {
   return std::clamp<int64_t>(std::atomic_ref(header().chunks).load(), 0, provided_.load() / kChunkBytes) * kChunkBytes;

@@ -196,7 +196,7 @@ void Engine::report() noexcept {
                                .interruptions = queue.interruptions,
                                .device_ns = queue.device_ns,
                                .waiting_ns = queue.waiting_ns(now),
-                               .name = BoardText<64>(queue.options.name)});
+                               .name = FixedText<64>(queue.options.name)});
   }
   member_->write_report({.reported_at = now,
                          .terms = to_board(process_),

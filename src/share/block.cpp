@@ -1,7 +1,6 @@
 #include "share/block.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <tuple>
 
@@ -40,13 +39,10 @@ class SharedStorage final : public Storage {
 
 keel_driver_sharing sharing_table(const Processor& processor) {
   if (processor.is_host()) return host_table();
-  const auto find = processor.table().find_table;
-  const auto* given = static_cast<const keel_driver_sharing*>(find ? find(KEEL_SHARING_TABLE) : nullptr);
-  keel_driver_sharing table{};
-  if (given) std::memcpy(&table, given, std::min(given->size, sizeof table));
+  const auto table = processor.driver().find_table<keel_driver_sharing>(KEEL_SHARING_TABLE);
   if (!table.allocate || !table.deallocate || !table.grant || !table.open || !table.close) {
     fail(KEEL_UNSUPPORTED, "the driver '{}' cannot share memory between processes{}", processor.driver().name(),
-         given ? ": its sharing table is incomplete" : "");
+         table.size != 0 ? ": its sharing table is incomplete" : "");
   }
   return table;
 }

@@ -9,12 +9,6 @@ namespace {
 using shmem::Segment;
 using Held = std::shared_ptr<Segment>;
 
-template <class Body>
-keel_status call(Body&& body) noexcept {
-  const keel_status status = guard(std::forward<Body>(body));
-  return status == KEEL_OK ? status : fail_callback(status, last_error());
-}
-
 shmem::Access access_of(int32_t access) {
   return access == KEEL_ACCESS_READ_ONLY ? shmem::Access::read_only : shmem::Access::read_write;
 }
@@ -25,17 +19,17 @@ void hand_over(Held segment, void** out_block, void** out_memory) {
 }
 
 keel_status allocate(void* /*device*/, int64_t bytes, void** out_block, void** out_memory) noexcept {
-  return call([&] { hand_over(Segment::create(bytes, Segment::Use::tensor), out_block, out_memory); });
+  return serve([&] { hand_over(Segment::create(bytes, Segment::Use::tensor), out_block, out_memory); });
 }
 
 keel_status grant(void* /*device*/, void* block, int64_t /*importer*/, int32_t access,
                   keel_sharing_key* out_key) noexcept {
-  return call([&] { out_key->descriptor = (*static_cast<Held*>(block))->descriptor(access_of(access)).release(); });
+  return serve([&] { out_key->descriptor = (*static_cast<Held*>(block))->descriptor(access_of(access)).release(); });
 }
 
 keel_status open(void* /*device*/, const keel_sharing_key* key, int64_t bytes, int32_t access, void** out_block,
                  void** out_memory) noexcept {
-  return call([&] {
+  return serve([&] {
     if (key->descriptor < 0) fail(KEEL_PROTOCOL_ERROR, "the exporter sent no memory");
     hand_over(Segment::open(shmem::Fd::duplicate(key->descriptor), bytes, access_of(access), Segment::Use::tensor),
               out_block, out_memory);

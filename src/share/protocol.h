@@ -6,22 +6,11 @@
 
 #include <keel/driver_sharing.h>
 
-#include <array>
-#include <cstring>
-
 #include "base/error.h"
+#include "base/fixed_text.h"
 #include "shmem/channel.h"
 
 namespace keel::share {
-
-template <size_t kBytes>
-struct Text {
-  Text() = default;
-  explicit Text(std::string_view text) noexcept { text.copy(bytes.data(), kBytes); }
-  [[nodiscard]] std::string_view view() const noexcept { return {bytes.data(), strnlen(bytes.data(), kBytes)}; }
-
-  std::array<char, kBytes> bytes{};
-};
 
 enum class Subject : int64_t { tensor = 1, event };
 
@@ -29,7 +18,7 @@ struct Request {
   uint64_t secret = 0;
   Subject subject{};
   int64_t importer = 0;  // As the driver knows the process.
-  Text<256> driver;
+  FixedText<256> driver;
 };
 
 struct Result {
@@ -45,7 +34,7 @@ struct Result {
   }
 
   keel_status status = KEEL_OK;
-  Text<508> message;
+  FixedText<508> message;
 };
 
 struct TensorGrant {

@@ -1,9 +1,9 @@
 #include "share/token.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
+#include "base/parsing.h"
 
 namespace keel::share {
 namespace {
@@ -24,8 +24,7 @@ std::string socket_name(uint64_t address) { return format("keel/share/{:016x}", 
 Token Token::parse(std::string_view text) {
   const auto words = split(text, " \t\r\n");
   if (words.size() != 1) refuse("expected one word, got {}", words.size());
-  std::string word(words[0]);
-  std::ranges::transform(word, word.begin(), [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
+  const std::string word = lower_case(words[0]);
   if (!word.starts_with(kPrefix)) refuse("expected it to start with '{}', got '{:.6}'", kPrefix, words[0]);
   const std::string_view digits = std::string_view(word).substr(kPrefix.size());
   if (digits.size() != 2 * kDigits) {

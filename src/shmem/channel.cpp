@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/futex.h"
 #include "base/log.h"
 
 namespace keel::shmem {
@@ -155,11 +156,9 @@ std::optional<Channel::Packet> Channel::receive(std::span<std::byte> buffer) {
 }
 
 bool Channel::wait(Deadline deadline) const {
-  constexpr int64_t kSecond = 1'000'000'000;
   for (;;) {
     pollfd entry{.fd = socket_.get(), .events = POLLIN};
-    const int64_t ns = deadline.remaining();
-    const timespec timeout{ns / kSecond, ns % kSecond};
+    const timespec timeout = timespec_of(deadline.remaining());
     const int ready = ppoll(&entry, 1, deadline.finite() ? &timeout : nullptr, nullptr);
     if (ready >= 0) return ready > 0;
     if (errno != EINTR) fail_system("wait for a peer");

@@ -12,11 +12,12 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/futex.h"
 #include "base/linux.h"
+#include "base/parsing.h"
 #include "base/process.h"
-#include "base/settings.h"
-#include "base/shortage.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "shmem/segment.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/cgroups.h"
-#include "base/settings.h"
-#include "base/shortage.h"
+#include "base/files.h"
+#include "base/parsing.h"
 #include "base/text.h"
 
 namespace keel::shmem {

@@ -53,7 +53,7 @@ void claim_the_device(const Board &board, uint64_t processor) {
 
 void report_nonsense(const Board &board) {
   const BoardTerms terms = to_board({});
-  Report report = maybe_spoilt(Report{.terms = terms, .policy = 1, .queue_count = 2, .device = BoardText<64>("host")});
+  Report report = maybe_spoilt(Report{.terms = terms, .policy = 1, .queue_count = 2, .device = FixedText<64>("host")});
   if (one_in(8)) report.terms[0] = (int64_t{1} << 32) + kTruncated;
   report.pid = kRivalPid;
   report.reported_at = INT64_MAX;  // Or the observer would wait for a fresh one.

@@ -10,7 +10,7 @@
 #include "checks.h"
 #include "comm/group/launch.h"
 #include "drivers/host/threads.h"
-#include "loader/shared_library.h"
+#include "loader/folders.h"
 #include "sched/terms.h"
 #include "spoil.h"
 #include "target.h"

@@ -106,7 +106,7 @@ void import_a_tensor(keel_device *host) {
 
   const share::Token token = share::Token::parse(text);
   Wire wire = Wire::connect(share::socket_name(token.address));
-  share::Request request{token.secret, share::Subject::tensor, 0, share::Text<256>("host")};
+  share::Request request{token.secret, share::Subject::tensor, 0, FixedText<256>("host")};
   if (strikes(16)) request.driver.bytes.fill('x');
   wire.send(request, 2);
   share::Reply reply;

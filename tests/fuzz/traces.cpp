@@ -44,7 +44,8 @@ bool add_record(std::string &chunk, size_t &last_texts) {
 }
 
 int64_t write_recording(const char *path) {
-  RecordingHeader header{0, kRecordingVersion, kEverything, 7, {"app"}, 2 + static_cast<int64_t>(below(2))};
+  RecordingHeader header{0, kRecordingVersion,    kEverything,
+                         7, FixedText<64>("app"), 2 + static_cast<int64_t>(below(2))};
   std::memcpy(&header.magic, "KEELTRAC", sizeof header.magic);
   const int64_t chunks = header.chunks;
   if (one_in(8)) header.dropped = 1 + static_cast<int64_t>(below(9));

@@ -149,6 +149,13 @@ class Top(InADomain):
         self.assertIn("idle \x1b[2J\x9b é", by_name(self.look()[1][process.pid]["queues"]))
         self.assertIn(r"idle \x1b[2J\xc2\x9b é", self.keel("top", "--interval", "10ms").stdout)
 
+    def test_a_long_command_is_cut_between_characters(self):
+        program = self.runtime / ("é" * 10)
+        program.symlink_to(sys.executable)
+        process = self.spawn("run", "--", program, MEMBER, stdout=subprocess.PIPE)
+        self.assertEqual(process.stdout.readline(), b"begun\n")
+        self.assertEqual(self.look()[1][process.pid]["command"], "é" * 7)  # The board has room for 15 bytes.
+
     def test_a_stopped_process_is_shown_so_and_a_dead_one_is_not_shown(self):
         process = self.member()
         process.send_signal(signal.SIGSTOP)

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/collective.h"
+#include "base/fixed_text.h"
 #include "base/layout.h"
+#include "base/stable_hash.h"
 
 namespace keel::comm {
 namespace {
@@ -134,7 +136,7 @@ Exchange::Exchange(const Post& post, const keel_collective& collective)
   }
   text = whole_description(collective, post.size());
   signature = stable_hash(text);
-  text.resize(std::min(text.size(), kTextBytes - 1));
+  text.resize(shortened(text, kTextBytes - 1).size());
 }
 
 std::string describe_disagreement(int32_t rank, std::string_view text, int32_t other, std::string_view others_text) {
@@ -156,12 +158,6 @@ std::string describe_disagreement(int32_t rank, std::string_view text, int32_t o
   const auto item = [](std::string_view rest) { return rest.empty() ? "nothing more" : first_item(rest); };
   return format("ranks disagree on {}: rank {} has {}, and rank {} has {}", name, rank, item(text), other,
                 item(others_text));
-}
-
-uint64_t stable_hash(std::string_view text) noexcept {
-  uint64_t hash = 0xCBF2'9CE4'8422'2325;  // FNV-1a
-  for (const char letter : text) hash = (hash ^ static_cast<uint8_t>(letter)) * 0x100'0000'01B3;
-  return hash;
 }
 
 }  // namespace keel::comm

@@ -42,7 +42,4 @@ struct Exchange {
 // Says how two ranks' texts differ.
 std::string describe_disagreement(int32_t rank, std::string_view text, int32_t other, std::string_view others_text);
 
-// The same in every process.
-uint64_t stable_hash(std::string_view text) noexcept;
-
 }  // namespace keel::comm

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/callback.h"
+#include "base/fixed_text.h"
 #include "base/layout.h"
 #include "base/process.h"
 
@@ -118,7 +119,7 @@ void FarRanks::say_farewell(keel_status status, std::string_view message) noexce
     Letter& farewell = buffer(far, kFarewell);
     farewell.delivery = Delivery::failure;
     farewell.status = static_cast<uint8_t>(status);
-    farewell.text[message.copy(farewell.text, kTextBytes - 1)] = '\0';
+    farewell.text[shortened(message, kTextBytes - 1).copy(farewell.text, kTextBytes)] = '\0';
     try {
       start_send(far, kFarewell, sizeof(Letter));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that rank is left to its timeout.

@@ -3,7 +3,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/settings.h"
+#include "base/parsing.h"
+#include "base/stable_hash.h"
 #include "comm/group/group.h"
 #include "comm/group/launch.h"
 #include "comm/group/lockstep.h"

@@ -9,8 +9,10 @@
 #include <array>
 
 #include "base/callback.h"
+#include "base/error.h"
+#include "base/files.h"
 #include "base/settings.h"
-#include "base/shortage.h"
+#include "base/stable_hash.h"
 #include "comm/transport_plugins.h"
 
 namespace keel::comm {
@@ -112,7 +114,7 @@ std::string machine_identity() {
   const std::string boot = read_text("/proc/sys/kernel/random/boot_id");
   utsname system{};  // Virtual machines that were resumed from one snapshot share a boot.
   uname(&system);
-  const size_t names = std::hash<std::string>{}(format("{}/{}", +system.nodename, setting("KEEL_MACHINE")));
+  const uint64_t names = stable_hash(format("{}/{}", +system.nodename, setting("KEEL_MACHINE")));
   return format("{:.36}/{:x}/{:x}/{:x}/{:x}", boot, namespace_of("/proc/thread-self/ns/net"),
                 namespace_of("/proc/thread-self/ns/user"), geteuid(), names);
 }

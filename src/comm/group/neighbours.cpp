@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/fixed_text.h"
 #include "base/futex.h"
 
 namespace keel::comm {
@@ -75,10 +76,7 @@ bool Neighbours::fail(keel_status status, std::string_view message) noexcept {
   for (const Deadline patience = Deadline::after(kLongestSleepNs); !first && !patience.passed(); sched_yield()) {
     if (has_failed()) return false;
   }
-  // A character is not cut in two.
-  size_t length = std::min(message.size(), kTextBytes - 1);
-  while (length > 0 && length < message.size() && (message[length] & 0xC0) == 0x80) --length;
-  common_->failure_text[message.copy(common_->failure_text, length)] = '\0';
+  common_->failure_text[shortened(message, kTextBytes - 1).copy(common_->failure_text, kTextBytes)] = '\0';
   common_->failure.store(status);
   for (Desk* desk : desks_) ring_bell(*desk);
   return true;

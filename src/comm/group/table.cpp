@@ -12,12 +12,6 @@ struct Planned {
   Exchange exchange;
 };
 
-template <class Body>
-keel_status serve(Body&& body) noexcept {
-  const keel_status status = guard(std::forward<Body>(body));
-  return status == KEEL_OK ? status : fail_callback(status, last_error());
-}
-
 }  // namespace
 
 const Exchange* Group::sole_exchange(const void* host_plan) const noexcept {

@@ -62,20 +62,9 @@ T& as(void* endpoint) noexcept {
   return static_cast<T&>(*static_cast<Endpoint*>(endpoint));
 }
 
-template <class Body>
-keel_status reported(Body&& body) noexcept {
-  try {
-    std::forward<Body>(body)();
-    return KEEL_OK;
-  } catch (...) {
-    const Error error = current_error();
-    return fail_callback(error.status(), error.what());
-  }
-}
-
 keel_status listen(const char* address, const keel_attr* options, size_t option_count, void** out_listener,
                    const char** out_address) {
-  return reported([&] {
+  return serve([&] {
     std::string name = name_in(address);
     if (name.empty()) name = format("{}-{:012x}", getpid(), shmem::random_number() >> 16);
     const bool single_copy = allows_single_copy(options, option_count);
@@ -87,7 +76,7 @@ keel_status listen(const char* address, const keel_attr* options, size_t option_
 }
 
 keel_status connect(const char* address, const keel_attr* options, size_t option_count, void** out_connection) {
-  return reported([&] {
+  return serve([&] {
     const std::string name = name_in(address);
     if (name.empty()) refuse("address: expected a name after 'shm:', such as keel_listener_address() gives");
     const bool single_copy = allows_single_copy(options, option_count);
@@ -115,26 +104,25 @@ constexpr keel_transport kTable{
     .destroy = [](void* endpoint) { delete &as<Endpoint>(endpoint); },
     .send =
         [](void* connection, const keel_envelope* envelope, keel_transfer* transfer, int32_t* out_finished) {
-          return reported([&] { *out_finished = as<Connection>(connection).send(*envelope, *transfer) ? 1 : 0; });
+          return serve([&] { *out_finished = as<Connection>(connection).send(*envelope, *transfer) ? 1 : 0; });
         },
     .send_now =
         [](void* connection, const keel_envelope* envelope, const void* data, int64_t bytes, int32_t* out_sent) {
-          return reported([&] { *out_sent = as<Connection>(connection).send_now(*envelope, data, bytes) ? 1 : 0; });
+          return serve([&] { *out_sent = as<Connection>(connection).send_now(*envelope, data, bytes) ? 1 : 0; });
         },
     .fetch =
         [](void* connection, void* offer, keel_transfer* transfer, int32_t* /*out_finished*/) {
-          return reported(
-              [&] { as<Connection>(connection).fetch(*static_cast<Connection::Offer*>(offer), *transfer); });
+          return serve([&] { as<Connection>(connection).fetch(*static_cast<Connection::Offer*>(offer), *transfer); });
         },
     .decline = [](void* connection,
                   void* offer) { as<Connection>(connection).decline(*static_cast<Connection::Offer*>(offer)); },
     .progress =
         [](void* connection, keel_transport_sink* sink, int32_t* out_state) {
-          return reported([&] { *out_state = as<Connection>(connection).progress(*sink); });
+          return serve([&] { *out_state = as<Connection>(connection).progress(*sink); });
         },
     .arm =
         [](void* endpoint, int32_t* out_descriptor, int64_t* out_timeout_ns) {
-          return reported([&] { as<Endpoint>(endpoint).arm(*out_descriptor, *out_timeout_ns); });
+          return serve([&] { as<Endpoint>(endpoint).arm(*out_descriptor, *out_timeout_ns); });
         },
     .region_create =
         [](void* connection, void* address, int64_t bytes, void** /*out_region*/) {

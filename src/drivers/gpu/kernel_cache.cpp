@@ -7,8 +7,9 @@
 #include <mutex>
 
 #include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/files.h"
 #include "base/settings.h"
-#include "base/shortage.h"
 #include "drivers/common/plugin.h"
 
 namespace keel::gpu {

@@ -16,7 +16,7 @@ foreach name, sources : gpu_families
   gpu_parts += static_library('gpu-' + name, sources, build_by_default: false, kwargs: plugin_part)
 endforeach
 gpu_base = [
-  'base/atomic_file.cpp', 'base/attrs.cpp', 'base/collective.cpp', 'base/layout.cpp', 'base/overlap.cpp',
-  'base/shortage.cpp',
+  'base/atomic_file.cpp', 'base/attrs.cpp', 'base/collective.cpp', 'base/files.cpp', 'base/layout.cpp',
+  'base/overlap.cpp', 'base/shortage.cpp',
 ]
 embed_kernels = [find_program('embed.py'), '@OUTPUT@', '@INPUT@']

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/attrs.h"
+#include "base/program_node.h"
 #include "drivers/gpu/operand.h"
 
 namespace keel::gpu {
@@ -16,7 +16,7 @@ class Node {
 
   [[nodiscard]] std::string_view name() const { return node_->schema->name; }
   [[nodiscard]] const keel_program_node& description() const { return *node_; }
-  [[nodiscard]] AttrView attrs() const { return AttrView({node_->attrs, node_->schema->attr_count}); }
+  [[nodiscard]] AttrView attrs() const { return attrs_of(*node_); }
   [[nodiscard]] int64_t integer(std::string_view attr) const { return attrs().integer(attr); }
   [[nodiscard]] float real(std::string_view attr) const { return static_cast<float>(attrs().real(attr)); }
   [[nodiscard]] std::string_view text(std::string_view attr) const { return attrs().text(attr); }
@@ -39,8 +39,5 @@ class Node {
   std::span<const Operand> values_;
   std::vector<std::pair<std::string_view, Operand>> replaced_;
 };
-
-// The index of the value at a port, or -1.
-int32_t value_at(const keel_program_node& node, std::string_view port);
 
 }  // namespace keel::gpu

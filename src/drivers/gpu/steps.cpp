@@ -121,7 +121,6 @@ Operand Steps::read(const Operand& operand) { return ready(operand, operand.shap
 Operand Steps::write(const Operand& operand) { return ready(operand, operand.shape(), false, false, true); }
 Operand Steps::update(const Operand& operand) { return ready(operand, operand.shape(), false, true, true); }
 Operand Steps::read_dense(const Operand& operand) { return ready(operand, operand.shape(), true, true, false); }
-Operand Steps::write_dense(const Operand& operand) { return ready(operand, operand.shape(), true, false, true); }
 
 void Steps::copy(const Operand& target, const Operand& source) {
   constexpr int64_t kWidest = 16;

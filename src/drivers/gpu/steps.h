@@ -45,7 +45,6 @@ class Steps {
   Operand update(const Operand& operand);
   // Likewise, and the result is dense.
   Operand read_dense(const Operand& operand);
-  Operand write_dense(const Operand& operand);
 
   // Between operands of one type and shape, in any layouts, that do not overlap.
   void copy(const Operand& target, const Operand& source);

@@ -23,7 +23,7 @@ bool Wiring::is(size_t node, std::string_view name) const {
   return node < nodes_.size() && nodes_[node].schema->name == name;
 }
 
-AttrView Wiring::attrs(size_t node) const { return Node(nodes_[node], {}).attrs(); }
+AttrView Wiring::attrs(size_t node) const { return attrs_of(nodes_[node]); }
 
 int32_t Wiring::value(size_t node, std::string_view port) const { return value_at(nodes_[node], port); }
 

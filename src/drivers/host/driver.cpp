@@ -1,6 +1,7 @@
 // The host driver's table. Its launches do their work before they return, so it has no streams or fences.
 #include <keel/driver.h>
 
+#include "base/callback.h"
 #include "base/float_mode.h"
 #include "base/host_collectives.h"
 #include "base/settings.h"
@@ -11,14 +12,10 @@
 namespace keel::host {
 namespace {
 
-// Not the table itself, which dies with its Driver; a forked child makes a second one.
-std::atomic<decltype(keel_services::fail)> report_failure{nullptr};
-
 template <class Body>
 keel_status call(Body&& body) noexcept {
   const DefaultFloatMode mode;
-  const keel_status status = guard(std::forward<Body>(body));
-  return status == KEEL_OK ? status : report_failure.load(std::memory_order_relaxed)(status, last_error());
+  return serve(std::forward<Body>(body));
 }
 
 template <class T>
@@ -77,31 +74,11 @@ keel_status device_open(int32_t /*index*/, void** out_device) noexcept {
 
 void device_rest(void* device) noexcept { static_cast<Crews*>(device)->dismiss_idle(); }
 
-// aligned_alloc() splits a block in three, which takes longer than a small operator. So a small tensor is aligned
-// within a plain block, and the byte before it says how far in.
-#ifdef __SANITIZE_ADDRESS__
-constexpr int64_t kSmallTensorBytes = 0;  // The slack would hide an overflow.
-#else
-constexpr int64_t kSmallTensorBytes = 16 << 10;
-#endif
-constexpr size_t kTensorAlignment = 64;
-
-void* allocate_small(int64_t bytes) {
-  auto* const block = new uint8_t[round_up(bytes, kTensorAlignment) + kTensorAlignment];
-  const size_t skipped = kTensorAlignment - reinterpret_cast<uintptr_t>(block) % kTensorAlignment;
-  block[skipped - 1] = static_cast<uint8_t>(skipped);
-  return block + skipped;
-}
-
 keel_status allocate_memory(void* /*device*/, int64_t bytes, void** out_memory) noexcept {
-  return call([&] { *out_memory = bytes > kSmallTensorBytes ? allocate(bytes).release() : allocate_small(bytes); });
+  return call([&] { *out_memory = allocate_tensor(bytes); });
 }
 
-void deallocate_memory(void* /*device*/, void* memory, int64_t bytes) noexcept {
-  if (bytes > kSmallTensorBytes) return Free()(memory);
-  const auto* const first = static_cast<const uint8_t*>(memory);
-  delete[] (first - first[-1]);
-}
+void deallocate_memory(void* /*device*/, void* memory, int64_t bytes) noexcept { free_tensor(memory, bytes); }
 
 keel_status supports(void* /*context*/, const keel_program_node* node) noexcept {
   return call([&] { check_supported(*node); });
@@ -162,9 +139,6 @@ constexpr keel_driver kTable{
 }  // namespace
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): the core declares it, and includes nothing of this driver.
-const keel_driver* driver_entry(const keel_services* services) {
-  report_failure.store(services->fail, std::memory_order_relaxed);
-  return &kTable;
-}
+const keel_driver* driver_entry(const keel_services* /*services*/) { return &kTable; }
 
 }  // namespace keel::host

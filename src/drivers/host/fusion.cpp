@@ -47,9 +47,7 @@ class Fuser {
   [[nodiscard]] bool is(int32_t node, std::string_view name) const {
     return std::cmp_less(node, args_.node_count) && args_.nodes[node].schema->name == name;
   }
-  [[nodiscard]] int32_t input(int32_t node, std::string_view port) const {
-    return input_value(args_.nodes[node], port);
-  }
+  [[nodiscard]] int32_t input(int32_t node, std::string_view port) const { return value_at(args_.nodes[node], port); }
   [[nodiscard]] int32_t output(int32_t node) const { return args_.nodes[node].outputs[0]; }
   [[nodiscard]] bool updates_state(int32_t node) const { return args_.values[output(node)].source >= 0; }
   static int32_t last_node(const Projection& projection) { return std::max(projection.linear, projection.activation); }

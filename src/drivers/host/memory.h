@@ -20,6 +20,10 @@ Memory allocate(int64_t bytes);
 // For memory that is all written and then streamed through: in huge pages, where the system allows.
 Memory allocate_for_streaming(int64_t bytes);
 
+// As allocate(), but quicker for a small one. Freeing takes the same `bytes`.
+void* allocate_tensor(int64_t bytes);
+void free_tensor(void* memory, int64_t bytes) noexcept;
+
 // Counts memory that a program will keep against its context's budget.
 void charge(const keel_prepare_args& args, int64_t bytes);
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/attrs.h"
+#include "base/program_node.h"
 #include "drivers/host/matrix.h"
 
 namespace keel::host {
@@ -25,10 +25,6 @@ struct Source {
   const PackedWeight* packed = nullptr;
   const PackedWeight* packed_transpose = nullptr;
 };
-
-// The value at a port, or -1.
-int32_t input_value(const keel_program_node& node, std::string_view port);
-inline AttrView attrs_of(const keel_program_node& node) { return AttrView({node.attrs, node.schema->attr_count}); }
 
 class Node {
  public:

@@ -46,8 +46,7 @@ std::vector<std::span<const std::byte>> Program::next_weights() const {
   for (size_t step = steps_.size(); step-- > 0;) {
     result[step] = following;
     if (steps_[step].projections.empty()) continue;
-    const PackedWeight* const packed =
-        sources_[input_value(nodes_[steps_[step].projections[0].linear], "weight")].packed;
+    const PackedWeight* const packed = sources_[value_at(nodes_[steps_[step].projections[0].linear], "weight")].packed;
     following = packed ? std::span(packed->panels(0, 0).first, packed->bytes()) : std::span<const std::byte>();
   }
   return result;

@@ -9,9 +9,9 @@
 
 #include "base/cgroups.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/layout.h"
 #include "base/settings.h"
-#include "base/shortage.h"
 #include "base/time.h"
 
 namespace keel::host {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/float_mode.h"
-#include "base/settings.h"
+#include "base/parsing.h"
 #include "ops/file/format.h"
 #include "ops/file/header.h"
 #include "ops/file/json.h"

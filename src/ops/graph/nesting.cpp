@@ -1,7 +1,7 @@
 // Nesting inlines: the callee's steps are replayed on the caller's values, with the caller's sizes for its symbols.
 #include <algorithm>
 
-#include "base/settings.h"
+#include "base/parsing.h"
 #include "ops/graph/graph.h"
 #include "ops/graph/symbols.h"
 #include "ops/signature.h"

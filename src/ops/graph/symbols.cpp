@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/settings.h"
+#include "base/parsing.h"
 #include "ops/signature.h"
 
 namespace keel {

@@ -3,9 +3,7 @@
 // Nothing on it is trusted or needed: every value is sealed and expires, and its owner writes it again and again.
 #pragma once
 
-#include <algorithm>
-#include <string_view>
-
+#include "base/fixed_text.h"
 #include "sched/domain/sealed.h"
 #include "sched/policy/claim.h"
 
@@ -17,16 +15,6 @@ inline constexpr size_t kRows = 128;
 inline constexpr size_t kYieldWords = 16;
 // A member that has written nothing for so long is stopped or dead.
 inline constexpr int64_t kPresenceNs = 1'000'000'000;
-
-template <size_t capacity>
-struct BoardText {
-  BoardText() = default;
-  explicit BoardText(std::string_view text) { text.copy(bytes.data(), capacity - 1); }
-  [[nodiscard]] std::string_view view() const { return {bytes.begin(), std::ranges::find(bytes, '\0')}; }
-  bool operator==(const BoardText&) const = default;
-
-  std::array<char, capacity> bytes{};
-};
 
 struct Presence {
   int64_t until = 0;
@@ -49,7 +37,7 @@ struct Row {
   int64_t interruptions = 0;
   int64_t device_ns = 0;
   int64_t waiting_ns = 0;
-  BoardText<64> name;
+  FixedText<64> name;
 };
 
 struct Report {
@@ -61,8 +49,8 @@ struct Report {
   int64_t suspended = 0;
   int64_t device_ns = 0;
   int64_t queue_count = 0;
-  BoardText<16> command;
-  BoardText<64> device;
+  FixedText<16> command;
+  FixedText<64> device;
 };
 
 struct Mail {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/stable_hash.h"
 #include "base/time.h"
 #include "sched/policy/policies.h"
 
@@ -24,12 +25,6 @@ bool is_sane(const Claim& claim, int64_t now) {
   return claim.lease_until <= now + 2 * kLeaseNs && within(claim.width, 0, INT32_MAX) &&
          within(claim.running_width, 0, INT32_MAX) && within(claim.virtual_time, 0, INT64_MAX / 4) &&
          (claim.least_deadline_ns == kNever || within(claim.least_deadline_ns, 0, kLongestDeadlineNs));
-}
-
-uint64_t hash_of(std::string_view name) {
-  uint64_t hash = 0;  // Not std::hash, which two builds need not agree on.
-  for (const unsigned char byte : name) hash = hash * 1'099'511'628'211 + byte;
-  return hash;
 }
 
 void interrupt(Seat& seat) noexcept {
@@ -64,7 +59,7 @@ Member::Member(std::string_view domain, const std::string& processor, std::strin
     : board_(domain, Board::Use::member), processor_(processor) {
   rivals_.reserve(kSeats);
   rival_seats_.reserve(kSeats);
-  published_.processor = hash_of(contended);
+  published_.processor = stable_hash(contended);
   published_.pid = getpid();
   own().report.write({});
   own().presence.write({});
@@ -239,7 +234,7 @@ void Member::write_row(size_t index, const Row& row) noexcept {
 void Member::write_report(Report report) noexcept {
   report.answers = report_wanted_;
   report.pid = published_.pid;
-  report.command = BoardText<16>(program_invocation_short_name);
+  report.command = FixedText<16>(program_invocation_short_name);
   report.device = processor_;
   own().report.write(report);
 }

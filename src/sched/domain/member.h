@@ -61,7 +61,7 @@ class Member {
   void keep(const std::function<void(bool)>& tend) noexcept;
 
   Board board_;
-  const BoardText<64> processor_;
+  const FixedText<64> processor_;
   Presence published_;
   Claim told_;  // What the rivals were last told of.
   std::vector<Claim> rivals_;

@@ -162,7 +162,7 @@ Operand plan_narrow_gate(Steps& steps, std::vector<Node> layers, const Node& act
   const Operand result = steps.scratch(KEEL_BF16, activation["y"].shape());
   Node narrow = activation.with("y", result);
   for (Node& layer : layers) {
-    const bool is_gate = gpu::value_at(layer.description(), "y") == gpu::value_at(activation.description(), "x");
+    const bool is_gate = value_at(layer.description(), "y") == value_at(activation.description(), "x");
     layer = layer.with("y", steps.scratch(KEEL_BF16, result.shape()));
     narrow = narrow.with(is_gate ? "x" : "up", layer["y"]);
   }
