@@ -9,6 +9,7 @@ use crate::{command, sys, DType, Event, Group, Queue, Result, Tensor, When};
 
 /// What an atomic operation leaves in its element: `T` is `i64` for one element, and `&Tensor` for each of many.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Atomic<T> {
     /// What was there.
     Fetch,

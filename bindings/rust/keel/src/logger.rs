@@ -9,6 +9,7 @@ use crate::{ffi, sys, Result};
 /// How grave a message is. The gravest compares least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(i32)]
+#[non_exhaustive]
 pub enum Level {
     /// A command failed.
     Error = sys::KEEL_LOG_ERROR,

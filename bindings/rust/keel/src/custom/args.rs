@@ -114,6 +114,7 @@ impl<'a> Args<'a> {
 
 /// How a kernel cuts up its work.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Plan {
     /// How many each phase has, for at most 8 phases. A phase's tiles run in any order, on any threads, once those of
     /// the phases before have ended.
@@ -127,7 +128,22 @@ pub struct Plan {
 impl Plan {
     /// One phase of so many tiles, with no scratch.
     pub fn with_tiles(count: usize) -> Self {
-        Self { tiles: vec![count], ..Self::default() }
+        Self::with_phases([count])
+    }
+
+    /// A phase for each count of tiles, with no scratch.
+    pub fn with_phases(tiles: impl Into<Vec<usize>>) -> Self {
+        Self { tiles: tiles.into(), ..Self::default() }
+    }
+
+    /// Sets [`scratch_bytes`](Self::scratch_bytes).
+    pub fn scratch(self, bytes: usize) -> Self {
+        Self { scratch_bytes: bytes, ..self }
+    }
+
+    /// Sets [`tile_scratch_bytes`](Self::tile_scratch_bytes).
+    pub fn tile_scratch(self, bytes: usize) -> Self {
+        Self { tile_scratch_bytes: bytes, ..self }
     }
 
     pub(super) fn write_to(&self, tiling: &mut sys::keel_tiling) -> Result<()> {

@@ -18,7 +18,7 @@ impl Kernel for Centre {
 
     fn plan(&self, args: &Args) -> Result<Plan> {
         let chunks = args.input_shape(0)?[0] as usize / CHUNK;
-        Ok(Plan { tiles: vec![chunks, 1, chunks], scratch_bytes: 8 * chunks, tile_scratch_bytes: 8 * CHUNK })
+        Ok(Plan::with_phases([chunks, 1, chunks]).scratch(8 * chunks).tile_scratch(8 * CHUNK))
     }
 
     fn run(&self, tile: &Tile) -> Result<()> {
@@ -62,7 +62,7 @@ struct OneTile<F>(F);
 impl<F: Fn(&Tile) -> Result<()> + Send + Sync + 'static> Kernel for OneTile<F> {
     fn plan(&self, args: &Args) -> Result<Plan> {
         assert!(args.input_shape(0)? != [13], "unlucky");
-        Ok(Plan { scratch_bytes: 8, ..Plan::with_tiles(1) })
+        Ok(Plan::with_tiles(1).scratch(8))
     }
 
     fn run(&self, tile: &Tile) -> Result<()> {
