@@ -10,6 +10,8 @@ KEEL_BEGIN_DECLS
 
 /** `fence_times` reports the steps of a graph too. */
 #define KEEL_PROFILER_NODE_TIMES 1U
+/** `start` and `stop` run a vendor's profiler, and do not merely switch the driver's own timing. */
+#define KEEL_PROFILER_VENDOR 2U
 
 #define KEEL_MARK_INSTANT 0
 #define KEEL_MARK_BEGIN 1

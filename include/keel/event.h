@@ -40,6 +40,17 @@ KEEL_API keel_status keel_event_wait_some(keel_event *const *events, size_t even
  */
 KEEL_API keel_status keel_event_cancel(keel_event *event) KEEL_NOEXCEPT;
 
+/**
+ * Describes the event in ints, without waiting: `ended` (0 or 1). Once a command has ended, well or badly, it adds:
+ *  - `start_time_ns`: when it began. It is absent if the command was skipped, or cancelled before that;
+ *  - `end_time_ns`: when Keel saw it end. Both are on CLOCK_MONOTONIC;
+ *  - `device_ns`: how long it had the device, which leaves out interruptions. A callback has none, unless it occupies.
+ *
+ * A link's request and an imported event have no times.
+ * @since 1.0
+ */
+KEEL_API keel_status keel_event_facts(keel_event *event, keel_facts **out_facts) KEEL_NOEXCEPT;
+
 /** Adds a reference. @since 1.0 */
 KEEL_API keel_status keel_event_retain(keel_event *event) KEEL_NOEXCEPT;
 
@@ -56,7 +67,11 @@ KEEL_API keel_status keel_watch_create(keel_watch **out_watch) KEEL_NOEXCEPT;
  */
 KEEL_API keel_status keel_watch_descriptor(keel_watch *watch, int32_t *out_descriptor) KEEL_NOEXCEPT;
 
-/** Holds `event`, which may have ended already, until keel_watch_take() has given `key` for it. @since 1.0 */
+/**
+ * Holds `event`, which may have ended already, until keel_watch_take() has given `key` for it. Releasing your own
+ * reference then cancels nothing: use keel_event_cancel(), and the key comes as usual.
+ * @since 1.0
+ */
 KEEL_API keel_status keel_watch_add(keel_watch *watch, keel_event *event, uint64_t key) KEEL_NOEXCEPT;
 
 /**

@@ -1,4 +1,5 @@
 #include "api/facade.h"
+#include "base/facts.h"
 #include "base/small_array.h"
 #include "sched/waiting.h"
 #include "sched/watch.h"
@@ -35,6 +36,18 @@ keel_status keel_event_wait_some(keel_event* const* events, size_t event_count, 
 
 keel_status keel_event_cancel(keel_event* event) noexcept {
   return guard([&] { from_handle<Event>(event, "event").cancel(); });
+}
+
+keel_status keel_event_facts(keel_event* event, keel_facts** out_facts) noexcept {
+  return guard([&] {
+    keel_facts*& result = cleared(out_facts, "out_facts");
+    const auto& source = from_handle<Event>(event, "event");
+    const bool ended = source.completion().ended();
+    Ref<Facts> facts = make<Facts>();
+    facts->add_int("ended", ended ? 1 : 0);
+    if (ended) source.add_times(*facts);
+    result = to_handle<keel_facts>(std::move(facts));
+  });
 }
 
 keel_status keel_event_retain(keel_event* event) noexcept { return retain_handle(event, Kind::event, "event"); }

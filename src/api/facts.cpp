@@ -4,6 +4,18 @@
 
 using namespace keel;
 
+namespace {
+
+std::string some_names(std::span<const keel_attr> entries) {
+  constexpr size_t kMostNames = 32;
+  std::string names;
+  for (const keel_attr& entry : entries.first(std::min(entries.size(), kMostNames))) append_item(names, entry.name);
+  if (entries.size() > kMostNames) names += format(" and {} more", entries.size() - kMostNames);
+  return entries.empty() ? "none" : names;
+}
+
+}  // namespace
+
 keel_status keel_facts_entries(keel_facts* facts, const keel_attr** out_entries, size_t* out_count) noexcept {
   return guard([&] {
     const keel_attr*& first = required(out_entries, "out_entries");
@@ -17,8 +29,9 @@ keel_status keel_facts_entries(keel_facts* facts, const keel_attr** out_entries,
 keel_status keel_facts_find(keel_facts* facts, const char* name, const keel_attr** out_entry) noexcept {
   return guard([&] {
     const keel_attr*& result = required(out_entry, "out_entry");
-    const keel_attr* const entry = from_handle<Facts>(facts, "facts").entries().view().find(text(name, "name"));
-    if (!entry) fail(KEEL_NOT_FOUND, "name: there is no fact '{}'", name);
+    const AttrView entries = from_handle<Facts>(facts, "facts").entries().view();
+    const keel_attr* const entry = entries.find(text(name, "name"));
+    if (!entry) fail(KEEL_NOT_FOUND, "name: there is no fact '{}'; there are {}", name, some_names(entries.items()));
     result = entry;
   });
 }

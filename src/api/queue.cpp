@@ -17,6 +17,11 @@ keel_status submit_callback(keel_queue* queue, keel_callback_fn callback, void* 
 
 }  // namespace
 
+keel_status keel_set_last_error(keel_status status, const char* message) noexcept {
+  if (!message) return set_last_error(KEEL_INVALID_ARGUMENT, "message: expected a pointer, got NULL");
+  return status == KEEL_OK ? KEEL_OK : set_last_error(status, message);
+}
+
 keel_status keel_queue_create(keel_device* device, const keel_attr* options, size_t option_count,
                               keel_queue** out_queue) noexcept {
   return guard([&] {

@@ -5,12 +5,14 @@
 #include <system_error>
 
 #include "base/fixed_text.h"
+#include "base/last_status.h"
 
 namespace keel {
 namespace {
 
 // Plain bytes: a thread-local destructor could outlive the library.
 thread_local char message_of_thread[2048];
+thread_local keel_status status_of_thread;
 
 }  // namespace
 
@@ -52,11 +54,16 @@ const char* status_name(keel_status status) noexcept {
 
 const char* last_error() noexcept { return message_of_thread; }
 
+keel_status last_status() noexcept { return status_of_thread; }
+
+void forget_last_status() noexcept { status_of_thread = KEEL_OK; }
+
 keel_status set_last_error(keel_status status, const char* message) noexcept {
   if (message == nullptr || *message == '\0') message = status_name(status);
   const size_t length = shortened(message, sizeof message_of_thread - 1).size();
   std::memmove(message_of_thread, message, length);
   message_of_thread[length] = '\0';
+  status_of_thread = status;
   return status;
 }
 

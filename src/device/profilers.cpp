@@ -51,7 +51,7 @@ Ref<Facts> profiler_features(const Processor& processor) {
   facts->add_int("device_times", processor.is_host() || table.fence_times ? 1 : 0);
   facts->add_int("node_times", processor.times_nodes() ? 1 : 0);
   facts->add_int("vendor_marks", table.mark ? 1 : 0);
-  facts->add_int("vendor_profiler", table.start ? 1 : 0);
+  facts->add_int("vendor_profiler", (table.flags & KEEL_PROFILER_VENDOR) != 0 ? 1 : 0);
   processor.add_facts(table.features, processor.native(), *facts);
   return facts;
 }

@@ -60,6 +60,8 @@ class Command : public Counted, public Completion {
   uint64_t sequence = 0;
   uint64_t cursor = 0;
   int64_t submitted_at = 0;  // It may be too early, unless its queue had a deadline then.
+  int64_t started_at = 0;    // It stays 0 if the command is skipped.
+  int64_t ended_at = 0;
   int64_t workspace_bytes = 0;
   Ref<Storage> workspace;  // The queue's, as it was at the first launch.
   Ref<Command> next;

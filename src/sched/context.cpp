@@ -1,5 +1,7 @@
 #include "sched/context.h"
 
+#include <algorithm>
+
 #include "base/custom_tile.h"
 #include "base/log.h"
 
@@ -78,6 +80,13 @@ Context& Context::host() {
   const std::lock_guard lock(mutex_);
   if (!host_) host_ = make<Context>("host", ContextOptions{}, false);
   return *host_;
+}
+
+void CommandEvent::add_times(Facts& facts) const {
+  if (command_->started_at != 0) facts.add_int("start_time_ns", command_->started_at);
+  facts.add_int("end_time_ns", command_->ended_at);
+  // A launch that its driver does not time counts until Keel saw it end, which may be well into the next one.
+  facts.add_int("device_ns", std::min(command_->device_ns, command_->ended_at - command_->started_at));
 }
 
 QueueHandle::QueueHandle(Context& context, const QueueOptions& options) : Object(kKind), context_(context) {

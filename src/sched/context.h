@@ -67,6 +67,7 @@ class CommandEvent final : public Event {
     context_->engine().lend(*queue_, command_->sequence, loan, urgency);
   }
   void recall(Loan& loan) noexcept override { context_->engine().recall(*queue_, loan); }
+  void add_times(Facts& facts) const override;
 
  private:
   Ref<Context> context_;

@@ -1,6 +1,7 @@
 // How an engine performs tasks.
 #include <algorithm>
 
+#include "base/last_status.h"
 #include "base/log.h"
 #include "sched/domain/member.h"
 #include "sched/engine.h"
@@ -89,8 +90,15 @@ void add_to_statistics(const Command& command) noexcept {
   if (command.step_timing && command.fails_queue) command.step_timing->add(command.step_ns, true);
 }
 
+keel_status call_unskipped(Command& command) {
+  forget_last_status();
+  return command.call(KEEL_OK);
+}
+
 [[noreturn]] void fail_as_callback_did(keel_status status) {
-  fail(status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status, "a callback returned {}", status_name(status));
+  const keel_status result = status == KEEL_TIMEOUT ? KEEL_DEVICE_ERROR : status;
+  if (status == last_status()) fail(result, "a callback returned {}: {}", status_name(status), last_error());
+  fail(result, "a callback returned {}", status_name(status));
 }
 
 void stop_awaiting(Errand& errand, Ref<Event> event) noexcept {
@@ -101,7 +109,7 @@ void stop_awaiting(Errand& errand, Ref<Event> event) noexcept {
 }  // namespace
 
 int32_t Occupation::launch(Processor& /*processor*/, keel_launch_args& /*args*/) {
-  if (const keel_status status = call(KEEL_OK); status != KEEL_OK) fail_as_callback_did(status);
+  if (const keel_status status = call_unskipped(*this); status != KEEL_OK) fail_as_callback_did(status);
   return KEEL_LAUNCH_DONE;
 }
 
@@ -208,6 +216,7 @@ void Engine::launch(Turn& turn, Queue& queue, Command& command, Deadline deadlin
   queue.preempted = queue.asked_to_yield = false;
   end_preemption(queue, command);
   const int64_t launched_at = arbiter_.now();
+  if (!command.launched) command.started_at = launched_at;
   uint8_t flags = std::exchange(command.launched, true) ? 0 : kFirst;
   arbiter_.begin(queue);
   refresh(queue);
@@ -306,6 +315,7 @@ void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
 void Engine::begin(Turn& turn, Queue& queue) noexcept {
   auto& errand = static_cast<Errand&>(*queue.head);
   errand.engine = this;
+  errand.started_at = arbiter_.now();
   step_out(turn, queue);
 
   Ref<Event> event;
@@ -346,6 +356,7 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   const std::optional<Error> skipped = command.error;
   const Urgency urgency = queue.urgency;
   const int64_t called_at = arbiter_.now();
+  if (!skipped && command.started_at == 0) command.started_at = called_at;
   step_out(turn, queue);
 
   const auto is_cancelled = [&] {
@@ -357,7 +368,8 @@ void Engine::conclude(Turn& turn, Queue& queue) noexcept {
   if (command.is_called_at_end()) {
     set_callback_urgency(&urgency);
     failure = attempt([&] {
-      const keel_status status = command.call(skipped ? set_last_error(skipped->status(), skipped->what()) : KEEL_OK);
+      const keel_status status =
+          skipped ? command.call(set_last_error(skipped->status(), skipped->what())) : call_unskipped(command);
       if (status == KEEL_OK || skipped) return;
       gave_up = status == KEEL_CANCELLED && is_cancelled();
       if (gave_up) return;
@@ -392,6 +404,7 @@ void Engine::end_head(Turn& turn, Queue& queue) noexcept {
       later->fails_queue = false;
     }
   }
+  turn.ended->ended_at = arbiter_.now();
   turn.ended->mark_ended();
   if (queue.head) return;
   --active_count_;

@@ -7,6 +7,7 @@
 
 namespace keel {
 
+class Facts;
 struct Loan;
 struct Urgency;
 
@@ -43,6 +44,9 @@ class Event : public Object {
   // Work that a scheduler holds back takes on the urgency of whoever waits for it, until the loan is recalled.
   virtual void lend(Loan& /*loan*/, const Urgency& /*urgency*/) noexcept {}
   virtual void recall(Loan& /*loan*/) noexcept {}
+
+  // Once it has ended, if it keeps them.
+  virtual void add_times(Facts& /*facts*/) const {}
 
   // It lasts as long as the event.
   [[nodiscard]] virtual Poller* poller() const noexcept { return nullptr; }

@@ -91,6 +91,7 @@ TEST(facts_are_listed_and_found_alike) {
     assert_ptr_equal(found, &entries[i]);
   }
   assert_fails(keel_facts_find(facts, "colour", &found), KEEL_NOT_FOUND, "colour");
+  assert_contains(keel_last_error(), "memory_bytes");
 }
 
 TEST(retained_facts_outlive_the_facts_that_held_them) {

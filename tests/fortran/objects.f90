@@ -62,6 +62,7 @@ contains
     self%heard = stat
     self%turn = self%queue%turn()
     stat = self%answer
+    call keel_set_last_error(stat, 'the disk is full   ')
   end subroutine
 
   subroutine queues()
@@ -107,8 +108,12 @@ contains
     call queue%resume()
     call events(2)%wait(stat=stat)
     call expect(stat == KEEL_IO_ERROR .and. failing%heard == KEEL_OK .and. skipped%heard == KEEL_IO_ERROR, 'a failure')
-    call queue%callback(skipped, stat=stat)
-    call expect(stat == KEEL_IO_ERROR, 'a failed queue refuses')
+    call queue%callback(skipped, stat=stat, errmsg=errmsg)
+    call expect_failure(KEEL_IO_ERROR, 'a callback returned KEEL_IO_ERROR: the disk is full')
+    call events(1)%facts(facts)
+    call expect(facts%has('start_time_ns'), 'it ran')
+    call events(2)%facts(facts)
+    call expect(.not. facts%has('start_time_ns'), 'it was skipped')
     call queue%reset()
     call queue%occupy(occupying)
     call queue%flush()

@@ -3,6 +3,7 @@ module keel_event_m
   use, intrinsic :: iso_c_binding
   use keel_c
   use keel_error_m
+  use keel_facts_m
   use keel_handle_m
   use keel_text_m
   implicit none
@@ -12,7 +13,7 @@ module keel_event_m
   type, extends(keel_handle) :: keel_event
   contains
     procedure, nopass :: c_retain => c_keel_event_retain, c_release => c_keel_event_release
-    procedure :: wait => wait_for_event, import => import_event
+    procedure :: wait => wait_for_event, import => import_event, facts => event_facts
     procedure :: has_ended, cancel, envelope
   end type
 
@@ -40,6 +41,17 @@ contains
     if (.not. self%is_set()) call check(status)
     has_ended = status /= KEEL_TIMEOUT
   end function
+
+  subroutine event_facts(self, facts, stat, errmsg)
+    class(keel_event), intent(in) :: self
+    type(keel_facts), intent(inout) :: facts
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr) :: made
+    integer :: status
+    status = c_keel_event_facts(self%c_pointer(), made)
+    call settle(facts, status, made, stat, errmsg)
+  end subroutine
 
   subroutine cancel(self, stat, errmsg)
     class(keel_event), intent(in) :: self

@@ -14,7 +14,7 @@ module keel
   use keel_op_m, only: keel_op
   use keel_operators_m
   use keel_profile_m
-  use keel_queue_m, only: keel_queue, keel_task
+  use keel_queue_m, only: keel_queue, keel_set_last_error, keel_task
   use keel_registration_m
   use keel_schema_m, only: keel_attr_spec, keel_port, keel_schema, keel_schema_list
   use keel_share_m

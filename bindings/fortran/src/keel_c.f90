@@ -389,6 +389,11 @@ module keel_c
       import
       type(c_ptr), value :: event
     end function
+    integer(c_int32_t) function c_keel_event_facts(event, out_facts) bind(c, name='keel_event_facts')
+      import
+      type(c_ptr), value :: event
+      type(c_ptr), intent(inout), optional :: out_facts
+    end function
     integer(c_int32_t) function c_keel_event_retain(object) bind(c, name='keel_event_retain')
       import
       type(c_ptr), value :: object
@@ -1110,6 +1115,11 @@ module keel_c
       import
       type(c_ptr), value :: device
       type(c_ptr), intent(inout), optional :: out_facts
+    end function
+    integer(c_int32_t) function c_keel_set_last_error(status, message) bind(c, name='keel_set_last_error')
+      import
+      integer(c_int32_t), value :: status
+      character(kind=c_char), intent(in), optional :: message(*)
     end function
     integer(c_int32_t) function c_keel_queue_create(device, options, option_count, out_queue) bind(c, &
         name='keel_queue_create')

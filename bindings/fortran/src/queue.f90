@@ -11,7 +11,7 @@ module keel_queue_m
   use keel_text_m
   implicit none
   private
-  public :: keel_queue, keel_task, submission
+  public :: keel_queue, keel_task, keel_set_last_error, submission
 
   type, extends(keel_handle) :: keel_queue
   contains
@@ -29,7 +29,7 @@ module keel_queue_m
 
   abstract interface
     !> Called once, on one of Keel's threads. stat comes as KEEL_OK, or says why the command was skipped. Leaving a
-    !! failure in it fails the command.
+    !! failure in it fails the command, and keel_set_last_error gives that a message.
     subroutine run_task(self, stat)
       import
       class(keel_task), intent(inout) :: self
@@ -51,6 +51,14 @@ module keel_queue_m
   end type
 
 contains
+
+  !> Explains the failure that a task is about to leave in its stat.
+  subroutine keel_set_last_error(stat, message)
+    integer, intent(in) :: stat
+    character(*), intent(in) :: message
+    integer :: same
+    same = c_keel_set_last_error(stat, c_text(message))
+  end subroutine
 
   logical function begun(self, queue, event, stat, errmsg)
     class(submission), intent(inout) :: self

@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from keel import _core
 from keel._arguments import nanoseconds
@@ -35,6 +35,11 @@ class Event:
 
     def __init__(self, handle: _core.Event) -> None:
         self._handle = handle
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What keel_event_facts() reports. Its instants are those of `time.monotonic_ns`."""
+        return self._handle.facts()
 
     def wait(self, timeout: float | None = None) -> None:
         """Waits for the command and raises its failure. `Status.TIMEOUT` ends the wait and not the work."""

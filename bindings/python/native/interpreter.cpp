@@ -1,5 +1,6 @@
 #include "interpreter.h"
 
+#include <keel/queue.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -20,8 +21,9 @@ keel_status call_once(PyObject* reference, keel_status status) {
   try {
     return nb::cast<keel_status>(function(status));
   } catch (nb::python_error& error) {
+    const nb::object exception = nb::borrow(error.value());
     error.discard_as_unraisable(function);
-    return KEEL_INVALID_STATE;
+    return keel_set_last_error(KEEL_INVALID_STATE, nb::repr(exception).c_str());
   }
 }
 

@@ -118,6 +118,7 @@ void bind_device(nb::module_& module) {
 void bind_queue(nb::module_& module) {
   nb::class_<Event>(module, "Event")
       .def("wait", [](const Event& self, int64_t ns) { call(keel_event_wait, self.get(), ns); })
+      .def("facts", [](const Event& self) { return facts_from(keel_event_facts, self.get()); })
       .def("cancel", [](const Event& self) { call(keel_event_cancel, self.get()); });
 
   nb::class_<Queue>(module, "Queue")

@@ -227,6 +227,7 @@ void forget_profiled(Device& device) noexcept {
 }
 
 constinit const keel_driver_profiler kProfiler{.size = sizeof(keel_driver_profiler),
+                                               .flags = KEEL_PROFILER_VENDOR,
                                                .features = features,
                                                .fence_times = fence_times,
                                                .mark = mark,

@@ -43,6 +43,7 @@ static void assert_features(int64_t version, const char *names) {
   keel_facts *facts = NULL;
   assert_ok(keel_device_profiler_features(open_npu(0), &facts));
   assert_int_equal(int_fact(keep_facts(facts), "msprof_features_version"), version);
+  assert_int_equal(int_fact(facts, "vendor_profiler"), 1);
   assert_string_equal(text_fact(facts, "msprof_features"), names);
 }
 

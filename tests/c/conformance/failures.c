@@ -96,6 +96,48 @@ TEST(a_callback_can_fail_its_queue) {
   assert_fails(keel_queue_synchronize(queue, PATIENCE), KEEL_IO_ERROR, "callback");
 }
 
+static keel_status explain_a_failure(void *message, keel_status status) {
+  return status == KEEL_OK ? keel_set_last_error(KEEL_IO_ERROR, message) : status;
+}
+
+static keel_status pass_on_a_failure(void *user, keel_status status) {
+  (void)user, (void)status;
+  const keel_schema *schema = NULL;
+  return keel_schema_find("no_such_operator", &schema);
+}
+
+static keel_status fail_for_another_reason(void *user, keel_status status) {
+  pass_on_a_failure(user, status);
+  return KEEL_IO_ERROR;
+}
+
+static keel_status fail_silently(void *user, keel_status status) {
+  (void)user, (void)status;
+  return KEEL_NOT_FOUND;
+}
+
+static const char *message_of(bool occupies, keel_callback_fn callback, void *user, keel_status expected) {
+  keel_event *event = NULL;
+  assert_ok((occupies ? keel_queue_occupy : keel_queue_callback)(queue, callback, user, &event));
+  assert_status(keel_event_wait(keep_event(event), PATIENCE), expected);
+  const char *message = case_text("%s", keel_last_error());
+  assert_fails(keel_queue_synchronize(queue, PATIENCE), expected, message);
+  assert_ok(keel_queue_reset(queue));
+  return message;
+}
+
+TEST(a_failed_callback_has_the_message_that_goes_with_its_status_and_no_other) {
+  for (int occupies = 0; occupies < 2; ++occupies) {
+    assert_string_equal(message_of(occupies, explain_a_failure, "the disk is full", KEEL_IO_ERROR),
+                        "a callback returned KEEL_IO_ERROR: the disk is full");
+    assert_contains(message_of(occupies, pass_on_a_failure, NULL, KEEL_NOT_FOUND), "no_such_operator");
+    assert_string_equal(message_of(occupies, fail_silently, NULL, KEEL_NOT_FOUND),
+                        "a callback returned KEEL_NOT_FOUND");
+    assert_string_equal(message_of(occupies, fail_for_another_reason, NULL, KEEL_IO_ERROR),
+                        "a callback returned KEEL_IO_ERROR");
+  }
+}
+
 TEST(a_callback_cannot_make_an_ended_command_look_unfinished) {
   const keel_status status = keel_event_wait(submit_witness(queue, KEEL_TIMEOUT)->event, PATIENCE);
   assert_int_not_equal(status, KEEL_OK);

@@ -39,6 +39,48 @@ TEST(a_timeout_ends_the_wait_and_not_the_work) {
   assert_floats(x, FLOATS(1));
 }
 
+/* -1 if it is absent. */
+static int64_t event_fact(keel_event *event, const char *name) {
+  keel_facts *facts = NULL;
+  assert_ok(keel_event_facts(event, &facts));
+  const keel_attr *entry = NULL;
+  return keel_facts_find(keep_facts(facts), name, &entry) == KEEL_OK ? int_fact(facts, name) : -1;
+}
+
+TEST(an_event_says_when_its_command_began_and_ended) {
+  keel_tensor *x = zeros(device, SHAPE(100000));
+  const int64_t before = now_ns();
+  struct gate *gate = hold_queue(queue);
+  const int64_t held = now_ns();
+  keel_event *filled = submit_fill(queue, x, 1), *cancelled = submit_fill(queue, x, 2), *marker = record(queue);
+  assert_ok(keel_event_cancel(cancelled));
+  assert_int_equal(event_fact(filled, "ended"), 0);
+  assert_int_equal(event_fact(filled, "end_time_ns"), -1);
+  const int64_t opened = now_ns();
+  open_gate(gate);
+  assert_ok(keel_event_wait(marker, PATIENCE));
+
+  const int64_t start = event_fact(filled, "start_time_ns"), end = event_fact(filled, "end_time_ns");
+  const int64_t in_order[] = {before,
+                              event_fact(gate->event, "start_time_ns"),
+                              held,
+                              opened,
+                              event_fact(gate->event, "end_time_ns"),
+                              start,
+                              end,
+                              event_fact(cancelled, "end_time_ns"),
+                              event_fact(marker, "start_time_ns"),
+                              event_fact(marker, "end_time_ns"),
+                              now_ns()};
+  for (size_t i = 1; i < COUNT(in_order); ++i) {
+    if (in_order[i] < in_order[i - 1]) fail_with("instant %zu comes before the one listed above it", i);
+  }
+  assert_int_equal(event_fact(filled, "ended"), 1);
+  assert_in_range(event_fact(filled, "device_ns"), is_host(device) ? 1 : 0, end - start);
+  assert_int_equal(event_fact(gate->event, "device_ns"), 0);
+  assert_int_equal(event_fact(cancelled, "start_time_ns"), -1);
+}
+
 TEST(synchronizing_a_device_waits_for_all_of_its_queues_and_no_others) {
   hold_queue(new_queue(open_context(), NONE));
   keel_event *first = submit_fill(queue, zeros(device, SHAPE(1000)), 1);

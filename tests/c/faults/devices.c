@@ -81,6 +81,7 @@ static void expect_all_to_end(keel_event *const *events, size_t count) {
   size_t indices[8], ended = 0;
   MUST(keel_event_wait_some(events, count, PATIENCE, indices, &ended));
   for (size_t i = 0; i < count; ++i) TRY(keel_event_wait(events[i], PATIENCE));
+  MAKE(facts, times, keel_event_facts(events[0], &times));
   uint64_t keys[8];
   for (size_t taken = 0; taken < count; taken += ended) MUST(keel_watch_take(watch, keys, COUNT(keys), &ended));
 }
@@ -137,6 +138,7 @@ static void use_queues_of(keel_device *device) {
   MUST(keel_queue_should_yield(second, &answer));
   MUST(keel_queue_turn(second, &answer));
   MUST(keel_queue_yield(second, PATIENCE));
+  EXPECT(keel_set_last_error(KEEL_IO_ERROR, "a message that is too long to be inline") == KEEL_IO_ERROR);
   MAKE(facts, facts, keel_queue_facts(first, &facts));
 
   /* This is left for closing to cancel. */

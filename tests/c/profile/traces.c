@@ -301,6 +301,7 @@ TEST(a_vendors_profiler_follows_the_traces_and_gets_every_mark) {
   keel_device *mock = open_device("mock", NONE);
   keel_queue *queue = new_queue(mock, NONE);
   assert_int_equal(int_fact(features(mock), "vendor_marks"), 1);
+  assert_int_equal(int_fact(features(mock), "vendor_profiler"), 1);
   assert_int_equal(int_fact(features(open_host(1)), "vendor_marks"), 0);
   assert_ok(keel_mark("untraced"));
   keel_trace *first = new_trace(ATTRS(int_attr("capacity", SMALL)));

@@ -101,7 +101,8 @@ static bool spoil_number(struct spoilers *spoilers, const struct parameter *para
   } else {
     /* Every value of these is valid. */
     return same(name, "start") || same(name, "end") || same(name, "key") || same(name, "value") ||
-           same(name, "expected") || same(name, "communicator") || same(type, "double") || same(type, "uint64_t");
+           same(name, "expected") || same(name, "communicator") || same(name, "status") || same(type, "double") ||
+           same(type, "uint64_t");
   }
   return true;
 }

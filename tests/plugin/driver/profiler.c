@@ -47,7 +47,7 @@ static void stop(void *device) { note(device, "stop", ""); }
 
 const keel_driver_profiler profiler_table = {
     .size = sizeof profiler_table,
-    .flags = KEEL_PROFILER_NODE_TIMES,
+    .flags = KEEL_PROFILER_NODE_TIMES | KEEL_PROFILER_VENDOR,
     .features = features,
     .fence_times = fence_times,
     .mark = mark,

@@ -4,6 +4,7 @@ import gc
 import sys
 import textwrap
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,6 +80,16 @@ def test_an_exception_in_a_callback_is_reported_and_fails_the_command(queue, mon
     monkeypatch.setattr(sys, "unraisablehook", reported.append)
     assert status_of(queue.callback(lambda: 1 / 0).wait, PATIENCE) == Status.INVALID_STATE
     assert [report.exc_type for report in reported] == [ZeroDivisionError]
+    with pytest.raises(keel.Error, match=r"ZeroDivisionError.*division by zero"):
+        queue.synchronize(PATIENCE)
+
+
+def test_an_event_says_when_its_command_ran(queue):
+    inside = []
+    before = time.monotonic_ns()
+    event = queue.callback(lambda: inside.append(time.monotonic_ns()))
+    event.wait(PATIENCE)
+    assert before <= event.facts["start_time_ns"] <= inside[0] <= event.facts["end_time_ns"] <= time.monotonic_ns()
 
 
 @pytest.mark.parametrize("timeout", [-1, float("nan")])

@@ -8,6 +8,7 @@ KEEL_API keel_status keel_event_wait(keel_event *event, int64_t timeout_ns) KEEL
 KEEL_API keel_status keel_event_wait_some(keel_event *const *events, size_t event_count, int64_t timeout_ns,
                                           size_t *out_indices, size_t *out_count) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_event_cancel(keel_event *event) KEEL_NOEXCEPT;
+KEEL_API keel_status keel_event_facts(keel_event *event, keel_facts **out_facts) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_event_retain(keel_event *event) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_event_release(keel_event *event) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_watch_create(keel_watch **out_watch) KEEL_NOEXCEPT;

@@ -4,6 +4,7 @@
 #include <keel/attr.h>
 KEEL_BEGIN_DECLS
 typedef keel_status (*keel_callback_fn)(void *user, keel_status status);
+KEEL_API keel_status keel_set_last_error(keel_status status, const char *message) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_queue_create(keel_device *device, const keel_attr *options, size_t option_count,
                                        keel_queue **out_queue) KEEL_NOEXCEPT;
 KEEL_API keel_status keel_queue_adopt(keel_device *device, void *stream, const keel_attr *options, size_t option_count,

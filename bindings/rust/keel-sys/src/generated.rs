@@ -185,7 +185,10 @@ pub type keel_comparison = i32;
 /// Runs in a queue's order, on one of Keel's threads, and holds back that queue alone.
 ///
 /// It is called exactly once. `status` is KEEL_OK, or says why the command was skipped, so that `user` can be freed
-/// either way. Returning a failure fails the command. It may call Keel, except to wait for its own queue.
+/// either way. It may call Keel, except to wait for its own queue.
+///
+/// Returning a failure fails the command, with KEEL_DEVICE_ERROR in place of KEEL_TIMEOUT, which no command may have.
+/// If the callback's last failed call gave that same status, its message goes along. See keel_set_last_error().
 pub type keel_callback_fn = Option<unsafe extern "C" fn(*mut c_void, keel_status) -> keel_status>;
 /// Receives one line with no newline. Called from any thread, one call at a time. It must not call Keel.
 pub type keel_log_fn = Option<unsafe extern "C" fn(*mut c_void, i32, *const c_char)>;
@@ -577,6 +580,13 @@ functions! {
     ///
     /// Later commands of its queue run as usual. A command that has ended, or is too close to its end, keeps its result.
     fn keel_event_cancel(event: *mut keel_event) -> keel_status;
+    /// Describes the event in ints, without waiting: `ended` (0 or 1). Once a command has ended, well or badly, it adds:
+    ///  - `start_time_ns`: when it began. It is absent if the command was skipped, or cancelled before that;
+    ///  - `end_time_ns`: when Keel saw it end. Both are on CLOCK_MONOTONIC;
+    ///  - `device_ns`: how long it had the device, which leaves out interruptions. A callback has none, unless it occupies.
+    ///
+    /// A link's request and an imported event have no times.
+    fn keel_event_facts(event: *mut keel_event, out_facts: *mut *mut keel_facts) -> keel_status;
     /// Adds a reference.
     fn keel_event_retain(event: *mut keel_event) -> keel_status;
     /// Drops a reference. The command goes on.
@@ -586,7 +596,8 @@ functions! {
     /// Gives a descriptor that is readable while keel_watch_take() has something to give. It lasts as long as `watch`. Do
     /// not read, write or close it.
     fn keel_watch_descriptor(watch: *mut keel_watch, out_descriptor: *mut i32) -> keel_status;
-    /// Holds `event`, which may have ended already, until keel_watch_take() has given `key` for it.
+    /// Holds `event`, which may have ended already, until keel_watch_take() has given `key` for it. Releasing your own
+    /// reference then cancels nothing: use keel_event_cancel(), and the key comes as usual.
     fn keel_watch_add(watch: *mut keel_watch, event: *mut keel_event, key: u64) -> keel_status;
     /// Gives the keys of up to `capacity` events that have ended, earliest first, and forgets those. It does not wait, so
     /// `*out_count` may be 0.
@@ -1021,6 +1032,11 @@ functions! {
     /// and not by when Keel saw them end), `node_times` (so are the steps of a graph), `vendor_marks` (a vendor's profiler
     /// gets the marks) and `vendor_profiler` (traces start and stop one). The driver may add facts of its own.
     fn keel_device_profiler_features(device: *mut keel_device, out_facts: *mut *mut keel_facts) -> keel_status;
+    /// Makes `message` this thread's keel_last_error(), and returns `status`. With KEEL_OK it changes nothing. A callback
+    /// explains its own failure with `return keel_set_last_error(KEEL_IO_ERROR, "the disk is full");`.
+    ///
+    /// `message` is UTF-8, and is cut short if it is long.
+    fn keel_set_last_error(status: keel_status, message: *const c_char) -> keel_status;
     /// Creates a queue. It takes the options of keel_queue_configure(), and:
     ///  - `name` (text, at most 63 bytes): what `keel top` shows;
     ///  - `depth` (int, 1 to 1048576, default 4096): the most unfinished commands;

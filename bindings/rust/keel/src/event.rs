@@ -2,17 +2,13 @@
 
 use std::future::Future;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::ffi::{self, call, nanoseconds};
 use crate::handle::Handle;
 use crate::reactor::Interest;
-use crate::{sys, Error, Result, Status};
-
-/// Where a callback leaves its error, of which C takes only the status.
-pub(crate) type Cause = Arc<Mutex<Option<Error>>>;
+use crate::{sys, Error, Facts, Result, Status};
 
 /// The end of a command or of a link's request, and its result. Dropping it leaves the work alone.
 ///
@@ -20,14 +16,13 @@ pub(crate) type Cause = Arc<Mutex<Option<Error>>>;
 #[derive(Debug)]
 pub struct Event {
     handle: Handle<sys::keel_event>,
-    cause: Option<Cause>,
     interest: Option<Interest>,
 }
 as_raw!(Event, keel_event);
 
 impl Event {
     fn new(handle: Handle<sys::keel_event>) -> Self {
-        Self { handle, cause: None, interest: None }
+        Self { handle, interest: None }
     }
 
     pub(crate) fn create(function: impl FnOnce(*mut *mut sys::keel_event) -> sys::keel_status) -> Result<Self> {
@@ -43,17 +38,14 @@ impl Event {
         Ok(Self::new(Handle::retain(raw)))
     }
 
-    pub(crate) fn explained_by(mut self, cause: Cause) -> Self {
-        self.cause = Some(cause);
-        self
-    }
-
     /// Waits for the end and gives the result, or [`Timeout`](Status::Timeout). The caller may do some of the work.
     pub fn wait(&self, timeout: impl Into<Option<Duration>>) -> Result<()> {
-        call(|| unsafe { sys::keel_event_wait(self.as_raw(), nanoseconds(timeout)) }).map_err(|error| {
-            let cause = self.cause.as_ref().and_then(|cause| ffi::lock(cause).clone());
-            cause.filter(|cause| cause.status() == error.status() && self.is_known_to_have_ended()).unwrap_or(error)
-        })
+        call(|| unsafe { sys::keel_event_wait(self.as_raw(), nanoseconds(timeout)) })
+    }
+
+    /// Says when its command began and ended, and how long it had the device: see [`sys::keel_event_facts`].
+    pub fn facts(&self) -> Result<Facts> {
+        Facts::ask(|out| unsafe { sys::keel_event_facts(self.as_raw(), out) })
     }
 
     /// Whether it has ended, with any result.
@@ -123,7 +115,7 @@ impl Event {
 
 impl Clone for Event {
     fn clone(&self) -> Self {
-        Self { handle: self.handle.clone(), cause: self.cause.clone(), interest: None }
+        Self::new(self.handle.clone())
     }
 }
 

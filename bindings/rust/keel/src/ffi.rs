@@ -68,6 +68,15 @@ fn check(code: sys::keel_status) -> Result<()> {
     }
 }
 
+/// Leaves the message of a callback's error with C, and gives the status for the callback to return.
+pub(crate) unsafe fn report(
+    error: &Error,
+    function: unsafe extern "C" fn(sys::keel_status, *const c_char) -> sys::keel_status,
+) -> sys::keel_status {
+    let message = CString::new(error.message().replace('\0', " ")).unwrap_or_default();
+    function(error.status().code(), message.as_ptr())
+}
+
 pub(crate) fn text(argument: &str, value: impl AsRef<[u8]>) -> Result<CString> {
     CString::new(value.as_ref()).map_err(|_| Error::argument(format!("{argument}: expected text with no NUL in it")))
 }

@@ -1,12 +1,11 @@
 //! Queues.
 
 use std::os::raw::c_void;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
+use std::sync::{Arc, PoisonError, RwLock, TryLockError};
 use std::time::{Duration, Instant};
 
 use crate::attr::with_options;
 use crate::callback::{self, Permit};
-use crate::event::Cause;
 use crate::ffi::{self, call, nanoseconds};
 use crate::handle::Handle;
 use crate::reactor::Lease;
@@ -114,13 +113,10 @@ impl Queue {
     }
 
     fn submit_callback(&self, submit: SubmitCallback, body: Box<dyn FnOnce() -> Result<()> + Send>) -> Result<Event> {
-        let cause = Arc::new(Mutex::new(None));
-        let callback = Callback { body, queue: self.id, cause: cause.clone() };
         // `run` is called exactly once, and frees the callback.
-        let event = callback::give(callback, |user, _| {
+        callback::give(Callback { body, queue: self.id }, |user, _| {
             Event::create(|out| unsafe { submit(self.as_raw(), Some(Callback::run), user.cast(), out) })
-        })?;
-        Ok(event.explained_by(cause))
+        })
     }
 
     /// For a long callback to ask: whether the queue is suspended, its command cancelled, or more urgent work waiting.
@@ -191,19 +187,18 @@ impl Queue {
 struct Callback {
     body: Box<dyn FnOnce() -> Result<()> + Send>,
     queue: i64,
-    cause: Cause,
 }
 
 impl Callback {
     unsafe extern "C" fn run(user: *mut c_void, status: sys::keel_status) -> sys::keel_status {
-        let Self { body, queue, cause } = *Box::from_raw(user.cast::<Self>());
+        let Self { body, queue } = *Box::from_raw(user.cast::<Self>());
         if status != sys::KEEL_OK {
             callback::shield_quietly(Permit::Everything, || drop(body));
             return status;
         }
         match callback::shield_in_queue(queue, body) {
             Ok(()) => sys::KEEL_OK,
-            Err(error) => ffi::lock(&cause).insert(error).status().code(),
+            Err(error) => ffi::report(&error, sys::keel_set_last_error),
         }
     }
 }

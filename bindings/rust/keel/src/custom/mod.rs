@@ -7,7 +7,6 @@
 mod args;
 mod tile;
 
-use std::ffi::CString;
 use std::mem::size_of;
 use std::os::raw::c_void;
 use std::sync::Arc;
@@ -120,10 +119,7 @@ unsafe fn enter(
     let registered = &*user.cast::<Arc<Registered>>();
     match (callback::shield(Permit::Nothing, || body(registered)), report) {
         (Ok(()), _) => sys::KEEL_OK,
-        (Err(error), Some(report)) => {
-            let message = CString::new(error.message().replace('\0', " ")).unwrap_or_default();
-            report(error.status().code(), message.as_ptr())
-        }
+        (Err(error), Some(report)) => ffi::report(&error, report),
         (Err(error), None) => error.status().code(),
     }
 }

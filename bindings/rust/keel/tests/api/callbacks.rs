@@ -19,7 +19,7 @@ impl Drop for PanicsWhenDropped {
 fn a_panic_or_an_error_fails_the_command_with_its_message() {
     let queue = queue(&host());
     assert_fails(queue.callback(|| panic!("row {}", 3)).unwrap().wait(LONG), Status::Internal, "panicked: row 3");
-    assert_fails(queue.record(), Status::Internal, "");
+    assert_fails(queue.record(), Status::Internal, "panicked: row 3");
     queue.reset().unwrap();
     assert_fails(queue.occupy(|| panic!("occupied")).unwrap().wait(LONG), Status::Internal, "panicked: occupied");
     queue.reset().unwrap();

@@ -17,9 +17,11 @@ fn a_suspended_queue_holds_its_commands_until_it_resumes() {
     assert_eq!((filled.has_ended(), queue.should_yield()), (Ok(false), Ok(true)));
     assert_fails(queue.give_way(BRIEF), Status::Timeout, "");
     assert_eq!(queue.facts().unwrap().int("priority"), Ok(-3));
+    assert_eq!(filled.facts().unwrap().int("ended"), Ok(0));
     queue.resume().unwrap();
     queue.flush(LONG).unwrap();
     filled.wait(Duration::MAX).unwrap();
+    assert!(filled.facts().unwrap().int("end_time_ns").unwrap() > 0);
     assert_eq!(floats(&x), [1.0]);
 }
 
