@@ -13,7 +13,7 @@ constexpr std::string_view shortened(std::string_view text, size_t most) noexcep
   constexpr size_t kLongestCharacter = 4;
   size_t length = most;
   while (length > 0 && most - length + 1 < kLongestCharacter && (text[length] & 0xC0) == 0x80) --length;
-  return {text.data(), length};
+  return text.substr(0, length);
 }
 
 // For memory or a packet that another process reads. One that a peer wrote need not end with a NUL.
