@@ -2,9 +2,9 @@
 #include "trial.h"
 
 static bool needs_no_scenario(const char *name) {
-  static const char *const exempt[] = {/* They have no status. */
+  static const char *const exempt[] = {/* They have no status of their own. */
                                        "keel_version", "keel_version_string", "keel_status_name", "keel_last_error",
-                                       "keel_dtype_name", "keel_dtype_size",
+                                       "keel_set_last_error", "keel_dtype_name", "keel_dtype_size",
                                        /* They need a vendor's library, which does not survive such treatment. */
                                        "keel_queue_adopt", "keel_group_adopt_mpi", "keel_group_adopt_mpi_fortran"};
   for (size_t i = 0; i < COUNT(exempt); ++i) {

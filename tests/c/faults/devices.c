@@ -138,7 +138,6 @@ static void use_queues_of(keel_device *device) {
   MUST(keel_queue_should_yield(second, &answer));
   MUST(keel_queue_turn(second, &answer));
   MUST(keel_queue_yield(second, PATIENCE));
-  EXPECT(keel_set_last_error(KEEL_IO_ERROR, "a message that is too long to be inline") == KEEL_IO_ERROR);
   MAKE(facts, facts, keel_queue_facts(first, &facts));
 
   /* This is left for closing to cancel. */
