@@ -68,7 +68,8 @@ def follow(steps, folder, settings):
         elif block.language == "python":
             python.append("\n" * (block.line - "".join(python).count("\n")) + block.text)  # Keeps the lines' numbers.
         elif block.language == "c":
-            (folder / f"fragment{len(fragments)}.c").write_text(block.text, "utf-8")
+            checked = re.sub(r"^(keel_\w+\(.*?\));", r"must(\1);", block.text, flags=re.MULTILINE | re.DOTALL)
+            (folder / f"fragment{len(fragments)}.c").write_text(checked, "utf-8")
             fragments.append(block)
         else:
             pytest.fail(f"{block}: no test takes it with snippet(), and it has no <!-- not run: ... -->")
