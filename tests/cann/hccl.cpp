@@ -84,6 +84,7 @@ struct Comm {
 };
 
 struct Comms {
+  std::set<int32_t> connecting;  // Devices.
   std::mutex mutex;
   std::map<std::string, std::pair<int32_t, int>> roots;  // A device, and its listener.
   std::map<HcclComm, std::shared_ptr<Comm>> live;
@@ -103,12 +104,15 @@ size_t size_of(HcclDataType type) {
   return sizes.at(type);
 }
 
-// What the Atlas A2 and A3 chips take.
+bool is_310p() { return std::string_view(aclrtGetSocName()).starts_with("Ascend310P"); }
+
 void check_reduction(HcclDataType type, HcclReduceOp op) {
   expect(op >= HCCL_REDUCE_SUM && op <= HCCL_REDUCE_MIN, HCCL_E_PARA, "the operation is unknown");
   expect(type != HCCL_DATA_TYPE_UINT8 && type != HCCL_DATA_TYPE_FP64 &&
              (type != HCCL_DATA_TYPE_BFP16 || op != HCCL_REDUCE_PROD),
-         HCCL_E_NOT_SUPPORT, "the chip has no such reduction");
+         HCCL_E_NOT_SUPPORT, "no chip before the 950 has such a reduction");
+  expect((type != HCCL_DATA_TYPE_BFP16 || !is_early_chip()) && (type != HCCL_DATA_TYPE_INT64 || !is_310p()),
+         HCCL_E_NOT_SUPPORT, "this chip has no such reduction");
 }
 
 template <class Stored, class Wide>
@@ -257,6 +261,11 @@ HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo *info, uint32
   made->device = current_device();
   auto &comms = the<Comms>();
   std::unique_lock lock(comms.mutex);
+  expect(comms.connecting.insert(made->device).second, HCCL_E_PARA, "two threads are connecting on one device");
+  const std::shared_ptr<void> turn(nullptr, [&comms, device = made->device](void * /*nothing*/) {
+    const std::lock_guard again(comms.mutex);
+    comms.connecting.erase(device);
+  });
   const auto root = comms.roots.find(info->internal);
   made->is_hub = root != comms.roots.end() && root->second.first == made->device;
   const int listener = made->is_hub ? comms.roots.extract(root).mapped().second : -1;
@@ -273,7 +282,8 @@ HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo *info, uint32
   }
   const std::vector<std::string> devices = made->gather(patience, std::to_string(super_pod_device_id(made->device)));
   if (std::set(devices.begin(), devices.end()).size() < ranks) fail(HCCL_E_PARA, "two ranks have one device");
-  lock.lock();
+  usleep(ranks == 1 ? 10'000 : 0);  // One rank would otherwise be too quick for another thread to come.
+  const std::lock_guard again(comms.mutex);
   comms.live[given(comm) = new_handle()] = made;
   count_live("HcclComm", 1);
   return HCCL_SUCCESS;
@@ -309,6 +319,7 @@ HcclResult HcclAllGather(void *source, void *target, uint64_t count, HcclDataTyp
 HcclResult HcclBroadcast(void *buffer, uint64_t count, HcclDataType type, uint32_t root, HcclComm comm,
                          aclrtStream stream) {
   const uint32_t ranks = find(comm)->ranks;
+  expect(!is_310p(), HCCL_E_NOT_SUPPORT, "this chip has no broadcast");
   expect(root < ranks, HCCL_E_PARA, "the root is no rank");
   Parts received = Parts::same(ranks, 0);
   received.counts[root] = count;

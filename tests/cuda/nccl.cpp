@@ -2,6 +2,7 @@
 //
 // Where NCCL would hang or give wrong results, as for ranks whose calls differ, it prints why and aborts.
 // NCCL_DOUBLE_FAULT is "refuse" or "stall", for connecting, or "network", after which no collective ends.
+// With NCCL_COMM_BLOCKING=0, connecting and each call take effect only after some calls of ncclCommGetAsyncError.
 #pragma GCC visibility push(default)
 #include "vendor/cuda/nccl.h"
 #define DECLARE(Result, name, parameters, need) extern "C" Result name parameters;
@@ -15,6 +16,7 @@ CUDA_NCCL_CALLS(DECLARE)
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <optional>
 #include <sstream>
 #include <utility>
@@ -32,6 +34,8 @@ struct ncclComm {
   std::vector<int> sent, received;  // How many letters, by peer.
   std::atomic<int> unfinished{0};
   std::atomic<bool> ended{false};
+  std::function<ncclResult_t()> in_progress;
+  int polls = 0;
 };
 
 namespace {
@@ -49,6 +53,19 @@ bool has_fault(std::string_view name) {
   const char *const fault = getenv("NCCL_DOUBLE_FAULT");
   return fault && name == fault;
 }
+
+ncclResult_t now_or_later(ncclComm &comm, const std::function<ncclResult_t()> &work) {
+  const char *const blocking = getenv("NCCL_COMM_BLOCKING");
+  if (!blocking || *blocking != '0') return work();
+  comm.in_progress = work;
+  return ncclInProgress;
+}
+
+// NCCL frees a communicator that did not connect only when it is aborted.
+struct Unconnected {
+  ~Unconnected() { demand(!comm || comm.load()->ended, "a communicator that did not connect was not aborted"); }
+  std::atomic<ncclComm *> comm;
+} unconnected;
 
 std::string letter_path(const ncclComm &comm, int from, int to, int number) {
   return comm.prefix + " " + std::to_string(from) + " " + std::to_string(to) + " " + std::to_string(number);
@@ -154,11 +171,13 @@ ncclResult_t submit() {
       demand(apart || work->may_overlap, "buffers overlap, and not as working in place allows");
     }
   }
-  ++work->comm->unfinished;
-  const int status = cuda_double_enqueue(
-      work->stream, [](void *given) { perform(*static_cast<Work *>(given)); },
-      [](void *given) { delete static_cast<Work *>(given); }, work);
-  return status == 0 ? ncclSuccess : ncclUnhandledCudaError;
+  return now_or_later(*work->comm, [work] {
+    ++work->comm->unfinished;
+    const int status = cuda_double_enqueue(
+        work->stream, [](void *given) { perform(*static_cast<Work *>(given)); },
+        [](void *given) { delete static_cast<Work *>(given); }, work);
+    return status == 0 ? ncclSuccess : ncclUnhandledCudaError;
+  });
 }
 
 // Gathers one call's parts. All that ranks must agree on goes into its label.
@@ -169,6 +188,7 @@ class Request {
       : bytes(count * size_of(type)), type_(type), op_(op) {
     CUdevice device = -1;
     if (!comm || comm->ended) broken("the communicator is gone");
+    demand(!comm->in_progress, "the call before is still in progress");
     demand(cuCtxGetDevice(&device) == 0 && device == comm->device, "the thread is not on the communicator's device");
     demand(op >= ncclSum && op <= ncclMin && root >= 0 && root < comm->ranks, "there is no such operation or rank");
     demand(!pending.comm || (pending.comm == comm && pending.stream == stream), "a group has several streams");
@@ -223,15 +243,21 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int 
   if (!folder) broken("NCCL_DOUBLE_FOLDER is not set");
   demand(id.internal[sizeof id - 1] == static_cast<char>(0xA5), "the id is not from ncclGetUniqueId");
   demand(cuCtxGetDevice(&device) == 0, "the thread is on no device");
-  if (has_fault("refuse")) return ncclSystemError;
-  while (has_fault("stall")) pause();
-  *comm = new ncclComm{
+  auto *const made = *comm = new ncclComm{
       std::string(folder) + "/" + id.internal, ranks, rank, device, std::vector(ranks, 0), std::vector(ranks, 0)};
-  for (int peer = 0; peer < ranks; ++peer) post(**comm, peer, std::to_string(device));
-  for (int peer = 0; peer < ranks; ++peer) {
-    demand((collect(**comm, peer) == std::to_string(device)) == (peer == rank), "two ranks are on one GPU");
-  }
-  return ncclSuccess;
+  const ncclResult_t status = now_or_later(*made, [=]() -> ncclResult_t {
+    if (has_fault("refuse")) {
+      unconnected.comm = made;
+      return ncclSystemError;
+    }
+    while (has_fault("stall")) pause();
+    for (int peer = 0; peer < ranks; ++peer) post(*made, peer, std::to_string(device));
+    for (int peer = 0; peer < ranks; ++peer) {
+      demand((collect(*made, peer) == std::to_string(device)) == (peer == rank), "two ranks are on one GPU");
+    }
+    return ncclSuccess;
+  });
+  return status == ncclInProgress ? ncclSuccess : status;  // NCCL's hides that it is still connecting.
 }
 
 // These two keep its memory, so that a later use is caught.
@@ -240,13 +266,14 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
   return ncclSuccess;
 }
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
-  demand(comm->unfinished == 0, "a communicator is destroyed with work under way");
+  demand(comm->unfinished == 0 && !comm->in_progress, "a communicator is destroyed with work under way");
   return ncclCommAbort(comm);
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
   if (!comm || comm->ended) broken("the communicator is gone");
-  *error = has_fault("network") ? ncclRemoteError : ncclSuccess;
+  *error = has_fault("network") && comm->unfinished > 0 ? ncclRemoteError : ncclSuccess;
+  if (comm->in_progress) *error = ++comm->polls % 3 == 0 ? std::exchange(comm->in_progress, {})() : ncclInProgress;
   return ncclSuccess;
 }
 

@@ -45,11 +45,16 @@ class HcclCall {
   std::function<void(HcclComm)> issue;  // None if no rank has anything to send.
 
  private:
+  [[nodiscard]] bool is_310p() const { return stream_.device().soc().starts_with("Ascend310P"); }
+
   void choose_reduction() {
     const std::optional<HcclDataType> type = reduced_type(call_.dtype);
     op_ = kReductions[call_.reduction];
     if (!type) fail(KEEL_UNSUPPORTED, "HCCL has no reduction of {}", dtype_name(call_.dtype));
     if (op_ == HCCL_REDUCE_PROD && call_.dtype == KEEL_BF16) fail(KEEL_UNSUPPORTED, "HCCL has no 'prod' of bf16");
+    if ((call_.dtype == KEEL_BF16 && stream_.device().is_early_chip()) || (call_.dtype == KEEL_I64 && is_310p())) {
+      fail(KEEL_UNSUPPORTED, "HCCL has no reduction of {} on the {}", dtype_name(call_.dtype), stream_.device().soc());
+    }
     type_ = *type;
   }
 
@@ -87,6 +92,7 @@ class HcclCall {
   }
 
   void plan_broadcast() {
+    if (is_310p()) fail(KEEL_UNSUPPORTED, "HCCL has no broadcast on the {}", stream_.device().soc());
     const int64_t bytes = dense_bytes(y_.type);
     plan(hccl().HcclBroadcast, bytes > 0, [this, bytes](HcclComm comm) {
       if (call_.root == group_.rank && x_.address != y_.address) copy(y_.address, source(), bytes);
@@ -166,7 +172,7 @@ void check_collective(const keel_program_node& node) {
 
 int32_t launch_collective(Stream& stream, const keel_launch_args& args, const keel_driver_group& group,
                           const Collective& call, const DenseTensor& x, const DenseTensor& y) {
-  Communicator& communicator = Communicator::of(stream.device(), group);
+  auto& communicator = kept_by<Communicator>(group, stream.device());
   if (call.pattern == KEEL_PATTERN_BARRIER) {
     if (!stream.settle(kBarrierWaitNs)) return KEEL_LAUNCH_YIELDED;
     return communicator.meeting().agree(args, Agreement::on(call, group));

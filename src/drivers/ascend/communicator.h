@@ -1,7 +1,4 @@
 // A group's HCCL communicator, and what its ranks settle among themselves through the host.
-//
-// HCCL checks little and waits for minutes. So no rank calls it until every rank has said that it is about to make the
-// same call: a rank that is late, gone or mistaken is then met as it is on the host.
 #pragma once
 
 #include <keel/driver_group.h>
@@ -24,8 +21,7 @@ Hccl& hccl();
 
 class Communicator {
  public:
-  // The group keeps it.
-  static Communicator& of(Device& device, const keel_driver_group& group);
+  Communicator(Device& device, const keel_driver_group& group);
   ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -39,11 +35,12 @@ class Communicator {
   void check() const;
 
  private:
-  Communicator(Device& device, const keel_driver_group& group);
+  [[nodiscard]] int32_t compare_devices(const keel_launch_args& args);
 
   Device& device_;
   const keel_driver_group& group_;
   Meeting meeting_;
+  std::vector<uint64_t> tokens_;  // Of the ranks' devices, until they are known to differ.
   HcclRootInfo root_{};
   std::thread connector_;
   std::future<void> connecting_;

@@ -1,8 +1,18 @@
 #include "device.h"
 
+#include <random>
+
 #include "base/float_mode.h"
 
 namespace keel::ascend {
+namespace {
+
+uint64_t random_token() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>()(source);
+}
+
+}  // namespace
 
 aclrtStream Lanes::take() {
   aclrtStream lane = nullptr;
@@ -31,7 +41,7 @@ void Lanes::empty() noexcept {
 }
 
 // Setting the device takes a reference to its default context, and resetting drops only that one.
-Device::Device(int32_t index) : index_(index) {
+Device::Device(int32_t index) : token(random_token()), index_(index) {
   stand_ins_.run([&] {
     acl().aclrtSetDevice(index_);
     try {

@@ -35,6 +35,8 @@ class Device {
   void run(const std::function<void()>& body);
   // Likewise, and only logs a failure.
   void run_quietly(const std::function<void()>& body) noexcept;
+  // For when no other thread is to be had. The context stays with this one.
+  void take_this_thread() noexcept { acl().aclrtSetCurrentContext.unchecked(context_); }
   // Joins idle threads and frees cached memory.
   void rest() noexcept;
 
@@ -49,6 +51,10 @@ class Device {
 
   // Whether launches are being timed by the device.
   std::atomic<bool> timed{false};
+  // HCCL connects one communicator at a time on a device.
+  std::mutex connecting;
+  // Tells it from every other, in any process.
+  const uint64_t token;
 
  private:
   int32_t index_;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 
+#include "base/fixed_text.h"
 #include "base/settings.h"
 #include "stream.h"
 #include "tables.h"
@@ -183,11 +184,10 @@ void fence_times(void* /*device*/, void* fence, keel_time_fn report, void* sink)
 
 // msprof's marks are instants, so a range is two of them.
 std::string mark_text(int32_t kind, std::string_view text) {
-  std::string whole = kind == KEEL_MARK_END ? "end" : format("{}{}", kind == KEEL_MARK_BEGIN ? "begin " : "", text);
-  size_t length = std::min(whole.size(), kLongestMark);
-  while (length > 0 && (whole[length] & 0xC0) == 0x80) --length;  // Not in the middle of a character.
-  whole.resize(length);
-  return whole.empty() ? "mark" : whole;
+  const std::string whole =
+      kind == KEEL_MARK_END ? "end" : format("{}{}", kind == KEEL_MARK_BEGIN ? "begin " : "", text);
+  const std::string_view kept = shortened(whole, kLongestMark);
+  return std::string(kept.empty() ? "mark" : kept);
 }
 
 void mark(void* device, void* /*stream*/, int32_t kind, const char* text) noexcept {

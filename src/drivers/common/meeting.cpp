@@ -1,7 +1,5 @@
 #include "drivers/common/meeting.h"
 
-#include "drivers/common/plugin.h"
-
 namespace keel {
 namespace {
 

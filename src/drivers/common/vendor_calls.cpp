@@ -14,7 +14,7 @@ void Symbol::require() const {
 }
 
 void Symbol::check(int status) const {
-  if (status == 0) return;
+  if (status == 0 || library_.is_under_way(status)) return;
   const Error error = library_.translate(status);
   fail(error.status(), "{}'s {} gave {}{}{}", library_.source_.vendor, name_, status, *error.what() ? ": " : "",
        error.what());

@@ -27,7 +27,7 @@ class Symbol {
   [[nodiscard]] const char* name() const noexcept { return name_; }
   // Fails with KEEL_UNSUPPORTED unless it does.
   void require() const;
-  // Throws the Error that a status of this call stands for, with the vendor's own message, unless it is 0.
+  // Throws the Error that a status of this call stands for, with the vendor's own message, unless it is 0 or under way.
   void check(int status) const;
 
  protected:
@@ -104,8 +104,12 @@ class VendorCalls {
 
   // Keel's status for one of the vendor's that is not 0, and the vendor's words for it, if any.
   [[nodiscard]] virtual Error translate(int status) const = 0;
+  // Whether a status says that the call has been taken, and goes on in the background.
+  [[nodiscard]] virtual bool is_under_way(int /*status*/) const noexcept { return false; }
   // Statuses that only mean "not yet" do not count as failures.
-  [[nodiscard]] virtual bool counts_as_failure(int status) const noexcept { return status != 0; }
+  [[nodiscard]] virtual bool counts_as_failure(int status) const noexcept {
+    return status != 0 && !is_under_way(status);
+  }
 
  protected:
   // Replaces these parts of its source, for the next load().

@@ -162,10 +162,10 @@ TEST(a_queue_keeps_its_workspace_until_work_that_could_not_be_waited_for_has_end
   assert_ok(keel_op_run(product, TENSORS(x, x), TENSORS(y), queue, NULL));
   assert_ok(keel_queue_synchronize(queue, PATIENCE));
 
-  /* The launch gets onto the device, and the wait for it does not. */
+  /* The launch gets onto the device, and no wait for it does. */
   hold_streams();
   cann_double_fail("aclrtGetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 0, -1);
-  cann_double_fail("aclrtSetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 1, 1);
+  cann_double_fail("aclrtSetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 1, -1);
   const keel_status submitted = keel_op_run(product, TENSORS(x, x), TENSORS(y), queue, NULL);
   const keel_status waited = keel_queue_synchronize(queue, PATIENCE);
   cann_double_fail("aclrtGetCurrentContext", 0, 0, 0);
@@ -179,6 +179,26 @@ TEST(a_queue_keeps_its_workspace_until_work_that_could_not_be_waited_for_has_end
   drop(queue);
   pthread_join(thread, NULL);
   assert_int_equal(late.allocations, 1);
+}
+
+TEST(a_command_does_not_end_before_its_work_because_a_wait_did_not_reach_the_device) {
+  keel_device *device = open_npu(0);
+  keel_queue *queue = new_queue(device, NONE);
+  keel_tensor *x = counting(device, SHAPE(2)), *y = zeros(open_host(1), SHAPE(2));
+  hold_streams();
+  cann_double_fail("aclrtGetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 0, -1);
+  cann_double_fail("aclrtSetCurrentContext", ACL_ERROR_RT_DRV_INTERNAL_ERROR, 1, 2);
+  const int64_t third = cann_double_calls("aclrtSetCurrentContext") + 3;
+  keel_event *copied = submit_copy(queue, y, x);
+  keel_status early = KEEL_TIMEOUT;
+  while (early == KEEL_TIMEOUT && cann_double_calls("aclrtSetCurrentContext") <= third) {
+    early = keel_event_wait(copied, A_MOMENT);
+  }
+  cann_double_fail("aclrtGetCurrentContext", 0, 0, 0);
+  let_streams_go();
+  assert_status(early, KEEL_TIMEOUT);
+  assert_ok(keel_event_wait(copied, PATIENCE));
+  assert_floats(y, contents(x), 2);
 }
 
 TEST(a_command_does_not_end_before_its_work_for_want_of_an_event) {

@@ -31,6 +31,13 @@ static struct rank *form(const char *devices) {
   return ranks;
 }
 
+static struct rank alone(void) {
+  keel_device *device = open_npu(0);
+  keel_group *group = NULL;
+  assert_ok(keel_group_join(device, "alone", 0, 1, NONE, PATIENCE, &group));
+  return (struct rank){.device = device, .group = keep_group(group), .queue = new_queue(device, NONE)};
+}
+
 struct started {
   keel_event *event;
   keel_tensor *y;
@@ -118,6 +125,28 @@ TEST(the_first_910_is_not_taken_for_an_atlas_a2) {
   reload_library();
   form_both();
   compare("reduce_scatter_v", KEEL_F32, SHAPE(5, 2), ATTRS(ints_attr("counts", INTS(3, 0, 2))));
+}
+
+TEST(what_a_chips_hccl_lacks_is_refused_before_it_is_called) {
+  set_setting("CANN_DOUBLE_SOC", "Ascend310P3");
+  reload_library();
+  const keel_dtype dtypes[] = {KEEL_BF16, KEEL_I64, KEEL_F32};
+  for (size_t i = 0; i < COUNT(dtypes); ++i) {
+    const struct rank rank = alone();
+    keel_tensor *x = new_tensor(rank.device, dtypes[i], SHAPE(4));
+    keel_event *event = start(&rank, dtypes[i] == KEEL_F32 ? "broadcast" : "all_reduce", x, NONE).event;
+    assert_fails(keel_event_wait(event, PATIENCE), KEEL_UNSUPPORTED, "on the Ascend310P3");
+  }
+}
+
+TEST(groups_on_one_npu_connect_one_at_a_time) {
+  const struct rank ranks[] = {alone(), alone()};
+  keel_tensor *x = counting(ranks[0].device, SHAPE(4));
+  const struct started runs[] = {start(&ranks[0], "all_reduce", x, NONE), start(&ranks[1], "all_reduce", x, NONE)};
+  for (size_t i = 0; i < COUNT(runs); ++i) {
+    assert_ok(keel_event_wait(runs[i].event, PATIENCE));
+    assert_floats(runs[i].y, contents(x), 4);
+  }
 }
 
 TEST(moves_match_the_hosts) {

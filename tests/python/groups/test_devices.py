@@ -51,6 +51,10 @@ def test_ranks_with_a_gpu_each_use_nccl(play):
         )
 
 
+def test_nccl_may_be_told_not_to_block(play):
+    play("products", TWO_GPUS, NCCL_COMM_BLOCKING=0)
+
+
 def test_ranks_that_share_a_gpu_go_through_the_host(play):
     assert play("collectives,link,calls", ["cuda:0"] * 2) == ["", ""]
 

@@ -10,6 +10,14 @@ namespace {
 
 constexpr const char* kFirstMeeting = "a first collective on CUDA";
 
+// Throws the communicator's failure, if it has one.
+bool is_in_progress(ncclComm_t native) {
+  ncclResult_t state = ncclSuccess;
+  nccl().ncclCommGetAsyncError(native, &state);
+  nccl().ncclCommGetAsyncError.check(state);
+  return state == ncclInProgress;
+}
+
 }  // namespace
 
 Nccl::Nccl()
@@ -32,13 +40,6 @@ Nccl& nccl() {
     return made.release();
   }();
   return *library;
-}
-
-Communicator& Communicator::of(Device& device, const keel_driver_group& group) {
-  if (!group.attached(&group)) {
-    group.attach(&group, new Communicator(device, group), [](void* self) { delete static_cast<Communicator*>(self); });
-  }
-  return *static_cast<Communicator*>(group.attached(&group));
 }
 
 Communicator::Communicator(Device& device, const keel_driver_group& group)
@@ -85,18 +86,18 @@ void Communicator::start_connecting() {
         cu().cuCtxPushCurrent_v2(context);
         const BesideCaptures beside;
         ncclComm_t native = nullptr;
-        nccl().ncclCommInitRank(&native, ranks, id, rank);
-        return Native(native);
+        const ncclResult_t status = nccl().ncclCommInitRank.unchecked(&native, ranks, id, rank);
+        Native made(native);  // Even a failure may leave one.
+        nccl().ncclCommInitRank.check(status);
+        while (is_in_progress(native)) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        return made;
       });
   connecting_ = task->get_future();
   start_thread("keel-nccl", [task] { (*task)(); }).detach();
 }
 
 int32_t Communicator::finish_connecting() {
-  if (connecting_.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
-    check_keel(group_.check(&group_));
-    return KEEL_LAUNCH_YIELDED;
-  }
+  if (const int32_t progress = meeting_.await(connecting_); progress != KEEL_LAUNCH_DONE) return progress;
   native_ =
       explain([] { return "NCCL did not connect the group, which KEEL_CUDA_NCCL=never would take through the host"; },
               [&] { return connecting_.get(); });
@@ -131,15 +132,26 @@ int32_t Communicator::connect(const keel_launch_args& args) {
   return stage_ == Stage::connecting ? finish_connecting() : KEEL_LAUNCH_DONE;
 }
 
+// The first call of a kind also connects, which may wait for a rank that has died.
+void Communicator::issue(const std::function<void(ncclComm_t)>& calls) {
+  abort_if_throws([&] {
+    for (calls(native()); is_in_progress(native()); std::this_thread::yield()) check_keel(group_.check(&group_));
+  });
+}
+
 void Communicator::check() {
+  abort_if_throws([&] {
+    check_keel(group_.check(&group_));
+    is_in_progress(native());
+  });
+}
+
+void Communicator::abort_if_throws(const std::function<void()>& body) {
   if (failure_) throw Error(*failure_);
   try {
-    check_keel(group_.check(&group_));
-    ncclResult_t error = ncclSuccess;
-    nccl().ncclCommGetAsyncError(native(), &error);
-    nccl().ncclCommGetAsyncError.check(error);
-  } catch (const Error& error) {
-    failure_ = error;
+    body();
+  } catch (...) {
+    failure_ = current_error();
     const BesideCaptures beside;
     native_.reset();
     throw;

@@ -1,9 +1,7 @@
 // A group's NCCL communicator, if its ranks can have one.
-//
-// NCCL does not compare the ranks' calls, and waits for ever. So no rank calls it until every rank has said that it is
-// about to make the same call: a rank that is late, gone or mistaken is then met as it is on the host.
 #pragma once
 
+#include <functional>
 #include <future>
 
 #include "drivers/common/meeting.h"
@@ -15,6 +13,8 @@ namespace keel::cuda {
 struct Nccl : Library {
   Nccl();
   [[nodiscard]] Error translate(int status) const override;
+  // With NCCL_COMM_BLOCKING=0 a call may return first, and only ncclCommGetAsyncError tells when it has been done.
+  [[nodiscard]] bool is_under_way(int status) const noexcept override { return status == ncclInProgress; }
   CUDA_NCCL_CALLS(KEEL_VENDOR_CALL)
 };
 
@@ -23,8 +23,7 @@ Nccl& nccl();
 
 class Communicator {
  public:
-  // The group keeps it.
-  static Communicator& of(Device& device, const keel_driver_group& group);
+  Communicator(Device& device, const keel_driver_group& group);
   ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -34,6 +33,8 @@ class Communicator {
   [[nodiscard]] Meeting& meeting() noexcept { return meeting_; }
   // Null if the ranks have settled on the host instead.
   [[nodiscard]] ncclComm_t native() const noexcept { return native_.get(); }
+  // Returns once what `calls` asked of NCCL is in the stream. A failure is the communicator's last.
+  void issue(const std::function<void(ncclComm_t)>& calls);
   // Throws if a collective in a stream may never end, having told NCCL to end it.
   void check();
 
@@ -49,11 +50,11 @@ class Communicator {
     uint8_t declines;
   };
 
-  Communicator(Device& device, const keel_driver_group& group);
   [[nodiscard]] std::string obstacle() const;
   void make_offer();
   void start_connecting();
   [[nodiscard]] int32_t finish_connecting();
+  void abort_if_throws(const std::function<void()>& body);
 
   Device& device_;
   const keel_driver_group& group_;

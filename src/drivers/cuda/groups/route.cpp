@@ -40,7 +40,7 @@ class NcclStep {
         agreement_(Agreement::on(transfer.call, transfer.group)) {}
 
   int32_t operator()(gpu::Stream& stream, const gpu::Frame& frame, const keel_launch_args& args) const {
-    Communicator& communicator = Communicator::of(as_cuda(stream.device()), transfer_.group);
+    auto& communicator = kept_by<Communicator>(transfer_.group, as_cuda(stream.device()));
     int32_t progress = communicator.connect(args);
     if (progress != KEEL_LAUNCH_DONE) return progress;
     if (!communicator.native()) return gpu::stage(transfer_, stream, frame, args);
@@ -48,7 +48,9 @@ class NcclStep {
     if (progress != KEEL_LAUNCH_DONE) return progress;
     stream.watch([&communicator] { communicator.check(); });
     const BesideCaptures beside;
-    issue(as_cuda(stream), communicator.native(), transfer_.source.place.in(frame), transfer_.target.place.in(frame));
+    communicator.issue([&](ncclComm_t comm) {
+      issue(as_cuda(stream), comm, transfer_.source.place.in(frame), transfer_.target.place.in(frame));
+    });
     return KEEL_LAUNCH_DONE;
   }
 
