@@ -138,6 +138,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
     for (int i = 0; i < option_count; ++i) all_options.append(" ").append(options[i]);
     header.architecture = strtol(std::string(between(all_options, "=sm_", " ")).c_str(), nullptr, 10);
     require(header.architecture > 0, NVRTC_ERROR_INVALID_OPTION, "there is a cubin only for a real architecture");
+    require(between(all_options, "--modify-stack-limit=", " ") == "false", NVRTC_ERROR_INVALID_OPTION,
+            "NVRTC would call setrlimit() for the whole process");
   });
   if (status != NVRTC_SUCCESS) return status;
 

@@ -65,10 +65,13 @@ std::string compiler_version() {
   return format("{}.{}", major, minor);
 }
 
-// Hopper's own instructions need the target with an "a".
+// Hopper's own instructions need the target with an "a". By default NVRTC lifts the whole process's limit on stacks
+// while it compiles.
 std::string compiler_options(int32_t architecture) {
-  return format("--gpu-architecture=sm_{}{} --std=c++17 --fmad=false --prec-div=true --prec-sqrt=true --ftz=false",
-                architecture, architecture == 90 ? "a" : "");
+  return format(
+      "--gpu-architecture=sm_{}{} --std=c++17 --fmad=false --prec-div=true --prec-sqrt=true --ftz=false "
+      "--modify-stack-limit=false",
+      architecture, architecture == 90 ? "a" : "");
 }
 
 std::string compile_to_cubin(const std::string& source, int32_t architecture) {

@@ -1,4 +1,6 @@
 // Keel's marks and ranges, passed on to NVIDIA's profilers.
+#include <atomic>
+
 #include "drivers/cuda/tables.h"
 #include "vendor/cuda/nvtx.h"
 
@@ -24,12 +26,25 @@ Nvtx& nvtx() {
   return *library;
 }
 
+// Each open GPU is told of a thread's mark, and one passes it on.
+constinit std::atomic<void*> speaker{nullptr};
+
+bool is_speaker(void* device) noexcept {
+  void* present = nullptr;
+  return speaker.compare_exchange_strong(present, device) || present == device;
+}
+
 // NVTX knows only threads. Its ranges nest in each, and those of a queue may end on another, so these are instants.
-void pass_mark(void* /*device*/, void* stream, int32_t kind, const char* text) noexcept {
-  if (!nvtx().loaded()) return;
+void pass_mark(void* device, void* stream, int32_t kind, const char* text) noexcept {
+  // The end of a range that began before a GPU was open must not end one of the program's own.
+  static constinit thread_local int64_t pushed = 0;
+  if (!nvtx().loaded() || (!stream && !is_speaker(device))) return;
   if (kind == KEEL_MARK_END) {
-    if (!stream) nvtx().nvtxRangePop.unchecked();
+    if (stream || pushed == 0) return;
+    --pushed;
+    nvtx().nvtxRangePop.unchecked();
   } else if (kind == KEEL_MARK_BEGIN && !stream) {
+    ++pushed;
     nvtx().nvtxRangePushA.unchecked(text);
   } else {
     nvtx().nvtxMarkA.unchecked(text);
@@ -39,6 +54,8 @@ void pass_mark(void* /*device*/, void* stream, int32_t kind, const char* text) n
 }  // namespace
 
 void load_profiler() { nvtx().find_and_load(); }
+
+void forget_profiled(void* device) noexcept { speaker.compare_exchange_strong(device, nullptr); }
 
 const keel_driver_profiler& profiler() noexcept {
   static const keel_driver_profiler table = [] {

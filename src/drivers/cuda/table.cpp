@@ -59,6 +59,10 @@ keel_driver make_table() noexcept {
   table.description = "NVIDIA GPUs, through CUDA's driver and NVRTC";
   table.device_count = device_count;
   table.device_open = device_open;
+  table.device_close = [](void* device) noexcept {
+    forget_profiled(device);
+    delete &as_device(device);
+  };
   table.find_table = find_table;
   return table;
 }

@@ -15,6 +15,7 @@ extern const keel_driver_sharing kSharing;
 
 // Without NVTX, the feature "nvtx" is lost.
 void load_profiler();
+void forget_profiled(void* device) noexcept;
 const keel_driver_profiler& profiler() noexcept;
 
 }  // namespace keel::cuda

@@ -156,8 +156,12 @@ TEST(a_timeout_ends_the_wait_and_a_long_wait_seldom_polls) {
   assert_floats(tensor, FLOATS(5, 5));
 }
 
+/* Once each, however many GPUs are open. The double rejects the end of a range that it has not seen begin. */
 TEST(marks_and_ranges_reach_nvtx) {
+  assert_ok(keel_range_begin("before any GPU"));
   keel_queue *queue = new_queue(open_gpu(0), NONE);
+  open_gpu(1);
+  assert_ok(keel_range_end());
   const int64_t open = cuda_double_live("range");
   assert_ok(keel_range_begin("outer"));
   assert_string_equal(cuda_double_last_mark(), "outer");
