@@ -1,5 +1,6 @@
 // What ranks on two machines send each other, with mailboxes in place of MPI. One message is spoilt while the group
 // forms, is split or runs a collective. Both ranks then end, and neither asks its transport for what is not there.
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <map>

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <list>
 
@@ -42,6 +43,12 @@ void *tcp_listener = nullptr;
 sockaddr_in keels_door{}, own_door{};
 int own_listener = -1;
 
+int new_socket() {
+  const int number = socket(AF_INET, SOCK_STREAM, 0);
+  if (number < 0) abort();
+  return number;
+}
+
 sockaddr *as_address(sockaddr_in &address) { return reinterpret_cast<sockaddr *>(&address); }
 
 // Each span is an allocation of its own, and is freed as the transfer finishes, so any stray access is caught.
@@ -69,7 +76,7 @@ class TcpPeer : keel_transport_sink {
  public:
   TcpPeer() : keel_transport_sink{sizeof(keel_transport_sink), note_arrival, note_end} {
     if (calling_) {
-      socket_ = socket(AF_INET, SOCK_STREAM, 0);
+      socket_ = new_socket();
       require(connect(socket_, as_address(keels_door), sizeof keels_door) == 0, "the listener has gone");
     } else {
       require_ok(tcp->connect(format("tcp://127.0.0.1:{}", ntohs(own_door.sin_port)).c_str(), nullptr, 0, &theirs_));
@@ -193,7 +200,8 @@ class TcpPeer : keel_transport_sink {
         size_t end = sizeof front + front.bytes;
         uint64_t written = 0;
         if (front.id == kUcxWrite && heard_.size() >= end) std::memcpy(&written, &heard_[sizeof front + 8], 8);
-        if (heard_.size() < (end += written)) break;
+        end += written;
+        if (heard_.size() < end) break;
         FrameHeader header{};
         for (size_t at = sizeof front; front.id == 0 && at < end; at += sizeof header + header.bytes) {
           std::memcpy(&header, &heard_[at], sizeof header);
@@ -275,7 +283,7 @@ void open_doors() {
   require_ok(tcp->listen("tcp://127.0.0.1:0", nullptr, 0, &tcp_listener, &address));
   keels_door = own_door = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   keels_door.sin_port = htons(strtol(strrchr(address, ':') + 1, nullptr, 10));
-  own_listener = socket(AF_INET, SOCK_STREAM, 0);
+  own_listener = new_socket();
   socklen_t bytes = sizeof own_door;
   require(bind(own_listener, as_address(own_door), bytes) == 0 && listen(own_listener, 1) == 0 &&
               getsockname(own_listener, as_address(own_door), &bytes) == 0,
