@@ -311,12 +311,15 @@ static bool backlog_goes_first(keel_device *context, int64_t priority) {
 
 /* The system may hold up any of Keel's threads, so one round proves nothing against it. */
 TEST(priority_decides_which_backlog_goes_first) {
-  enum { ROUNDS = 30 };
   /* By default a context's commands take the whole device, and so cannot run side by side. */
   set_setting("KEEL_THREADS", NULL);
   set_setting("OMP_NUM_THREADS", NULL);
   keel_device *context = open_device(text_fact(device_facts(device), "name"), NONE);
-  int rounds = 0;
-  while (rounds < ROUNDS && !(backlog_goes_first(context, 1) && !backlog_goes_first(context, -1))) ++rounds;
-  assert_in_range(rounds, 0, ROUNDS - 1);
+  bool decided = false;
+  PATIENTLY_WHILE(!decided) {
+    void *scope = open_scope();
+    decided = backlog_goes_first(context, 1) && !backlog_goes_first(context, -1);
+    close_scope(scope);
+  }
+  assert_true(decided);
 }

@@ -5,8 +5,7 @@
 
 #include "conformance.h"
 
-/* The system may hold up any of Keel's threads, so one round proves nothing against an order. */
-enum { ROUNDS = 60, BACKLOG = 200, DEFAULT_DEPTH = 4096 };
+enum { BACKLOG = 200, DEFAULT_DEPTH = 4096 };
 #define A_SECOND INT64_C(1000000000)
 
 /* By default a context's commands take the whole device, and so cannot run side by side. */
@@ -52,9 +51,16 @@ static keel_queue *backlog(keel_device *context, int count, int64_t elements, co
 }
 
 struct race {
-  keel_queue *rival;
+  keel_queue *rival, *own;
   int64_t rival_had_done;
 };
+
+/* It occupies the device, so that neither gets a head start. */
+static keel_status start_both(void *user, keel_status status) {
+  const struct race *race = user;
+  if (!status) status = keel_queue_resume(race->own);
+  return status ? status : keel_queue_resume(race->rival);
+}
 
 static keel_status look_at_rival(void *user, keel_status status) {
   struct race *race = user;
@@ -67,26 +73,32 @@ static keel_status look_at_rival(void *user, keel_status status) {
   return status;
 }
 
-/* Resumes `first` and then a short queue of `options`. Gives whether `first` had done its BACKLOG when that ended. */
+/* Resumes `first` beside a short queue of `options`. Gives whether `first` had done its BACKLOG when that ended. */
 static bool stays_ahead(keel_device *context, keel_queue *first, const keel_attr *options, size_t count) {
   struct race *race = NEW(struct race);
   race->rival = first;
-  keel_queue *second = backlog(context, BACKLOG / 20, 1, options, count);
-  assert_ok(keel_queue_callback(second, look_at_rival, race, NULL));
-  assert_ok(keel_queue_resume(first));
-  assert_ok(keel_queue_resume(second));
+  race->own = backlog(context, BACKLOG / 20, 1, options, count);
+  assert_ok(keel_queue_callback(race->own, look_at_rival, race, NULL));
+  keel_queue *starter = new_queue(context, NONE);
+  assert_ok(keel_queue_occupy(starter, start_both, race, NULL));
+  assert_ok(keel_queue_synchronize(starter, PATIENCE));
   assert_ok(keel_device_synchronize(context, PATIENCE));
   return race->rival_had_done >= BACKLOG;
 }
 
-#define assert_rounds_in_a_row(wanted, condition)                                                                  \
-  do {                                                                                                             \
-    int in_a_row = 0;                                                                                              \
-    for (int round = 0; round < ROUNDS && in_a_row < (wanted); ++round) in_a_row = (condition) ? in_a_row + 1 : 0; \
-    assert_int_equal(in_a_row, wanted);                                                                            \
+/* The system may hold up any of Keel's threads, so one round proves nothing against an order. */
+#define assert_rounds_in_a_row(wanted, condition) \
+  do {                                            \
+    int in_a_row = 0;                             \
+    PATIENTLY_WHILE(in_a_row < (wanted)) {        \
+      void *round = open_scope();                 \
+      in_a_row = (condition) ? in_a_row + 1 : 0;  \
+      close_scope(round);                         \
+    }                                             \
+    assert_int_equal(in_a_row, wanted);           \
   } while (0)
 
-/* Each command is long enough that the whole backlog cannot end in the moment between two calls. */
+/* Each command is long enough that the backlog cannot end while a callback is being called. */
 static keel_queue *slow_backlog(keel_device *context, keel_attr option) {
   return backlog(context, BACKLOG, some_elements(), &option, 1);
 }
