@@ -31,7 +31,7 @@ typedef struct keel_attr {
   void *handle;
 } keel_attr;
 
-/* Initialisers, for C and C++: const keel_attr options[] = {KEEL_INT_ATTR("threads", 2)}; */
+/** Initialisers, for C and C++: const keel_attr options[] = {KEEL_INT_ATTR("threads", 2)}; */
 /* clang-format off */
 #define KEEL_INT_ATTR(name, value) {(name), KEEL_ATTR_INT, (value), 0, NULL, NULL, NULL, 0, NULL}
 #define KEEL_REAL_ATTR(name, value) {(name), KEEL_ATTR_REAL, 0, (value), NULL, NULL, NULL, 0, NULL}

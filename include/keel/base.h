@@ -104,7 +104,7 @@ KEEL_API const char *keel_status_name(keel_status status) KEEL_NOEXCEPT;
 /**
  * Explains this thread's most recent failed call: which argument, what was expected and what came.
  *
- * Never NULL; empty before the first failure. The text lasts until the thread's next failed call.
+ * Never NULL. As with errno, read or copy it at once: the thread's next call may replace it, even one that succeeds.
  * @since 1.0
  */
 KEEL_API const char *keel_last_error(void) KEEL_NOEXCEPT;

@@ -47,7 +47,7 @@ typedef struct keel_program_node {
   const keel_custom_op *custom; /**< The definition of a user's operator, or NULL for a built-in one. */
 } keel_program_node;
 
-#define KEEL_PREPARE_NO_FUSION 1U
+#define KEEL_PREPARE_NO_FUSION 1U /**< Each node must run by itself. */
 
 /** The arguments of `prepare`. `nodes` lasts as long as the program, and the rest until the call returns. */
 typedef struct keel_prepare_args {

@@ -162,7 +162,8 @@ KEEL_API keel_status keel_tensor_fill(keel_tensor *tensor, double value, keel_qu
                                       keel_event **out_event) KEEL_NOEXCEPT;
 
 /**
- * Copies the elements to dense host memory, which must be exactly their size. It is a run with no queue.
+ * Copies the elements to dense host memory, which must be exactly their size. It is a run with no queue, so it
+ * does not wait for commands in any queue.
  * @since 1.0
  */
 KEEL_API keel_status keel_tensor_read(keel_tensor *tensor, void *data, size_t bytes) KEEL_NOEXCEPT;

@@ -443,7 +443,7 @@ functions! {
     fn keel_status_name(status: keel_status) -> *const c_char;
     /// Explains this thread's most recent failed call: which argument, what was expected and what came.
     ///
-    /// Never NULL; empty before the first failure. The text lasts until the thread's next failed call.
+    /// Never NULL. As with errno, read or copy it at once: the thread's next call may replace it, even one that succeeds.
     fn keel_last_error() -> *const c_char;
     /// Makes the operator known to this process, until the registration's last release. Graphs and operators that use it
     /// keep working after that. keel_schema_find() gives its schema for as long; keel_schema_list() leaves it out.
@@ -1223,7 +1223,8 @@ functions! {
     /// Sets every element to `value`, as the operator `fill` does. For an i64 that no double holds, copy from a view of one
     /// element with strides of 0.
     fn keel_tensor_fill(tensor: *mut keel_tensor, value: f64, queue: *mut keel_queue, out_event: *mut *mut keel_event) -> keel_status;
-    /// Copies the elements to dense host memory, which must be exactly their size. It is a run with no queue.
+    /// Copies the elements to dense host memory, which must be exactly their size. It is a run with no queue, so it
+    /// does not wait for commands in any queue.
     fn keel_tensor_read(tensor: *mut keel_tensor, data: *mut c_void, bytes: usize) -> keel_status;
     /// The reverse of keel_tensor_read().
     fn keel_tensor_write(tensor: *mut keel_tensor, data: *const c_void, bytes: usize) -> keel_status;
