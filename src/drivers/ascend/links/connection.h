@@ -39,7 +39,7 @@ class Connection final : public Endpoint {
   enum class Kind : uint64_t {
     message = 0x6B48'0001'0000'0000,  // Its parts follow.
     offer,
-    pull,  // The frame goes on with the offsets at which a part must end.
+    pull,  // The frame goes on with its cuts: the rising offsets, inside the message, at which a part must end.
     data,  // The parts of what was pulled follow.
     decline,
     ping,  // HCCL tells only a sender that its peer has gone.
@@ -48,7 +48,7 @@ class Connection final : public Endpoint {
     Kind kind;
     keel_envelope envelope;
     int64_t bytes;
-    uint64_t offer;
+    uint64_t offer;  // Each side counts its own from 1.
   };
   // One raw message. The last of a transfer's finishes it.
   struct Outgoing {
@@ -86,6 +86,7 @@ class Connection final : public Endpoint {
   uint64_t last_offer_ = 0;
   std::map<uint64_t, keel_transfer*> offered_;
 
+  uint64_t last_offer_heard_ = 0;
   std::map<uint64_t, keel_transfer*> pulled_;
   HcclMessage probed_ = nullptr;
   int probed_bytes_ = 0;

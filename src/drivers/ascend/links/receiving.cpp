@@ -9,8 +9,8 @@ namespace {
 
 constexpr size_t kMostBuffers = 64;  // Of HcclRawImrecvScatter().
 
-void expect(bool holds) {
-  if (!holds) fail(KEEL_PROTOCOL_ERROR, "the peer does not speak this version of Keel's protocol over HCCL");
+void expect(bool holds, const char* otherwise) {
+  if (!holds) fail(KEEL_PROTOCOL_ERROR, "the peer sent {}", otherwise);
 }
 
 size_t most_buffers() noexcept { return raw().HcclRawImrecvScatter ? kMostBuffers : 1; }
@@ -52,15 +52,16 @@ bool Connection::start_receive() {
   size_t count = 0;
   SpanCursor after = cursor_;
   if (awaiting_) {
-    expect(probed_bytes_ > 0 && probed_bytes_ <= after.left());
+    expect(probed_bytes_ > 0 && probed_bytes_ <= after.left(), "a part of the wrong size");
     for (int left = probed_bytes_; left > 0; left -= counts[count++]) {
       const std::span<std::byte> piece = after.take(left);
-      expect(count < most_buffers());
+      expect(count < most_buffers(), "a part that runs past a cut");
       buffers[count] = piece.data();
       counts[count] = static_cast<int>(piece.size());
     }
   } else {
-    expect(probed_bytes_ > 0 && std::cmp_less_equal(probed_bytes_, sizeof(Frame) + KEEL_MAX_PIECES * sizeof(int64_t)));
+    expect(probed_bytes_ > 0 && std::cmp_less_equal(probed_bytes_, sizeof(Frame) + KEEL_MAX_PIECES * sizeof(int64_t)),
+           "a frame of the wrong size");
     incoming_.resize(probed_bytes_);
     buffers[count] = incoming_.data();
     counts[count++] = probed_bytes_;
@@ -98,45 +99,55 @@ bool Connection::receive(keel_transport_sink* sink) {
 
 keel_transfer& Connection::take_offered(uint64_t offer) {
   const auto node = offered_.extract(offer);
-  expect(!node.empty());
+  expect(!node.empty(), "a frame about a message that is not on offer");
   return *node.mapped();
 }
 
 void Connection::hear_frame(keel_transport_sink& sink) {
   Frame frame{};
-  expect(incoming_.size() >= sizeof frame && incoming_.size() % sizeof(int64_t) == 0);
+  expect(incoming_.size() >= sizeof frame, "a frame of the wrong size");
   std::memcpy(&frame, incoming_.data(), sizeof frame);
+  expect(frame.kind >= Kind::message && frame.kind <= Kind::ping,
+         "a frame of an unknown kind, so it does not speak this version of Keel's protocol over HCCL");
+  const size_t more = incoming_.size() - sizeof frame;
+  expect(frame.kind == Kind::pull ? more % sizeof(int64_t) == 0 : more == 0, "a frame of the wrong size");
   switch (frame.kind) {
     case Kind::message:
-      expect(frame.bytes >= 0 && frame.bytes <= kEagerBytes);
+      expect(frame.bytes >= 0 && frame.bytes <= kEagerBytes, "a message of the wrong size");
       incoming_.resize(frame.bytes);
       incoming_span_ = {incoming_.data(), frame.bytes};
       cursor_ = SpanCursor({&incoming_span_, 1, frame.bytes});
       awaiting_ = frame;
       break;
     case Kind::offer:
-      expect(frame.offer != 0 && frame.bytes > kEagerBytes);
+      expect(frame.bytes > kEagerBytes, "an offer of the wrong size");
+      // With one number for two, the parts of one could finish the fetch of the other.
+      expect(frame.offer == ++last_offer_heard_, "an offer out of turn");
       sink.arrived(&sink, &frame.envelope, frame.bytes, nullptr,
                    reinterpret_cast<void*>(frame.offer));  // NOLINT(performance-no-int-to-ptr)
       break;
     case Kind::pull: {
-      std::vector<int64_t> cuts((incoming_.size() - sizeof frame) / sizeof(int64_t));
+      std::vector<int64_t> cuts(more / sizeof(int64_t));
       std::copy(incoming_.begin() + sizeof frame, incoming_.end(), reinterpret_cast<std::byte*>(cuts.data()));
       keel_transfer& transfer = take_offered(frame.offer);
+      for (int64_t last = 0; const int64_t cut : cuts) {
+        expect(cut > last && cut < transfer.bytes, "cuts that are out of order, or outside the message");
+        last = cut;
+      }
       queue({.kind = Kind::data, .offer = frame.offer});
       queue_parts(transfer, cuts);
       break;
     }
     case Kind::data:
-      expect(pulled_.contains(frame.offer));
+      expect(pulled_.contains(frame.offer), "the parts of a message that was not pulled");
       cursor_ = SpanCursor(*pulled_[frame.offer]);
       awaiting_ = frame;
       break;
     case Kind::decline:
       sink.finished(&sink, &take_offered(frame.offer));
       break;
-    default:
-      expect(frame.kind == Kind::ping);
+    case Kind::ping:
+      break;
   }
 }
 

@@ -101,7 +101,7 @@ void Connection::queue(const Frame& frame, std::span<const int64_t> cuts) {
 void Connection::queue_parts(keel_transfer& transfer, std::span<const int64_t> cuts) {
   for (SpanCursor cursor(transfer); cursor.left() > 0;) {
     const int64_t done = transfer.bytes - cursor.left();
-    while (!cuts.empty() && cuts.front() <= done) cuts = cuts.subspan(1);
+    if (!cuts.empty() && cuts.front() == done) cuts = cuts.subspan(1);
     outgoing_.push_back({.part = cursor.take(std::min(kLargestPart, cuts.empty() ? INT64_MAX : cuts.front() - done))});
   }
   outgoing_.back().finishes = &transfer;
