@@ -7,11 +7,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <list>
 
 #include "checks.h"
-#include "comm/transport_plugins.h"
-#include "spoil.h"
+#include "peer.h"
 #include "target.h"
 
 namespace keel::fuzz {
@@ -36,7 +34,6 @@ struct [[gnu::packed]] UcxHeader {
 };
 constexpr uint8_t kUcxWrite = 33;  // Its second word counts bytes that follow it.
 constexpr int64_t kOfferedBytes = 132'000;
-constexpr std::byte kFilling{0x6B};
 
 const keel_transport *tcp = nullptr;
 void *tcp_listener = nullptr;
@@ -51,30 +48,9 @@ int new_socket() {
 
 sockaddr *as_address(sockaddr_in &address) { return reinterpret_cast<sockaddr *>(&address); }
 
-// Each span is an allocation of its own, and is freed as the transfer finishes, so any stray access is caught.
-struct Parcel : keel_transfer {
-  Parcel(int64_t total, int64_t pieces, std::byte filling) {
-    for (int64_t i = 0; i < pieces; ++i) {
-      auto &piece = memory.emplace_back(total * (i + 1) / pieces - total * i / pieces, filling);
-      list.push_back({piece.data(), std::ssize(piece)});
-    }
-    static_cast<keel_transfer &>(*this) = {list.data(), list.size(), total};
-  }
-  void finish() {
-    require(!std::exchange(finished, true), "a transfer finished twice");
-    filled =
-        std::ranges::all_of(memory, [](auto &piece) { return piece.front() == kFilling && piece.back() == kFilling; });
-    memory.clear();
-  }
-
-  std::list<std::vector<std::byte>> memory;
-  std::vector<keel_span> list;
-  bool finished = false, filled = false;
-};
-
-class TcpPeer : keel_transport_sink {
+class TcpPeer : TransportPeer {
  public:
-  TcpPeer() : keel_transport_sink{sizeof(keel_transport_sink), note_arrival, note_end} {
+  TcpPeer() : TransportPeer(*tcp) {
     if (calling_) {
       socket_ = new_socket();
       require(connect(socket_, as_address(keels_door), sizeof keels_door) == 0, "the listener has gone");
@@ -87,20 +63,14 @@ class TcpPeer : keel_transport_sink {
     setsockopt(socket_, SOL_SOCKET, SO_LINGER, &abrupt, sizeof abrupt);
     setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
-  TcpPeer(const TcpPeer &) = delete;
-  TcpPeer &operator=(const TcpPeer &) = delete;
-  ~TcpPeer() {
-    if (theirs_) tcp->destroy(theirs_);
-    close(socket_);
-  }
+  ~TcpPeer() override { close(socket_); }
 
   void converse() {
     const bool greeted = greet();
     for (uint64_t turns = greeted ? 1 + below(4) : 0; turns > 0 && !ended_; --turns) {
       (this->*pick({&TcpPeer::tell, &TcpPeer::offer, &TcpPeer::offer, &TcpPeer::fetch, &TcpPeer::fetch}))();
     }
-    require(!ended_ || has_struck(), "a faultless peer was dropped");
-    if (greeted && !ended_) reach(has_struck() ? "unharmed" : "faultless");
+    if (greeted) require_unbroken();
     shutdown(socket_, SHUT_WR);
     while (!ended_) {
       pump();
@@ -109,28 +79,9 @@ class TcpPeer : keel_transport_sink {
   }
 
  private:
-  static int32_t note_arrival(keel_transport_sink *sink, const keel_envelope * /*envelope*/, int64_t bytes,
-                              const void *data, void *offer) {
-    auto &self = *static_cast<TcpPeer *>(sink);
-    const auto *const first = static_cast<const std::byte *>(data);
-    self.message_.assign(first, offer ? first : first + bytes);
-    self.arrived_bytes_ = bytes;
-    self.offer_ = offer;
-    return 1;
-  }
-  static void note_end(keel_transport_sink * /*sink*/, keel_transfer *transfer) {
-    static_cast<Parcel *>(transfer)->finish();
-  }
-
-  // Lets Keel work, and takes what it has sent.
-  void pump() {
-    int32_t state = KEEL_TRANSPORT_IDLE;
-    if (!theirs_) {
-      require_ok(tcp->accept(tcp_listener, &theirs_));
-    } else if (const keel_status status = tcp->progress(theirs_, this, &state); !accepted(status)) {
-      require(status == KEEL_PEER_LOST || status == KEEL_PROTOCOL_ERROR, keel_status_name(status));
-      ended_ = true;
-    }
+  bool pump() override {
+    const bool moved = theirs_ && progress();
+    if (!theirs_) require_ok(tcp->accept(tcp_listener, &theirs_));
     static std::array<char, 1 << 16> room;
     const ssize_t bytes = recv(socket_, room.data(), room.size(), MSG_DONTWAIT);
     if (bytes > 0) heard_.append(room.data(), bytes);
@@ -138,15 +89,7 @@ class TcpPeer : keel_transport_sink {
       reach("dropped a caller");
       ended_ = true;
     }
-    quiet_ = bytes > 0 || state == KEEL_TRANSPORT_MOVED ? 0 : quiet_ + 1;
-  }
-
-  // After damage, what is awaited may never come.
-  bool await(const auto &has_come) {
-    for (quiet_ = 0; !has_come(); pump()) {
-      if (ended_ || (has_struck() && quiet_ > 4)) return false;
-    }
-    return true;
+    return moved || bytes > 0;
   }
 
   void write(const void *data, size_t bytes) {
@@ -217,8 +160,7 @@ class TcpPeer : keel_transport_sink {
     const std::vector body(pick({0, 1, 100, 5000}), kFilling);
     arrived_bytes_ = -1;
     say(FrameKind::message, 0, body);
-    await([&] { return arrived_bytes_ >= 0; });
-    require(message_ == body || has_struck(), "a message has changed");
+    require_message(body);
   }
 
   void offer() {
@@ -229,27 +171,21 @@ class TcpPeer : keel_transport_sink {
     if (arrived_bytes_ > 2 * kOfferedBytes || one_in(6)) {
       tcp->decline(theirs_, offer_);
     } else {
-      Parcel &parcel = parcels_.emplace_back(arrived_bytes_, pick({1, 3, 300}), std::byte{0});
-      int32_t finished = 0;
-      require_ok(tcp->fetch(theirs_, offer_, &parcel, &finished));
+      const Parcel &parcel = start_fetch(offer_, arrived_bytes_, pick({1, 3, 300}));
       hear(FrameKind::fetch);
       const auto first = static_cast<int64_t>(below(kOfferedBytes));
       for (const int64_t bytes : {first, kOfferedBytes - first}) {
         say(FrameKind::data, number, std::vector(bytes, kFilling));
       }
       say(FrameKind::done, number);
-      await([&] { return parcel.finished; });
-      require(parcel.filled || has_struck(), "a large message has changed");
+      require_fetched(parcel);
     }
     hear(FrameKind::release);
   }
 
   // The places are only ever written into Keel's frames, which the fuzzer drops.
   void fetch() {
-    Parcel &parcel = parcels_.emplace_back(kOfferedBytes, pick({1, 3, 300}), kFilling);
-    const keel_envelope envelope{};
-    int32_t finished = 0;
-    require_ok(tcp->send(theirs_, &envelope, &parcel, &finished));
+    const Parcel &parcel = start_send(kOfferedBytes, pick({1, 3, 300}));
     const uint64_t number = ++offers_heard_;
     hear(FrameKind::offer);
     if (!one_in(6)) {
@@ -265,20 +201,12 @@ class TcpPeer : keel_transport_sink {
 
   bool calling_ = one_in(2);
   int socket_ = -1;
-  void *theirs_ = nullptr;
-  bool ended_ = false;
-  int64_t quiet_ = 0;
   std::string heard_;
-  std::list<Parcel> parcels_;
   uint64_t offers_heard_ = 0;
-  std::vector<std::byte> message_;
-  int64_t arrived_bytes_ = -1;
-  void *offer_ = nullptr;
 };
 
 void open_doors() {
-  setenv("KEEL_PLUGIN_PATH", KEEL_BUILT_PLUGINS, 1);
-  require_ok(guard([] { tcp = &find_transport_plugin("tcp"); }));
+  tcp = &built_transport("tcp");
   const char *address = nullptr;
   require_ok(tcp->listen("tcp://127.0.0.1:0", nullptr, 0, &tcp_listener, &address));
   keels_door = own_door = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};

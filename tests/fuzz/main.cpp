@@ -19,10 +19,13 @@ constexpr unsigned kRoundSeconds = 60;
 constexpr const char *kModelDepths[] = {"it loaded", "it ran", "JSON", "expected"};
 constexpr Target kModels{"models", 20000, try_a_model_file, kModelDepths, open_model_files, close_model_files};
 constexpr const Target *kTargets[] = {
-    &kModels, &kTokens,  &kAddresses, &kSettings, &kOptions, &kTraces,
-    &kLinks,  &kSharing, &kMeetings,  &kLetters,  &kBoard,   &kFarLetters,
+    &kModels,     &kTokens,  &kAddresses, &kSettings, &kOptions, &kTraces,
+    &kLinks,      &kSharing, &kMeetings,  &kLetters,  &kBoard,   &kFarLetters,
 #ifdef KEEL_HAS_TCP
     &kFrames,
+#endif
+#ifdef KEEL_CANN_DOUBLE
+    &kHcclFrames,
 #endif
 };
 

@@ -16,7 +16,7 @@ struct Target {
   void (*close)() = [] {};
 };
 
-extern const Target kAddresses, kBoard, kFarLetters, kFrames, kLetters, kLinks, kMeetings, kOptions, kSettings,
-    kSharing, kTokens, kTraces;
+extern const Target kAddresses, kBoard, kFarLetters, kFrames, kHcclFrames, kLetters, kLinks, kMeetings, kOptions,
+    kSettings, kSharing, kTokens, kTraces;
 
 }  // namespace keel::fuzz
