@@ -42,9 +42,11 @@ KEEL_API keel_status keel_event_cancel(keel_event *event) KEEL_NOEXCEPT;
 
 /**
  * Describes the event in ints, without waiting: `ended` (0 or 1). Once a command has ended, well or badly, it adds:
- *  - `start_time_ns`: when it began. It is absent if the command was skipped, or cancelled before that;
+ *  - `start_time_ns`: when Keel first gave it to the device, which may still have been busy with the one before. It is
+ *    absent if the command was skipped, or cancelled before that;
  *  - `end_time_ns`: when Keel saw it end. Both are on CLOCK_MONOTONIC;
- *  - `device_ns`: how long it had the device, which leaves out interruptions. A callback has none, unless it occupies.
+ *  - `device_ns`: how long it had the device, which leaves out interruptions. It is 0 for a skipped command, and for a
+ *    callback that does not occupy the device.
  *
  * A link's request and an imported event have no times.
  * @since 1.0

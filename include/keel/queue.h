@@ -19,7 +19,7 @@ KEEL_BEGIN_DECLS
  * either way. It may call Keel, except to wait for its own queue.
  *
  * Returning a failure fails the command, with KEEL_DEVICE_ERROR in place of KEEL_TIMEOUT, which no command may have.
- * If the callback's last failed call gave that same status, its message goes along. See keel_set_last_error().
+ * If keel_last_error() then explains that same status, its text goes along. See keel_set_last_error().
  */
 typedef keel_status (*keel_callback_fn)(void *user, keel_status status);
 
@@ -27,7 +27,7 @@ typedef keel_status (*keel_callback_fn)(void *user, keel_status status);
  * Makes `message` this thread's keel_last_error(), and returns `status`. With KEEL_OK it changes nothing. A callback
  * explains its own failure with `return keel_set_last_error(KEEL_IO_ERROR, "the disk is full");`.
  *
- * `message` is UTF-8, and is cut short if it is long.
+ * `message` is UTF-8, and is cut short if it is long. NULL or an empty one stands for the name of the status.
  * @since 1.0
  */
 KEEL_API keel_status keel_set_last_error(keel_status status, const char *message) KEEL_NOEXCEPT;

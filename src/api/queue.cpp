@@ -18,7 +18,6 @@ keel_status submit_callback(keel_queue* queue, keel_callback_fn callback, void* 
 }  // namespace
 
 keel_status keel_set_last_error(keel_status status, const char* message) noexcept {
-  if (!message) return set_last_error(KEEL_INVALID_ARGUMENT, "message: expected a pointer, got NULL");
   return status == KEEL_OK ? KEEL_OK : set_last_error(status, message);
 }
 

@@ -518,7 +518,7 @@ static size_t split_and_release(keel_group *group, int times) {
 
 /* A farewell that is left waiting in MPI takes more than 512 bytes. */
 static void splits(void) {
-  enum { TIMES = 300 };
+  enum { TIMES = 1000 };
   pretend_machine(rank);
   keel_group *group = adopt(MPI_COMM_WORLD, PATIENCE);
   const size_t before = split_and_release(group, 100), after = split_and_release(group, TIMES);

@@ -23,7 +23,10 @@ keel_status call_once(PyObject* reference, keel_status status) {
   } catch (nb::python_error& error) {
     const nb::object exception = nb::borrow(error.value());
     error.discard_as_unraisable(function);
-    return keel_set_last_error(KEEL_INVALID_STATE, nb::repr(exception).c_str());
+    const nb::object text = nb::steal(PyObject_Repr(exception.ptr()));
+    const char* message = text ? PyUnicode_AsUTF8AndSize(text.ptr(), nullptr) : nullptr;
+    PyErr_Clear();  // Its __repr__ may have raised.
+    return keel_set_last_error(KEEL_INVALID_STATE, message);
   }
 }
 

@@ -24,7 +24,7 @@ struct Batch {
   std::vector<std::function<void()>> steps;
   std::function<void()> check;
   std::optional<Deadline> last_chance;  // Once that has thrown.
-  std::optional<Deadline> lost_at;      // While no wait can get onto the device.
+  int32_t failed_waits = 0;             // In a row, that could not get onto the device.
 };
 
 namespace {
@@ -254,12 +254,12 @@ void Stream::finish(Batch& batch) noexcept {
 // A wait that cannot get onto the device has not seen the work end, so it tries again. If the context goes on refusing,
 // the device is lost, and nothing else can be launched on that work's memory either.
 bool Stream::wait(Batch& batch, int64_t timeout_ns) {
-  constexpr int64_t kLostAfterNs = 250'000'000;
+  constexpr int32_t kMostFailedWaits = 250;
   Stream& stream = batch.stream;
   const Deadline deadline = Deadline::after(timeout_ns);
   bool reached = !batch.lane && batch.kept.empty() && batch.steps.empty();
   const auto attempt = [&] {
-    batch.lost_at.reset();
+    batch.failed_waits = 0;
     reached = stream.reach(batch, deadline);
     if (reached) stream.finish(batch);
   };
@@ -268,8 +268,7 @@ bool Stream::wait(Batch& batch, int64_t timeout_ns) {
       stream.device_.run(std::cref(attempt));  // A reference takes no memory.
       break;
     } catch (...) {
-      if (batch.lost_at && batch.lost_at->passed()) throw;
-      if (!batch.lost_at) batch.lost_at = Deadline::after(kLostAfterNs);
+      if (++batch.failed_waits >= kMostFailedWaits) throw;
       if (current_error().status() == KEEL_OUT_OF_MEMORY) stream.device_.take_this_thread();
     }
     if (deadline.passed()) break;

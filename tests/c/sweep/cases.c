@@ -208,7 +208,7 @@ SWEEP_TEST(keel_event_wait) { SWEEP(keel_event_wait(live.event, PATIENCE), ""); 
 
 SWEEP_TEST(keel_event_facts) { SWEEP_MAKING(facts, keel_event_facts(live.event, &made), ""); }
 
-SWEEP_TEST(keel_set_last_error) { SWEEP(keel_set_last_error(KEEL_OK, "all is well"), ""); }
+SWEEP_TEST(keel_set_last_error) { SWEEP(keel_set_last_error(KEEL_OK, "all is well"), "message"); }
 
 SWEEP_TEST(keel_event_cancel) { SWEEP(keel_event_cancel(live.event), ""); }
 

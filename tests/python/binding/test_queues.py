@@ -84,6 +84,18 @@ def test_an_exception_in_a_callback_is_reported_and_fails_the_command(queue, mon
         queue.synchronize(PATIENCE)
 
 
+def test_an_exception_that_cannot_be_printed_fails_the_command_likewise(queue, monkeypatch):
+    class UnprintableError(Exception):
+        def __repr__(self):
+            raise TypeError
+
+    def fail():
+        raise UnprintableError
+
+    monkeypatch.setattr(sys, "unraisablehook", lambda _: None)
+    assert status_of(queue.callback(fail).wait, PATIENCE) == Status.INVALID_STATE
+
+
 def test_an_event_says_when_its_command_ran(queue):
     inside = []
     before = time.monotonic_ns()

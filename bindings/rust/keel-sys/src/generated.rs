@@ -188,7 +188,7 @@ pub type keel_comparison = i32;
 /// either way. It may call Keel, except to wait for its own queue.
 ///
 /// Returning a failure fails the command, with KEEL_DEVICE_ERROR in place of KEEL_TIMEOUT, which no command may have.
-/// If the callback's last failed call gave that same status, its message goes along. See keel_set_last_error().
+/// If keel_last_error() then explains that same status, its text goes along. See keel_set_last_error().
 pub type keel_callback_fn = Option<unsafe extern "C" fn(*mut c_void, keel_status) -> keel_status>;
 /// Receives one line with no newline. Called from any thread, one call at a time. It must not call Keel.
 pub type keel_log_fn = Option<unsafe extern "C" fn(*mut c_void, i32, *const c_char)>;
@@ -581,9 +581,11 @@ functions! {
     /// Later commands of its queue run as usual. A command that has ended, or is too close to its end, keeps its result.
     fn keel_event_cancel(event: *mut keel_event) -> keel_status;
     /// Describes the event in ints, without waiting: `ended` (0 or 1). Once a command has ended, well or badly, it adds:
-    ///  - `start_time_ns`: when it began. It is absent if the command was skipped, or cancelled before that;
+    ///  - `start_time_ns`: when Keel first gave it to the device, which may still have been busy with the one before. It is
+    ///    absent if the command was skipped, or cancelled before that;
     ///  - `end_time_ns`: when Keel saw it end. Both are on CLOCK_MONOTONIC;
-    ///  - `device_ns`: how long it had the device, which leaves out interruptions. A callback has none, unless it occupies.
+    ///  - `device_ns`: how long it had the device, which leaves out interruptions. It is 0 for a skipped command, and for a
+    ///    callback that does not occupy the device.
     ///
     /// A link's request and an imported event have no times.
     fn keel_event_facts(event: *mut keel_event, out_facts: *mut *mut keel_facts) -> keel_status;
@@ -1035,7 +1037,7 @@ functions! {
     /// Makes `message` this thread's keel_last_error(), and returns `status`. With KEEL_OK it changes nothing. A callback
     /// explains its own failure with `return keel_set_last_error(KEEL_IO_ERROR, "the disk is full");`.
     ///
-    /// `message` is UTF-8, and is cut short if it is long.
+    /// `message` is UTF-8, and is cut short if it is long. NULL or an empty one stands for the name of the status.
     fn keel_set_last_error(status: keel_status, message: *const c_char) -> keel_status;
     /// Creates a queue. It takes the options of keel_queue_configure(), and:
     ///  - `name` (text, at most 63 bytes): what `keel top` shows;
