@@ -64,7 +64,8 @@ extern "C" __global__ void entry(u32* w) {{
 }}
 """
     image = nvrtc.compile(
-        "#define LANES 32\n" + source, [f"--gpu-architecture=sm_{ARCHITECTURE}", "-w", "--fmad=false"]
+        "#define LANES 32\n" + source,
+        [f"--gpu-architecture=sm_{ARCHITECTURE}", "-w", "--fmad=false", "--modify-stack-limit=false"],
     )
     return made(cuda.cuModuleGetFunction, made(cuda.cuModuleLoadData, image), b"entry")
 
