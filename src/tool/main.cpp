@@ -62,6 +62,7 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace keel::tool
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the pattern that complain() formats is checked when compiling.
 int main(int argc, char** argv) {
   try {
     return keel::tool::run(argc, argv);
