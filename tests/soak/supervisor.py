@@ -49,6 +49,19 @@ class Supervisor:
         self.last_progress[worker] = worker.progress, self.ticks
         self.samples.get(worker, []).clear()
 
+    def signs_of_life(self, worker):
+        """They tell a process that is stuck from one that a busy machine starves."""
+
+        def queues():
+            members = keel.Domain(DOMAIN).facts["members"]
+            return [queue for member in members if member["pid"] == worker.pid for queue in member["queues"]]
+
+        before, seconds = queues(), worker.patience / 10
+        time.sleep(seconds)
+        after = queues()
+        commands = sum(queue["completed"] for queue in after) - sum(queue["completed"] for queue in before)
+        return f"in {seconds} s more it ended {commands} commands, and its queues are {[q['state'] for q in after]}"
+
     def tick(self):
         time.sleep(TICK)
         self.ticks += 1
@@ -63,7 +76,7 @@ class Supervisor:
             elif worker.progress != progress:
                 self.last_progress[worker] = worker.progress, self.ticks
             elif (self.ticks - since) * TICK > worker.patience:
-                self.find(f"{worker.name}: hang: no progress in {worker.patience} s")
+                self.find(f"{worker.name}: hang: no progress in {worker.patience} s; {self.signs_of_life(worker)}")
                 self.breakdowns += 1
                 worker.show_stacks()
                 worker.kill()
