@@ -41,13 +41,14 @@ class StreamFence {
   StreamFence(const StreamFence&) = delete;
   StreamFence& operator=(const StreamFence&) = delete;
   ~StreamFence() {
+    if (reach_ != Reach::streamed) return;
 #ifdef __x86_64__
-    if (reach_ == Reach::streamed) __builtin_ia32_sfence();
+    __builtin_ia32_sfence();
 #endif
   }
 
  private:
-  [[maybe_unused]] Reach reach_;
+  Reach reach_;
 };
 
 }  // namespace keel::host
