@@ -24,8 +24,9 @@ with keel.Device("host", threads=2) as device:
     os.sched_setaffinity(0, home)
     op = keel.Op("linear", device=device, weight=np.ones((1024, 1024), np.float32))
     x = np.ones((256, 1024), np.float32)
-    op(x)
-    (task,) = (path.parent for path in pathlib.Path("/proc/self/task").glob("*/comm") if "tile" in path.read_text())
+    while not (names := [p for p in pathlib.Path("/proc/self/task").glob("*/comm") if "tile" in p.read_text()]):
+        op(x)  # The helper takes its name only once it has had a core.
+    task = names[0].parent
     helper = int(task.name)
     os.sched_setaffinity(helper, everywhere)
     give_up = time.monotonic() + 30
@@ -58,8 +59,9 @@ forbid(203)
 with keel.Device("host", threads=2) as device:
     op = keel.Op("linear", device=device, weight=np.ones((1024, 1024), np.float32))
     x = np.ones((256, 1024), np.float32)
-    op(x)
-    (task,) = (path.parent for path in pathlib.Path("/proc/self/task").glob("*/comm") if "tile" in path.read_text())
+    while not (names := [p for p in pathlib.Path("/proc/self/task").glob("*/comm") if "tile" in p.read_text()]):
+        op(x)  # The helper takes its name only once it has had a core.
+    task = names[0].parent
     print(task.name, flush=True)
     while not select.select([0], [], [], 0)[0]:
         op(x)
