@@ -68,22 +68,13 @@ class Correspondent {
   keel_queue *queue_ = nullptr;
 };
 
-using Mappings = std::vector<std::pair<std::byte *, std::byte *>>;
-
-Mappings shared_mappings() {
-  Mappings found;
+// The first letter of the only collective so far, once it has been written. Its text starts with the operator.
+Letter *find_letter(const char *collective) {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     std::byte *start = nullptr, *end = nullptr;
     if (line.find("/memfd:keel") == std::string::npos || sscanf(line.c_str(), "%p-%p", &start, &end) != 2) continue;
-    found.emplace_back(start, end);
-  }
-  return found;
-}
-
-// The first letter of the only collective so far, once it has been written. Its text starts with the operator.
-Letter *find_letter(const Mappings &mappings, const char *collective) {
-  for (const auto &[start, end] : mappings) {
+    if (end - start == getpagesize()) continue;  // A pulse, which another thread may unmap at any moment.
     if (reinterpret_cast<comm::Desk *>(start)->magic != comm::kGroupMagic) continue;
     for (std::byte *at = start + sizeof(comm::Desk); at + sizeof(Letter) <= end; at += alignof(Letter)) {
       auto *const letter = reinterpret_cast<Letter *>(at);
@@ -99,16 +90,14 @@ void try_a_letter() {
   const std::string name = format("fuzz-{:x}", shmem::random_number());
   const int64_t count = pick({2, 8, 1000, 40'000});
   const char *const collective = pick({"all_reduce", "all_to_all", "broadcast"});
-  while (!shared_mappings().empty()) usleep(50);  // One of Keel's threads may still be letting the last group go.
   std::optional<Correspondent> writer;
   std::thread joining([&] { writer.emplace(name, 0, count); });
   Correspondent reader(name, 1, count);
   joining.join();
 
-  const Mappings mappings = shared_mappings();
   writer->start(collective);
   Letter *letter = nullptr;
-  while (!(letter = find_letter(mappings, collective))) usleep(50);
+  while (!(letter = find_letter(collective))) usleep(50);
   if (strikes(8)) std::memset(letter->text, 'x', sizeof letter->text);
   if (strikes(6)) letter->delivery = static_cast<comm::Delivery>(below(4));
   if (strikes(6)) letter->rounds = awkward_number();
