@@ -3,7 +3,7 @@
 
 #define A_GLIMPSE INT64_C(100000)
 
-enum { ROWS_PER_THREAD = 128, DEPTH = 512, COLUMNS = 1024 };
+enum { LEAST_ROWS = 256, ROWS_PER_THREAD = IS_SANITIZED ? 16 : 128, DEPTH = 512, COLUMNS = 1024 };
 
 /* One linear, with many tiles for each thread. */
 struct long_job {
@@ -17,7 +17,7 @@ struct long_job {
 
 static struct long_job new_job(int64_t threads) {
   struct long_job job = {.host = open_host(threads)};
-  const int64_t rows = ROWS_PER_THREAD * (1 + int_fact(device_facts(job.host), "threads"));
+  const int64_t rows = LEAST_ROWS + ROWS_PER_THREAD * (int_fact(device_facts(job.host), "threads") - 1);
   job.elements = (size_t)rows * COLUMNS;
   job.queue = new_queue(job.host, NONE);
   job.op = new_op(job.host, "linear", ATTRS(constant_attr("weight", noise(job.host, 1, SHAPE(COLUMNS, DEPTH)))));
