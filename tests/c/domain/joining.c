@@ -229,7 +229,8 @@ struct victim {
 /* Gives what got through. */
 static int intrude(void *argument) {
   /* The way to the folder may lead through one that only its owner can enter, such as /root. */
-  if (chdir(getenv("XDG_RUNTIME_DIR")) != 0 || setenv("XDG_RUNTIME_DIR", "/proc/self/cwd", true) != 0) return 1;
+  if (chdir(case_text("%s", getenv("XDG_RUNTIME_DIR"))) != 0 || setenv("XDG_RUNTIME_DIR", "/proc/self/cwd", true) != 0)
+    return 1;
   if (setgid(NOBODY) != 0 || setuid(NOBODY) != 0) return 1;
   keel_facts *facts = NULL;
   if (try_to_join(DOMAIN) != KEEL_PERMISSION_DENIED) return 2;
