@@ -73,11 +73,13 @@ class UnderAnMpi:
         if (trial := run(*isolated, "sh", "-c", "ip link add type veth && mount -t sysfs sysfs /sys")).returncode != 0:
             self.skipTest(f"network namespaces cannot be made here: {trial.stderr.strip()}")
         command = [*isolated, sys.executable, HERE / "two_hosts.py", self.name, "3", self.caller, "namespaces"]
+        finished = run(*LIMITED, *command, **LOCAL)
         if self.name == "mpich":
-            finished = run(*LIMITED, *command, **LOCAL)
             self.assertEqual(finished.returncode, 42, finished)
         else:
-            self.assertEqual(lines_of(*command, **LOCAL), ["namespaces"] * 3)
+            # Open MPI's launcher warns, harmlessly, if its remote shell starts before it has called setpgid().
+            complaints = [line for line in finished.stderr.splitlines() if "plm:rsh: Warning: setpgid" not in line]
+            self.assertEqual((finished.returncode, finished.stdout, complaints), (0, "namespaces\n" * 3, []))
 
     def test_the_callers_mpi_is_left_as_it_was(self):
         self.scenario(2, "manners")
