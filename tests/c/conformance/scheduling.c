@@ -1,7 +1,6 @@
 /* Policies, changing a queue, inheritance and callbacks that yield. */
 #include <pthread.h>
 #include <sched.h>
-#include <time.h>
 
 #include "conformance.h"
 
@@ -25,12 +24,12 @@ static keel_facts *facts_of(keel_queue *one) {
 }
 
 static void await_fact(keel_queue *one, const char *name, int64_t least, int64_t most) {
-  for (const time_t start = time(NULL); time(NULL) - start <= PATIENCE / A_SECOND;) {
+  PATIENTLY_WHILE(true) {
     void *scope = open_scope();
     const int64_t value = queue_fact(one, name);
     close_scope(scope);
     if (value >= least && value <= most) return;
-    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    pause_for(200000);
   }
   fail_with("%s stayed at %lld", name, (long long)queue_fact(one, name));
 }
