@@ -1,7 +1,7 @@
 // How a test steers the double for CUDA, which runs kernels on the CPU. Its libcuda.so.1 exports these.
 //
 // It also reads the environment:
-//   CUDA_DOUBLE_ARCH     90, the default, or 80
+//   CUDA_DOUBLE_ARCH     90, the default, or another such as 80 or 86, which has less shared memory
 //   CUDA_DOUBLE_DEVICES  how many devices there are; default 2
 //   CUDA_DOUBLE_MEMORY   each one's bytes; default 16 GiB
 //   CUDA_DOUBLE_PEERS    0 if they cannot reach each other's memory

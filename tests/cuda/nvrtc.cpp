@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include <clocale>
 #include <cstring>
 
 #include "shell.h"
@@ -142,6 +143,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
             "NVRTC would call setrlimit() for the whole process");
   });
   if (status != NVRTC_SUCCESS) return status;
+  // NVRTC before 12.6.2 leaves its caller's thread in this locale.
+  if (setting("CUDA_DOUBLE_VERSION", 13000) < 12070) uselocale(newlocale(LC_ALL_MASK, "C", nullptr));
 
   std::string binary;
   if (const char *const folder = getenv("CUDA_DOUBLE_SOURCES")) {

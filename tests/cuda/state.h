@@ -86,7 +86,10 @@ State &state();
 int64_t setting(const char *name, int64_t otherwise);
 inline int architecture() { return static_cast<int>(setting("CUDA_DOUBLE_ARCH", 90)); }
 inline size_t memory_bytes() { return setting("CUDA_DOUBLE_MEMORY", int64_t{16} << 30); }
-inline int most_shared_bytes() { return (architecture() >= 90 ? 227 : 163) << 10; }
+inline int most_shared_bytes() {
+  const int chip = architecture();
+  return (chip == 86 || chip == 89 || chip >= 120 ? 99 : chip >= 90 ? 227 : 163) << 10;
+}
 
 // What a call needs, each with all before it. `cleanup` does its work on a lost device too, so that leaks still show.
 enum class Needs { nothing, init, cleanup, context };

@@ -1,6 +1,7 @@
 #include "drivers/cuda/compiler.h"
 
 #include <algorithm>
+#include <clocale>
 #include <memory>
 
 #include "base/settings.h"
@@ -84,6 +85,9 @@ std::string compile_to_cubin(const std::string& source, int32_t architecture) {
   nvrtc().nvrtcCreateProgram(&program, source.c_str(), "keel.cu", 0, nullptr, nullptr);
   const auto destroy = [](nvrtcProgram made) { nvrtc().nvrtcDestroyProgram.unchecked(&made); };
   const std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, decltype(destroy)> owner(program);
+  // NVRTC before 12.6.2 leaves its caller's thread in the C locale, where Python takes files to be ASCII.
+  const auto restore = [](locale_t earlier) { uselocale(earlier); };
+  const std::unique_ptr<std::remove_pointer_t<locale_t>, decltype(restore)> locale(uselocale(nullptr));
   try {
     nvrtc().nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   } catch (const Error& error) {

@@ -1,4 +1,6 @@
 /* Devices and streams, and living beside another user of CUDA. */
+#include <locale.h>
+
 #include "cuda_suite.h"
 
 TEST(a_device_says_what_it_is) {
@@ -40,6 +42,33 @@ TEST(a_thread_keeps_its_context_or_its_lack_of_one) {
   assert_thread_is_left_in(NULL);
   assert_thread_is_left_in(use_device(1));
   assert_thread_is_left_in(use_device(0));
+}
+
+TEST(a_thread_keeps_its_locale_through_an_old_compiler) {
+  keel_tensor *tensor = zeros(open_gpu(0), SHAPE(2, 2)), *source = counting(open_host(1), SHAPE(2, 2));
+  set_setting("CUDA_DOUBLE_VERSION", "12040");
+  set_setting("CUDA_DOUBLE_SOURCES", temporary_folder());
+  set_setting("KEEL_KERNEL_CACHE", "off");
+  const int64_t before = cuda_double_calls("nvrtcCompileProgram");
+  assert_ok(keel_tensor_copy(transposed(tensor), source, NULL, NULL));
+  assert_true(cuda_double_calls("nvrtcCompileProgram") > before);
+  assert_ptr_equal(uselocale(LC_GLOBAL_LOCALE), LC_GLOBAL_LOCALE);
+}
+
+TEST(layers_of_few_rows_fit_in_the_shared_memory_of_a_chip_for_desktops) {
+  set_setting("CUDA_DOUBLE_ARCH", "86");
+  set_setting("CUDA_DOUBLE_SOURCES", temporary_folder());
+  set_setting("KEEL_KERNEL_CACHE", "off");
+  keel_device *device = open_gpu(0);
+  const int64_t outputs = 32 * int_fact(device_facts(device), "compute_units"); /* Two tiles for each group. */
+  for (int64_t depth = 512; depth <= 1024; depth += 128) {
+    keel_tensor *weight = new_tensor(device, KEEL_BF16, SHAPE(outputs, depth));
+    keel_op *op = new_op(device, "linear", ATTRS(constant_attr("weight", weight), text_attr("compute", "bf16")));
+    for (int64_t rows = 9; rows <= 16; ++rows) {
+      keel_tensor *x = new_tensor(device, KEEL_F32, SHAPE(rows, depth));
+      assert_ok(keel_op_run(op, TENSORS(x), TENSORS(new_tensor(device, KEEL_F32, SHAPE(rows, outputs))), NULL, NULL));
+    }
+  }
 }
 
 TEST(a_context_that_is_current_is_not_pushed_again) {

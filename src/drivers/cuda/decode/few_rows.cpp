@@ -114,7 +114,9 @@ bool plan_few_rows(gpu::Steps& steps, std::span<const Node> nodes) {
   // Neighbouring rows of input take opposite halves of the banks.
   constexpr int64_t kMostOwnInputBytes = 20 << 10;
   const int64_t pitch = round_up(depth, kStageDepth) + (rows > 1 ? 32 : 0);
-  const bool own_input = rows * pitch * 2 <= kMostOwnInputBytes;
+  const int64_t sums_bytes = rows * kFewRowsTeams * (2 * 16 + 1) * 4;
+  const int64_t spare_bytes = traits.most_shared_bytes / 1024 * 1024 - 2 * kFewRowsTeams * kStageBytes - sums_bytes;
+  const bool own_input = rows * pitch * 2 <= std::min(kMostOwnInputBytes, spare_bytes);
   Operand narrowed;
   Operand squares;
   if (!own_input) {
@@ -139,7 +141,7 @@ bool plan_few_rows(gpu::Steps& steps, std::span<const Node> nodes) {
   const int64_t tile_bytes = 16 * depth * 2;
   const int64_t groups = round_up(divide_up(tiles, std::max<int64_t>(kMostGroupBytes / tile_bytes, 1)), traits.units);
   const int64_t rounds = divide_up(tiles, groups) * divide_up(depth, kFewRowsTeams * kStageDepth);
-  const int64_t other_bytes = rows * (kFewRowsTeams * (2 * 16 + 1) * 4 + (own_input ? pitch * 2 : 0));
+  const int64_t other_bytes = sums_bytes + (own_input ? rows * pitch * 2 : 0);
   const int64_t stages_for_two = (traits.most_shared_bytes / 2 - other_bytes) / (kFewRowsTeams * kStageBytes);
   const int64_t stages = std::min({std::max<int64_t>(stages_for_two, 2), kMostStages, rounds});
   const int64_t shared_bytes =
