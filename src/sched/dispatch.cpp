@@ -291,25 +291,33 @@ void Engine::end_preemption(Queue& queue, const Command& command) noexcept {
                     .body = {.end_ns = arbiter_.now(), .number = command.sequence}});
 }
 
+// Waits for the oldest launch, and takes the brief ones that have ended behind it. Those that replace them then go in a
+// burst, for which a device need be woken only once.
 void Engine::retire(Turn& turn, Queue& queue, Deadline deadline) noexcept {
-  const Queue::Flight flight = queue.flights.front();
+  const std::span<const Queue::Flight> flights = queue.flights;  // Only the queue's actor changes them.
   step_out(turn, queue);
 
   const keel_driver& table = processor_->table();
-  const keel_status status = table.fence_wait(processor_->native(), flight.fence, deadline.remaining());
+  size_t landed = 0;
   std::optional<Error> failure;
-  if (status != KEEL_TIMEOUT) {
+  for (const Queue::Flight& flight : flights) {
+    if (landed > 0 && (failure || !flight.is_brief)) break;
+    const keel_status status =
+        table.fence_wait(processor_->native(), flight.fence, landed == 0 ? deadline.remaining() : 0);
+    if (status == KEEL_TIMEOUT) break;
     failure = attempt([&] { processor_->driver().check(status); });
     time_flight(queue, flight, failure.has_value());
     table.fence_destroy(processor_->native(), flight.fence);
+    ++landed;
   }
 
   turn.relock();
-  if (status == KEEL_TIMEOUT) return;
-  queue.flights.erase(queue.flights.begin());
-  arbiter_.finished(queue, flight.is_brief);
-  --flight.command->flights;
-  if (failure) flight.command->fail_with(*failure);
+  for (const Queue::Flight& flight : flights.first(landed)) {
+    arbiter_.finished(queue, flight.is_brief);
+    --flight.command->flights;
+  }
+  if (failure) flights[landed - 1].command->fail_with(*failure);
+  queue.flights.erase(queue.flights.begin(), queue.flights.begin() + static_cast<ptrdiff_t>(landed));
 }
 
 void Engine::begin(Turn& turn, Queue& queue) noexcept {

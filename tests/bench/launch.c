@@ -5,7 +5,7 @@
 
 #include "small_commands.h"
 
-enum { SIDE = 16, ITEMS = SIDE * SIDE, BATCH = 100, BATCHES = 41 };
+enum { SIDE = 16, ITEMS = SIDE * SIDE, BATCH = 100, BATCHES = 41, IN_FLIGHT = 16 };
 
 static const char *source =
     "kernel void add(global const float *a, global const float *b, global float *y) {"
@@ -17,6 +17,8 @@ static keel_queue *queue;
 static cl_command_queue bare_queue;
 static cl_kernel kernel;
 static cl_mem buffers[3];
+static cl_event events[IN_FLIGHT];
+static size_t next_event;
 
 static void check_opencl(cl_int status) {
   if (status == CL_SUCCESS) return;
@@ -48,12 +50,30 @@ static void prepare_bare(keel_device *device) {
   check_opencl(status);
 }
 
-static void launch_bare(void) {
+static void enqueue(cl_event *event) {
   const size_t items = ITEMS;
   for (cl_uint i = 0; i < 3; ++i) check_opencl(clSetKernelArg(kernel, i, sizeof(cl_mem), (void *)&buffers[i]));
-  check_opencl(clEnqueueNDRangeKernel(bare_queue, kernel, 1, NULL, &items, &items, 0, NULL, NULL));
+  check_opencl(clEnqueueNDRangeKernel(bare_queue, kernel, 1, NULL, &items, &items, 0, NULL, event));
 }
+static void launch_bare(void) { enqueue(NULL); }
 static void await_bare(void) { check_opencl(clFinish(bare_queue)); }
+
+/* The least that a library must do which tells of each launch's end and failure. */
+static void retire(cl_event *event) {
+  if (!*event) return;
+  check_opencl(clWaitForEvents(1, event));
+  check_opencl(clReleaseEvent(*event));
+  *event = NULL;
+}
+static void launch_with_event(void) {
+  cl_event *event = &events[next_event++ % IN_FLIGHT];
+  retire(event);
+  enqueue(event);
+}
+static void await_events(void) {
+  for (size_t i = 0; i < IN_FLIGHT; ++i) retire(&events[(next_event + i) % IN_FLIGHT]);
+}
+
 static void launch_direct(void) { submit(&sum, NULL, NULL); }
 static void launch_queued(void) { submit(&sum, queue, NULL); }
 static void await_queue(void) { check(keel_queue_synchronize(queue, KEEL_FOREVER)); }
@@ -68,6 +88,7 @@ static struct way {
     {"direct", launch_direct, nothing, nothing, {0}},
     {"queued_awaited", launch_queued, await_queue, nothing, {0}},
     {"bare_stream", launch_bare, nothing, await_bare, {0}},
+    {"bare_stream_with_events", launch_with_event, nothing, await_events, {0}},
     {"queued_stream", launch_queued, nothing, await_queue, {0}},
 };
 enum { WAYS = sizeof ways / sizeof *ways };

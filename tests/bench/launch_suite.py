@@ -14,10 +14,11 @@ from measure import progress, run_native
 from report import MICROSECONDS, Row
 
 TARGET = 1 / 1.1
+# Keel's way, the peer's, and the limit's.
 CASES = {
-    "a direct call": ("direct", "bare_awaited"),
-    "through a queue, each awaited": ("queued_awaited", "bare_awaited"),
-    "through a queue, back to back": ("queued_stream", "bare_stream"),
+    "a direct call": ("direct", "bare_awaited", None),
+    "through a queue, each awaited": ("queued_awaited", "bare_awaited", None),
+    "through a queue, back to back": ("queued_stream", "bare_stream", "bare_stream_with_events"),
 }
 
 # The shapes of their inputs.
@@ -39,9 +40,10 @@ def measure(_device: keel.Device, options: argparse.Namespace) -> Iterator[Row]:
     if options.threads:
         os.environ.update(POCL_MAX_PTHREAD_COUNT=str(options.threads))
     rounds = [run_native("launch", options.device) for _ in range(options.rounds)]
-    for case, ways in CASES.items():
-        own, bare = (statistics.median(one[way] for one in rounds) / 1000 for way in ways)
-        yield Row.time(case, own, {} if options.keel_only else {"OpenCL": bare}, None, round(TARGET, 2))
+    cost = {way: statistics.median(one[way] for one in rounds) / 1000 for way in rounds[0]}
+    for case, (own, bare, limit) in CASES.items():
+        peers = {} if options.keel_only else {"OpenCL": cost[bare]}
+        yield Row.time(case, cost[own], peers, cost[limit] if limit else None, round(TARGET, 2))
     for name in LONG_OPERATORS:
         waits = urgent_waits(options.device, name, ARRIVALS * options.rounds)
         for label, percentile in ("median", 50), ("p99", 99):

@@ -59,7 +59,12 @@ bool Marker::await_last(Deadline deadline) {
 bool Marker::wait(Deadline deadline) {
   cl_event last = events_.back().get();
   try {
-    if (!polling_.sees_end(last, deadline) && !await_last(deadline)) return false;
+    const cl_int status = status_of(last);
+    if (status == CL_COMPLETE && events_.size() == 1) return true;
+    if (status > CL_COMPLETE) {
+      if (deadline.passed()) return false;
+      if (!polling_.sees_end(last, deadline) && !await_last(deadline)) return false;
+    }
   } catch (...) {
     cl().clWaitForEvents.unchecked(1, &last);  // It may still be using its memory.
     throw;

@@ -1,4 +1,5 @@
 // elementwise, fill and activation.
+#include "drivers/gpu/device.h"
 #include "drivers/gpu/operators/rows/activation.h"
 #include "drivers/gpu/operators/rows/rows.h"
 
@@ -9,6 +10,9 @@ namespace {
 constexpr std::string_view kFunctions =
     "cast neg abs exp log sqrt rsqrt tanh add sub mul div min max activate "
     "sin cos pow equal less greater and or not where";
+
+// A CPU runs a group's lanes in turn, those with no work too, and that is most of a small call.
+constexpr int32_t kCpuLanes = 64;
 
 struct MapKernel {
   const char* name;
@@ -41,7 +45,8 @@ void run_map(Steps& steps, MapKernel kernel, std::initializer_list<Operand> oper
   std::vector<Argument> arguments{items, shape.back(), Hint{ready[0].rank()}, sizes};
   for (const Operand& operand : ready) arguments.emplace_back(operand.broadcast_to(shape));
   arguments.insert(arguments.end(), options);
-  steps.run({"maps.cl", kernel.name}, divide_up(items, kLanes * kernel.lane_items), moving(operands), arguments);
+  const int32_t lanes = steps.traits().is_cpu ? kCpuLanes : kLanes;
+  steps.run({"maps.cl", kernel.name, lanes}, divide_up(items, lanes * kernel.lane_items), moving(operands), arguments);
 }
 
 void map_floats(Steps& steps, std::string_view op, std::initializer_list<Operand> operands, float scalar,

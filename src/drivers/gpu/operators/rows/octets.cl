@@ -37,22 +37,25 @@ BULKY Octet gather8(GLOBAL const u8* first, int dtype, i64 step, int count) {
   return octet;
 }
 
-// f32, f16 or bf16. Those from `count` on are 0, as are all of an absent tensor.
-APART Octet fetch8(Tensor t, i64 at, i64 step, i64 count) {
+APART Octet fetch_octet(GLOBAL const u8* data, int dtype, i64 at, i64 step, i64 count) {
   Octet octet = {{0, 0, 0, 0, 0, 0, 0, 0}};
-  if (!present(t) || count <= 0) return octet;
-  GLOBAL const u8* const first = t.data + at * (t.dtype == F32 ? 4 : 2);
+  if (dtype == ABSENT || count <= 0) return octet;
+  GLOBAL const u8* const first = data + at * (dtype == F32 ? 4 : 2);
   if (step == 1 && count >= 8 && is_chunk(first)) {
     const Chunk low = *(GLOBAL const Chunk*)first;
     UNROLL for (int i = 0; i < 4; ++i) octet.word[i] = low.word[i];
-    if (t.dtype == F32) {
+    if (dtype == F32) {
       const Chunk high = ((GLOBAL const Chunk*)first)[1];
       UNROLL for (int i = 0; i < 4; ++i) octet.word[i + 4] = high.word[i];
     }
     return octet;
   }
-  return gather8(first, t.dtype, step, (int)lesser(count, 8));
+  return gather8(first, dtype, step, (int)lesser(count, 8));
 }
+
+// f32, f16 or bf16. Those from `count` on are 0, as are all of an absent tensor.
+// A Tensor that went to a function APART would be copied to memory by every lane, even one with no work.
+DEVICE Octet fetch8(Tensor t, i64 at, i64 step, i64 count) { return fetch_octet(t.data, t.dtype, at, step, count); }
 
 DEVICE float value_in(const Octet* octet, int dtype, int i) {
   return dtype == F32 ? as_float(octet->word[i]) : half_of(dtype, octet->word[i / 2], i % 2);

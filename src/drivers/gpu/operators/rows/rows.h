@@ -7,7 +7,7 @@
 
 namespace keel::gpu::rowwise {
 
-inline constexpr int64_t kLanes = 256;  // In a group of any of these kernels.
+inline constexpr int64_t kLanes = 256;  // In a group of any of these kernels, but for maps on a CPU.
 inline constexpr int64_t kOctet = 8;
 
 void plan_activation(Steps& steps, const Node& node);
