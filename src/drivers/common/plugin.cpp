@@ -5,8 +5,6 @@
 
 namespace keel {
 
-const keel_services* services;
-
 namespace {
 
 // Never destroyed: other threads may still be calling at exit.

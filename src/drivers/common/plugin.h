@@ -7,21 +7,12 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/services.h"
 
 namespace keel {
 
-// The plugin's entry point sets it.
-extern const keel_services* services;
-
 // Throws what a callback of Keel's, such as keel_prepare_args::charge, reported.
 void check_keel(keel_status status);
-
-// For a slot of a table: the reverse.
-template <class Body>
-keel_status report(Body&& body) noexcept {
-  const keel_status status = guard(std::forward<Body>(body));
-  return status == KEEL_OK ? status : services->fail(status, last_error());
-}
 
 struct Reporter {
   void integer(const char* name, int64_t value) const {

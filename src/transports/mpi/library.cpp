@@ -16,7 +16,6 @@
 
 namespace keel::mpi {
 
-const keel_services* services;
 keel_library* library;
 Functions functions;
 Constants constants;

@@ -6,6 +6,8 @@
 
 #include <type_traits>
 
+#include "base/services.h"
+
 #ifdef OPEN_MPI
 #define KEEL_MPI_TITLE "Open MPI"
 #define KEEL_MPI_OWN_SYMBOLS(X) X(MPI_Comm_f2c)
@@ -72,7 +74,6 @@ struct Constants {
   MPI_Errhandler errors_return;
 };
 
-extern const keel_services* services;
 extern keel_library* library;
 extern Functions functions;
 extern Constants constants;

@@ -35,12 +35,6 @@ Shared& shared() {
   return *the_one;
 }
 
-template <class Body>
-keel_status report(Body&& body) noexcept {
-  const keel_status status = guard(std::forward<Body>(body));
-  return status == KEEL_OK ? status : services->fail(status, last_error());
-}
-
 // A peer that is about to come is met at once, and a late one costs no core.
 void pause_since(int64_t started_ns) {
   constexpr int64_t kEagerNs = 2'000'000;
@@ -245,6 +239,6 @@ constexpr keel_transport kTable{
 }  // namespace keel::mpi
 
 const keel_transport* keel_transport_entry(const keel_services* services) {
-  keel::mpi::services = services;
+  keel::services = services;
   return &keel::mpi::kTable;
 }

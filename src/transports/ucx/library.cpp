@@ -17,7 +17,6 @@
 
 namespace keel::ucx {
 
-const keel_services* services;
 Functions functions;
 uct_component_h tcp_component;
 

@@ -6,6 +6,8 @@
 
 #include <type_traits>
 
+#include "base/services.h"
+
 // What moves data is inline in uct.h, and calls through the endpoint's own table.
 #define KEEL_UCX_SYMBOLS(X)       \
   X(ucs_async_context_create)     \
@@ -53,7 +55,6 @@ enum class Symbol : uint8_t {
 #undef KEEL_AS_INDEX
 };
 
-extern const keel_services* services;
 extern Functions functions;
 extern uct_component_h tcp_component;
 

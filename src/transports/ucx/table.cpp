@@ -7,12 +7,6 @@
 namespace keel::ucx {
 namespace {
 
-template <class Body>
-keel_status report(Body&& body) noexcept {
-  const keel_status status = guard(std::forward<Body>(body));
-  return status == KEEL_OK ? status : services->fail(status, last_error());
-}
-
 template <class Kind>
 Kind& as(void* endpoint) noexcept {
   return static_cast<Kind&>(*static_cast<Endpoint*>(endpoint));
@@ -105,6 +99,6 @@ constexpr keel_transport kTable{
 }  // namespace keel::ucx
 
 const keel_transport* keel_transport_entry(const keel_services* services) {
-  keel::ucx::services = services;
+  keel::services = services;
   return &keel::ucx::kTable;
 }

@@ -98,7 +98,7 @@ static int run_trial(void *argument) {
     if (reserve_for(host, trial->op, trial->rows, count) != KEEL_OK) return NOT_SET_UP;
   }
   for (int i = 0; i < trial->callers; ++i) pthread_create(&(pthread_t){0}, NULL, call_under_watch, trial);
-  sleep(PATIENCE / 1000000000);
+  sleep(PATIENCE / A_SECOND);
   return CALL_FAILED;
 }
 

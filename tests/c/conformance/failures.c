@@ -31,6 +31,22 @@ TEST(the_work_behind_a_failure_fails_too) {
   if (is_host(device)) assert_floats(x, FLOATS(0));
 }
 
+/* A device holds many such commands at once, and their ends are seen together. */
+TEST(a_failure_in_a_burst_of_brief_commands_spares_those_before_it) {
+  enum { BURST = 40 };
+  keel_tensor *x = zeros(device, SHAPE(1));
+  for (int place = 1; place < BURST; place += 6) {
+    keel_event *events[BURST];
+    struct gate *gate = hold_queue(queue);
+    for (int i = 0; i < BURST; ++i) events[i] = i == place ? submit_failure(queue, device) : submit_fill(queue, x, i);
+    open_gate(gate);
+    assert_fails(keel_queue_synchronize(queue, PATIENCE), KEEL_OUT_OF_RANGE, "index");
+    for (int i = 0; i < BURST; ++i)
+      assert_status(keel_event_wait(events[i], 0), i < place ? KEEL_OK : KEEL_OUT_OF_RANGE);
+    assert_ok(keel_queue_reset(queue));
+  }
+}
+
 TEST(a_failed_queue_refuses_work_until_it_is_reset) {
   keel_tensor *x = zeros(device, SHAPE(1));
   keel_event *failed = submit_failure(queue, device);

@@ -5,7 +5,6 @@
 #include "conformance.h"
 
 enum { BACKLOG = 200, DEFAULT_DEPTH = 4096 };
-#define A_SECOND INT64_C(1000000000)
 
 /* By default a context's commands take the whole device, and so cannot run side by side. */
 static keel_device *open_whole_device(const char *policy) {

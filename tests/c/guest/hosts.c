@@ -37,7 +37,7 @@ TEST(keels_threads_leave_the_programs_signals_to_it) {
   sigaddset(&wanted, SIGUSR1);
   assert_int_equal(pthread_sigmask(SIG_BLOCK, &wanted, NULL), 0);
   assert_int_equal(kill(getpid(), SIGUSR1), 0);
-  assert_int_equal(sigtimedwait(&wanted, NULL, &(struct timespec){.tv_sec = PATIENCE / 1000000000}), SIGUSR1);
+  assert_int_equal(sigtimedwait(&wanted, NULL, &(struct timespec){.tv_sec = PATIENCE / A_SECOND}), SIGUSR1);
   assert_int_equal(pthread_sigmask(SIG_UNBLOCK, &wanted, NULL), 0);
 }
 

@@ -35,7 +35,7 @@ static int *keep_socket(int number) {
   int *kept = NEW(int);
   *kept = number;
   defer(close_socket, kept);
-  const struct timeval patience = {.tv_sec = PATIENCE / 1000000000};
+  const struct timeval patience = {.tv_sec = PATIENCE / A_SECOND};
   setsockopt(number, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   return kept;
 }

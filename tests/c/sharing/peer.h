@@ -6,8 +6,6 @@
 
 #include "../support/support.h"
 
-#define A_SECOND INT64_C(1000000000)
-
 struct peer {
   pid_t pid; /* 0 once it has been waited for. */
   FILE *orders, *answers;

@@ -10,7 +10,7 @@
 bool await_post(sem_t *semaphore) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += PATIENCE / 1000000000;
+  deadline.tv_sec += PATIENCE / A_SECOND;
   return TEMP_FAILURE_RETRY(sem_timedwait(semaphore, &deadline)) == 0;
 }
 

@@ -6,8 +6,9 @@
 
 #include "runner.h"
 
+#define A_SECOND INT64_C(1000000000)
 /* For a wait that should end: long enough for the slowest machine, and still an end to a hang. */
-#define PATIENCE INT64_C(30000000000)
+#define PATIENCE (30 * A_SECOND)
 /* For a wait that cannot end. */
 #define A_MOMENT INT64_C(2000000)
 /* For a case that has to win a race. How many tries that takes depends on the machine, so only time limits them. */

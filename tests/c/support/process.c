@@ -22,15 +22,13 @@ struct setting {
   const char *name, *value;
 };
 
-enum { NS_PER_SECOND = 1000000000 };
-
 int64_t now_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+  return now.tv_sec * A_SECOND + now.tv_nsec;
 }
 
-void pause_for(int64_t ns) { nanosleep(&(struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND}, NULL); }
+void pause_for(int64_t ns) { nanosleep(&(struct timespec){ns / A_SECOND, ns % A_SECOND}, NULL); }
 
 int64_t number_setting(const char *name, int64_t preset) {
   const char *setting = getenv(name);
@@ -168,7 +166,7 @@ int in_child(int (*body)(void *argument), void *argument) {
   const pid_t child = fork();
   if (child == 0) {
     let_faults_kill();
-    alarm(PATIENCE / 1000000000);
+    alarm(PATIENCE / A_SECOND);
     const int result = body(argument);
     fflush(stdout);
     _exit(result);

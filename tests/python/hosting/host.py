@@ -8,6 +8,8 @@ import ctypes
 import json
 import os
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, c_char_p, c_float, c_int, c_int64, c_long, c_void_p
 from pathlib import Path
@@ -40,6 +42,16 @@ def play(effect, state):
     return out[-1][:]
 
 
+def thread_names():
+    """A thread that has yet to run still has the name of the one that started it."""
+    own, give_up_at = Path("/proc/self/comm").read_text().strip(), time.monotonic() + 5
+    while True:
+        names = [path.read_text().strip() for path in Path("/proc/self/task").glob("*/comm")]
+        if names.count(own) == threading.active_count() or time.monotonic() > give_up_at:
+            return names
+        time.sleep(0.001)
+
+
 def copies_of_keel():
     """An entry for each image."""
     mappings = [line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text().splitlines()]
@@ -53,7 +65,7 @@ if not all(states):
     sys.exit("a plugin did not start")
 with ThreadPoolExecutor(len(effects)) as pool:
     rows = list(pool.map(play, effects, states))
-    threads = [path.read_text().strip() for path in Path("/proc/self/task").glob("*/comm")]
+    threads = thread_names()
 report = {"rows": rows, "tile_threads": threads.count("keel-tile"), "copies": copies_of_keel()}
 for library, effect, state in zip(libraries, effects, states, strict=True):
     effect.stop(state)
