@@ -47,7 +47,7 @@ def portable_kernels():
 
 
 def kernels_of_cuda_alone():
-    for rows, depth in (1, 64), (16, 2048):
+    for rows, depth in (1, 4096), (16, 2048):
         keel.Op("linear", device=gpu, compute="bf16", weight=zeros(32, depth, dtype=BF16))(zeros(rows, depth))
     for width in 64, 128:
         for tokens in 1, 40:

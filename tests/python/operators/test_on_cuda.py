@@ -8,7 +8,7 @@ import pytest
 from keel import _core
 
 from .compile_kernels import sources_in
-from .nvrtc import TOOLKIT, kernel_files
+from .nvrtc import TOOLKIT, Nvrtc, kernel_files
 
 DOUBLE = Path(_core.__file__).parents[3] / "tests/cuda"
 HERE = Path(__file__).parent
@@ -78,3 +78,17 @@ def test_a_kernel_that_does_not_compile_is_named(run, tmp_path):
     (tmp_path / "wrong.cu").write_text("// -arch=sm_80\n#line 1\n__global__ void entry() {\n  missing(work);\n}\n")
     with pytest.raises(AssertionError, match=r'(?s)missing with -arch=sm_80.*"missing" is undefined'):
         run("operators.compile_kernels", tmp_path)
+
+
+@needs_toolkit
+def test_streaming_copies_avoid_the_form_that_the_assembler_gets_wrong(run, tmp_path):
+    """Before CUDA 13.4, a copy with a cache hint is an illegal instruction if its address has a uniform register."""
+    plain_copy, copy_with_uniform = 0xFAE, 0xDAE  # The opcodes of LDGSTS.
+    if (nvrtc := Nvrtc()).version < (12, 8):
+        pytest.skip("this NVRTC does not know sm_100, where the fault shows")
+    settings = {"CUDA_DOUBLE_SOURCES": tmp_path, "CUDA_DOUBLE_ARCH": 100, "KEEL_KERNEL_CACHE": "off"}
+    run("operators.every_kernel", **settings)
+    source = next(text for (kernel, _), text in sources_in(tmp_path).items() if kernel.startswith("few_rows<1"))
+    cubin = nvrtc.compile(source, source.partition("\n")[0].split()[1:])
+    opcodes = {int.from_bytes(cubin[at : at + 2], "little") & 0xFFF for at in range(0, len(cubin), 16)}
+    assert opcodes & {plain_copy, copy_with_uniform} == {plain_copy}
