@@ -103,6 +103,12 @@ nvrtcResult with_program(const char *name, nvrtcProgram handle, const std::funct
   });
 }
 
+std::vector<int> known_architectures() {
+  std::vector<int> known{75, 80, 86, 87, 89, 90};
+  if (setting("CUDA_DOUBLE_VERSION", 13000) >= 12080) known.insert(known.end(), {100, 120});
+  return known;
+}
+
 }  // namespace
 }  // namespace cuda_double
 
@@ -114,6 +120,14 @@ nvrtcResult nvrtcVersion(int *major, int *minor) {
     *major = static_cast<int>(setting("CUDA_DOUBLE_VERSION", 13000) / 1000);
     *minor = kMinor;
   });
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+  return call(__func__, Needs::nothing, [&] { *count = static_cast<int>(known_architectures().size()); });
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
+  return call(__func__, Needs::nothing, [&] { std::ranges::copy(known_architectures(), architectures); });
 }
 
 const char *nvrtcGetErrorString(nvrtcResult result) {

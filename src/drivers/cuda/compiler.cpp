@@ -66,6 +66,17 @@ std::string compiler_version() {
   return format("{}.{}", major, minor);
 }
 
+void require_compiler_for(int32_t architecture) {
+  int count = 0;
+  nvrtc().nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> known(count);
+  nvrtc().nvrtcGetSupportedArchs(known.data());
+  if (std::ranges::count(known, architecture) > 0) return;
+  fail(KEEL_UNSUPPORTED,
+       "NVRTC {} cannot compile for sm_{}: install a newer one, and name its folder in KEEL_NVRTC_PATH",
+       compiler_version(), architecture);
+}
+
 // Hopper's own instructions need the target with an "a". By default NVRTC lifts the whole process's limit on stacks
 // while it compiles.
 std::string compiler_options(int32_t architecture) {

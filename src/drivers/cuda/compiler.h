@@ -10,6 +10,8 @@ namespace keel::cuda {
 void load_compiler();
 
 std::string compiler_version();
+// Fails with KEEL_UNSUPPORTED if the compiler is older than the chip.
+void require_compiler_for(int32_t architecture);
 // Separated by spaces.
 std::string compiler_options(int32_t architecture);
 // Throws with the compiler's log.

@@ -22,6 +22,7 @@ gpu::Traits traits_of(CUdevice device) {
   if (architecture < kOldestArchitecture) {
     fail(KEEL_UNSUPPORTED, "expected a GPU of sm_{} or later, got sm_{}", kOldestArchitecture, architecture);
   }
+  require_compiler_for(architecture);
   size_t memory_bytes = 0;
   cu().cuDeviceTotalMem_v2(&memory_bytes, device);
   const int32_t units = attribute_of(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);

@@ -53,10 +53,12 @@ const void* find_table(const char* given) noexcept {
   return nullptr;
 }
 
+// It gets KEEL_DRIVER_RUN_ON_HARDWARE, which lets "auto" choose it, once `scripts/test --device cuda:0` passes on a
+// GPU.
 keel_driver make_table() noexcept {
   keel_driver table = gpu::common_table();
-  table.flags = KEEL_DRIVER_ADDRESSES | KEEL_DRIVER_RUN_ON_HARDWARE;
-  table.description = "NVIDIA GPUs, through CUDA's driver and NVRTC";
+  table.flags = KEEL_DRIVER_ADDRESSES;
+  table.description = "NVIDIA GPUs, through CUDA's driver and NVRTC. This version has not run on a GPU";
   table.device_count = device_count;
   table.device_open = device_open;
   table.device_close = [](void* device) noexcept {

@@ -15,8 +15,17 @@ TEST(a_device_says_what_it_is) {
   assert_status(keel_device_open("cuda:2", NONE, &(keel_device *){NULL}), KEEL_NOT_FOUND);
 }
 
-TEST(auto_is_the_first_gpu) {
-  assert_string_equal(text_fact(device_facts(open_device("auto", NONE)), "name"), "cuda:0");
+TEST(auto_passes_the_gpus_by) {
+  assert_int_equal(int_fact(driver_facts("cuda"), "run_on_hardware"), 0);
+  assert_string_equal(text_fact(device_facts(open_device("auto", NONE)), "name"), "host");
+}
+
+TEST(a_chip_that_is_newer_than_the_compiler_is_refused_as_it_is_opened) {
+  set_setting("CUDA_DOUBLE_ARCH", "120");
+  set_setting("CUDA_DOUBLE_VERSION", "12060");
+  assert_fails(keel_device_open("cuda:0", NONE, &(keel_device *){NULL}), KEEL_UNSUPPORTED, "compile for sm_120");
+  set_setting("CUDA_DOUBLE_VERSION", "12080");
+  assert_string_equal(text_fact(device_facts(open_gpu(0)), "compute_capability"), "12.0");
 }
 
 static void use_the_first_device(void) {
