@@ -22,7 +22,7 @@ int device_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
       return hopper ? 1'980'000 : 1'410'000;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-      return hopper ? 132 : 108;
+      return static_cast<int>(setting("CUDA_DOUBLE_UNITS", hopper ? 132 : 108));
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE:
       return hopper ? 2'619'000 : 1'593'000;
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH:

@@ -34,7 +34,7 @@ void *mapping_of(const Allocation &allocation) { return as_pointer(allocation.st
 void set_open(Allocation &allocation, bool open) {
   mprotect(mapping_of(allocation), kLead + allocation.bytes, open ? PROT_READ | PROT_WRITE : PROT_NONE);
   allocation.open = open;
-  if (!open || std::exchange(allocation.poisoned, true)) return;
+  if (!open || std::exchange(allocation.poisoned, true) || kernels_do_nothing()) return;
   memset(as_pointer(allocation.start), 0xFF, std::min(allocation.bytes, kMostPoisoned));
 }
 

@@ -11,6 +11,8 @@ namespace cuda_double {
 namespace {
 
 constexpr int kSharedWithoutAsking = 48 << 10;
+// Assumed of a kernel that was not compiled: the most that an entry point can declare, a word for each of 32 warps.
+constexpr int kUnknownStaticShared = 256;
 
 struct Module : Object {
   ~Module() override {
@@ -24,7 +26,7 @@ struct Module : Object {
 
 struct Function : Object {
   [[nodiscard]] int static_shared_bytes() const {
-    return image ? static_cast<int>(image->end - image->static_shared) : 0;
+    return image ? static_cast<int>(image->end - image->static_shared) : kUnknownStaticShared;
   }
   std::shared_ptr<Module> module;
   const KernelImage *image = nullptr;  // Null if kernels do nothing.

@@ -86,6 +86,8 @@ State &state();
 int64_t setting(const char *name, int64_t otherwise);
 inline int architecture() { return static_cast<int>(setting("CUDA_DOUBLE_ARCH", 90)); }
 inline size_t memory_bytes() { return setting("CUDA_DOUBLE_MEMORY", int64_t{16} << 30); }
+inline bool kernels_do_nothing() { return getenv("CUDA_DOUBLE_SOURCES") != nullptr; }
+// A multiprocessor's largest carve-out in the toolkit's cuda_occupancy.h, less the 1 KiB that CUDA keeps of each block.
 inline int most_shared_bytes() {
   const int chip = architecture();
   return (chip == 86 || chip == 89 || chip >= 120 ? 99 : chip >= 90 ? 227 : 163) << 10;

@@ -52,6 +52,13 @@ def test_a_short_campaign_of_the_kernels_that_only_cuda_has(run):
     assert int(re.search(r"(\d+) passed", report)[1]) >= 4
 
 
+@pytest.mark.parametrize(("architecture", "units"), [(80, 14), (86, 84), (90, 132), (120, 20)])
+def test_plans_keep_within_a_chips_limits(run, tmp_path, architecture, units):
+    chip = {"CUDA_DOUBLE_ARCH": architecture, "CUDA_DOUBLE_UNITS": units, "CUDA_DOUBLE_MEMORY": 1 << 44}
+    seed, rounds = str(architecture), "15"
+    run("operators.every_plan", seed, rounds, CUDA_DOUBLE_SOURCES=tmp_path, KEEL_KERNEL_CACHE="off", **chip)
+
+
 def unreached(sources):
     """The files that no source has, and the functions of a Work that neither a file nor an entry point calls."""
     missed = []
