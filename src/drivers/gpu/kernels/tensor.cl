@@ -113,14 +113,15 @@ DEVICE void store8(Tensor t, i64 at, i64 step, i64 count, const float* values) {
     }
     return;
   }
-  Chunk chunk;
   if (t.dtype == F32) {
+    Chunk chunks[2];  // Mesa's compiler would lose the first store if both were of one variable.
     UNROLL for (int part = 0; part < 2; ++part) {
-      UNROLL for (int i = 0; i < 4; ++i) chunk.word[i] = as_uint(values[4 * part + i]);
-      ((GLOBAL Chunk*)first)[part] = chunk;
+      UNROLL for (int i = 0; i < 4; ++i) chunks[part].word[i] = as_uint(values[4 * part + i]);
+      ((GLOBAL Chunk*)first)[part] = chunks[part];
     }
     return;
   }
+  Chunk chunk;
   UNROLL for (int i = 0; i < 4; ++i) {
     const float a = values[2 * i], b = values[2 * i + 1];
     chunk.word[i] = t.dtype == BF16 ? to_bf16(a) | (u32)to_bf16(b) << 16 : to_f16(a) | (u32)to_f16(b) << 16;

@@ -179,8 +179,9 @@ DEVICE void draw_from_bins(Work work, Tensor index, Tensor prob, Tensor rows, Te
   Tally bins[BINS_IN_LANE], in_lane = {0, 0}, all;
   EACH for (int i = 0; i < BINS_IN_LANE; ++i) {
     const int bin = work.lane * BINS_IN_LANE + i;
-    bins[i] = tally_of(whole[bin], MASS_OF_BIN(whole, bin));
-    in_lane = both(in_lane, bins[i]);
+    // Field by field, since Mesa's compiler gets whole copies wrong here.
+    in_lane.count += bins[i].count = whole[bin];
+    in_lane.mass += bins[i].mass = MASS_OF_BIN(whole, bin);
   }
   if (work.lane == 0) room->landing.count = room->landing.before.count = 0;  // A row may have no candidates.
   const Tally before_lane = tally_before(work, in_lane, &all);
