@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include <array>
+#include <utility>
 
 #include "stream.h"
 #include "vendor/opencl/own_context.h"
@@ -209,6 +210,13 @@ std::unique_ptr<gpu::Function> Device::function_in(cl_program program, const gpu
   const auto most = info<size_t>(cl().clGetKernelWorkGroupInfo, function->kernel.get(), id_, CL_KERNEL_WORK_GROUP_SIZE);
   if (most < function->lanes) {
     fail(KEEL_UNSUPPORTED, "it needs groups of {} work items, and this device allows it {}", kernel.lanes, most);
+  }
+  // The launch would fail with CL_OUT_OF_RESOURCES, which is also what a lost device gives.
+  const auto local =
+      info<cl_ulong>(cl().clGetKernelWorkGroupInfo, function->kernel.get(), id_, CL_KERNEL_LOCAL_MEM_SIZE);
+  if (std::cmp_greater(local, traits().most_shared_bytes)) {
+    fail(KEEL_UNSUPPORTED, "it needs {} bytes of local memory, and this device has {}", local,
+         traits().most_shared_bytes);
   }
   return function;
 }

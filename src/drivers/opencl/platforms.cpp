@@ -73,13 +73,21 @@ int32_t count_devices() {
   cl().load();
   started_in = getpid();
   all_devices().clear();
-  for (cl_platform_id platform : listed<cl_platform_id>(cl().clGetPlatformIDs, CL_PLATFORM_NOT_FOUND_KHR)) {
+  const auto platforms = listed<cl_platform_id>(cl().clGetPlatformIDs, CL_PLATFORM_NOT_FOUND_KHR);
+  if (platforms.empty()) fail(KEEL_UNAVAILABLE, "OpenCL's loader found no platform: install your device's runtime");
+  std::string reasons;
+  for (cl_platform_id platform : platforms) {
     const keel_status status = guard([&] {
       const auto devices = listed<cl_device_id>(cl().clGetDeviceIDs, CL_DEVICE_NOT_FOUND, platform, CL_DEVICE_TYPE_ALL);
       all_devices().insert(all_devices().end(), devices.begin(), devices.end());
+      if (!devices.empty()) return;
+      append_item(reasons, format("'{}' has no device", text_info(cl().clGetPlatformInfo, platform, CL_PLATFORM_NAME)));
     });
-    if (status != KEEL_OK) lose_feature("some_platforms", last_error());
+    if (status == KEEL_OK) continue;
+    append_item(reasons, last_error());
+    lose_feature("some_platforms", last_error());
   }
+  if (all_devices().empty()) fail(KEEL_UNAVAILABLE, "no OpenCL platform is of use: {}", reasons);
   return static_cast<int32_t>(all_devices().size());
 }
 

@@ -202,6 +202,14 @@ def embedded_profile():
         keel.Device("opencl:0")
 
 
+def small_device():
+    device, x = keel.Device("opencl:0"), VALUES.reshape(3, 4)
+    with fails(keel.Status.UNSUPPORTED, "groups of 256 work items, and this device allows it 128"):
+        keel.run("softmax", x, device=device)
+    with fails(keel.Status.UNSUPPORTED, "bytes of local memory, and this device has 16384"):
+        keel.run("linear", x, x, device=device)
+
+
 def platforms():
     for index in range(2):
         use(device := keel.Device(f"opencl:{index}"))

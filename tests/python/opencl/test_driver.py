@@ -33,6 +33,10 @@ def test_after_a_failed_build_no_memory_or_a_lost_device_it_carries_on(play):
     )
 
 
+def test_a_kernel_that_the_device_is_too_small_for_is_unsupported(play, oclgrind):
+    play("small_device", **oclgrind, OCLGRIND_LOCAL_MEM_SIZE=16384, OCLGRIND_MAX_WGSIZE=128, KEEL_KERNEL_CACHE="off")
+
+
 def test_priorities_reach_a_device_that_takes_hints(play):
     assert play("priorities", **FAULTY, FAULTY_OPENCL="gpu").stderr.split() == ["high", "low"]
 
@@ -50,9 +54,14 @@ def test_devices_are_numbered_across_platforms(play, oclgrind, tmp_path):
 
 @pytest.mark.usefixtures("opencl")
 @pytest.mark.parametrize(
-    ("setting", "words"), [("OCL_ICD_VENDORS", "0 device"), ("KEEL_OPENCL_PATH", "libOpenCL.so.1")]
+    ("setting", "words"),
+    [
+        ("OCL_ICD_VENDORS", "found no platform"),
+        ("POCL_DEVICES", "'Portable Computing Language' has no device"),
+        ("KEEL_OPENCL_PATH", "libOpenCL.so.1"),
+    ],
 )
-def test_a_missing_platform_or_loader_is_explained(python, tmp_path, setting, words):
+def test_a_missing_device_platform_or_loader_is_explained(python, tmp_path, setting, words):
     process = python("-c", "import keel; keel.Device('opencl:0')", **{setting: tmp_path})
     assert process.returncode == 1
     assert words in process.stderr.splitlines()[-1]
