@@ -5,7 +5,8 @@
  *   events=STATUS every command is said to have ended so
  *   hoard         no buffer is freed
  *   embedded      the device is said to have no infinities
- *   gpu           the device is said to be a GPU with priority hints, and each hint is printed
+ *   gpu           the device is said to be a GPU with priority hints and no f64, and each hint is printed
+ *   hollow        no kernel is compiled or run
  *
  * FAULTY_OPENCL_PRELUDE goes before each program's source, and the folder FAULTY_OPENCL_SOURCES gets a copy of each.
  */
@@ -37,10 +38,22 @@ MAY_FAIL(clEnqueueMigrateMemObjects,
          (cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_mem_migration_flags flags, cl_uint waits,
           const cl_event *awaited, cl_event *event),
          (queue, count, objects, flags, waits, awaited, event))
-MAY_FAIL(clEnqueueNDRangeKernel,
-         (cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *first, const size_t *all,
-          const size_t *group, cl_uint waits, const cl_event *awaited, cl_event *event),
-         (queue, kernel, rank, first, all, group, waits, awaited, event))
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *first, const size_t *all,
+                     const size_t *group, cl_uint waits, const cl_event *awaited, cl_event *event) {
+  const cl_int status = fault_of("clEnqueueNDRangeKernel");
+  if (status) return status;
+  if (setting_of("hollow")) return next.clEnqueueMarkerWithWaitList(queue, waits, awaited, event);
+  return next.clEnqueueNDRangeKernel(queue, kernel, rank, first, all, group, waits, awaited, event);
+}
+
+static cl_kernel kernel_from(cl_program program, const char *name, cl_int *status) {
+  return next.clCreateKernel(program, setting_of("hollow") ? "hollow" : name, status);
+}
+
+static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
+  return setting_of("hollow") ? CL_SUCCESS : next.clSetKernelArg(kernel, index, size, value);
+}
 
 static cl_int release_buffer(cl_mem buffer) {
   return setting_of("hoard") ? CL_SUCCESS : next.clReleaseMemObject(buffer);
@@ -74,8 +87,8 @@ static cl_program program_from(cl_context context, cl_uint count, const char **t
   if (count != 1 || lengths) abort();
   const char *const prelude = getenv("FAULTY_OPENCL_PRELUDE"), *const folder = getenv("FAULTY_OPENCL_SOURCES");
   if (folder) keep_copy(folder, texts[0]);
-  const char *all[] = {prelude, "\n", texts[0]};
-  return next.clCreateProgramWithSource(context, prelude ? 3 : 1, prelude ? all : texts, NULL, status);
+  const char *all[] = {prelude, "\n", setting_of("hollow") ? "kernel void hollow(void) {}" : texts[0]};
+  return next.clCreateProgramWithSource(context, prelude ? 3 : 1, prelude ? all : all + 2, NULL, status);
 }
 
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value, size_t *out_size) {
@@ -114,7 +127,9 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch, 
   own.clFlush = faulty_clFlush;
   own.clWaitForEvents = faulty_clWaitForEvents;
   own.clEnqueueMigrateMemObjects = faulty_clEnqueueMigrateMemObjects;
-  own.clEnqueueNDRangeKernel = faulty_clEnqueueNDRangeKernel;
+  own.clEnqueueNDRangeKernel = launch;
+  own.clCreateKernel = kernel_from;
+  own.clSetKernelArg = set_argument;
   own.clReleaseMemObject = release_buffer;
   own.clGetEventInfo = event_info;
   own.clCreateProgramWithSource = program_from;
