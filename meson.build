@@ -21,6 +21,12 @@ as_one_unit = ['unity=on', 'unity_size=100']
 # GCC takes the files of such a unit for headers.
 add_project_arguments(meson.get_compiler('cpp').get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
+# Optimised code has few variables left to show, and describing them takes a quarter of the build. Backtraces need only lines.
+lines_only = get_option('debug') and get_option('optimization') != '0'
+if lines_only
+  add_project_arguments('-g1', language: 'cpp')
+endif
+
 # Such a machine may lack pkg-config too.
 header_args = []
 if get_option('offline')

@@ -16,8 +16,8 @@ endif
 optimised = meson.is_subproject() and get_option('optimization') == '0' ? ['-O2'] : []
 library_args += optimised
 if get_option('b_sanitize') != 'none'
-  # These halve the time that such a build takes. Reports need only line numbers.
-  library_args += ['-DKEEL_FEWER_TARGETS', '-g1', '-fno-sanitize-recover=all']
+  # These halve the time that such a build takes.
+  library_args += ['-DKEEL_FEWER_TARGETS', '-fno-sanitize-recover=all']
   library_args += cpp.get_supported_arguments('--param=asan-instrumentation-with-call-threshold=0')
 endif
 
@@ -200,11 +200,16 @@ foreach source : library_sources
   endif
 endforeach
 foreach folder, lines : includes
-  units += configure_file(
+  unit = configure_file(
     input: 'pch/folder.cpp.in',
     output: folder.underscorify() + '-unity.cpp',
     configuration: {'INCLUDES': lines},
   )
+  if folder == 'api'
+    api_unit = unit
+  else
+    units += unit
+  endif
 endforeach
 
 if get_option('static_libstdcxx')
@@ -213,20 +218,27 @@ elif with_tests  # This puts it in compile_commands.json, for the linter.
   static_library('own-runtime', 'api/own_runtime.cpp', build_by_default: false)
 endif
 
+library_part = {
+  'include_directories': [public_include, include_directories('.', 'pch')],
+  'dependencies': [highway, fmt, json, dependency('threads'), dependency('dl')],
+  'gnu_symbol_visibility': 'inlineshidden',
+  'override_options': ['unity=off'],
+}
+# Debuggers and the ABI check get the exports' full types.
+api = static_library('api', api_unit, cpp_args: library_args + (lines_only ? ['-g2'] : []), kwargs: library_part)
+
 libkeel = shared_library(
   'keel',
   units,
+  objects: api.extract_all_objects(recursive: false),
   soversion: '1',  # The file itself must bear the soname, since a wheel cannot hold links.
-  include_directories: [public_include, include_directories('.', 'pch')],
   cpp_pch: 'pch/standard.h',
-  dependencies: [highway, fmt, json, dependency('threads'), dependency('dl')],
   cpp_args: library_args,
-  gnu_symbol_visibility: 'inlineshidden',
-  override_options: ['unity=off'],
   link_args: ['-Wl,--version-script=' + meson.project_source_root() / 'abi/keel.map', '-Wl,--exclude-libs,ALL'],
   link_depends: symbol_map,
   install: true,
   install_dir: install_dirs['lib'],
+  kwargs: library_part,
 )
 keel_dep = declare_dependency(link_with: libkeel, include_directories: public_include)
 meson.override_dependency('keel', keel_dep)

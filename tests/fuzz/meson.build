@@ -22,7 +22,7 @@ executable(
     kwargs: plugin_part,
     build_by_default: false,
   ),
-  objects: libkeel.extract_all_objects(recursive: false),
+  objects: libkeel.extract_all_objects(recursive: true),
   include_directories: [public_include, include_directories('../../src')],
   dependencies: [fmt, test_system_deps, with_hccl],
   c_args: '-D_GNU_SOURCE',

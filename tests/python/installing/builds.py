@@ -14,7 +14,7 @@ from installing.user import BUILD, ROOT
 
 FROM_SCRATCH = bool(os.environ.get("KEEL_TEST_FROM_SCRATCH"))
 # Warnings, debug information and assertions, which vary with the kind of build and the version of Meson.
-UNIMPORTANT = re.compile(r"-W.*|-g|-fdiagnostics-color.*|-fpch-preprocess|-DNDEBUG|-D_GLIBCXX_ASSERTIONS=1")
+UNIMPORTANT = re.compile(r"-W.*|-g[12]?|-fdiagnostics-color.*|-fpch-preprocess|-DNDEBUG|-D_GLIBCXX_ASSERTIONS=1")
 
 
 def compilers():
