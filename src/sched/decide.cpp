@@ -56,7 +56,9 @@ void Engine::refresh(Queue& queue) noexcept {
 
 // Gives a new launch its terms, and stops one that is on terms that no longer hold.
 void Engine::steer_launches() noexcept {
+  const Contender* previous = nullptr;
   for (Contender* holder : arbiter_.holders()) {
+    if (holder == std::exchange(previous, holder)) continue;  // It is listed once for each launch.
     Queue& queue = static_cast<Queue&>(*holder);
     if (!queue.launching || queue.preempted) continue;
     int64_t until = arbiter_.bound(queue);

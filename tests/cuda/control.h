@@ -2,13 +2,14 @@
 //
 // It also reads the environment:
 //   CUDA_DOUBLE_ARCH     90, the default, or another such as 80 or 86, which has less shared memory
+//   CUDA_DOUBLE_UNITS    how many multiprocessors; default 132, or 108 before sm_90
 //   CUDA_DOUBLE_DEVICES  how many devices there are; default 2
 //   CUDA_DOUBLE_MEMORY   each one's bytes; default 16 GiB
 //   CUDA_DOUBLE_PEERS    0 if they cannot reach each other's memory
 //   CUDA_DOUBLE_VERSION  what cuDriverGetVersion() gives; default 13000
 //   CUDA_DOUBLE_FAIL     NAME:STATUS[:SKIP[:TIMES]], separated by commas, as for cuda_double_fail()
 //   CUDA_DOUBLE_ABORT    1 ends the process at the first call or kernel that breaks one of CUDA's rules
-//   CUDA_DOUBLE_SOURCES  a folder: NVRTC only writes each source there, and kernels do nothing
+//   CUDA_DOUBLE_SOURCES  a folder: NVRTC only writes each source there, and kernels and cuBLASLt do nothing
 #pragma once
 
 #include <stddef.h>
