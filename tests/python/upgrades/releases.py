@@ -92,7 +92,8 @@ def next_minor(folder):
     (folder / "changed.cpp").write_text("".join(f'#include "{name}"\n' for name in RECOMPILED) + NEW_CODE)
 
     entries = json.loads((BUILD / "compile_commands.json").read_text("utf-8"))
-    commands = {(BUILD / entry["file"]).resolve(): entry for entry in entries if SONAME in entry["output"]}
+    parts = (f"src/{SONAME}.p/", "src/libapi.a.p/")
+    commands = {(BUILD / entry["file"]).resolve(): entry for entry in entries if entry["output"].startswith(parts)}
     replaced = [commands.pop(BUILD / "src" / name) for name in RECOMPILED]
     flags = [word for word in shlex.split(replaced[0]["command"]) if word.startswith(("-D", "-I", "-std", "-fvis"))]
     objects = [entry["output"] for entry in commands.values() if entry["output"].endswith(".o")]
