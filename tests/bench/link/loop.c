@@ -73,6 +73,8 @@ static double checked_trial(int (*batch)(size_t), size_t bytes) {
   memset(target, 0, bytes);
   seconds_per_message(batch, bytes, WARM_UP_SECONDS);
   const double seconds = seconds_per_message(batch, bytes, SECONDS);
+  /* Open MPI may still hold rank 1's acknowledgements, which it sends only while that rank is inside a call. */
+  pass(0, &(int64_t){0}, sizeof(int64_t));
   if (rank == 1 && memcmp(target, source, bytes) != 0) {
     fprintf(stderr, "a message of %zu bytes arrived wrong\n", bytes);
     exit(EXIT_FAILURE);
