@@ -26,7 +26,7 @@ int device_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE:
       return hopper ? 2'619'000 : 1'593'000;
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH:
-      return 5120;
+      return static_cast<int>(5120 * setting("CUDA_DOUBLE_UNITS", 132) / 132);
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
       return (hopper ? 50 : 40) << 20;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:

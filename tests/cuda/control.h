@@ -2,7 +2,7 @@
 //
 // It also reads the environment:
 //   CUDA_DOUBLE_ARCH     90, the default, or another such as 80 or 86, which has less shared memory
-//   CUDA_DOUBLE_UNITS    how many multiprocessors; default 132, or 108 before sm_90
+//   CUDA_DOUBLE_UNITS    how many multiprocessors; default 132, or 108 before sm_90. The memory's speed follows it
 //   CUDA_DOUBLE_DEVICES  how many devices there are; default 2
 //   CUDA_DOUBLE_MEMORY   each one's bytes; default 16 GiB
 //   CUDA_DOUBLE_PEERS    0 if they cannot reach each other's memory

@@ -10,7 +10,8 @@ cuda_suite = executable(
 on_the_double = ['KEEL_CUDA_PATH=' + cuda_double_folder, 'XDG_CACHE_HOME=' + cuda_double_folder]
 foreach name, command : {
   'cuda': [cuda_suite],
-  'conformance-cuda': ['CUDA_DOUBLE_ABORT=1', suite_programs['conformance'], 'cuda:0'],
+  # Only work that would be long for the chip is sliced, and a whole H100's takes the double minutes.
+  'conformance-cuda': ['CUDA_DOUBLE_ABORT=1', 'CUDA_DOUBLE_UNITS=2', suite_programs['conformance'], 'cuda:0'],
 }
   test(
     name,
