@@ -1,7 +1,7 @@
 """usage: tidy.py BUILD_FOLDER SOURCE...
 
-Runs clang-tidy on the sources. Most of its time goes to headers, so C++ files that share a folder and a target are read
-as one unit.
+Runs clang-tidy on the sources. Most of its time goes to headers, so C++ files are read as one unit if the build compiles
+them as one, or if they share a folder and a target.
 """
 
 import json
@@ -26,7 +26,8 @@ class Unit(NamedTuple):
     sources: list[Path]
 
 
-def compiled_sources(build: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
+def compiled_sources(build: Path) -> Iterator[tuple[Path, tuple[Path, tuple[str, ...]]]]:
+    """Each source, with a key that it shares with the rest of its unit: a path, and the flags."""
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
         if entry["file"].endswith(".f90"):
             continue
@@ -35,19 +36,19 @@ def compiled_sources(build: Path) -> Iterator[tuple[Path, tuple[str, ...]]]:
         source = (build / entry["file"]).resolve()
         if "-unity" in source.name:
             for member in re.findall(r"#include<(.*)>", source.read_text("utf-8")):
-                yield Path(member).resolve(), flags
+                yield Path(member).resolve(), (source, flags)
         else:
-            yield source, flags
+            joins = source.suffix == ".cpp" and not STANDS_ALONE.search(source.read_text("utf-8"))
+            yield source, (source.parent if joins else source, flags)
 
 
 def plan_units(build: Path, sources: list[Path]) -> list[Unit]:
-    flags_of = dict(compiled_sources(build))
-    if strays := [str(source) for source in sources if source not in flags_of]:
+    key_of = dict(compiled_sources(build))
+    if strays := [str(source) for source in sources if source not in key_of]:
         sys.exit(f"tidy: {build} does not compile {', '.join(strays)}")
     members: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
     for source in sorted(sources):
-        joins = source.suffix == ".cpp" and not STANDS_ALONE.search(source.read_text("utf-8"))
-        members[source.parent if joins else source, flags_of[source]].append(source)
+        members[key_of[source]].append(source)
     units = [Unit(flags, group) for (_, flags), group in members.items()]
     return sorted(units, key=lambda unit: -len(unit.sources))
 

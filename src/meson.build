@@ -182,8 +182,8 @@ library_sources = files(
 subdir('drivers/host')
 library_sources += host_sources
 
-# Each folder is compiled as one unit, which halves the time. Meson's own units would mix folders, whose file-local names
-# clash.
+# Each layer is compiled as one unit, which more than halves the time. Meson's own units would mix layers, whose
+# file-local names clash.
 fs = import('fs')
 # Other targets take objects from the first two, and each file of the last includes itself.
 kept_apart = ['base', 'policy', 'simd']
@@ -196,16 +196,17 @@ foreach source : library_sources
     units += source
   else
     line = '#include<@0@>\n'.format(meson.current_source_dir() / folder / fs.name(source))
-    includes += {folder: includes.get(folder, '') + line}
+    layer = folder.split('/')[0]
+    includes += {layer: includes.get(layer, '') + line}
   endif
 endforeach
-foreach folder, lines : includes
+foreach layer, lines : includes
   unit = configure_file(
-    input: 'pch/folder.cpp.in',
-    output: folder.underscorify() + '-unity.cpp',
+    input: 'pch/layer.cpp.in',
+    output: layer + '-unity.cpp',
     configuration: {'INCLUDES': lines},
   )
-  if folder == 'api'
+  if layer == 'api'
     api_unit = unit
   else
     units += unit

@@ -135,5 +135,5 @@ policies = executable(
   dependencies: dependency('cmocka'),
 )
 if get_option('b_sanitize') != 'thread'  # It has one thread, and would take a minute.
-  test('policies', policies, env: sanitizer_env, protocol: 'tap', suite: 'c', timeout: 300)
+  test('policies', policies, env: sanitizer_env, priority: 1, protocol: 'tap', suite: 'c', timeout: 300)
 endif

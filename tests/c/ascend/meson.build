@@ -19,6 +19,7 @@ foreach name, command : {
     args: command,
     depends: [libkeel, built_plugins, test_plugins, cann_double, sharing_peer],
     env: sanitizer_env,
+    priority: 1,  # The long ones start first.
     protocol: 'tap',
     suite: 'c',
     timeout: 300,

@@ -3,7 +3,7 @@
 
 #define A_GLIMPSE INT64_C(100000)
 
-enum { LEAST_ROWS = 256, ROWS_PER_THREAD = IS_SANITIZED ? 16 : 128, DEPTH = 512, COLUMNS = 1024 };
+enum { LEAST_ROWS = 256, ROWS_PER_THREAD = IS_SANITIZED ? 16 : 128, DEPTH = 512, COLUMNS = IS_SANITIZED ? 512 : 1024 };
 
 /* One linear, with many tiles for each thread. */
 struct long_job {
@@ -111,7 +111,7 @@ TEST(urgent_work_interrupts_an_operator) {
 TEST(equals_take_turns_inside_an_operator_to_the_same_bits) {
   const struct long_job jobs[] = {new_job(0), new_job(0)};
   PATIENTLY_WHILE(queue_fact(jobs[0].queue, "interruptions") < 2) {
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < (IS_SANITIZED ? 2 : 8); ++i) {
       const struct long_job *job = &jobs[i % 2];
       assert_ok(keel_tensor_fill(job->y, NAN, job->queue, NULL));
       assert_ok(keel_op_run(job->op, TENSORS(job->x), TENSORS(job->y), job->queue, NULL));

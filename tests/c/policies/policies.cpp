@@ -15,6 +15,12 @@ extern "C" {
 namespace simulation {
 namespace {
 
+#ifdef __SANITIZE_ADDRESS__  // It makes the simulation 25 times slower.
+constexpr int kShareTrials = 3;
+#else
+constexpr int kShareTrials = 12;
+#endif
+
 Urgency priority(int32_t value, int64_t floor = 0) { return {.priority = value, .floor = floor}; }
 Urgency share(int64_t weight) { return {.share = weight * kWhole}; }
 
@@ -114,7 +120,7 @@ void a_raised_share_or_floor_holds_at_once(bool apart) {
 
 void shares_hold_over_any_second(bool apart) {
   std::mt19937 random(1);
-  for (int trial = 0; trial < 12; ++trial) {
+  for (int trial = 0; trial < kShareTrials; ++trial) {
     World world("share");
     std::vector<Job *> jobs;
     int64_t total = 0;

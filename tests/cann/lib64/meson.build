@@ -1,5 +1,6 @@
+# AddressSanitizer checks what the driver hands over. UndefinedBehaviorSanitizer would check only the double, and slowly.
 cann_dep = declare_dependency(
-  compile_args: ['-O1', '-g1', '-Wno-missing-field-initializers'],
+  compile_args: ['-O1', '-g1', '-Wno-missing-field-initializers', '-fno-sanitize=undefined'],
   include_directories: include_directories('..', '../../../src'),
   dependencies: dependency('threads'),
 )

@@ -1,1 +1,1 @@
-cuda_families += {'groups': files('communicator.cpp', 'route.cpp')}
+cuda_sources += files('communicator.cpp', 'route.cpp')

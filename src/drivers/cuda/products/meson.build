@@ -1,2 +1,2 @@
-cuda_families += {'products': files('cublaslt.cpp', 'cuts.cpp', 'gemm.cpp', 'large_product.cpp', 'products.cpp')}
+cuda_sources += files('cublaslt.cpp', 'cuts.cpp', 'gemm.cpp', 'large_product.cpp', 'products.cpp')
 cuda_kernels += files('staging.cl')

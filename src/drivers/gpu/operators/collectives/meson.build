@@ -1,2 +1,2 @@
-gpu_families += {'collectives': files('makers.cpp', 'staging.cpp')}
+gpu_sources += files('makers.cpp', 'staging.cpp')
 gpu_kernels += files('parallel_sums.cl')

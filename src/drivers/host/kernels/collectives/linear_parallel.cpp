@@ -14,9 +14,9 @@ constexpr int64_t kMostBands = 16;
 constexpr int64_t kLinearPhases = 2;
 
 // y = sums + bias + residual
-class Finish final : public Kernel {
+class AddToSums final : public Kernel {
  public:
-  Finish(const Simd& simd, const Operand& sums, const Operand& bias, const Operand& residual, const Operand& y)
+  AddToSums(const Simd& simd, const Operand& sums, const Operand& bias, const Operand& residual, const Operand& y)
       : simd_(simd),
         sums_(simd, sums, -1),
         bias_(simd, bias, -1),
@@ -46,7 +46,7 @@ class Finish final : public Kernel {
 };
 
 // Entries of the first axis.
-struct Band {
+struct RowBand {
   int64_t first;
   int64_t count;
 };
@@ -70,7 +70,7 @@ class Builder {
 
  private:
   // A tensor with one axis has one row, and so one band.
-  [[nodiscard]] Operand rows(const Operand& tensor, Band band) const {
+  [[nodiscard]] Operand rows(const Operand& tensor, RowBand band) const {
     return y_.rank() < 2 ? tensor : sliced(tensor, 0, band.first, band.count);
   }
   [[nodiscard]] int64_t rows_in(int64_t entries) const {
@@ -78,9 +78,9 @@ class Builder {
   }
 
   // The ranks all cut alike, since this depends on the result's shape alone.
-  [[nodiscard]] std::vector<Band> cut(int64_t entries) const {
+  [[nodiscard]] std::vector<RowBand> cut(int64_t entries) const {
     const int64_t most = ranks_ == 1 ? 1 : std::clamp<int64_t>(entries, 1, kMostBands);
-    std::vector<Band> bands(std::clamp<int64_t>(rows_in(entries) / kLeastBandRows, 1, most));
+    std::vector<RowBand> bands(std::clamp<int64_t>(rows_in(entries) / kLeastBandRows, 1, most));
     for (int64_t index = 0, count = std::ssize(bands); index < count; ++index) {
       const int64_t first = entries * index / count;
       bands[index] = {first, entries * (index + 1) / count - first};
@@ -88,7 +88,7 @@ class Builder {
     return bands;
   }
 
-  void add_product(const Operand& x, Band band, const Operand& y, const Operand& bias, const Operand& residual) {
+  void add_product(const Operand& x, RowBand band, const Operand& y, const Operand& bias, const Operand& residual) {
     Operand scale = node_["x_scale"];
     if (scale && scale.rank() >= std::max(x.rank() - 1, 1) && scale.size(0) > 1) scale = rows(scale, band);
     const ProjectionNodes product{node_.with("x", rows(x, band))
@@ -102,7 +102,7 @@ class Builder {
   // x has `parts` times the entries of y.
   void reduce(int64_t parts) {
     const int64_t entries = y_.rank() < 2 ? 1 : y_.size(0);
-    const std::vector<Band> bands = cut(entries);
+    const std::vector<RowBand> bands = cut(entries);
     Type type = y_.layout.type;
     type.dtype = KEEL_F32;
     const auto reserve = [&](int64_t count) {
@@ -117,14 +117,14 @@ class Builder {
       sums.push_back(reserve(divide_up(entries, std::ssize(bands))));
     }
     const auto add_finish = [&](size_t index) {
-      const Band band = bands[index];
-      stages_->add(std::make_unique<Finish>(node_.simd(), rows(sums[index % 2], {0, band.count}), node_["bias"],
-                                            rows(node_["residual"], band), rows(y_, band)),
+      const RowBand band = bands[index];
+      stages_->add(std::make_unique<AddToSums>(node_.simd(), rows(sums[index % 2], {0, band.count}), node_["bias"],
+                                               rows(node_["residual"], band), rows(y_, band)),
                    1);
     };
 
     for (size_t index = 0; index < bands.size(); ++index) {
-      const Band band = bands[index];
+      const RowBand band = bands[index];
       const Operand& partial = products[index % 2];
       // With one band, the parts are neighbours in x too.
       const int64_t run = bands.size() == 1 ? parts * band.count : band.count;
@@ -159,7 +159,7 @@ class Builder {
                                      .pattern = KEEL_PATTERN_ALL_GATHER,
                                      .dtype = type.dtype,
                                      .count = element_count(x.layout.type)};
-    const auto multiply = [&](const Operand& source, Band band) {
+    const auto multiply = [&](const Operand& source, RowBand band) {
       if (band.count > 0) add_product(source, band, rows(y_, band), node_["bias"], rows(node_["residual"], band));
     };
     if (rows_in(entries) < kLeastBandRows) {

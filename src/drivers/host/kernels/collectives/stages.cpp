@@ -6,7 +6,7 @@
 namespace keel::host {
 namespace {
 
-class Copies final : public Kernel {
+class PartCopies final : public Kernel {
  public:
   void add(const Simd& simd, const Operand& from, const Operand& to) {
     if (element_count(from.layout.type) == 0) return;
@@ -52,7 +52,7 @@ void Stages::add(std::unique_ptr<Kernel> kernel, int64_t phases) {
 
 void Stages::add_copies(const Operand& tensor, int32_t axis, std::span<const int64_t> sizes, const Operand& packed,
                         bool packs) {
-  auto copies = std::make_unique<Copies>();
+  auto copies = std::make_unique<PartCopies>();
   int64_t offset = 0;
   const auto add_part = [&](const Operand& part) {
     const Operand place = packed.viewed({dense_layout(part.layout.type), offset});

@@ -50,9 +50,9 @@ struct Partial {
   float scale;
 };
 
-class Softmax final : public Kernel {
+class RowSoftmax final : public Kernel {
  public:
-  explicit Softmax(const Node& node)
+  explicit RowSoftmax(const Node& node)
       : simd_(node.simd()),
         reach_(reach_for(node, node["y"])),
         log_(node.attrs().integer("log") != 0),
@@ -179,6 +179,6 @@ class Softmax final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_softmax(const Node& node) { return std::make_unique<Softmax>(node); }
+std::unique_ptr<Kernel> make_softmax(const Node& node) { return std::make_unique<RowSoftmax>(node); }
 
 }  // namespace keel::host
