@@ -41,6 +41,14 @@ DEVICE void fill(Work work, i64 items, i64 length, int rank, const i64* sizes, T
   *(GLOBAL Chunk*)(y.data + at * size) = chunk;
 }
 
+DEVICE void widen(const Octet* octet, int dtype, float* values) {
+  if (dtype == F32) {
+    UNROLL for (int i = 0; i < 8; ++i) values[i] = value_in(octet, F32, i);
+  } else {
+    EACH for (int i = 0; i < 8; ++i) values[i] = value_in(octet, dtype, i);
+  }
+}
+
 DEVICE float of_floats(int op, float a, float b, int kind, float beta) {
   if (op == NEG) return -a;
   if (op == ABS) return fabs(a);
@@ -49,13 +57,10 @@ DEVICE float of_floats(int op, float a, float b, int kind, float beta) {
   if (op == SQRT) return sqrt(a);
   if (op == RSQRT) return 1.0f / sqrt(a);
   if (op == TANH) return tanh_of(a);
-  if (op == ADD) return a + b;
-  if (op == SUB) return a - b;
-  if (op == MUL) return a * b;
   if (op == DIV) return a / b;
   if (op == MIN) return -larger(-a, -b);
   if (op == MAX) return larger(a, b);
-  return op == ACTIVATE ? activate(kind, a, beta) * b : a;
+  return activate(kind, a, beta) * b;
 }
 
 // The functions up to ACTIVATE, from floats to floats. An item is an octet.
@@ -66,12 +71,17 @@ DEVICE void map_floats(Work work, i64 items, i64 length, int rank, const i64* si
   const int count = (int)lesser(length - spot.index[3], 8);
   const Octet firsts = fetch8(a, at_spot(a, spot), a.stride[3], count);
   const Octet seconds = fetch8(b, at_spot(b, spot), b.stride[3], count);
-  float results[8];
-  EACH for (int i = 0; i < 8; ++i) {
-    const float second = present(b) ? value_in(&seconds, b.dtype, i) : scalar;
-    results[i] = of_floats(op, value_in(&firsts, a.dtype, i), second, kind, beta);
+  float x[8], z[8];
+  widen(&firsts, a.dtype, x);
+  UNROLL for (int i = 0; i < 8; ++i) z[i] = scalar;
+  if (present(b)) widen(&seconds, b.dtype, z);
+  // For the cheapest functions, a general kernel would spend most of its time on choosing one for each element.
+  if (op >= ADD && op <= MUL) {
+    UNROLL for (int i = 0; i < 8; ++i) x[i] = op == ADD ? x[i] + z[i] : op == SUB ? x[i] - z[i] : x[i] * z[i];
+  } else if (op != CAST) {
+    EACH for (int i = 0; i < 8; ++i) x[i] = of_floats(op, x[i], z[i], kind, beta);
   }
-  put8(y, at_spot(y, spot), y.stride[3], count, results);
+  put8(y, at_spot(y, spot), y.stride[3], count, x);
 }
 
 DEVICE u64 integer_power(i64 base, i64 exponent) {
