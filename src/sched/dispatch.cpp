@@ -147,6 +147,7 @@ void Engine::serve(Workers::Shift& shift) noexcept {
     }
     turn.relock();
   };
+  uint64_t submissions_at_sleep = 0;
   for (bool changed = false; !shift.over;) {
     decide();
     if (Queue* const queue = queue_for_worker()) {
@@ -165,7 +166,9 @@ void Engine::serve(Workers::Shift& shift) noexcept {
       // While something is running, its threads need the cores more than this one does.
       step_aside(arbiter_.holders().empty() && sleepers_ == 0 && !decision().leader ? kLingerNs : 0, true);
     } else {
-      doze(Deadline::never(), [&](Deadline until) { shift.sleep(turn.lock, until); });
+      const bool naps = std::exchange(submissions_at_sleep, submissions_) != submissions_ && !is_host_;
+      const auto sleep = [&](Deadline until) { shift.sleep(turn.lock, until); };
+      doze(Deadline::never(), sleep, naps ? arbiter_.now() + kNapNs : kNever);
       tick();
     }
   }

@@ -10,6 +10,8 @@ namespace {
 
 // Taking over from a worker costs a wake-up each way, which a shorter wait would not repay.
 constexpr int64_t kShortestHelpNs = 1'000'000;
+// A caller who waits this soon after submitting is quicker than a worker could be.
+constexpr int64_t kAtOnceNs = 10'000;
 
 void check_healthy(Queue& queue) {
   if (queue.failure) {
@@ -147,7 +149,9 @@ void Engine::submit(const Device& device, Queue& queue, Ref<Command> command) {
   enqueue(queue, std::move(command));
   refresh(queue);
   drop_own_expectation();
-  reschedule();
+  decide();
+  const bool leaves_it_to_caller = std::exchange(queue.awaited_at_once, false) && decision().leader == &queue;
+  if (!leaves_it_to_caller || alarm_kept_ > arbiter_.now() + kNapNs) rouse();
 }
 
 void Engine::run(const Device& device, Queue& queue, Ref<Command> command, bool solo) {
@@ -212,6 +216,7 @@ bool Engine::wait(Turn& turn, Queue& queue, uint64_t sequence, Deadline deadline
 
   const bool helps = !deadline.finite() || deadline.remaining() >= kShortestHelpNs;
   if (helps) ++queue.helpers;
+  queue.awaited_at_once = helps && !is_host_ && arbiter_.now() < queue.head->submitted_at + kAtOnceNs;
   if (helps && is_host_ && queue.launching && queue.acted_by_worker) queue.ask_to_yield();
   {
     const CallbackLoan loan(*this, queue, sequence);

@@ -104,6 +104,10 @@ class Engine {
  private:
   enum class Task : uint8_t { none, launch, retire, begin, forward_cancel, call, end };
 
+  // Waking a worker costs a fifth of a small launch, and is in vain if the submitter is about to wait and launch it.
+  // So while commands keep coming for a device, a worker sleeps only this long, and such a submitter leaves it asleep.
+  static constexpr int64_t kNapNs = 200'000;
+
   // The lock, with what must be done once it is released: destructors may call the driver, or other engines.
   class Turn {
    public:
@@ -175,7 +179,7 @@ class Engine {
     rouse();
   }
   template <class Sleep>
-  void doze(Deadline deadline, const Sleep& sleep_until);
+  void doze(Deadline deadline, const Sleep& sleep_until, int64_t look_again_by = kNever);
   [[nodiscard]] static Task chore_of(const Queue& queue) noexcept;
   [[nodiscard]] Task task_of(const Queue& queue) const noexcept;
   [[nodiscard]] Queue* queue_for_worker() const noexcept;
@@ -228,8 +232,9 @@ class Engine {
 
 // Goes to sleep after a decision, and wakes for its alarm if no other thread will.
 template <class Sleep>
-void Engine::doze(Deadline deadline, const Sleep& sleep_until) {
-  const int64_t alarm = decision().alarm < alarm_kept_ ? decision().alarm : kNever;
+void Engine::doze(Deadline deadline, const Sleep& sleep_until, int64_t look_again_by) {
+  const int64_t wanted = std::min(decision().alarm, look_again_by);
+  const int64_t alarm = wanted < alarm_kept_ ? wanted : kNever;
   alarm_kept_ = std::min(alarm_kept_, alarm);
   rouse();
   sleep_until(Deadline::at(std::min(alarm, deadline.ns())));

@@ -49,7 +49,9 @@ Ref<Command> Queue::pop() noexcept {
 
 Command* Queue::next_work() const noexcept {
   if (held()) return nullptr;
-  Command* command = head.get();
+  // Those before the last in flight let it pass. If one has failed since, it is first by the next launch, since all
+  // before it have landed.
+  Command* command = flights.empty() || head->error ? head.get() : flights.back().command;
   for (; command && command->issued; command = command->next.get()) {
     if (command->alone || command->error || command->role == Command::Role::callback) return nullptr;
   }

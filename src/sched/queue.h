@@ -101,6 +101,7 @@ class Queue final : public Counted, public Contender {
   bool blocked = false;  // Until the driver's next wake-up.
   bool parked = false;   // See `parked_errand`.
   bool acted_by_worker = false;  // `actor` is one of the engine's threads.
+  bool awaited_at_once = false;  // Its last command was, so its next may well be.
   bool callback_yields = false;  // `actor` is a callback that has stopped for now.
   std::thread::id actor;         // One thread at a time acts for a queue, outside the lock.
   int32_t helpers = 0;           // Waiting callers, who do its work in place of the engine's threads.

@@ -22,6 +22,21 @@ TEST(work_goes_on_while_nobody_waits_for_it) {
   assert_floats(x, FLOATS(4, 4));
 }
 
+/* Keel expects such a caller to wait again, and to launch the command itself. The gaps go past a worker's nap. */
+TEST(work_goes_on_when_a_caller_who_has_always_waited_does_not) {
+  keel_tensor *x = zeros(device, SHAPE(1));
+  for (int64_t gap_ns = 0; gap_ns < A_MOMENT; gap_ns = 2 * gap_ns + 10000) {
+    for (int i = 0; i < 20; ++i) {
+      assert_ok(keel_tensor_fill(x, 0, queue, NULL));
+      assert_ok(keel_queue_synchronize(queue, PATIENCE));
+    }
+    if (gap_ns > 0) pause_for(gap_ns);
+    keel_event *event = submit_fill(queue, x, 1);
+    PATIENTLY_WHILE(keel_event_wait(event, 0) == KEEL_TIMEOUT) pause_for(A_MOMENT / 20);
+    assert_ok(keel_event_wait(event, 0));
+  }
+}
+
 TEST(a_timeout_ends_the_wait_and_not_the_work) {
   keel_tensor *x = zeros(device, SHAPE(1));
   struct gate *gate = hold_queue(queue);
