@@ -36,7 +36,8 @@ def compiled_sources(build: Path) -> Iterator[tuple[Path, tuple[Path, tuple[str,
         source = (build / entry["file"]).resolve()
         if "-unity" in source.name:
             for member in re.findall(r"#include<(.*)>", source.read_text("utf-8")):
-                yield Path(member).resolve(), (source, flags)
+                path = Path(member).resolve()
+                yield path, (source if source.suffix == ".cpp" else path, flags)
         else:
             joins = source.suffix == ".cpp" and not STANDS_ALONE.search(source.read_text("utf-8"))
             yield source, (source.parent if joins else source, flags)

@@ -2,7 +2,8 @@
 //
 // One lock guards every queue. A queue moves by tasks, which run outside the lock on a caller who is waiting for that
 // queue or, failing that, on one of the engine's threads. Whoever changes a queue calls `refresh` for it, and then
-// `reschedule` before letting go of the lock, so no task is ever left with nobody to notice it.
+// `reschedule` before letting go of the lock, so no task is ever left with nobody to notice it. A submitter may leave
+// that to a napping thread: see kNapNs.
 #pragma once
 
 #include <mutex>
