@@ -59,6 +59,9 @@ struct Strips {
 // How far a stream's fetches run ahead of it.
 constexpr int64_t kCodesAhead = kShapes.bytes_ahead;
 constexpr int64_t kScalesAhead = 256;
+// For a core that prefers few streams. Each has another of scales beside it.
+constexpr int64_t kFewCodeStreams = 3;
+constexpr int64_t kNearCodesAhead = 768;
 
 // Into the first-level cache, because Intel's processors keep fewer fetches into the second in flight.
 template <int64_t kBytes>

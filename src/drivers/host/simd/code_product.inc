@@ -59,9 +59,11 @@ HWY_NOINLINE void multiply_lone_strip(const CodeProduct& product) {
   const CodePanels b = product.b;
   const int64_t panels = product.panels;
   const int64_t c_stride = product.c_stride;
-  const int64_t spacing = (panels + kShapes.streams - 1) / kShapes.streams;
+  const int64_t streams = prefers_few_streams() ? kFewCodeStreams : kShapes.streams;
+  const int64_t ahead = prefers_few_streams() ? kNearCodesAhead : kCodesAhead;
+  const int64_t spacing = (panels + streams - 1) / streams;
   clear(product);
-  for (int64_t line = 0; product.streaming && line < kCodesAhead; line += kLineBytes) {
+  for (int64_t line = 0; product.streaming && line < ahead; line += kLineBytes) {
     for (int64_t panel = 0; panel < panels; panel += spacing) {
       __builtin_prefetch(b.codes.row(panel, 0) + line);
       if (line < kScalesAhead) __builtin_prefetch(b.scales.row(panel, 0) + line);
@@ -74,7 +76,7 @@ HWY_NOINLINE void multiply_lone_strip(const CodeProduct& product) {
       for (int64_t panel = first; panel < panels; panel += spacing) {
         const std::byte* const codes = b.codes.row(panel, 0) + at;
         const std::byte* const scales = b.scales.row(panel, group.index);
-        fetch_lines<kBlockBytes<kBits>>(codes + kCodesAhead);
+        fetch_lines<kBlockBytes<kBits>>(codes + ahead);
         __builtin_prefetch(scales + kScalesAhead);
         float* const c = product.c + panel * kPanel;
         V totals[kRows][2];

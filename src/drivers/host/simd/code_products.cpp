@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "drivers/host/simd/streams.h"
 #include "drivers/host/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -1,12 +1,13 @@
 // Products of a few rows, which take as long as reading the weights.
 //
-// A core reads memory fastest as a dozen streams. Panels that lie end to end are one list of runs, whose sums do not
+// A core reads memory fastest as several streams. Panels that lie end to end are one list of runs, whose sums do not
 // depend on each other. So a stretch of that list is cut into streams, whatever the panels' depth, and the runs' sums
 // wait in the first-level cache to be added in order.
 
-constexpr int64_t kStreams = 12;
+constexpr int64_t kMostStreams = 12;
+constexpr int64_t kFewStreams = 4;
 constexpr int64_t kWaitingFloats = 6144;
-static_assert(kWaitingFloats >= kStreams * kShape.stream_rows * kPanel);
+static_assert(kWaitingFloats >= kMostStreams * kShape.stream_rows * kPanel);
 
 struct Stream {
   const float* a;
@@ -21,8 +22,8 @@ HWY_NOINLINE void sum_runs(std::span<const Stream> streams, int64_t rows, int64_
   constexpr int64_t kStepBytes = kTermsAtOnce * kTermBytes<kDtype>;
   constexpr int64_t kRunBytes = kRunTerms * kTermBytes<kDtype>;
   constexpr int64_t kAhead = std::min(kFloatsAheadBytes, kRunBytes);
-  Factors<kShape.stream_rows, kRunTerms> room[kStreams];
-  FloatRows factors[kStreams];
+  Factors<kShape.stream_rows, kRunTerms> room[kMostStreams];
+  FloatRows factors[kMostStreams];
   for (size_t i = 0; i < streams.size(); ++i) factors[i] = room[i].of({streams[i].a, a_stride}, rows, kRunTerms);
   for (int64_t term = 0; term < kRunTerms; term += kTermsAtOnce) {
     const int64_t offset = term * kTermBytes<kDtype>;
@@ -53,6 +54,45 @@ HWY_NOINLINE void sum_runs(std::span<const Stream> streams, int64_t rows, int64_
         hn::Store(sums[0][1], kF, at + kLanes);
       }
     }
+  }
+}
+
+// The same for one row and a few streams, whose sums fit in registers.
+template <keel_dtype kDtype>
+HWY_NOINLINE void sum_runs_of_row(const Stream* streams, int64_t onward) {
+  constexpr int kStepTerms = std::max<int>(64 / kTermBytes<kDtype>, 1);
+  constexpr int64_t kRunBytes = kRunTerms * kTermBytes<kDtype>;
+  constexpr int64_t kAhead = std::min(kFloatsAheadBytes, kRunBytes);
+  Factors<1, kRunTerms> room[kFewStreams];
+  const float* factors[kFewStreams];
+  V sums[kFewStreams][2];
+#pragma GCC unroll 4
+  for (int index = 0; index < kFewStreams; ++index) {
+    factors[index] = room[index].of({streams[index].a, 0}, 1, kRunTerms).first;
+    sums[index][0] = sums[index][1] = hn::Zero(kF);
+  }
+  for (int64_t term = 0; term < kRunTerms; term += kStepTerms) {
+    const int64_t offset = term * kTermBytes<kDtype>;
+    const int64_t ahead = offset + kAhead < kRunBytes ? kAhead : kAhead + onward;
+#pragma GCC unroll 4
+    for (int index = 0; index < kFewStreams; ++index) {
+      const std::byte* const b = streams[index].b + offset;
+#pragma GCC unroll 2
+      for (int64_t line = 0; line < kStepTerms * kTermBytes<kDtype>; line += 64) __builtin_prefetch(b + ahead + line);
+#pragma GCC unroll 4
+      for (int i = 0; i < kStepTerms; ++i) {
+        V weights[2];
+        load_term<kDtype>(b + i * kTermBytes<kDtype>, weights[0], weights[1]);
+        const Factor factor = factor_of(factors[index][term + i]);
+        sums[index][0] = add_product(sums[index][0], factor, weights[0]);
+        sums[index][1] = add_product(sums[index][1], factor, weights[1]);
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (int index = 0; index < kFewStreams; ++index) {
+    hn::Store(sums[index][0], kF, streams[index].sums);
+    hn::Store(sums[index][1], kF, streams[index].sums + kLanes);
   }
 }
 
@@ -94,12 +134,13 @@ void multiply_streams(const Product& product) {
   const int64_t runs = product.panels * panel_runs;
   if (runs == 0) return;
   const int64_t run_floats = product.rows * kPanel;
+  const int64_t wanted = prefers_few_streams() ? kFewStreams : kMostStreams;
   // With an odd number of runs in each, streams share fewer sets of the cache.
-  const int64_t longest = (kWaitingFloats / run_floats / kStreams - 1) | 1;
-  const int64_t length = divide_up(runs, divide_up(runs, longest * kStreams) * kStreams) | 1;
-  for (int64_t first = 0; first < runs; first += kStreams * length) {
-    const int64_t end = std::min(first + kStreams * length, runs);
-    Stream streams[kStreams];
+  const int64_t longest = (kWaitingFloats / run_floats / wanted - 1) | 1;
+  const int64_t length = divide_up(runs, divide_up(runs, longest * wanted) * wanted) | 1;
+  for (int64_t first = 0; first < runs; first += wanted * length) {
+    const int64_t end = std::min(first + wanted * length, runs);
+    Stream streams[kMostStreams];
     size_t count = 0;
     for (int64_t run = first; run < end; run += length) {
       streams[count++] = {product.a + run % panel_runs * kSumRun, product.b + run * kRunBytes,
@@ -107,8 +148,13 @@ void multiply_streams(const Product& product) {
     }
     for (int64_t step = 0; step < length && count > 0; ++step) {
       // A stream goes on in the next stretch. After the last, it asks for nothing new.
-      const int64_t leap = end < runs ? (kStreams - 1) * length * kRunBytes : -kRunBytes;
-      sum_runs<kDtype>({streams, count}, product.rows, product.a_stride, step + 1 < length ? 0 : leap);
+      const int64_t leap = end < runs ? (wanted - 1) * length * kRunBytes : -kRunBytes;
+      const int64_t onward = step + 1 < length ? 0 : leap;
+      if (product.rows == 1 && count == kFewStreams) {
+        sum_runs_of_row<kDtype>(streams, onward);
+      } else {
+        sum_runs<kDtype>({streams, count}, product.rows, product.a_stride, onward);
+      }
       for (Stream& stream : std::span(streams, count)) {
         stream = {stream.a + kSumRun, stream.b + kRunBytes, stream.sums + run_floats};
         if (stream.a == product.a + product.depth) stream.a = product.a;

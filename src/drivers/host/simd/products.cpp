@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/layout.h"
+#include "drivers/host/simd/streams.h"
 #include "drivers/host/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
