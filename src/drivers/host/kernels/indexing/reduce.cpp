@@ -8,10 +8,10 @@ namespace {
 
 // A line is folded in stretches of this length, whose results are then taken in order, and summed in f64. So the bits
 // depend on neither the strides nor how stretches are dealt out to tiles.
-constexpr int64_t kStretch = 512;
+constexpr int64_t kFoldSteps = 512;
 constexpr int64_t kReducedPerTile = 65536;
-constexpr int64_t kGatheredElements = 32 * kStretch;
-static_assert(kChunk % kStretch == 0 && kChunk <= kWidestFold);
+constexpr int64_t kGatheredElements = 32 * kFoldSteps;
+static_assert(kChunk % kFoldSteps == 0 && kChunk <= kWidestFold);
 
 constexpr std::pair<std::string_view, Fold> kFolds[] = {{"sum", Fold::sum},    {"mean", Fold::sum},
                                                         {"max", Fold::max},    {"min", Fold::min},
@@ -36,13 +36,13 @@ class Reduce final : public Kernel {
         lines_(AxisLines::best_for(node["x"].layout, reduced_axes(node), !positions_)),
         x_(lines_.matrix(simd_, node["x"])),
         y_(node.matrix("y", 0)),
-        stretches_(divide_up(lines_.length(), kStretch)),
+        stretches_(divide_up(lines_.length(), kFoldSteps)),
         in_place_(x_.has_dense_rows() && (op_ == Fold::sum || x_.dtype() == KEEL_F32)),
         in_blocks_(in_place_ && x_.row_axes().is_even()),
         gathered_(reserve<float>(lines_.is_across() && !in_blocks_ ? kGatheredElements : 0, node.lanes())) {
-    const Cut columns = Cut::evenly(lines_.width(), lines_.length() > kStretch / 2 ? kChunk / 2 : kChunk, 32);
+    const Cut columns = Cut::evenly(lines_.width(), lines_.length() > kFoldSteps / 2 ? kChunk / 2 : kChunk, 32);
     const int64_t step_cost = lines_.is_across() ? columns.longest() + (in_blocks_ && !positions_ ? 0 : 16) : 1;
-    const Cut steps = Cut::evenly(std::max<int64_t>(lines_.length(), 1), kReducedPerTile / step_cost, kStretch);
+    const Cut steps = Cut::evenly(std::max<int64_t>(lines_.length(), 1), kReducedPerTile / step_cost, kFoldSteps);
     const int64_t groups = std::min(kReducedPerTile / (steps.longest() * step_cost + 64), kChunk);
     boxes_ = Boxes(Cut::evenly(lines_.groups(), groups), steps, columns);
     split_ = lines_.is_across() ? stretches_ > 1 : steps.parts() > 1;
@@ -62,15 +62,15 @@ class Reduce final : public Kernel {
     const auto [groups, steps, columns] = boxes_[tile.index];
     if (!lines_.is_across()) return run_along(frame, groups, {steps.first, std::min(steps.end, lines_.length())});
     for (int64_t group = groups.first; group < groups.end; ++group) {
-      for (int64_t first = steps.first; first < steps.end; first += kStretch) {
-        run_across(frame, group, {first, std::min(first + kStretch, steps.end)}, columns, tile.lane);
+      for (int64_t first = steps.first; first < steps.end; first += kFoldSteps) {
+        run_across(frame, group, {first, std::min(first + kFoldSteps, steps.end)}, columns, tile.lane);
       }
     }
   }
 
  private:
   [[nodiscard]] int64_t partial_index(int64_t group, int64_t step, int64_t column) const {
-    return (group * stretches_ + step / kStretch) * lines_.width() + column;
+    return (group * stretches_ + step / kFoldSteps) * lines_.width() + column;
   }
 
   void run_along(const Frame& frame, Interval lines, Interval steps) const {
@@ -96,32 +96,32 @@ class Reduce final : public Kernel {
   // For an extreme, it narrows `span` to the first stretch that has it.
   float fold_line(const Frame& frame, Span& span) const {
     const Span whole = span;
-    float own[kReducedPerTile / kStretch];
+    float own[kReducedPerTile / kFoldSteps];
     float* const results = split_ ? partial_values_.in(frame) + partial_index(span.row, span.first, 0) : own;
     if (!in_place_) {
       Chunk<> spare;
       for_each_chunk(whole, [&](Span part) {
         fold_stretches(KEEL_F32, x_.read(frame, part, spare.data()), part.count,
-                       results + (part.first - whole.first) / kStretch);
+                       results + (part.first - whole.first) / kFoldSteps);
       });
     } else if (whole.count > 0) {
       fold_stretches(x_.dtype(), x_.read_bytes(frame, whole, nullptr), whole.count, results);
     }
     LineTotal total(op_);
-    for (int64_t done = 0; done < whole.count; done += kStretch) {
-      if (total.add(results[done / kStretch]))
-        span = {whole.row, whole.first + done, std::min(kStretch, whole.count - done)};
+    for (int64_t done = 0; done < whole.count; done += kFoldSteps) {
+      if (total.add(results[done / kFoldSteps]))
+        span = {whole.row, whole.first + done, std::min(kFoldSteps, whole.count - done)};
     }
     return total.value();
   }
 
   void fold_stretches(keel_dtype dtype, const void* x, int64_t count, float* results) const {
     const auto* const first = static_cast<const std::byte*>(x);
-    const int64_t stride = kStretch * dtype_size(dtype);
-    const int64_t whole = count / kStretch;
-    if (whole > 0) indexing_.fold_along(op_, {dtype, first, stride, whole, kStretch}, results);
-    if (count % kStretch > 0)
-      indexing_.fold_along(op_, {dtype, first + whole * stride, 0, 1, count % kStretch}, results + whole);
+    const int64_t stride = kFoldSteps * dtype_size(dtype);
+    const int64_t whole = count / kFoldSteps;
+    if (whole > 0) indexing_.fold_along(op_, {dtype, first, stride, whole, kFoldSteps}, results);
+    if (count % kFoldSteps > 0)
+      indexing_.fold_along(op_, {dtype, first + whole * stride, 0, 1, count % kFoldSteps}, results + whole);
   }
 
   [[nodiscard]] int64_t find(const Frame& frame, Span stretch, float value) const {
