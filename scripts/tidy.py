@@ -1,7 +1,7 @@
 """usage: tidy.py BUILD_FOLDER SOURCE...
 
-Runs clang-tidy on the sources. Most of its time goes to headers, so C++ files are read as one unit if the build compiles
-them as one, or if they share a folder and a target.
+Runs clang-tidy on the sources. Most of its time goes to headers, so C++ files are read as one unit if the build
+compiles them as one, or if they share a folder and a target.
 """
 
 import json
