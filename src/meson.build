@@ -182,7 +182,7 @@ library_sources = files(
 subdir('drivers/host')
 library_sources += host_sources
 
-# Each layer is compiled as one unit, which more than halves the time. Meson's own units would mix layers, whose
+# Each layer is compiled as one unit, which halves the time. Meson's own units would mix layers, whose
 # file-local names clash.
 fs = import('fs')
 # Other targets take objects from the first two, and each file of the last includes itself.
